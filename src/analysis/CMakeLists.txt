@@ -1,0 +1,1 @@
+cairn_stage(analysis USES profile LINKS PkgConfig::re2)

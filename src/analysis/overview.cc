@@ -1,0 +1,97 @@
+#include "analysis/overview.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+
+#include "analysis/view.h"
+
+namespace cairn {
+namespace {
+
+std::vector<Nanoseconds> CpuByThread(const Profile& profile, const EventFilter& filter) {
+  std::vector<Nanoseconds> cpu(profile.threads.size());
+  for (const EventTable& table : profile.events) {
+    const Column<int64_t>* times = CpuTimeOf(table);
+    if (times == nullptr) continue;
+    filter.ForEachRow(table, [&](size_t row) { cpu[table.threads[row]] += (*times)[row]; });
+    break;
+  }
+  return cpu;
+}
+
+std::vector<ProcessTotal> Processes(const Profile& profile, const EventFilter& filter) {
+  const std::vector<Nanoseconds> cpu = CpuByThread(profile, filter);
+  std::vector<ProcessTotal> totals(profile.processes.size());
+  for (ThreadId id = 0; id < profile.threads.size(); ++id) {
+    if (!filter.HasThread(id)) continue;
+    const Thread& thread = profile.threads[id];
+    ProcessTotal& total = totals[thread.process];
+    total.pid = profile.processes[thread.process].pid;
+    total.name = profile.processes[thread.process].name;
+    total.cpu += cpu[id];
+    total.threads.push_back({thread.tid, thread.name, cpu[id]});
+  }
+  std::erase_if(totals, [](const ProcessTotal& total) { return total.threads.empty(); });
+  std::ranges::stable_sort(totals, std::greater(), &ProcessTotal::cpu);
+  for (ProcessTotal& total : totals) {
+    std::ranges::stable_sort(total.threads, std::greater(), &ThreadTotal::cpu);
+  }
+  return totals;
+}
+
+StackHealth Health(const Profile& profile, const std::vector<uint64_t>& counts) {
+  StackHealth health;
+  const std::vector<StackEnd> ends = profile.StackEnds();
+  for (StackId id = 0; id < counts.size(); ++id) {
+    if (counts[id] == 0 || (id < kFirstStack && !IsBroken(ends[id]))) continue;
+    health.stacks += counts[id];
+    if (!IsBroken(ends[id])) continue;
+    health.broken += counts[id];
+    health.broken_by_cause[ends[id]] += counts[id];
+  }
+  return health;
+}
+
+// Each stack counts for the module of its innermost nameless frame.
+std::vector<NamelessModule> Nameless(const Profile& profile, const std::vector<uint64_t>& counts) {
+  constexpr ModuleId kNone = UINT32_MAX;
+  std::vector<ModuleId> innermost(counts.size(), kNone);
+  std::vector<NamelessModule> modules(profile.modules.size());
+  for (StackId id = kFirstStack; id < counts.size(); ++id) {
+    const auto [caller, frame] = profile.stacks[id];
+    const std::span<const Line> lines = profile.LinesOf(frame);
+    const bool named = !lines.empty() && profile.functions[lines[0].function].name != 0;
+    const ModuleId module = innermost[id] = named ? innermost[caller] : profile.frames[frame].module;
+    if (module != kNone) modules[module] = {module, modules[module].stacks + counts[id]};
+  }
+  std::erase_if(modules, [](const NamelessModule& module) { return module.stacks == 0; });
+  std::ranges::stable_sort(modules, std::greater(), &NamelessModule::stacks);
+  return modules;
+}
+
+}  // namespace
+
+Overview Summarize(const Profile& profile, const Selection& selection) {
+  const View view(profile, selection);
+  const EventFilter& filter = view.filter();
+  Overview overview;
+  std::vector<uint64_t> counts(profile.stacks.size());
+  for (KindId kind = 0; kind < profile.events.size(); ++kind) {
+    const EventTable& table = profile.events[kind];
+    if (!selection.event.empty() && &table != &view.table()) continue;
+    const Weight weight(table, kCountField);
+    EventTotal& total = overview.events.emplace_back(EventTotal{table.kind.name, 0, profile.LostOf(kind)});
+    filter.ForEachRow(table, [&](size_t row) {
+      total.count += weight.Of(row);
+      counts[table.stacks[row]] += weight.Of(row);
+    });
+  }
+  overview.processes = Processes(profile, filter);
+  for (const ProcessTotal& process : overview.processes) overview.cpu += process.cpu;
+  overview.health = Health(profile, counts);
+  overview.nameless = Nameless(profile, counts);
+  return overview;
+}
+
+}  // namespace cairn

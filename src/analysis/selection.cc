@@ -1,0 +1,82 @@
+#include "analysis/selection.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "analysis/function_pattern.h"
+#include "base/near_matches.h"
+
+namespace cairn {
+namespace {
+
+bool Matches(const std::string& wanted, uint32_t id, const std::string& name) {
+  if (wanted.empty() || wanted.find_first_not_of("0123456789") != std::string::npos) {
+    return name.find(wanted) != std::string::npos;
+  }
+  uint32_t number = 0;
+  return std::from_chars(wanted.data(), wanted.data() + wanted.size(), number).ec == std::errc() &&
+         number == id;
+}
+
+bool MatchesAny(const std::vector<std::string>& wanted, uint32_t id, const std::string& name) {
+  return wanted.empty() ||
+         std::ranges::any_of(wanted, [&](const std::string& one) { return Matches(one, id, name); });
+}
+
+template <typename Task>
+std::string ExplainTasks(std::string_view noun, const std::vector<std::string>& wanted,
+                         const std::vector<Task>& tasks, uint32_t Task::*id) {
+  constexpr size_t kListed = 8;
+  std::vector<std::string> names;
+  for (const Task& task : tasks) {
+    if (MatchesAny(wanted, task.*id, task.name)) return "";
+    names.push_back(fmt::format("{} ({})", task.name, task.*id));
+  }
+  if (wanted.empty()) return "";
+  std::vector<std::string> near = NearMatches(wanted[0], names);
+  if (near.empty()) near.assign(names.begin(), names.begin() + std::min(names.size(), kListed));
+  return fmt::format("no {} matches '{}'; the recording has: {}", noun, wanted[0],
+                     fmt::join(near, ", "));
+}
+
+}  // namespace
+
+EventFilter::EventFilter(const Profile& profile, const Selection& selection)
+    : from_(selection.from), to_(selection.to) {
+  for (const Thread& thread : profile.threads) {
+    const Process& process = profile.processes[thread.process];
+    const bool selected = MatchesAny(selection.processes, process.pid, process.name) &&
+                          MatchesAny(selection.threads, thread.tid, thread.name);
+    threads_.push_back(selected ? 1 : 0);
+  }
+  for (const bool wanted : {true, false}) {
+    for (const std::string& pattern : wanted ? selection.focus : selection.ignore) {
+      const std::vector<bool> holds = StacksWith(profile, MatchFunctions(profile, pattern));
+      stacks_.resize(holds.size(), true);
+      for (StackId id = 0; id < holds.size(); ++id) stacks_[id] = stacks_[id] && holds[id] == wanted;
+    }
+  }
+}
+
+std::string ExplainEmptySelection(const Profile& profile, const Selection& selection) {
+  for (const std::string& reason :
+       {ExplainTasks("process", selection.processes, profile.processes, &Process::pid),
+        ExplainTasks("thread", selection.threads, profile.threads, &Thread::tid)}) {
+    if (!reason.empty()) return reason;
+  }
+  for (const std::string& pattern : selection.focus) {
+    if (std::ranges::count(MatchFunctions(profile, pattern), true) == 0) {
+      return ExplainMissingFunction(profile, pattern);
+    }
+  }
+  if (selection.from > profile.Duration()) {
+    return fmt::format("--from is past the end of the recording, which lasts {:.3f} s",
+                       InUnits(profile.Duration(), kSecond));
+  }
+  const bool any = std::ranges::any_of(profile.events, &EventTable::size);
+  return any ? "no events match the selection" : "the recording has no events";
+}
+
+}  // namespace cairn

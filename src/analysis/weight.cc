@@ -1,0 +1,59 @@
+#include "analysis/weight.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+
+namespace cairn {
+namespace {
+
+struct Definition {
+  std::string_view name;
+  std::string_view unit;
+};
+
+constexpr std::string_view kMicroseconds = "us";
+constexpr std::array<Definition, 7> kWeights = {{{"count", "events"},
+                                                 {"cpu", kMicroseconds},
+                                                 {"wait", kMicroseconds},
+                                                 {"ready", kMicroseconds},
+                                                 {"bytes", "bytes"},
+                                                 {"outstanding", "bytes"},
+                                                 {"period", "period"}}};
+
+// Each weight is the field of its name.
+const Column<int64_t>* ColumnOf(const EventTable& table, std::string_view name) {
+  return name == "cpu" ? CpuTimeOf(table) : table.FindValues(name);
+}
+
+}  // namespace
+
+const Column<int64_t>* CpuTimeOf(const EventTable& table) {
+  for (const std::string_view name : {kCpuField, kPeriodField}) {
+    const std::optional<size_t> field = table.kind.FindField(name);
+    if (field && table.kind.fields[*field].type == FieldType::kDuration) return &table.values[*field];
+  }
+  return nullptr;
+}
+
+Weight::Weight(const EventTable& table, std::string_view name)
+    : name_(name.empty() ? kCountField : name), column_(ColumnOf(table, name_)) {
+  const auto* definition = std::ranges::find(kWeights, name_, &Definition::name);
+  if (definition == kWeights.end() || (column_ == nullptr && name_ != kCountField)) {
+    std::vector<std::string_view> usable;
+    for (const auto& [other, unit] : kWeights) {
+      if (other == kCountField || ColumnOf(table, other) != nullptr) usable.push_back(other);
+    }
+    const std::string message = fmt::format("{} events have no weight '{}'; they have: {}",
+                                            table.kind.name, name_, fmt::join(usable, ", "));
+    if (definition == kWeights.end()) throw UsageError(message);
+    throw Error(message);
+  }
+  unit_ = name_ == kCountField && table.kind.name == kProfileEvent ? "samples" : definition->unit;
+  divisor_ = unit_ == kMicroseconds ? kMicrosecond : 1;
+}
+
+}  // namespace cairn

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "base/byte_reader.h"
+#include "base/file_descriptor.h"
+
+namespace cairn {
+
+// Owns a memory mapping, or none.
+class MappedFile {
+ public:
+  MappedFile() = default;
+  MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  MappedFile& operator=(MappedFile other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~MappedFile();
+
+  // The whole file, copy-on-write. If someone truncates it, the lost pages read as zeros.
+  static MappedFile Private(const FileDescriptor& file);
+  // Memory that is shared with the kernel. On failure the result is empty and errno says why.
+  static MappedFile Shared(int descriptor, size_t size);
+  static MappedFile Zeros(size_t size);
+  static MappedFile CopyOf(Bytes bytes);
+
+  Bytes bytes() const { return bytes_; }
+  uint8_t* data() const { return bytes_.data(); }
+  explicit operator bool() const { return !bytes_.empty(); }
+
+ private:
+  static MappedFile Map(int descriptor, size_t size, int flags);
+
+  std::span<uint8_t> bytes_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace cairn {
+
+// The numbers are stored in recordings.
+enum class ModuleKind : uint8_t {
+  kFile = 0,
+  kVdso = 1,
+  kKernel = 2,
+  kGenerated = 3,  // Executable memory with no binary behind it.
+  kUnknown = 4,    // An address outside all executable memory.
+};
+inline constexpr ModuleKind kLastModuleKind = ModuleKind::kUnknown;
+
+// What is needed to find a module again, on this machine or another.
+struct ModuleIdentity {
+  ModuleKind kind = ModuleKind::kFile;
+  std::string path;
+  // Lower-case hex, or empty. For the kernel it is the boot ID, since its addresses move each boot.
+  std::string build_id;
+  // Tells apart the builds of a file that has no build ID. Zero when the file could not be read.
+  uint32_t fingerprint = 0;
+
+  std::string_view FileName() const { return std::string_view(path).substr(path.rfind('/') + 1); }
+  auto operator<=>(const ModuleIdentity&) const = default;
+};
+
+}  // namespace cairn

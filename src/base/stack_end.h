@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace cairn {
+
+// How a walk ended. The numbers are stored in recordings.
+enum class StackEnd : uint8_t {
+  kRoot = 0,
+  kNoUserStack = 1,
+  kNotWalked = 2,
+  kNoUnwindInfo = 3,
+  kBadReturnAddress = 4,
+  kDidNotAdvance = 5,
+  kUnknownRegister = 6,
+  kUnreadableStack = 7,
+  kStackCopyTooSmall = 8,
+  kDepthLimit = 9,
+  kMissingBinary = 10,
+  kGeneratedCode = 11,
+  kUnmappedCode = 12,
+  kBadExpression = 13,
+  kOverload = 14,
+  kUnsupportedAbi = 15,
+  kNoFramePointer = 16,
+  kCutElsewhere = 17,
+};
+
+struct StackEndText {
+  std::string_view token;  // Stable; scripts may rely on it.
+  std::string_view cause;
+  std::string_view fix;
+};
+
+inline constexpr std::array<StackEndText, 18> kStackEndTexts = {{
+    {"root", "the walk reached the start of the thread", ""},
+    {"no_user_stack", "the task had no user stack", ""},
+    {"not_walked", "no stack was asked for", ""},
+    {"no_unwind_info", "the code has no unwind info",
+     "build it with -fasynchronous-unwind-tables, or add .cfi directives to its assembly"},
+    {"bad_return_address", "the unwind info led to something that is no return address",
+     "correct the function's .cfi directives"},
+    {"did_not_advance", "the unwind info did not lead up the stack",
+     "correct the function's .cfi directives"},
+    {"unknown_register", "the unwind info needs a register whose value was lost",
+     "add .cfi_offset for the registers that the function's callees save"},
+    {"unreadable_stack", "the stack memory could not be read",
+     "if the machine swaps, record with more free memory"},
+    {"stack_copy_too_small", "the copy of the stack ended before the root",
+     "record with --capture kernel, as root"},
+    {"depth_limit", "the stack is deeper than the limit", "raise --max-depth"},
+    {"missing_binary", "the binary was gone, replaced or unreadable",
+     "keep the file in place while recording"},
+    {"generated_code", "the generated code could not be walked",
+     "have the runtime keep frame pointers"},
+    {"unmapped_code", "the address is in no known executable mapping",
+     "if mapping events were lost, lower -F"},
+    {"bad_expression", "a DWARF expression in the unwind info is invalid",
+     "correct the function's .cfi_escape directives"},
+    {"overload", "too many stacks waited for the recorder", "lower -F"},
+    {"unsupported_abi", "the process is not 64-bit", "build it for 64 bits"},
+    {"no_frame_pointers", "the chain of frame pointers ended early",
+     "record with the default --unwinder, or build everything with -fno-omit-frame-pointer"},
+    {"cut_elsewhere", "the tool that recorded the stack did not reach a root", "record with Cairn"},
+}};
+
+constexpr const StackEndText& TextOf(StackEnd end) {
+  return kStackEndTexts.at(static_cast<size_t>(end));
+}
+
+constexpr bool IsBroken(StackEnd end) { return end > StackEnd::kNotWalked; }
+
+}  // namespace cairn

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace cairn {
+
+// The text with each control character replaced by '?', so that a terminal shows it as text.
+std::string Printable(std::string_view text);
+
+// "1,234,567".
+std::string WithCommas(uint64_t number);
+// "1 sample", "2 samples".
+std::string Counted(uint64_t number, std::string_view noun);
+// "12.3 MB".
+std::string ByteSize(uint64_t bytes);
+// Zero when the whole is zero.
+double Percent(uint64_t part, uint64_t whole);
+// "99.97%". It is rounded down, so that "100%" means all.
+std::string WholeShare(uint64_t part, uint64_t whole);
+
+}  // namespace cairn

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/mapped_file.h"
+#include "binary/image.h"
+
+struct Elf;
+
+namespace cairn {
+
+struct Section {
+  std::string name;
+  size_t index = 0;
+  uint32_t type = 0;
+  uint32_t link = 0;
+  ModuleRange range;
+  uint64_t entry_size = 0;
+  bool executable = false;
+};
+
+// An ELF file. It is used by one thread at a time, because libelf reads it lazily.
+class ElfImage : public Image {
+ public:
+  // These throw an Error that names `path` if the bytes are not ELF.
+  ElfImage(MappedFile file, std::string path);
+  static std::unique_ptr<ElfImage> Open(const std::string& path);
+  // The vDSO that the running kernel gives to 64-bit processes; null if there is none.
+  static std::unique_ptr<ElfImage> OwnVdso();
+
+  const std::string& path() const { return path_; }
+  const std::string& build_id() const { return build_id_; }
+  uint32_t fingerprint() const { return fingerprint_; }
+  Bytes file_bytes() const { return file_.bytes(); }
+  Elf* elf() const { return elf_.get(); }
+  const std::vector<Section>& sections() const { return sections_; }
+
+  // Where the kernel or the dynamic linker starts this program. A library has no such place.
+  std::optional<ModuleAddress> program_entry() const { return program_entry_; }
+  // Whether the headers describe more bytes than the file has.
+  bool truncated() const { return truncated_; }
+  // Whether the file was overwritten after it was opened.
+  bool ChangedOnDisk() const;
+
+  const Section* FindSection(std::string_view name) const;
+  // Decompressed; empty if the section has no bytes in this file.
+  Bytes Contents(const Section& section) const;
+  std::optional<ModuleRange> FindProgramHeader(uint32_t type) const;
+  std::optional<uint64_t> FindDynamicEntry(int64_t tag) const;
+
+ private:
+  struct ElfCloser {
+    void operator()(Elf* elf) const;
+  };
+
+  void ReadProgramHeaders();
+  void ReadSections();
+  bool IsProgram(uint16_t type) const;
+  uint32_t Fingerprint() const;
+
+  MappedFile file_;
+  std::string path_;
+  std::unique_ptr<Elf, ElfCloser> elf_;
+  std::string build_id_;
+  std::vector<Section> sections_;
+  std::vector<std::pair<uint32_t, ModuleRange>> program_headers_;
+  std::optional<ModuleAddress> program_entry_;
+  uint32_t fingerprint_ = 0;
+  bool truncated_ = false;
+};
+
+}  // namespace cairn

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "binary/elf_image.h"
+
+namespace cairn {
+
+// Names point into the image.
+struct ElfSymbol {
+  std::string_view name;
+  ModuleAddress address;
+  uint64_t size = 0;
+  uint8_t type = 0;     // STT_*
+  uint8_t binding = 0;  // STB_*
+  // For a local symbol, the source file that the table lists it under.
+  std::string_view source_file;
+};
+
+// The symbols that lie in code, from the table of this type: SHT_SYMTAB or SHT_DYNSYM.
+std::vector<ElfSymbol> ReadCodeSymbols(const ElfImage& image, uint32_t table_type);
+
+// A word that the dynamic linker fills in.
+struct Relocation {
+  ModuleAddress slot;
+  std::string_view symbol;  // Empty if the word points into this image.
+  ModuleAddress target;     // Where in this image; for an IFUNC, its resolver. Else zero.
+  bool is_jump_slot = false;
+};
+
+std::vector<Relocation> ReadRelocations(const ElfImage& image);
+
+}  // namespace cairn

@@ -1,0 +1,18 @@
+cairn_stage(capture USES ingest LINKS PkgConfig::libbpf)
+
+set(object ${CMAKE_CURRENT_BINARY_DIR}/cairn.bpf.o)
+set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/cairn.skel.h)
+add_custom_command(
+  OUTPUT ${skeleton}
+  COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter
+          -I${PROJECT_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -MD -MF ${object}.d -MT ${skeleton}
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/cairn.bpf.c -o ${object}
+  # Linking drops the DWARF and keeps the BTF.
+  COMMAND ${BPFTOOL} gen object ${object}.linked ${object}
+  COMMAND ${BPFTOOL} gen skeleton ${object}.linked name cairn_bpf > ${skeleton}
+  DEPENDS bpf/cairn.bpf.c
+  DEPFILE ${object}.d
+  VERBATIM)
+target_sources(cairn_capture PRIVATE ${skeleton})
+target_include_directories(cairn_capture SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,110 @@
+// Sends a thread's live stack to the recorder, page by page.
+#pragma once
+
+enum {
+  MAX_STACK_BYTES = 8 << 20,
+  // For a stack whose top is not known: that of a fiber or a goroutine.
+  UNKNOWN_STACK_BYTES = 256 << 10,
+  MAX_SIGNAL_FRAME_BYTES = 16 << 10,
+};
+
+// Shared by all CPUs, since one deep stack can need more than a CPU's own ring holds.
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+} hand_overs SEC(".maps");
+
+struct slot_context {
+  struct slot* slot;
+};
+
+static long send_page(__u32 round, struct slot_context* context) {
+  struct slot* slot = context->slot;
+  struct cairn_piece* piece = bpf_ringbuf_reserve(&hand_overs, sizeof *piece, 0);
+  if (!piece) {
+    slot->record.type = CAIRN_RECORD_OVERLOAD;
+    return 1;
+  }
+  piece->type = CAIRN_RECORD_PIECE;
+  piece->slot = slot->record.slot;
+  piece->time = slot->record.time;
+  piece->address = slot->cursor;
+  slot->cursor += CAIRN_FAST_PAGE_BYTES;
+  // A large frame can have pages that were never touched.
+  if (bpf_probe_read_user(piece->bytes, sizeof piece->bytes, (void*)piece->address)) {
+    bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
+  } else {
+    bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+  }
+  return 0;
+}
+
+static __always_inline int is_on_signal_stack(struct task_struct* task, __u64 sp) {
+  return sp - task->sas_ss_sp < task->sas_ss_size;
+}
+
+// Returns the end of what it sent.
+static __noinline __u64 send_stack(struct slot* slot, __u64 sp) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  __u64 bytes = BPF_CORE_READ(task, mm, start_stack) + sizeof(__u64) - sp;
+  if (thread_pointer(task) - sp < bytes) bytes = thread_pointer(task) - sp;
+  if (is_on_signal_stack(task, sp)) bytes = task->sas_ss_sp + task->sas_ss_size - sp;
+  if (bytes > MAX_STACK_BYTES) {
+    const int is_known = bytes < 16 * MAX_STACK_BYTES && task->pid == task->tgid &&
+                         bytes != thread_pointer(task) - sp;
+    bytes = is_known ? MAX_STACK_BYTES : UNKNOWN_STACK_BYTES;
+    if (slot->record.type == CAIRN_RECORD_HAND_OVER) {
+      slot->record.type = CAIRN_RECORD_LIMITED_HAND_OVER;
+    }
+  }
+  if (bpf_ringbuf_query(&hand_overs, BPF_RB_AVAIL_DATA) + bytes > settings.hand_over_budget_bytes) {
+    slot->record.type = CAIRN_RECORD_OVERLOAD;
+  }
+  if (slot->record.type == CAIRN_RECORD_OVERLOAD) return 0;
+  slot->cursor = (sp - RED_ZONE_BYTES) & -(__u64)CAIRN_FAST_PAGE_BYTES;
+  struct slot_context context = {slot};
+  bpf_loop((sp + bytes - slot->cursor) / CAIRN_FAST_PAGE_BYTES + 1, send_page, &context, 0);
+  return slot->cursor;
+}
+
+static long look_for_signal_frame(__u32 round, struct slot_context* context) {
+  struct slot* slot = context->slot;
+  __u64 word = 0;
+  slot->cursor += sizeof word;
+  if (!cairn_fast_read(&slot->walk, slot->cursor, &word) && word == SIGNAL_FRAME_MARK) {
+    bpf_probe_read_user(&slot->found, sizeof word, (void*)slot->cursor + SIGNAL_FRAME_SP_OFFSET);
+  }
+  return 0;
+}
+
+// The outermost signal frame on an alternate stack holds the stack pointer that it interrupted.
+static __always_inline __u64 interrupted_sp(struct slot* slot, struct task_struct* task, __u64 sp) {
+  const __u64 top = task->sas_ss_sp + task->sas_ss_size;
+  slot->cursor = (top - sp > MAX_SIGNAL_FRAME_BYTES ? top - MAX_SIGNAL_FRAME_BYTES : sp) & ~7ULL;
+  slot->found = 0;
+  struct slot_context context = {slot};
+  bpf_loop((top - slot->cursor) / sizeof(__u64) - 1, look_for_signal_frame, &context, 0);
+  return slot->found;
+}
+
+// Leaves the record as a hand-over, or as an overload with the frames walked so far.
+static __noinline int hand_over(struct slot* slot) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u64 reached = slot->walk.registers[CAIRN_FAST_SP];
+  copy_in_dwarf_order(&slot->registers, slot->walk.registers);
+  const __u64 sp = slot->walk.registers[CAIRN_FAST_SP];
+  slot->record.type = CAIRN_RECORD_HAND_OVER;
+  const __u64 end = send_stack(slot, sp);
+  // The walk may have crossed to a second stack, or be about to.
+  const __u64 second = is_on_signal_stack(task, sp) ? interrupted_sp(slot, task, sp) : reached;
+  if (second && second - sp >= end - sp) send_stack(slot, second);
+
+  if (slot->record.type != CAIRN_RECORD_OVERLOAD) {
+    copy_in_dwarf_order(&slot->registers, slot->words);
+    slot->words[CAIRN_FAST_REGISTERS] = pc_of(&slot->registers);
+    slot->record.user_words = CAIRN_FAST_REGISTERS + 1;
+  } else if (slot->record.user_words == 0) {
+    slot->words[0] = pc_of(&slot->registers) | CAIRN_FRAME_EXACT;
+    slot->record.user_words = 1;
+  }
+  return 0;
+}

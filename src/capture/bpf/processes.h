@@ -1,0 +1,127 @@
+// Keeps the set of recorded processes, and the generation of each one's executable mappings.
+#pragma once
+
+struct process {
+  __u64 identity;  // Tells it from an earlier process with its ID.
+  __u64 mm;        // Differs from the task's in the middle of exec and exit.
+  __u32 pid;       // In the recorder's namespace.
+  __u32 level;     // Of that namespace.
+  __u32 generation;
+};
+
+// By the kernel's own process ID.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1 << 15);
+  __type(key, __u32);
+  __type(value, struct process);
+} processes SEC(".maps");
+
+// By process ID in the recorder's namespace, which is all that the recorder knows.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1 << 12);
+  __type(key, __u32);
+  __type(value, __u32);
+} wanted SEC(".maps");
+
+__u32 last_generation;
+
+// No two address spaces that differ ever share a generation.
+static __always_inline __u32 next_generation(void) {
+  return __sync_fetch_and_add(&last_generation, 1) + 1;
+}
+
+static __always_inline struct upid* number_at(struct pid* pid, __u32 level) {
+  return (void*)pid + bpf_core_field_offset(struct pid, numbers) +
+         level * bpf_core_type_size(struct upid);
+}
+
+// Zero if the task is outside the namespace, or nearly gone.
+static __always_inline __u32 id_in_namespace(struct task_struct* task, __u32 level) {
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  if (!pid || BPF_CORE_READ(pid, level) < level) return 0;
+  struct upid* number = number_at(pid, level);
+  return BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace ? BPF_CORE_READ(number, nr) : 0;
+}
+
+static __noinline struct process* admit(struct task_struct* task, int at_exec) {
+  enum { MAX_NAMESPACE_LEVELS = 33 };
+  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
+  const __u32 deepest = BPF_CORE_READ(leader, thread_pid, level);
+  struct process process = {};
+  for (__u32 level = 0; level < MAX_NAMESPACE_LEVELS && level <= deepest; level++) {
+    process.level = level;
+    process.pid = id_in_namespace(leader, level);
+    if (process.pid) break;
+  }
+  if (!process.pid || process.pid == settings.recorder_pid) return 0;
+  if (!settings.all_processes) {
+    const __u32* start = bpf_map_lookup_elem(&wanted, &process.pid);
+    if (!start || (*start == CAIRN_START_AT_EXEC && !at_exec)) return 0;
+  }
+  process.identity = (__u64)BPF_CORE_READ(task, signal);
+  process.mm = (__u64)BPF_CORE_READ(task, mm);
+  process.generation = next_generation();
+  const __u32 key = BPF_CORE_READ(task, tgid);
+  bpf_map_update_elem(&processes, &key, &process, BPF_NOEXIST);
+  return bpf_map_lookup_elem(&processes, &key);
+}
+
+// Null if the task is not recorded.
+static __always_inline struct process* process_of(struct task_struct* task, int at_exec) {
+  const __u32 key = task->tgid;
+  struct process* process = bpf_map_lookup_elem(&processes, &key);
+  return process || !key ? process : admit(task, at_exec);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64* arguments) {
+  struct task_struct* parent = (void*)arguments[0];
+  struct task_struct* child = (void*)arguments[1];
+  const __u32 key = child->tgid;
+  if (key == (__u32)parent->tgid) return 0;
+  const struct process* from = process_of(parent, 0);
+  if (!from) {
+    bpf_map_delete_elem(&processes, &key);
+    return 0;
+  }
+  struct process process = *from;
+  process.identity = (__u64)BPF_CORE_READ(child, signal);
+  process.mm = (__u64)BPF_CORE_READ(child, mm);
+  process.pid = id_in_namespace(child, process.level);
+  bpf_map_update_elem(&processes, &key, &process, BPF_ANY);
+  return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64* arguments) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct process* process = process_of(task, 1);
+  if (!process) return 0;
+  process->generation = next_generation();
+  process->mm = (__u64)BPF_CORE_READ(task, mm);
+  return 0;
+}
+
+// This comes after the exit, so that the work of exiting is recorded too.
+SEC("tp_btf/sched_process_free")
+int on_free(__u64* arguments) {
+  struct task_struct* task = (void*)arguments[0];
+  const __u32 key = task->pid;
+  const struct process* process = bpf_map_lookup_elem(&processes, &key);
+  if (!process || process->identity != (__u64)BPF_CORE_READ(task, signal)) return 0;
+  bpf_map_delete_elem(&wanted, &process->pid);
+  bpf_map_delete_elem(&processes, &key);
+  return 0;
+}
+
+// Unmapping needs no new generation: that code cannot run until something is mapped there.
+SEC("tp_btf/sys_exit")
+int on_system_call_exit(__u64* arguments) {
+  if (!may_have_mapped_code((void*)arguments[0])) return 0;
+  const __u32 key = bpf_get_current_pid_tgid() >> 32;
+  struct process* process = bpf_map_lookup_elem(&processes, &key);
+  if (process) process->generation = next_generation();
+  return 0;
+}

@@ -1,0 +1,66 @@
+// The scratch memory of one event, and the fast walker's access to the stack.
+#pragma once
+
+#include "unwind/fast_walk_state.h"
+
+enum { SLOT_WORDS = CAIRN_FAST_MAX_DEPTH + CAIRN_MAX_KERNEL_DEPTH + CAIRN_MAX_PAYLOAD_BYTES / 8 + 1 };
+
+struct slot {
+  struct cairn_fast_walk walk;  // First, so that a pointer to it is one to the slot.
+  __u64 busy;
+  struct user_registers registers;
+  // One read of the stack costs as much as a page of it, so the rest of the page is kept.
+  __u64 window_start;
+  __u64 window_bytes;
+  __u8 window[CAIRN_FAST_PAGE_BYTES + 8];
+  __u64 cursor;
+  __u64 found;
+  struct cairn_record record;
+  __u64 words[SLOT_WORDS];
+};
+
+// One for each CPU, and spares for events that interrupt or preempt another. Per-CPU values could
+// not be this large.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __type(key, __u32);
+  __type(value, struct slot);
+} slots SEC(".maps");
+
+static __always_inline struct slot* try_slot(__u32 index) {
+  struct slot* slot = bpf_map_lookup_elem(&slots, &index);
+  if (!slot || __sync_lock_test_and_set(&slot->busy, 1)) return 0;
+  slot->record.slot = index;
+  return slot;
+}
+
+static __always_inline struct slot* claim_slot(__u32 cpu) {
+  struct slot* slot = try_slot(cpu);
+  return slot ? slot : try_slot(settings.slot_count / 2 + cpu);
+}
+
+static __always_inline void release_slot(struct slot* slot) {
+  __sync_lock_test_and_set(&slot->busy, 0);
+}
+
+static __always_inline int cairn_fast_read(struct cairn_fast_walk* walk, __u64 address,
+                                           __u64* word) {
+  struct slot* slot = (struct slot*)walk;
+  __u64 offset = address - slot->window_start;
+  if (offset >= slot->window_bytes) {
+    const __u64 start = address & ~7ULL;
+    const __u64 bytes = CAIRN_FAST_PAGE_BYTES - (start & (CAIRN_FAST_PAGE_BYTES - 1));
+    slot->window_bytes = 0;
+    if (bpf_probe_read_user(slot->window, bytes, (void*)start)) return 1;
+    slot->window_start = start;
+    slot->window_bytes = bytes - 7;
+    offset = address - start;
+    if (offset >= bytes - 7) return 1;
+  }
+  barrier_var(offset);
+  *word = *(__u64*)&slot->window[offset & (CAIRN_FAST_PAGE_BYTES - 1)];
+  return 0;
+}
+
+#define CAIRN_FAST_LOOP(count, function, context) bpf_loop(count, function, context, 0)
+#include "unwind/fast_walker.h"

@@ -1,0 +1,49 @@
+// What the programs need to know about x86-64.
+#pragma once
+
+// This layout is part of the ptrace interface, so it needs no relocation.
+struct user_registers {
+  __u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
+  __u64 system_call, rip, cs, flags, rsp, ss;
+};
+
+// The context of a perf_event program.
+struct bpf_perf_event_data {
+  struct user_registers regs;
+  __u64 sample_period;
+  __u64 addr;
+};
+
+#define RED_ZONE_BYTES 128
+// The segment selectors in a signal frame, and where the interrupted sp lies from them.
+#define SIGNAL_FRAME_MARK 0x002b000000000033ULL
+#define SIGNAL_FRAME_SP_OFFSET (-24)
+
+static __always_inline int is_64_bit(const struct user_registers* from) {
+  return (from->cs & 0xffff) == 0x33;
+}
+
+static __always_inline __u64 pc_of(const struct user_registers* from) { return from->rip; }
+
+static __always_inline void copy_in_dwarf_order(const struct user_registers* from, __u64* to) {
+  to[0] = from->rax, to[1] = from->rdx, to[2] = from->rcx, to[3] = from->rbx;
+  to[4] = from->rsi, to[5] = from->rdi, to[6] = from->rbp, to[7] = from->rsp;
+  to[8] = from->r8, to[9] = from->r9, to[10] = from->r10, to[11] = from->r11;
+  to[12] = from->r12, to[13] = from->r13, to[14] = from->r14, to[15] = from->r15;
+}
+
+// C libraries put a thread's control block at the top of its stack.
+static __always_inline __u64 thread_pointer(struct task_struct* task) {
+  return task->thread.fsbase;
+}
+
+struct pt_regs {
+  unsigned long dx;
+  unsigned long orig_ax;
+} __attribute__((preserve_access_index));
+
+static __always_inline int may_have_mapped_code(const struct pt_regs* at_exit) {
+  enum { MMAP = 9, MPROTECT = 10, PKEY_MPROTECT = 329 };
+  const unsigned long call = at_exit->orig_ax;
+  return (call == MMAP || call == MPROTECT || call == PKEY_MPROTECT) && (at_exit->dx & PROT_EXEC);
+}

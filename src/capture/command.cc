@@ -1,0 +1,88 @@
+#include "capture/command.h"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+
+namespace cairn {
+namespace {
+
+constexpr int kCannotRun = 126;
+constexpr int kNotFound = 127;
+constexpr int kKilledBySignal = 128;
+
+Nanoseconds ToNanoseconds(timeval time) {
+  return time.tv_sec * kSecond + time.tv_usec * kMicrosecond;
+}
+
+[[noreturn]] void RunChild(int channel, std::vector<char*>& arguments) {
+  if (char go = 0; read(channel, &go, 1) == 1) {
+    execvp(arguments[0], arguments.data());
+    const int error_number = errno;
+    send(channel, &error_number, sizeof error_number, MSG_NOSIGNAL);
+  }
+  _exit(kNotFound);
+}
+
+}  // namespace
+
+Command::Command(std::vector<std::string> words) : words_(std::move(words)) {
+  std::vector<char*> arguments;
+  arguments.reserve(words_.size() + 1);
+  for (std::string& word : words_) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    FailWithErrno("cannot start {}", words_[0]);
+  }
+  channel_ = FileDescriptor(ends[0]);
+  const FileDescriptor childs_end(ends[1]);
+  pid_ = fork();
+  if (pid_ < 0) FailWithErrno("cannot start {}", words_[0]);
+  if (pid_ == 0) {
+    close(ends[0]);
+    RunChild(ends[1], arguments);
+  }
+}
+
+Command::~Command() {
+  if (!channel_) return;
+  channel_ = {};
+  Reap(0);
+}
+
+void Command::Release() {
+  send(channel_.get(), "", 1, MSG_NOSIGNAL);
+  int error_number = 0;
+  if (read(channel_.get(), &error_number, sizeof error_number) <= 0) {
+    channel_ = {};
+    return;
+  }
+  const std::string& name = words_[0];
+  if (error_number == ENOENT) {
+    throw CommandError(fmt::format("cannot run {}: no such command; check its name and PATH", name),
+                       kNotFound);
+  }
+  throw CommandError(
+      fmt::format("cannot run {}: {}{}", name, ErrnoText(error_number),
+                  error_number == EACCES ? "; it must be an executable file (chmod +x)" : ""),
+      kCannotRun);
+}
+
+void Command::Reap(int flags) {
+  int status = 0;
+  rusage usage{};
+  if (exit_ || wait4(pid_, &status, flags, &usage) == 0) return;
+  exit_ = {WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status),
+           ToNanoseconds(usage.ru_utime) + ToNanoseconds(usage.ru_stime)};
+}
+
+std::optional<Command::Exit> Command::Poll() {
+  Reap(WNOHANG);
+  return exit_;
+}
+
+}  // namespace cairn

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file_descriptor.h"
+
+namespace cairn {
+
+// The command could not be run. A shell would exit with this status.
+class CommandError : public Error {
+ public:
+  CommandError(const std::string& message, int status) : Error(message), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+// A child process that waits, before its exec, until everything is ready to record it.
+class Command {
+ public:
+  struct Exit {
+    int status = 0;  // As a shell reports it.
+    Nanoseconds cpu = 0;
+  };
+
+  explicit Command(std::vector<std::string> words);
+  // A command that was never released ends without running.
+  ~Command();
+
+  pid_t pid() const { return pid_; }
+  // Lets it exec. Throws a CommandError if that fails.
+  void Release();
+  // Absent while it runs.
+  std::optional<Exit> Poll();
+
+ private:
+  void Reap(int flags);
+
+  std::vector<std::string> words_;
+  pid_t pid_ = 0;
+  FileDescriptor channel_;
+  std::optional<Exit> exit_;
+};
+
+}  // namespace cairn

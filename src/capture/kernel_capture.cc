@@ -1,0 +1,139 @@
+#include "capture/kernel_capture.h"
+
+#include <cstddef>
+
+#include "capture/bpf_programs.h"
+#include "profile/facts.h"
+
+namespace cairn {
+namespace {
+
+// A hand-over waits in the queue as its record, padded to this size, and then its pieces.
+constexpr size_t kHandOverBytes = 4096;
+
+bool IsHandOver(const cairn_record& record) { return record.type >= CAIRN_RECORD_HAND_OVER; }
+
+std::span<const uint64_t> TakeWords(ByteReader& in, size_t count) {
+  return {reinterpret_cast<const uint64_t*>(in.Take(count * sizeof(uint64_t)).data()), count};
+}
+
+StackCopy ReadPieces(Bytes bytes, bool limited) {
+  std::vector<StackCopy::Piece> pieces;
+  for (size_t at = kHandOverBytes; at < bytes.size(); at += sizeof(cairn_piece)) {
+    const auto* piece = reinterpret_cast<const cairn_piece*>(&bytes[at]);
+    pieces.push_back({ProcessAddress(piece->address), piece->bytes});
+  }
+  return {std::move(pieces), limited};
+}
+
+class KernelCapture : public RecordSource {
+ public:
+  KernelCapture(const Target& target, std::span<const Probe> probes, Ingest& ingest)
+      : probes_(probes),
+        ingest_(ingest),
+        programs_(target, probes, ingest.modules().options()),
+        tables_(programs_.tables()),
+        lost_(probes.size()) {}
+
+  std::vector<int> Descriptors() const override { return {programs_.ring_descriptor()}; }
+  void Start() override { programs_.SetEnabled(true); }
+  void Stop() override { programs_.SetEnabled(false); }
+
+  void Drain(RecordQueue& queue) override {
+    programs_.Drain([&](Bytes bytes) {
+      Queue(bytes, queue);
+      return !queue.IsFull();
+    });
+    for (size_t probe = 0; probe < probes_.size(); ++probe) {
+      const uint64_t before = std::exchange(lost_[probe], programs_.LostOf(probe));
+      if (lost_[probe] > before) ingest_.AddLoss(probes_[probe].kind, Now(), lost_[probe] - before);
+    }
+    ingest_.builder().SetFact(facts::kFinishedInKernel, std::to_string(finished_));
+    ingest_.builder().SetFact(facts::kHandedOver, std::to_string(handed_over_));
+  }
+
+  void Deliver(Bytes bytes) override {
+    ByteReader in(bytes, "a BPF record");
+    const auto record = in.Read<cairn_record>();
+    const std::span<const uint64_t> user = TakeWords(in, record.user_words);
+    RawEvent event{{.time = record.time,
+                    .task = {record.pid, record.tid != 0 ? record.tid : record.pid},
+                    .kernel = TakeWords(in, record.kernel_words)},
+                   record.cpu, record.period, record.address, in.Take(in.remaining())};
+    std::optional<StackCopy> copy;
+    if (IsHandOver(record)) {
+      copy = ReadPieces(bytes, record.type == CAIRN_RECORD_LIMITED_HAND_OVER);
+      HandOver hand_over{.memory = &*copy, .tables = &tables_, .generation = record.generation};
+      for (size_t number = 0; number < user.size(); ++number) {
+        hand_over.registers.Set(number, user[number]);
+      }
+      event.stack.user = hand_over;
+    } else {
+      SetWalkedStack(record, user, event.stack);
+    }
+    probes_[record.probe].handle(event);
+  }
+
+ private:
+  struct Pieces {
+    Nanoseconds time = 0;
+    std::vector<uint8_t> bytes;
+  };
+
+  static void SetWalkedStack(const cairn_record& record, std::span<const uint64_t> words,
+                             StackRecord& stack) {
+    switch (record.type) {
+      case CAIRN_RECORD_NO_USER_STACK: stack.user = StackEnd::kNoUserStack; break;
+      case CAIRN_RECORD_WHOLE: stack.user = FastWalk{words, StackEnd::kRoot}; break;
+      case CAIRN_RECORD_TOO_DEEP: stack.user = FastWalk{words, StackEnd::kDepthLimit}; break;
+      case CAIRN_RECORD_OVERLOAD: stack.user = FastWalk{words, StackEnd::kOverload}; break;
+      case CAIRN_RECORD_CHAIN: stack.user = CallChain{words}; break;
+      case CAIRN_RECORD_32_BIT_CHAIN: stack.user = CallChain{words, StackEnd::kUnsupportedAbi}; break;
+      default: stack.user = StackEnd::kNotWalked;
+    }
+  }
+
+  // Pieces of an earlier hand-over that was given up are dropped.
+  std::vector<uint8_t>& PiecesOf(uint16_t slot, Nanoseconds time) {
+    Pieces& pieces = pieces_[slot];
+    if (std::exchange(pieces.time, time) != time) pieces.bytes.clear();
+    return pieces.bytes;
+  }
+
+  void Queue(Bytes bytes, RecordQueue& queue) {
+    static_assert(offsetof(cairn_record, slot) == offsetof(cairn_piece, slot) &&
+                  offsetof(cairn_record, time) == offsetof(cairn_piece, time));
+    const auto record = ByteReader(bytes, "a BPF record").Read<cairn_record>();
+    if (record.type == CAIRN_RECORD_PIECE) {
+      std::vector<uint8_t>& pieces = PiecesOf(record.slot, record.time);
+      pieces.insert(pieces.end(), bytes.begin(), bytes.end());
+    } else if (IsHandOver(record)) {
+      static constexpr std::array<uint8_t, kHandOverBytes> kPadding{};
+      queue.Push(*this, record.time,
+                 {bytes, Bytes(kPadding).subspan(bytes.size()), PiecesOf(record.slot, record.time)});
+      ++handed_over_;
+    } else {
+      queue.Push(*this, record.time, {bytes});
+      if (record.type == CAIRN_RECORD_WHOLE || record.type == CAIRN_RECORD_TOO_DEEP) ++finished_;
+      if (record.type == CAIRN_RECORD_OVERLOAD) ++handed_over_;
+    }
+  }
+
+  std::span<const Probe> probes_;
+  Ingest& ingest_;
+  BpfPrograms programs_;
+  FastTables tables_;
+  absl::flat_hash_map<uint16_t, Pieces> pieces_;
+  std::vector<uint64_t> lost_;
+  uint64_t finished_ = 0;
+  uint64_t handed_over_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordSource> OpenKernelCapture(const Target& target, std::span<const Probe> probes,
+                                                Ingest& ingest) {
+  return std::make_unique<KernelCapture>(target, probes, ingest);
+}
+
+}  // namespace cairn

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "capture/perf_event.h"
+#include "capture/probe.h"
+#include "capture/record_queue.h"
+
+namespace cairn {
+
+// Walks stacks in the kernel, and finishes here those that are handed over. Throws an Error if
+// BPF cannot be used. The probes must outlive the result.
+std::unique_ptr<RecordSource> OpenKernelCapture(const Target& target, std::span<const Probe> probes,
+                                                Ingest& ingest);
+
+}  // namespace cairn

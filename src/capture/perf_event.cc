@@ -1,0 +1,114 @@
+#include "capture/perf_event.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "base/error.h"
+
+namespace cairn {
+namespace {
+
+std::optional<int> Setting(std::string_view name) {
+  int value = 0;
+  const std::optional<std::string> text = ReadFile(fmt::format("/proc/sys/kernel/{}", name));
+  return text && absl::SimpleAtoi(*text, &value) ? std::optional(value) : std::nullopt;
+}
+
+[[noreturn]] void FailForPermission(std::string_view name, int error_number,
+                                    const perf_event_attr& attributes) {
+  const int level = Setting("perf_event_paranoid").value_or(0);
+  const int needed = attributes.type == PERF_TYPE_TRACEPOINT ? -1 : 2;
+  if (geteuid() != 0 && level > needed) {
+    Fail("no permission to record {}: kernel.perf_event_paranoid is {}. Run as root, or: "
+         "sudo sysctl kernel.perf_event_paranoid={}", name, level, needed);
+  }
+  if (error_number == EACCES && geteuid() != 0) {
+    Fail("no permission to record {}: the process or the event is not this user's. Run as root", name);
+  }
+  Fail("no permission to record {}: a seccomp filter or a security module forbids perf_event_open. "
+       "In a container, add --cap-add PERFMON --cap-add BPF", name);
+}
+
+}  // namespace
+
+std::vector<int> OnlineCpus() {
+  std::vector<int> cpus;
+  const std::string list = ReadFile("/sys/devices/system/cpu/online").value_or("");
+  for (const absl::string_view part : absl::StrSplit(list, ',')) {
+    const std::pair<std::string, std::string> ends = absl::StrSplit(part, '-');
+    int first = 0;
+    int last = 0;
+    if (!absl::SimpleAtoi(ends.first, &first)) continue;
+    if (!absl::SimpleAtoi(ends.second, &last)) last = first;
+    for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  if (cpus.empty()) Fail("cannot list the CPUs; mount sysfs on /sys");
+  return cpus;
+}
+
+FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu) {
+  attributes.size = sizeof attributes;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  return FileDescriptor(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes) {
+  const int error_number = errno;
+  if (error_number == EACCES || error_number == EPERM) {
+    FailForPermission(name, error_number, attributes);
+  }
+  if (error_number == ENOSYS) Fail("cannot record {}: this kernel or sandbox has no perf events", name);
+  if (error_number == ENOENT || error_number == EOPNOTSUPP) {
+    Fail("cannot record {}: this machine has no such counter, as is usual in a VM. Use Profile", name);
+  }
+  if (error_number == EMFILE) Fail("cannot record {}: too many open files. Raise `ulimit -n`", name);
+  const auto most = static_cast<uint64_t>(Setting("perf_event_max_sample_rate").value_or(INT32_MAX));
+  if (attributes.freq != 0 && attributes.sample_freq > most) {
+    Fail("cannot record {}: -F is over kernel.perf_event_max_sample_rate, which is {}", name, most);
+  }
+  Fail("cannot record {}: {}", name, ErrnoText(error_number));
+}
+
+std::vector<PerfRing> PerfRing::MapAll(const std::vector<int>& events, size_t bytes,
+                                       size_t least_bytes) {
+  for (; bytes >= least_bytes; bytes /= 2) {
+    std::vector<PerfRing> rings;
+    for (const int event : events) {
+      MappedFile memory = MappedFile::Shared(event, bytes + getpagesize());
+      if (!memory) break;
+      rings.push_back(PerfRing(std::move(memory)));
+    }
+    if (rings.size() == events.size()) return rings;
+  }
+  Fail("too little locked memory for the ring buffers. Raise `ulimit -l`, or: "
+       "sudo sysctl kernel.perf_event_mlock_kb=8192");
+}
+
+void PerfRing::Drain(absl::FunctionRef<bool(Bytes)> visit) {
+  auto* control = reinterpret_cast<perf_event_mmap_page*>(memory_.data());
+  const Bytes data = memory_.bytes().subspan(getpagesize());
+  const uint64_t head = std::atomic_ref(control->data_head).load(std::memory_order_acquire);
+  for (uint64_t tail = control->data_tail; tail < head;) {
+    Bytes record = data.subspan(tail % data.size());
+    const size_t size = ByteReader(record, "a perf ring").Read<perf_event_header>().size;
+    if (size > record.size()) {
+      joined_.assign(record.begin(), record.end());
+      const Bytes rest = data.first(size - record.size());
+      joined_.insert(joined_.end(), rest.begin(), rest.end());
+      record = joined_;
+    }
+    const bool go_on = size > 0 && visit(record.first(size));
+    tail += size;
+    std::atomic_ref(control->data_tail).store(tail, std::memory_order_release);
+    if (!go_on) return;
+  }
+}
+
+}  // namespace cairn

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/file_descriptor.h"
+#include "base/mapped_file.h"
+
+namespace cairn {
+
+// Whom to record.
+struct Target {
+  std::vector<pid_t> pids;
+  bool from_exec = false;  // They have yet to exec, and are recorded from then on.
+};
+
+std::vector<int> OnlineCpus();
+
+// The result is empty on failure, and errno says why. Times are CLOCK_MONOTONIC.
+FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu);
+// Throws an Error with the cause of the failure that errno holds, and its fix.
+[[noreturn]] void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes);
+
+// The ring buffer of a perf event.
+class PerfRing {
+ public:
+  // Settles for less than `bytes`, down to `least_bytes`, if locked memory is short.
+  static std::vector<PerfRing> MapAll(const std::vector<int>& events, size_t bytes,
+                                      size_t least_bytes);
+
+  // Visits the records that wait, until `visit` returns false.
+  void Drain(absl::FunctionRef<bool(Bytes)> visit);
+
+ private:
+  explicit PerfRing(MappedFile memory) : memory_(std::move(memory)) {}
+
+  MappedFile memory_;
+  std::vector<uint8_t> joined_;
+};
+
+}  // namespace cairn

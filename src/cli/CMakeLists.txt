@@ -1,0 +1,7 @@
+cairn_stage(cli USES analysis capture formats LINKS CLI11::CLI11)
+set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(cairn main.cc)
+target_link_libraries(cairn PRIVATE cairn_cli)
+target_compile_definitions(cairn PRIVATE CAIRN_VERSION="${PROJECT_VERSION}")
+set_target_properties(cairn PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

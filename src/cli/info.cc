@@ -1,0 +1,179 @@
+#include <fmt/core.h>
+
+#include <ranges>
+
+#include "analysis/overview.h"
+#include "base/text.h"
+#include "cli/reading_command.h"
+#include "profile/facts.h"
+
+namespace cairn {
+namespace {
+
+constexpr size_t kListedProcesses = 12;
+constexpr size_t kListedThreads = 8;
+constexpr size_t kListedModules = 5;
+
+double Milliseconds(Nanoseconds time) { return InUnits(time, kMillisecond); }
+
+// CPU time that the kernel charged to the command, and that no sample stands for.
+std::optional<Nanoseconds> UnsampledCpu(const Profile& profile) {
+  const std::optional<uint64_t> charged = facts::Number(profile, facts::kCommandCpu);
+  const EventTable* samples = profile.FindEvents(kProfileEvent);
+  if (!charged || samples == nullptr || CpuTimeOf(*samples) == nullptr) return std::nullopt;
+  Nanoseconds sampled = 0;
+  for (size_t row = 0; row < samples->size(); ++row) sampled += (*CpuTimeOf(*samples))[row];
+  return *charged - std::min(*charged, sampled);
+}
+
+Json ProcessesToJson(const Overview& overview) {
+  Json processes = Json::Array();
+  for (const ProcessTotal& process : overview.processes) {
+    Json threads = Json::Array();
+    for (const auto& [tid, name, cpu] : process.threads) {
+      threads.Push(Json::Object({{"tid", tid}, {"name", name}, {"cpu_ms", Milliseconds(cpu)}}));
+    }
+    processes.Push(Json::Object({{"pid", process.pid},
+                                 {"name", process.name},
+                                 {"cpu_ms", Milliseconds(process.cpu)},
+                                 {"threads", threads}}));
+  }
+  return processes;
+}
+
+Json StacksToJson(const Profile& profile, const StackHealth& health) {
+  Json causes = Json::Object();
+  for (const auto& [end, count] : health.broken_by_cause) causes.Set(TextOf(end).token, count);
+  Json stacks = Json::Object({{"count", health.stacks}, {"broken", health.broken}, {"causes", causes}});
+  for (const std::string_view key : {facts::kFinishedInKernel, facts::kHandedOver}) {
+    if (const auto number = facts::Number(profile, key)) stacks.Set(key, *number);
+  }
+  return stacks;
+}
+
+Json ToJson(const Profile& profile, const Overview& overview) {
+  Json events = Json::Array();
+  for (const auto& [name, count, lost] : overview.events) {
+    events.Push(Json::Object({{"name", name}, {"count", count}, {"lost", lost}}));
+  }
+  Json nameless = Json::Array();
+  for (const auto& [id, stacks] : overview.nameless) {
+    const Module& module = profile.modules[id];
+    nameless.Push(Json::Object(
+        {{"module", module.identity.path}, {"stacks", stacks}, {"fix", module.naming_advice}}));
+  }
+  Json warnings = Json::Array();
+  for (const std::string& warning : profile.warnings) warnings.Push(warning);
+  Json document = Json::Document({{"duration_s", InUnits(profile.Duration(), kSecond)},
+                                  {"events", events},
+                                  {"processes", ProcessesToJson(overview)},
+                                  {"stacks", StacksToJson(profile, overview.health)},
+                                  {"nameless_modules", nameless},
+                                  {"warnings", warnings}});
+  for (const std::string_view key : {facts::kCommand, facts::kCapture}) {
+    if (profile.facts.contains(key)) document.Set(key, facts::Text(profile, key));
+  }
+  if (const auto lost = facts::Number(profile, facts::kLostMappingEvents)) {
+    document.Set(facts::kLostMappingEvents, *lost);
+  }
+  if (const auto unsampled = UnsampledCpu(profile)) {
+    document.Set("unsampled_cpu_ms", Milliseconds(*unsampled));
+  }
+  return document;
+}
+
+void Print(Output& out, std::string_view label, std::string_view text) {
+  if (!text.empty()) out.Prose(fmt::format("{:<10}{}", label, text));
+}
+
+void PrintCpu(const Profile& profile, const Overview& overview, Output& out) {
+  constexpr double kNoticeablePercent = 5;
+  if (overview.cpu > 0) Print(out, "CPU", fmt::format("{:.1f} ms", Milliseconds(overview.cpu)));
+  const Nanoseconds unsampled = UnsampledCpu(profile).value_or(0);
+  const Nanoseconds charged = facts::Number(profile, facts::kCommandCpu).value_or(0);
+  if (facts::Text(profile, facts::kCapture) == "copy" && Percent(unsampled, charged) >= kNoticeablePercent) {
+    Print(out, "", fmt::format("{:.1f} ms more ({:.0f}% of the command's) could not be sampled: the copy "
+                               "capture misses short-lived tasks and, without privilege, the kernel",
+                               Milliseconds(unsampled), Percent(unsampled, charged)));
+  }
+}
+
+void PrintHealth(const Profile& profile, const StackHealth& health, Output& out) {
+  if (health.stacks == 0) return;
+  Print(out, "Stacks", fmt::format("{} of {} are whole", WholeShare(health.stacks - health.broken, health.stacks),
+                                   WithCommas(health.stacks)));
+  for (const auto& [end, count] : health.broken_by_cause) {
+    Print(out, "", fmt::format("{} broken: {}; {}", WithCommas(count), TextOf(end).cause, TextOf(end).fix));
+  }
+  const uint64_t finished = facts::Number(profile, facts::kFinishedInKernel).value_or(0);
+  const uint64_t handed_over = facts::Number(profile, facts::kHandedOver).value_or(0);
+  if (finished + handed_over > 0) {
+    Print(out, "", fmt::format("{:.1f}% finished in the kernel; {} handed over",
+                               Percent(finished, finished + handed_over), WithCommas(handed_over)));
+  }
+}
+
+void PrintProcesses(const Overview& overview, Output& out) {
+  if (overview.processes.empty()) return;
+  out.Line();
+  out.Heading(fmt::format("{:>9} {:>11}  Process, threads", "ID", "CPU ms"));
+  const auto print = [&](uint32_t id, Nanoseconds cpu, std::string_view indent, std::string_view name) {
+    out.Line(fmt::format("{:>9} {:>11.1f}  {}{}", id, Milliseconds(cpu), indent, name));
+  };
+  const auto print_rest = [&](size_t count, size_t listed, std::string_view indent) {
+    if (count > listed) out.Line(fmt::format("{:23}{}… {} more; --json lists all", "", indent, count - listed));
+  };
+  for (const ProcessTotal& process : overview.processes | std::views::take(kListedProcesses)) {
+    print(process.pid, process.cpu, "", process.name);
+    if (process.threads.size() == 1) continue;
+    for (const auto& [tid, name, cpu] : process.threads | std::views::take(kListedThreads)) {
+      print(tid, cpu, "  ", name);
+    }
+    print_rest(process.threads.size(), kListedThreads, "  ");
+  }
+  print_rest(overview.processes.size(), kListedProcesses, "");
+}
+
+void PrintNameless(const Profile& profile, const Overview& overview, Output& out) {
+  if (overview.nameless.empty()) return;
+  out.Line();
+  out.Heading(fmt::format("{:>9}  Modules that lack names", "Stacks"));
+  for (const auto& [id, stacks] : overview.nameless | std::views::take(kListedModules)) {
+    const Module& module = profile.modules[id];
+    out.Prose(fmt::format("{:8.1f}%  {}{}{}", Percent(stacks, overview.health.stacks),
+                          module.identity.FileName(), module.naming_advice.empty() ? "" : ": ",
+                          module.naming_advice));
+  }
+}
+
+class Info : public ReadingCommand {
+  void Present(const Profile& profile, Output& out) override {
+    Select(profile);
+    const Overview overview = Summarize(profile, selection_);
+    if (json_) {
+      out.Print(ToJson(profile, overview));
+      return;
+    }
+    Print(out, "Command", facts::Text(profile, facts::kCommand));
+    Print(out, "Capture", facts::Text(profile, facts::kCapture));
+    Print(out, "Duration", fmt::format("{:.3f} s", InUnits(profile.Duration(), kSecond)));
+    std::string_view label = "Events";
+    for (const auto& [name, count, lost] : overview.events) {
+      Print(out, std::exchange(label, ""),
+            fmt::format("{} {}, {} lost", WithCommas(count), name, WithCommas(lost)));
+    }
+    if (const auto lost = facts::Number(profile, facts::kLostMappingEvents)) {
+      Print(out, "", fmt::format("{} lost, so some frames may be wrong", Counted(*lost, "mapping event")));
+    }
+    PrintCpu(profile, overview, out);
+    PrintHealth(profile, overview.health, out);
+    PrintProcesses(overview, out);
+    PrintNameless(profile, overview, out);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> InfoCommand() { return std::make_unique<Info>(); }
+
+}  // namespace cairn

@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/error.h"
+#include "base/near_matches.h"
+#include "cli/output.h"
+#include "cli/subcommand.h"
+
+namespace cairn {
+namespace {
+
+struct Entry {
+  std::string_view name;
+  std::unique_ptr<Subcommand> (*make)();
+  std::string_view summary;
+};
+
+constexpr std::array kCommands = {
+    Entry{"record", RecordCommand, "Record a command, with whole call stacks"},
+    Entry{"info", InfoCommand, "Processes, threads, CPU time, events, losses and stack health"},
+    Entry{"top", TopCommand, "Functions by self and total weight"},
+    Entry{"tree", TreeCommand, "The call tree, from the roots down or inverted"},
+    Entry{"export", ExportCommand, "Write a recording in another format"},
+};
+
+void PrintCommands(std::FILE* out) {
+  fmt::print(out, "Cairn is a profiler whose call stacks are whole, or say why not.\n\n"
+                  "Usage: cairn COMMAND [OPTIONS]\n\n");
+  for (const Entry& entry : kCommands) fmt::print(out, "  {:<10} {}\n", entry.name, entry.summary);
+  fmt::print(out, "\nStart with `cairn record -- PROGRAM`, then `cairn tree`. "
+                  "Each command has --help.\n");
+}
+
+int RunCommand(const Entry& entry, std::span<const std::string> words) {
+  const std::unique_ptr<Subcommand> command = entry.make();
+  try {
+    Arguments arguments(std::string(entry.name), std::string(entry.summary));
+    command->Declare(arguments);
+    const int status = arguments.Parse({words.begin(), words.end()}) ? command->Run() : 0;
+    if (std::fflush(stdout) != 0) FailWithErrno("cannot write the output");
+    return status;
+  } catch (const UsageError& error) {
+    Complain(fmt::format("{} (see `cairn {} --help`)", error.what(), entry.name));
+    return kExitWrongUsage;
+  } catch (const std::bad_alloc&) {
+    Complain("out of memory");
+  } catch (const std::exception& error) {
+    Complain(error.what());
+  }
+  return command->FailureStatus();
+}
+
+int Main(std::vector<std::string> words) {
+  if (words.empty()) {
+    PrintCommands(stderr);
+    return kExitWrongUsage;
+  }
+  if (words[0] == "help" && words.size() > 1) words = {words[1], "--help"};
+  if (words[0] == "help" || words[0] == "--help" || words[0] == "-h") {
+    PrintCommands(stdout);
+    return 0;
+  }
+  if (words[0] == "--version") {
+    fmt::print("cairn {}\n", CAIRN_VERSION);
+    return 0;
+  }
+  const auto* entry = std::ranges::find(kCommands, words[0], &Entry::name);
+  if (entry != kCommands.end()) return RunCommand(*entry, std::span(words).subspan(1));
+  std::vector<std::string> names(kCommands.size());
+  std::ranges::transform(kCommands, names.begin(), &Entry::name);
+  Complain(fmt::format("'{}' is not a command{} (see `cairn --help`)", words[0],
+                       DidYouMean(words[0], names)));
+  return kExitWrongUsage;
+}
+
+}  // namespace
+}  // namespace cairn
+
+int main(int argc, char** argv) { return cairn::Main({argv + 1, argv + argc}); }

@@ -1,0 +1,64 @@
+#include "cli/output.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace cairn {
+
+void Complain(std::string_view message) {
+  std::fputs(fmt::format("cairn: {}\n", Printable(message)).c_str(), stderr);
+}
+
+void Warn(std::string_view message) { Complain(fmt::format("warning: {}", message)); }
+
+Output::Output(const std::string& path) {
+  if (!path.empty() && path != "-") {
+    name_ = path;
+    file_ = nullptr;
+  } else if (winsize size{}; ioctl(fileno(file_), TIOCGWINSZ, &size) == 0) {
+    constexpr size_t kNarrowest = 40;
+    if (size.ws_col >= kNarrowest) width_ = size.ws_col;
+    const char* no_color = std::getenv("NO_COLOR");
+    bold_ = no_color == nullptr || no_color[0] == '\0';
+  }
+}
+
+std::FILE* Output::File() {
+  if (file_ == nullptr) owned_.reset(file_ = std::fopen(name_.c_str(), "we"));
+  if (file_ == nullptr) FailWithErrno("cannot write {}", name_);
+  return file_;
+}
+
+void Output::Write(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), File()) != bytes.size()) {
+    FailWithErrno("cannot write {}", name_);
+  }
+}
+
+void Output::Prose(std::string_view text) { Write(Printable(text) + '\n'); }
+
+void Output::Line(std::string_view text) {
+  // fmt counts characters, not bytes.
+  const std::string whole = Printable(text);
+  const bool fits = whole.size() <= width_ || fmt::format("{:.{}}", whole, width_) == whole;
+  Write(fits ? whole + '\n' : fmt::format("{:.{}}…\n", whole, width_ - 1));
+}
+
+void Output::Heading(std::string_view text) {
+  if (bold_) Write("\x1b[1m");
+  Line(text);
+  if (bold_) Write("\x1b[0m");
+}
+
+void Output::Print(const Json& document) { Write(document.Dump() + '\n'); }
+
+void Output::Finish() {
+  if (std::fflush(File()) != 0) FailWithErrno("cannot write {}", name_);
+}
+
+}  // namespace cairn

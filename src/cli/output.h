@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace cairn {
+
+// One line on standard error. Control characters are taken out.
+void Complain(std::string_view message);
+void Warn(std::string_view message);
+
+// Where results go: standard output, or the file that -o names.
+class Output {
+ public:
+  // An empty path or "-" is standard output. The file is made at the first write, so that a
+  // command that fails before then leaves an earlier one as it was.
+  explicit Output(const std::string& path = "");
+
+  // Bytes as they are.
+  void Write(std::string_view bytes);
+  // Text, which may hold names from a profile: it is made printable, and cut to a terminal's width.
+  void Line(std::string_view text = "");
+  // The same, but never cut.
+  void Prose(std::string_view text);
+  void Heading(std::string_view text);
+  void Print(const Json& document);
+  // Throws an Error if anything could not be written.
+  void Finish();
+
+ private:
+  std::FILE* File();
+
+  std::string name_ = "the output";
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> owned_{nullptr, std::fclose};
+  std::FILE* file_ = stdout;
+  size_t width_ = SIZE_MAX;
+  bool bold_ = false;
+};
+
+}  // namespace cairn

@@ -1,0 +1,1 @@
+cairn_stage(formats USES ingest)

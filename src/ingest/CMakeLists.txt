@@ -1,0 +1,1 @@
+cairn_stage(ingest USES unwind symbols profile)

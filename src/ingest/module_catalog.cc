@@ -1,0 +1,141 @@
+#include "ingest/module_catalog.h"
+
+#include "base/error.h"
+#include "base/file_descriptor.h"
+#include "ingest/elf_module.h"
+#include "ingest/mapped_binary.h"
+#include "symbols/kernel_namer.h"
+
+namespace cairn {
+namespace {
+
+constexpr std::string_view kVdso = "[vdso]";
+
+class KernelModule : public LoadedModule {
+ public:
+  explicit KernelModule(bool running) : running_(running) {}
+
+  std::unique_ptr<Namer> OpenNamer() override {
+    if (!running_) return nullptr;
+    return std::make_unique<KernelNamer>(ReadFile("/proc/kallsyms").value_or(""));
+  }
+
+  std::string NamingAdvice() override {
+    return running_ ? "the kernel hides its addresses; record as root, with kernel.kptr_restrict at 1 or less"
+                    : "the kernel that was recorded is not the one that is running";
+  }
+
+ private:
+  bool running_;
+};
+
+bool IsAnonymous(std::string_view path) {
+  return !path.starts_with('/') || path.starts_with("//anon") || path.starts_with("/dev/zero") ||
+         path.starts_with("/anon_hugepage") || path.starts_with("/SYSV");
+}
+
+std::string WithoutDeletedMark(std::string_view path) {
+  constexpr std::string_view kMark = " (deleted)";
+  return std::string(path.ends_with(kMark) ? path.substr(0, path.size() - kMark.size()) : path);
+}
+
+}  // namespace
+
+std::unique_ptr<LoadedModule>& ModuleCatalog::SlotOf(ModuleId id) {
+  if (id >= loaded_.size()) loaded_.resize(id + 1);
+  return loaded_[id];
+}
+
+ModuleId ModuleCatalog::Add(ModuleIdentity identity, std::unique_ptr<ElfImage> image) {
+  if (image) {
+    identity.build_id = image->build_id();
+    identity.fingerprint = image->fingerprint();
+  }
+  const ModuleId id = builder_.AddModule(identity);
+  std::unique_ptr<LoadedModule>& slot = SlotOf(id);
+  if (slot && slot->ChangedOnDisk()) outdated_.push_back(std::move(slot));
+  if (!slot) {
+    slot = LoadElfModule(std::move(image), identity, options_.sources, options_.search_paths);
+  }
+  return id;
+}
+
+// Absent if the file holds generated code.
+std::optional<ModuleId> ModuleCatalog::OpenFile(const MapRecord& record) {
+  const bool is_vdso = record.path == kVdso;
+  // The vDSO of a 32-bit process is another one.
+  const bool is_own_vdso = is_vdso && record.range.start.value > UINT32_MAX;
+  const FileKey key(record.path, record.device, is_own_vdso ? 1 : record.inode, record.build_id);
+  if (const auto found = by_file_.find(key); found != by_file_.end()) {
+    const LoadedModule& known = Load(found->second);
+    if (!options_.live || (known.image() != nullptr && !known.ChangedOnDisk())) return found->second;
+  }
+  const ModuleIdentity identity{is_vdso ? ModuleKind::kVdso : ModuleKind::kFile,
+                                WithoutDeletedMark(record.path), record.build_id};
+  std::unique_ptr<ElfImage> image;
+  if (!options_.live) {
+    image = FindBinary(identity, options_.search_paths);
+  } else if (is_own_vdso) {
+    image = ElfImage::OwnVdso();
+  } else if (const FileDescriptor file = OpenMappedBinary(record, identity.path)) {
+    try {
+      image = std::make_unique<ElfImage>(MappedFile::Private(file), identity.path);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+  if (!image && record.path.starts_with("/memfd:")) return std::nullopt;
+  return by_file_[key] = Add(identity, std::move(image));
+}
+
+Mapping ModuleCatalog::Resolve(const MapRecord& record) {
+  Mapping mapping{.range = record.range, .since = record.time};
+  const bool has_binary = record.path == kVdso || !IsAnonymous(record.path);
+  if (const std::optional<ModuleId> id = has_binary ? OpenFile(record) : std::nullopt) {
+    const Image* image = Load(*id).image();
+    const FileOffset offset = record.path == kVdso ? FileOffset(0) : record.offset;
+    mapping.module = *id;
+    mapping.module_start = ModuleAddress(offset.value);
+    if (image == nullptr) return mapping;
+    if (const auto start = image->AddressOfMapping(offset, record.range.size())) {
+      mapping.module_start = *start;
+      return mapping;
+    }
+  }
+  mapping.module = builder_.AddModule(
+      {.kind = ModuleKind::kGenerated, .path = "[generated]", .fingerprint = record.pid});
+  mapping.module_start = ModuleAddress(record.range.start.value);
+  return mapping;
+}
+
+LoadedModule& ModuleCatalog::Load(ModuleId id) {
+  std::unique_ptr<LoadedModule>& slot = SlotOf(id);
+  if (slot) return *slot;
+  const ModuleIdentity& identity = builder_.profile().modules[id].identity;
+  switch (identity.kind) {
+    case ModuleKind::kFile:
+    case ModuleKind::kVdso:
+      slot = LoadElfModule(FindBinary(identity, options_.search_paths), identity, options_.sources,
+                           options_.search_paths);
+      break;
+    case ModuleKind::kKernel:
+      slot = std::make_unique<KernelModule>(identity.build_id == BootId());
+      break;
+    default: slot = std::make_unique<LoadedModule>();
+  }
+  return *slot;
+}
+
+bool ModuleCatalog::UsesFileOffsets(ModuleId id) {
+  return builder_.profile().modules[id].identity.kind == ModuleKind::kFile &&
+         Load(id).image() == nullptr;
+}
+
+ModuleId ModuleCatalog::Kernel() {
+  if (!kernel_) kernel_ = builder_.AddModule({ModuleKind::kKernel, "[kernel]", options_.boot_id});
+  return *kernel_;
+}
+
+ModuleId ModuleCatalog::Unknown() { return builder_.AddModule({ModuleKind::kUnknown, "[unknown]"}); }
+
+}  // namespace cairn

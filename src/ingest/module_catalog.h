@@ -1,0 +1,61 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+#include <tuple>
+#include <vector>
+
+#include "binary/address_space.h"
+#include "ingest/loaded_module.h"
+#include "ingest/records.h"
+#include "profile/builder.h"
+#include "symbols/debug_files.h"
+
+namespace cairn {
+
+struct IngestOptions {
+  SourceList sources = SourceList::Auto();
+  SearchPaths search_paths;
+  const Architecture* architecture = &HostArchitecture();
+  size_t max_depth = kDefaultMaxDepth;
+  // The processes run on this machine now, so their files and memory can be reached through /proc.
+  bool live = false;
+  // Of the kernel that ran them. Its names are only taken from the boot that is still running.
+  std::string boot_id;
+};
+
+// Turns mappings into modules, and holds what is loaded for each.
+class ModuleCatalog {
+ public:
+  ModuleCatalog(ProfileBuilder& builder, IngestOptions options)
+      : builder_(builder), options_(std::move(options)) {}
+
+  const IngestOptions& options() const { return options_; }
+
+  // Opens the mapped file at once, since it may soon be gone.
+  Mapping Resolve(const MapRecord& record);
+  // For a module that no mapping led to, looks for its binary by identity.
+  LoadedModule& Load(ModuleId id);
+  // Whether addresses in this module are offsets in a file that could not be read.
+  bool UsesFileOffsets(ModuleId id);
+
+  ModuleId Kernel();
+  ModuleId Unknown();
+
+ private:
+  using FileKey = std::tuple<std::string, uint64_t, uint64_t, std::string>;
+
+  std::optional<ModuleId> OpenFile(const MapRecord& record);
+  ModuleId Add(ModuleIdentity identity, std::unique_ptr<ElfImage> image);
+  std::unique_ptr<LoadedModule>& SlotOf(ModuleId id);
+
+  ProfileBuilder& builder_;
+  IngestOptions options_;
+  std::vector<std::unique_ptr<LoadedModule>> loaded_;
+  std::vector<std::unique_ptr<LoadedModule>> outdated_;  // Their rules may still be pointed at.
+  absl::flat_hash_map<FileKey, ModuleId> by_file_;
+  std::optional<ModuleId> kernel_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,1 @@
+cairn_stage(profile USES base LINKS PkgConfig::libzstd ZLIB::ZLIB)

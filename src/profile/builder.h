@@ -1,0 +1,70 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
+
+#include <span>
+#include <string_view>
+#include <tuple>
+
+#include "profile/profile.h"
+
+namespace cairn {
+
+// Interns what it is given into a Profile. A ProfileWriter may drain it as it goes, which keeps a
+// recorder's memory flat; then Finish is not called.
+class ProfileBuilder {
+ public:
+  ProfileBuilder();
+  // Goes on from a finished profile, to rename its frames or add stacks.
+  explicit ProfileBuilder(Profile profile);
+
+  // Strings, modules, frames and names are always complete here.
+  const Profile& profile() const { return profile_; }
+
+  StringId String(std::string_view text);
+  ModuleId AddModule(const ModuleIdentity& identity);
+  void SetNamingAdvice(ModuleId module, std::string advice);
+  FrameId AddFrame(const Frame& frame);
+  StackId Push(StackId caller, FrameId frame);
+
+  // Functions of one module that share a name are one function.
+  FunctionId AddFunction(std::string_view name, ModuleId module, ModuleAddress start = {});
+  void NameFrame(FrameId frame, std::span<const Line> lines);
+  // A frame that has no address, for labels and for formats that hold only names.
+  FrameId AddNamedFrame(const Line& line, uint8_t flags = 0);
+
+  ProcessId AddProcess(Process process);
+  ThreadId AddThread(Thread thread);
+  void SetProcess(ProcessId id, Process process) { processes_[id] = std::move(process); }
+  void SetThread(ThreadId id, Thread thread) { threads_[id] = std::move(thread); }
+
+  KindId AddKind(EventKind kind);
+  // Events may come in any order.
+  void AddEvent(KindId kind, const Event& event) { profile_.events[kind].Add(event); }
+  void AddLoss(const Loss& loss) { profile_.losses.push_back(loss); }
+  void SetFact(std::string_view key, std::string value);
+  void Warn(std::string warning) { profile_.warnings.push_back(std::move(warning)); }
+
+  Profile Finish() &&;
+
+ private:
+  friend class ProfileWriter;
+
+  Profile profile_;
+  StackId next_stack_ = kFirstStack;
+  ProcessId next_process_ = 0;
+  ThreadId next_thread_ = 0;
+  absl::btree_map<ProcessId, Process> processes_;
+  absl::btree_map<ThreadId, Thread> threads_;
+
+  absl::flat_hash_map<std::string, StringId> string_ids_;
+  std::map<ModuleIdentity, ModuleId> module_ids_;
+  absl::flat_hash_map<Frame, FrameId> frame_ids_;
+  absl::flat_hash_map<std::pair<StackId, FrameId>, StackId> stack_ids_;
+  absl::flat_hash_map<std::tuple<StringId, ModuleId, ModuleAddress>, FunctionId> function_ids_;
+  absl::flat_hash_map<std::tuple<FunctionId, StringId, uint32_t, bool, uint8_t>, FrameId>
+      named_frame_ids_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "profile/profile.h"
+
+// The keys of Profile::facts. Numbers are written in decimal.
+namespace cairn::facts {
+
+inline constexpr std::string_view kCommand = "command";
+inline constexpr std::string_view kCapture = "capture";
+inline constexpr std::string_view kUnwinder = "unwinder";
+inline constexpr std::string_view kMachine = "machine";
+inline constexpr std::string_view kDuration = "duration_ns";
+// Of the stacks with a user part, those that the fast walker finished and those it handed over.
+inline constexpr std::string_view kFinishedInKernel = "finished_in_kernel";
+inline constexpr std::string_view kHandedOver = "handed_over";
+// What the kernel charged to the command and to the children that it waited for.
+inline constexpr std::string_view kCommandCpu = "command_cpu_ns";
+inline constexpr std::string_view kLostMappingEvents = "lost_mapping_events";
+
+std::string_view Text(const Profile& profile, std::string_view key);
+std::optional<uint64_t> Number(const Profile& profile, std::string_view key);
+
+}  // namespace cairn::facts

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/module_identity.h"
+#include "binary/elf_image.h"
+
+namespace cairn {
+
+struct SearchPaths {
+  // The user's own folders of binaries and debug files.
+  std::vector<std::string> folders;
+};
+
+bool HasDwarf(const ElfImage& image);
+
+// These return null if they find nothing. A file of another build is never returned.
+std::unique_ptr<ElfImage> FindBinary(const ModuleIdentity& identity, const SearchPaths& paths);
+// The file that the build ID or the debug link of `image` leads to.
+std::unique_ptr<ElfImage> FindDebugImage(const ElfImage& image, const SearchPaths& paths);
+// The same by build ID alone, for a binary that is not at hand.
+std::unique_ptr<ElfImage> FindDebugImage(const std::string& build_id, const SearchPaths& paths);
+// The file into which dwz moved what several debug files share.
+std::unique_ptr<ElfImage> FindSharedDebugImage(const ElfImage& image, const SearchPaths& paths);
+
+}  // namespace cairn

@@ -1,0 +1,112 @@
+#include "symbols/demangle.h"
+
+#include <llvm/Demangle/Demangle.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace cairn {
+namespace {
+
+// The demanglers recurse once for each level of nesting.
+constexpr size_t kMaxMangledBytes = 16 << 10;
+
+std::optional<std::string> Adopt(char* text) {
+  const std::unique_ptr<char, decltype(&std::free)> owner(text, &std::free);
+  return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
+}
+
+bool IsNumber(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+// Other dots stay, as in Go's `main.func1`.
+std::string_view WithoutCloneSuffix(std::string_view name) {
+  constexpr std::array<std::string_view, 10> kSuffixes = {
+      "cold", "part", "isra", "constprop", "lto_priv", "localalias", "llvm", "__uniq", "__part",
+      "specialized"};
+  for (std::string_view rest = name;;) {
+    const size_t dot = rest.rfind('.');
+    if (dot == std::string_view::npos || dot == 0) return name;
+    const std::string_view last = rest.substr(dot + 1);
+    rest = rest.substr(0, dot);
+    if (std::ranges::find(kSuffixes, last) != kSuffixes.end()) {
+      name = rest;
+    } else if (!IsNumber(last)) {
+      return name;
+    }
+  }
+}
+
+std::optional<char> RustEscape(std::string_view code) {
+  constexpr std::array<std::pair<std::string_view, char>, 8> kEscapes = {
+      {{"SP", '@'}, {"BP", '*'}, {"RF", '&'}, {"LT", '<'}, {"GT", '>'}, {"LP", '('}, {"RP", ')'},
+       {"C", ','}}};
+  for (const auto& [name, character] : kEscapes) {
+    if (code == name) return character;
+  }
+  signed char number = 0;
+  if (code.starts_with('u') &&
+      std::from_chars(code.begin() + 1, code.end(), number, 16).ec == std::errc()) {
+    return number;
+  }
+  return std::nullopt;
+}
+
+std::string UnescapeRust(std::string_view name) {
+  std::string text;
+  while (!name.empty()) {
+    const size_t end = name[0] == '$' ? name.find('$', 1) : std::string_view::npos;
+    const auto escaped =
+        end != std::string_view::npos ? RustEscape(name.substr(1, end - 1)) : std::nullopt;
+    size_t used = 1;
+    if (escaped) {
+      text += *escaped;
+      used = end + 1;
+    } else if (name.starts_with("..")) {
+      text += "::";
+      used = 2;
+    } else if (!name.starts_with("_$") || !(text.empty() || text.ends_with("::"))) {
+      text += name[0];
+    }
+    name.remove_prefix(used);
+  }
+  return text;
+}
+
+std::string TidyLegacyRust(std::string name) {
+  constexpr std::string_view kMark = "::h";
+  constexpr size_t kHashDigits = 16;
+  const size_t mark = name.rfind(kMark);
+  if (mark == std::string::npos || mark + kMark.size() + kHashDigits != name.size() ||
+      name.find_first_not_of("0123456789abcdef", mark + kMark.size()) != std::string::npos) {
+    return name;
+  }
+  return UnescapeRust(std::string_view(name).substr(0, mark));
+}
+
+std::optional<std::string> DemangleItanium(const std::string& symbol) {
+  llvm::ItaniumPartialDemangler demangler;
+  if (demangler.partialDemangle(symbol.c_str())) return std::nullopt;
+  if (demangler.isFunction()) return Adopt(demangler.getFunctionName(nullptr, nullptr));
+  std::optional<std::string> name = Adopt(llvm::itaniumDemangle(symbol, /*ParseParams=*/false));
+  if (!name) return std::nullopt;
+  return TidyLegacyRust(*std::move(name));
+}
+
+}  // namespace
+
+std::string FunctionName(std::string_view symbol) {
+  const std::string bare(WithoutCloneSuffix(symbol.substr(0, symbol.find('@', 1))));
+  if (bare.size() > kMaxMangledBytes) return bare;
+  if (bare.starts_with("_Z")) return DemangleItanium(bare).value_or(bare);
+  if (bare.starts_with("_R")) return Adopt(llvm::rustDemangle(bare)).value_or(bare);
+  return bare;
+}
+
+}  // namespace cairn

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "binary/elf_image.h"
+#include "symbols/debug_files.h"
+#include "symbols/namer.h"
+#include "symbols/symbol_table.h"
+
+namespace cairn {
+
+// Names from all that an ELF file and its debug file hold. The images must outlive it.
+class ElfNamer : public Namer {
+ public:
+  // `debug` may be null.
+  ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPaths& paths);
+
+  AddressNames Name(ModuleAddress address) override;
+
+ private:
+  void ReadStubs(const ElfImage& image);
+
+  SymbolTable symbols_;
+  SymbolTable stubs_;
+  std::deque<std::string> stub_names_;
+  std::unique_ptr<Namer> dwarf_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+
+namespace cairn {
+
+struct SourceLine {
+  std::string function;
+  std::string file;
+  uint32_t line = 0;
+};
+
+struct AddressNames {
+  // The real function, whose name may be empty, and then each call that is inlined into it.
+  std::vector<SourceLine> lines = {{}};
+  std::optional<ModuleAddress> function_start;
+};
+
+// Names the addresses of one module.
+class Namer {
+ public:
+  virtual ~Namer() = default;
+  virtual AddressNames Name(ModuleAddress address) = 0;
+};
+
+}  // namespace cairn

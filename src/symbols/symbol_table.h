@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+
+namespace cairn {
+
+// Finds the symbol that covers an address. It does not own the names.
+class SymbolTable {
+ public:
+  struct Symbol {
+    ModuleRange range;
+    std::string_view name;
+    std::string_view source_file;
+    int rank = 0;  // Among symbols with one start, the lowest is used.
+  };
+
+  SymbolTable() = default;
+  // A symbol without a size is left out, unless `extend_to` is given: then it covers the space up
+  // to the next symbol, within one of those ranges.
+  explicit SymbolTable(std::vector<Symbol> symbols, const std::vector<ModuleRange>& extend_to = {});
+
+  const Symbol* Find(ModuleAddress address) const;
+  bool empty() const { return symbols_.empty(); }
+
+ private:
+  std::vector<Symbol> symbols_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,1 @@
+cairn_stage(unwind USES binary LINKS ${ZYDIS_LIBRARY})

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "binary/image.h"
+#include "unwind/instruction.h"
+#include "unwind/rule.h"
+
+namespace cairn {
+
+// The call that ends at a return address.
+struct CallSite {
+  std::optional<ModuleAddress> target;  // Absent if the call is, or may be, indirect.
+};
+
+// What differs between processors. It is a property of a binary, not of the host.
+class Architecture {
+ public:
+  Register sp = 0;
+  Register fp = 0;
+  Register pc = 0;  // Also the number of general registers.
+  Register result = 0;
+  // The one register besides sp and fp that the fast walker restores.
+  Register second_base = 0;
+  RegisterSet callee_saved = 0;
+  uint64_t address_mask = UINT64_MAX;  // The bits of a return address that are the address.
+  uint64_t prologue_bytes = 0;         // The least that it takes to set up a frame pointer.
+  std::span<const std::string_view> register_names;
+  std::span<const Register> perf_registers;  // By their bit in perf's register mask.
+  Rule entry_rule;
+  Rule frame_pointer_rule;
+
+  virtual ~Architecture() = default;
+
+  virtual std::optional<Instruction> Decode(Bytes code, ModuleAddress address) const = 0;
+  virtual std::string Disassemble(Bytes code, ModuleAddress address) const = 0;
+  virtual std::optional<CallSite> CallBefore(const Image& image, ModuleAddress address) const = 0;
+  virtual bool FollowsSystemCall(const Image& image, ModuleAddress address) const = 0;
+  // The rule for code that returns from a signal handler, if `address` is in such code.
+  virtual std::optional<Rule> SignalReturnRule(const Image& image, ModuleAddress address) const = 0;
+
+  // Whether the frame pointer points at the saved frame pointer and return address.
+  bool HasFrameRecord(const Rule& rule) const;
+
+  std::optional<Instruction> DecodeAt(const Image& image, ModuleAddress address) const {
+    return Decode(image.CodeAt(address), address);
+  }
+};
+
+// Null if Cairn cannot walk this machine's code.
+const Architecture* ArchitectureOf(Machine machine);
+const Architecture& HostArchitecture();
+
+}  // namespace cairn

@@ -1,0 +1,76 @@
+// The tables that the recorder writes and the fast walker reads. This is freestanding C.
+#pragma once
+
+// NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming)
+#include <linux/types.h>
+
+#include "unwind/x86_64/fast_registers.h"
+
+enum {
+  CAIRN_FAST_SPACES = 1 << 13,
+  CAIRN_FAST_MAPPINGS = 1 << 17,
+  CAIRN_FAST_PAGES = 1 << 20,
+  CAIRN_FAST_ROWS = 1 << 21,
+  CAIRN_FAST_RULES = 1 << 16,
+  CAIRN_FAST_PAGE_BITS = 12,
+  CAIRN_FAST_PAGE_BYTES = 1 << CAIRN_FAST_PAGE_BITS,
+  CAIRN_FAST_ROW_COUNT_BITS = 11,
+};
+
+enum cairn_fast_kind { CAIRN_FAST_HAND_OVER, CAIRN_FAST_STEP, CAIRN_FAST_ROOT };
+
+enum cairn_fast_flag {
+  CAIRN_FAST_LOAD_CFA = 1,  // cfa = *(base + cfa_offset) + cfa_addend
+  CAIRN_FAST_SIGNAL = 2,
+  CAIRN_FAST_RETURN_IN_REGISTER = 4,  // return_slot is a register's number
+  // These slots count from `base` instead of from the CFA.
+  CAIRN_FAST_RETURN_FROM_BASE = 8,
+  CAIRN_FAST_FP_FROM_BASE = 16,
+  CAIRN_FAST_SECOND_FROM_BASE = 32,
+};
+
+// cfa = base + cfa_offset;  pc = *(cfa + return_slot);  fp = *(cfa + fp_slot);  sp = cfa
+struct cairn_fast_rule {
+  __s32 cfa_offset;
+  __u32 changed;  // The registers that the caller does not have as they are now.
+  __s16 cfa_addend;
+  __s16 return_slot;
+  __s16 fp_slot;  // CAIRN_FAST_NO_SLOT if the register is not saved.
+  __s16 second_slot;
+  __u8 kind;
+  __u8 base;
+  __u8 flags;
+  __u8 source;
+};
+
+#define CAIRN_FAST_NO_SLOT 0x7fff
+
+// The mappings of one generation of one address space, at spaces[generation % CAIRN_FAST_SPACES].
+struct cairn_fast_space {
+  __u32 generation;
+  __u32 serial;  // Changes whenever anything that a walk could have cached does. Zero: unused.
+  __u32 first_mapping;
+  __u32 mapping_count;
+};
+
+struct cairn_fast_mapping {
+  __u64 start;
+  __u32 page_count;
+  __u32 first_page;
+};
+
+struct cairn_fast_tables {
+  struct cairn_fast_space spaces[CAIRN_FAST_SPACES];
+  struct cairn_fast_mapping mappings[CAIRN_FAST_MAPPINGS];
+  // For each page of each module: first row << CAIRN_FAST_ROW_COUNT_BITS | number of rows.
+  __u32 pages[CAIRN_FAST_PAGES];
+  // Rule << CAIRN_FAST_PAGE_BITS | the offset in the page from which it holds.
+  __u32 rows[CAIRN_FAST_ROWS];
+  struct cairn_fast_rule rules[CAIRN_FAST_RULES];
+};
+
+// A walked frame is its pc, with these in the top byte.
+#define CAIRN_FRAME_EXACT (1ULL << 63)
+#define CAIRN_FRAME_SOURCE_SHIFT 56
+#define CAIRN_FRAME_PC_MASK ((1ULL << CAIRN_FRAME_SOURCE_SHIFT) - 1)
+// NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)

@@ -1,0 +1,170 @@
+// The fast walker. It is freestanding C, so that BPF, the heap shim and tests run the same code.
+// It never guesses: a walk that does not reach a root is handed over to the full walker.
+//
+// Before including this file, the host defines:
+//   CAIRN_FAST_LOOP(count, function, context)  as bpf_loop
+//   int cairn_fast_read(struct cairn_fast_walk*, __u64 address, __u64* word)  zero on success
+//
+// All state lives in memory and every index is masked, which keeps the BPF verifier's work small.
+#pragma once
+
+// NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming)
+#include "unwind/fast_walk_state.h"
+
+#define CAIRN_FAST_INLINE static inline __attribute__((always_inline))
+// The recorder may be writing; a word is read once, so that it cannot change after a check.
+#define CAIRN_FAST_LOAD(word) (*(const volatile __u32*)&(word))
+
+struct cairn_fast_context {
+  const struct cairn_fast_tables* tables;
+  struct cairn_fast_walk* walk;
+  __u64* frames;  // Has room for CAIRN_FAST_MAX_DEPTH.
+};
+
+// Both searches narrow [low, low + count) to the last entry that starts at or before the key.
+CAIRN_FAST_INLINE long cairn_fast_narrow(struct cairn_fast_walk* walk, __u64 middle_start) {
+  const __u32 half = walk->count / 2;
+  walk->low += middle_start <= walk->key ? half : 0;
+  walk->count -= half;
+  return walk->count <= 1;
+}
+
+static long cairn_fast_search_mappings(__u32 round, void* data) {
+  const struct cairn_fast_context* context = (const struct cairn_fast_context*)data;
+  struct cairn_fast_walk* walk = context->walk;
+  const __u32 middle = (walk->low + walk->count / 2) & (CAIRN_FAST_MAPPINGS - 1);
+  (void)round;
+  return cairn_fast_narrow(walk, context->tables->mappings[middle].start);
+}
+
+static long cairn_fast_search_rows(__u32 round, void* data) {
+  const struct cairn_fast_context* context = (const struct cairn_fast_context*)data;
+  struct cairn_fast_walk* walk = context->walk;
+  const __u32 middle = (walk->low + walk->count / 2) & (CAIRN_FAST_ROWS - 1);
+  (void)round;
+  return cairn_fast_narrow(walk, context->tables->rows[middle] & (CAIRN_FAST_PAGE_BYTES - 1));
+}
+
+// Fills the cache entry from the tables. Returns zero if they have no rule for the address.
+CAIRN_FAST_INLINE int cairn_fast_look_up(struct cairn_fast_context* context, __u64 address,
+                                         struct cairn_fast_cached* entry) {
+  const struct cairn_fast_tables* tables = context->tables;
+  struct cairn_fast_walk* walk = context->walk;
+  walk->key = address;
+  walk->low = walk->space.first_mapping;
+  walk->count = walk->space.mapping_count;
+  CAIRN_FAST_LOOP(32, cairn_fast_search_mappings, context);
+  const struct cairn_fast_mapping* mapping =
+      &tables->mappings[walk->low & (CAIRN_FAST_MAPPINGS - 1)];
+  const __u64 page_index = (address - mapping->start) >> CAIRN_FAST_PAGE_BITS;
+  if (page_index >= mapping->page_count) return 0;
+
+  const __u32 page =
+      CAIRN_FAST_LOAD(tables->pages[(mapping->first_page + page_index) & (CAIRN_FAST_PAGES - 1)]);
+  if (page == 0) return 0;
+  walk->key = address & (CAIRN_FAST_PAGE_BYTES - 1);
+  walk->low = page >> CAIRN_FAST_ROW_COUNT_BITS;
+  walk->count = page & ((1 << CAIRN_FAST_ROW_COUNT_BITS) - 1);
+  CAIRN_FAST_LOOP(32, cairn_fast_search_rows, context);
+  const __u32 rule =
+      CAIRN_FAST_LOAD(tables->rows[walk->low & (CAIRN_FAST_ROWS - 1)]) >> CAIRN_FAST_PAGE_BITS;
+  if (rule == 0) return 0;
+  entry->rule = tables->rules[rule & (CAIRN_FAST_RULES - 1)];
+  entry->address = address;
+  entry->serial = walk->space.serial;
+  return 1;
+}
+
+// A saved register is only read when a rule needs it; until then its slot's address stands in.
+CAIRN_FAST_INLINE int cairn_fast_register(struct cairn_fast_walk* walk, __u32 number,
+                                          __u64* value) {
+  number &= CAIRN_FAST_REGISTERS - 1;
+  *value = walk->registers[number];
+  if (walk->in_slot >> number & 1) return cairn_fast_read(walk, *value, value);
+  return walk->unknown >> number & 1;
+}
+
+CAIRN_FAST_INLINE void cairn_fast_note_slot(struct cairn_fast_walk* walk, __u32 number,
+                                            __u64 origin, __s16 slot) {
+  if (slot == CAIRN_FAST_NO_SLOT) return;
+  walk->registers[number] = origin + slot;
+  walk->in_slot |= 1U << number;
+}
+
+// Returns nonzero to hand over.
+CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
+                                        const struct cairn_fast_rule* rule) {
+  const __u64 sp = walk->registers[CAIRN_FAST_SP];
+  const __u32 flags = rule->flags;
+  __u64 base = sp;
+  if (rule->base != CAIRN_FAST_SP && cairn_fast_register(walk, rule->base, &base)) return 1;
+  __u64 cfa = base + rule->cfa_offset;
+  if (flags & CAIRN_FAST_LOAD_CFA) {
+    if (cairn_fast_read(walk, cfa, &cfa)) return 1;
+    cfa += rule->cfa_addend;
+  }
+
+  __u64 pc = 0;
+  if (flags & CAIRN_FAST_RETURN_IN_REGISTER) {
+    if (cfa < sp || !walk->exact || cairn_fast_register(walk, rule->return_slot, &pc)) return 1;
+  } else {
+    if (cfa <= sp && !(flags & CAIRN_FAST_SIGNAL)) return 1;
+    const __u64 origin = flags & CAIRN_FAST_RETURN_FROM_BASE ? base : cfa;
+    if (cairn_fast_read(walk, origin + rule->return_slot, &pc)) return 1;
+  }
+
+  walk->unknown |= rule->changed;
+  walk->in_slot &= ~rule->changed;
+  cairn_fast_note_slot(walk, CAIRN_FAST_FP, flags & CAIRN_FAST_FP_FROM_BASE ? base : cfa,
+                       rule->fp_slot);
+  cairn_fast_note_slot(walk, CAIRN_FAST_SECOND, flags & CAIRN_FAST_SECOND_FROM_BASE ? base : cfa,
+                       rule->second_slot);
+  walk->registers[CAIRN_FAST_SP] = cfa;
+  walk->pc = pc & CAIRN_FAST_ADDRESS_MASK;
+  walk->exact = flags & CAIRN_FAST_SIGNAL ? 1 : 0;
+  return 0;
+}
+
+static long cairn_fast_step(__u32 depth, void* data) {
+  struct cairn_fast_context* context = (struct cairn_fast_context*)data;
+  struct cairn_fast_walk* walk = context->walk;
+  const __u64 address = walk->pc + walk->exact - 1;
+  struct cairn_fast_cached* entry =
+      &walk->cache[(address ^ address >> 11) & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+  if ((entry->address != address || entry->serial != walk->space.serial) &&
+      !cairn_fast_look_up(context, address, entry)) {
+    return 1;
+  }
+  context->frames[depth & (CAIRN_FAST_MAX_DEPTH - 1)] =
+      walk->pc | (__u64)walk->exact << 63 | (__u64)entry->rule.source << CAIRN_FRAME_SOURCE_SHIFT;
+  walk->depth = depth + 1;
+  if (entry->rule.kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, &entry->rule);
+  walk->reached_root = entry->rule.kind == CAIRN_FAST_ROOT;
+  return 1;
+}
+
+// Walks from walk->pc and walk->registers, and leaves walk->depth frames, innermost first.
+CAIRN_FAST_INLINE enum cairn_fast_result cairn_fast_walk_stack(struct cairn_fast_context* context,
+                                                               __u32 generation, __u32 max_depth) {
+  struct cairn_fast_walk* walk = context->walk;
+  const struct cairn_fast_space* space =
+      &context->tables->spaces[generation & (CAIRN_FAST_SPACES - 1)];
+  walk->depth = 0;
+  walk->reached_root = 0;
+  walk->in_slot = 0;
+  walk->exact = 1;
+  walk->space.serial = CAIRN_FAST_LOAD(space->serial);
+  walk->space.first_mapping = CAIRN_FAST_LOAD(space->first_mapping);
+  walk->space.mapping_count = CAIRN_FAST_LOAD(space->mapping_count);
+  if (walk->space.serial == 0 || CAIRN_FAST_LOAD(space->generation) != generation) {
+    return CAIRN_FAST_UNFINISHED;
+  }
+  CAIRN_FAST_LOOP(max_depth, cairn_fast_step, context);
+  if (CAIRN_FAST_LOAD(space->serial) != walk->space.serial) {
+    walk->depth = 0;
+    return CAIRN_FAST_UNFINISHED;
+  }
+  if (walk->reached_root) return CAIRN_FAST_WHOLE;
+  return walk->depth == max_depth ? CAIRN_FAST_TOO_DEEP : CAIRN_FAST_UNFINISHED;
+}
+// NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)

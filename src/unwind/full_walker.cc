@@ -1,0 +1,206 @@
+#include "unwind/full_walker.h"
+
+#include "unwind/dwarf_expression.h"
+
+namespace cairn {
+namespace {
+
+struct Cursor {
+  Registers registers;
+  ProcessAddress pc;
+  bool is_return = false;
+  std::optional<CodeLocation> location;
+
+  CodePoint point() const { return {location->address, is_return}; }
+  ModuleRules* rules() const { return location ? location->rules : nullptr; }
+};
+
+class Walker {
+ public:
+  Walker(const Memory& memory, CodeMap& code, const WalkOptions& options)
+      : memory_(memory), code_(code), options_(options), architecture_(*options.architecture) {}
+
+  Walk Run(const Registers& registers) {
+    here_.registers = registers;
+    here_.pc = ProcessAddress(registers.Get(architecture_.pc).value_or(0));
+    here_.location = code_.Locate(here_.pc);
+    for (;;) {
+      walk_.frames.push_back({here_.pc, here_.is_return});
+      const std::optional<StackEnd> end = Advance();
+      if (end || walk_.frames.size() >= options_.max_depth) {
+        walk_.end = end.value_or(StackEnd::kDepthLimit);
+        return std::move(walk_);
+      }
+    }
+  }
+
+ private:
+  // Moves to the caller, or says why the walk ends here.
+  std::optional<StackEnd> Advance() {
+    if (!here_.location) return StackEnd::kUnmappedCode;
+    ModuleRules* rules = here_.rules();
+    const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
+    if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
+    if (rule != nullptr) return Step(*rule);
+    if (CanTryFramePointer() && !Step(architecture_.frame_pointer_rule)) return std::nullopt;
+    if (here_.location->generated) return StackEnd::kGeneratedCode;
+    return rules != nullptr ? StackEnd::kNoUnwindInfo : StackEnd::kMissingBinary;
+  }
+
+  // The few instructions after a clone system call run in both threads. In the new one, whose
+  // result is zero, they branch to its root.
+  bool IsNewThread() const {
+    if (here_.is_return || here_.registers.Get(architecture_.result) != 0) return false;
+    ModuleRules& rules = *here_.rules();
+    if (rules.FunctionAt(here_.location->address)) return false;
+    constexpr int kMaxInstructions = 4;
+    ModuleAddress at = here_.location->address;
+    for (int i = 0; i < kMaxInstructions; ++i) {
+      const std::optional<Instruction> instruction = architecture_.DecodeAt(rules.image(), at);
+      if (!instruction || !instruction->FallsThrough() || instruction->IsCall()) return false;
+      if (instruction->condition == Instruction::Condition::kEqual) {
+        const Rule* rule = rules.RuleAt({instruction->target, false});
+        return rule != nullptr && rule->IsRoot();
+      }
+      at = instruction->range.end;
+    }
+    return false;
+  }
+
+  // Until a function has set up its frame, the frame pointer would skip its caller.
+  bool CanTryFramePointer() {
+    if (!options_.frame_pointer_fallback) return false;
+    if (here_.is_return) return true;
+    Cursor ignored;
+    return FindCaller(architecture_.entry_rule, ignored).has_value();
+  }
+
+  std::optional<StackEnd> Step(const Rule& rule) {
+    if (rule.IsRoot()) {
+      walk_.frames.back().source = rule.source;
+      return StackEnd::kRoot;
+    }
+    Cursor caller;
+    if (const auto failure = FindCaller(rule, caller)) return failure;
+    walk_.frames.back().source = rule.source;
+    here_ = caller;
+    return std::nullopt;
+  }
+
+  std::optional<StackEnd> FindCaller(const Rule& rule, Cursor& caller) {
+    const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
+    if (cfa.failure) return cfa.failure;
+    const Evaluated pc = Evaluate(rule.return_address, here_.registers, memory_, cfa.value);
+    if (pc.failure) return pc.failure;
+    caller.pc = ProcessAddress(pc.value & architecture_.address_mask);
+    caller.is_return = !rule.signal_frame;
+    caller.registers = RestoreRegisters(rule, cfa.value);
+    caller.registers.Set(architecture_.pc, caller.pc.value);
+    caller.location = code_.LocateFrame(caller.pc, caller.is_return);
+    if (!caller.location) caller.location = LocateSignalReturn(caller.pc);
+    if (!caller.location) return StackEnd::kBadReturnAddress;
+    if (rule.signal_frame) return std::nullopt;
+    return CheckStep(rule, caller);
+  }
+
+  std::optional<CodeLocation> LocateSignalReturn(ProcessAddress pc) {
+    const std::optional<CodeLocation> location = code_.Locate(pc);
+    const bool found = location && location->rules != nullptr &&
+                       architecture_.SignalReturnRule(location->rules->image(), location->address);
+    return found ? location : std::nullopt;
+  }
+
+  Registers RestoreRegisters(const Rule& rule, uint64_t cfa) const {
+    Registers restored = here_.registers;
+    restored.Forget(rule.lost);
+    restored.Set(architecture_.sp, cfa);
+    for (const auto& [number, formula] : rule.saved) {
+      const Evaluated value = Evaluate(formula, here_.registers, memory_, cfa);
+      if (!value.failure) {
+        restored.Set(number, value.value);
+      } else if (!IsPopped(formula, cfa)) {
+        restored.Forget(Bit(number));
+      }
+    }
+    return restored;
+  }
+
+  // Compilers leave a register marked as saved after they pop it, and copies start at sp.
+  bool IsPopped(const Formula& slot, uint64_t cfa) const {
+    if (slot.kind != Formula::Kind::kLoad) return false;
+    const auto base = slot.base == kCfa ? cfa : here_.registers.Get(slot.base);
+    return base && *base + slot.offset < here_.registers.Get(architecture_.sp);
+  }
+
+  std::optional<StackEnd> CheckStep(const Rule& rule, const Cursor& caller) const {
+    // vfork holds its return address in a register, and has no frame at all.
+    const bool on_stack =
+        rule.return_address.kind == Formula::Kind::kLoad && rule.return_address.base == kCfa;
+    const bool switches_stack = rule.cfa.kind != Formula::Kind::kValue ||
+                                rule.cfa.base != architecture_.sp ||
+                                rule.Find(architecture_.sp) != nullptr;
+    const auto sp = here_.registers.Get(architecture_.sp);
+    const auto caller_sp = caller.registers.Get(architecture_.sp);
+    const bool may_switch = switches_stack && rule.source != FrameSource::kFramePointer;
+    if (caller_sp == sp ? on_stack || here_.is_return : caller_sp < sp && !may_switch) {
+      return StackEnd::kDidNotAdvance;
+    }
+    if (IsPlausibleCaller(*caller.location, *here_.location, here_.is_return)) return std::nullopt;
+    return StackEnd::kBadReturnAddress;
+  }
+
+  const Memory& memory_;
+  CodeMap& code_;
+  const WalkOptions& options_;
+  const Architecture& architecture_;
+  Cursor here_;
+  Walk walk_;
+};
+
+}  // namespace
+
+Walk WalkStack(const Registers& registers, const Memory& memory, CodeMap& code,
+               const WalkOptions& options) {
+  return Walker(memory, code, options).Run(registers);
+}
+
+Walk WalkFramePointers(const Registers& registers, const Memory& memory,
+                       const WalkOptions& options) {
+  const Architecture& architecture = *options.architecture;
+  Walk walk{.end = StackEnd::kNoFramePointer};
+  const ProcessAddress pc(registers.Get(architecture.pc).value_or(0));
+  walk.frames.push_back({pc, false, FrameSource::kFramePointer});
+  std::optional<uint64_t> record = registers.Get(architecture.fp);
+  while (record && walk.frames.size() < options.max_depth) {
+    const auto caller = memory.ReadWord(ProcessAddress(*record) + sizeof(uint64_t));
+    if (!caller) break;
+    walk.frames.push_back(
+        {ProcessAddress(*caller & architecture.address_mask), true, FrameSource::kFramePointer});
+    record = memory.ReadWord(ProcessAddress(*record));
+  }
+  return walk;
+}
+
+bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
+                       bool callee_is_return) {
+  if (caller.rules == nullptr) return true;
+  const Architecture& architecture = caller.rules->architecture();
+  const Image& image = caller.rules->image();
+  if (architecture.SignalReturnRule(image, caller.address)) return true;
+  const std::optional<CallSite> call = architecture.CallBefore(image, caller.address);
+  if (!call) return false;
+  // Runtimes patch their calls, and call across modules directly.
+  if (!call->target || caller.generated || callee.generated) return true;
+  const CodePoint point{callee.address, callee_is_return};
+  // longjmp and its kin return to a frame that called something else.
+  const Rule* rule = callee.rules != nullptr ? callee.rules->RuleAt(point) : nullptr;
+  if (rule != nullptr && rule->return_address != architecture.entry_rule.return_address &&
+      rule->return_address.base != kCfa) {
+    return true;
+  }
+  if (rule != nullptr && rule->Find(architecture.sp) != nullptr) return true;
+  return caller.rules->CanReach(
+      *call->target, callee.rules == caller.rules ? std::optional(point.inside()) : std::nullopt);
+}
+
+}  // namespace cairn

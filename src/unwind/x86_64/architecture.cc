@@ -1,0 +1,128 @@
+#include "unwind/x86_64/architecture.h"
+
+#include <array>
+
+#include "unwind/x86_64/decoder.h"
+#include "unwind/x86_64/registers.h"
+
+namespace cairn::x86_64 {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::array<std::string_view, kRip + 1> kNames = {
+    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
+    "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip"};
+
+// The gap holds the flags and the segment registers.
+constexpr std::array<Register, 24> kPerfOrder = {
+    kRax, kRbx, kRcx, kRdx, kRsi, kRdi, kRbp, kRsp, kRip, kNoRegister, kNoRegister, kNoRegister,
+    kNoRegister, kNoRegister, kNoRegister, kNoRegister, kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15};
+
+constexpr std::string_view kSyscall = "\x0f\x05";
+// The two ways to write `mov rax, 15; syscall`, which is rt_sigreturn.
+constexpr std::array kSignalReturns = {"\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv,
+                                       "\xb8\x0f\0\0\0\x0f\x05"sv};
+
+// The stack pointer points at the kernel's ucontext.
+Rule SignalFrameRule() {
+  constexpr int64_t kFirstOffset = 40;
+  constexpr std::array<Register, kRip + 1> kOrder = {
+      kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15, kRdi, kRsi, kRbp, kRbx, kRdx, kRax, kRcx, kRsp,
+      kRip};
+  Rule rule{.signal_frame = true, .source = FrameSource::kCfi};
+  int64_t offset = kFirstOffset;
+  for (const Register number : kOrder) {
+    const Formula slot = Formula::Load(kRsp, offset);
+    offset += sizeof(uint64_t);
+    if (number == kRsp) {
+      rule.cfa = slot;
+    } else if (number == kRip) {
+      rule.return_address = slot;
+    } else {
+      rule.Save(number, slot);
+    }
+  }
+  return rule;
+}
+
+// The length of `call r/m64` with this ModRM and SIB byte, without prefixes.
+size_t IndirectCallLength(uint8_t modrm, uint8_t sib) {
+  const int mode = modrm >> 6;
+  const int base = modrm & 7;
+  if (mode == 3) return 2;
+  const bool has_sib = base == 4;
+  const bool long_displacement = mode == 2 || (mode == 0 && (has_sib ? sib & 7 : base) == 5);
+  return (has_sib ? 3 : 2) + (long_displacement ? 4 : mode);
+}
+
+bool EndsInIndirectCall(Bytes code) {
+  for (size_t length = 2; length <= code.size(); ++length) {
+    const Bytes call = code.last(length);
+    if (call[0] == 0xff && (call[1] >> 3 & 7) == 2 &&
+        IndirectCallLength(call[1], length > 2 ? call[2] : 0) == length) {
+      return true;
+    }
+  }
+  return false;
+}
+
+class Amd64 : public Architecture {
+ public:
+  Amd64() {
+    sp = kRsp;
+    fp = kRbp;
+    pc = kRip;
+    result = kRax;
+    second_base = kRbx;
+    callee_saved = Bit(kRbx) | Bit(kRbp) | Bit(kR12) | Bit(kR13) | Bit(kR14) | Bit(kR15);
+    prologue_bytes = 8;
+    register_names = kNames;
+    perf_registers = kPerfOrder;
+    entry_rule = {.cfa = Formula::Value(kRsp, 8), .return_address = Formula::Load(kCfa, -8)};
+    frame_pointer_rule = {.cfa = Formula::Value(kRbp, 16),
+                          .return_address = Formula::Load(kCfa, -8),
+                          .saved = {{kRbp, Formula::Load(kCfa, -16)}},
+                          .lost = (Bit(kRip) - 1) & ~Bit(kRbp) & ~Bit(kRsp),
+                          .source = FrameSource::kFramePointer};
+  }
+
+  std::optional<Instruction> Decode(Bytes code, ModuleAddress address) const override {
+    return x86_64::Decode(code, address);
+  }
+
+  std::string Disassemble(Bytes code, ModuleAddress address) const override {
+    return x86_64::Disassemble(code, address);
+  }
+
+  std::optional<CallSite> CallBefore(const Image& image, ModuleAddress address) const override {
+    constexpr size_t kLongestCall = 7;
+    constexpr size_t kDirectCall = 5;
+    const Bytes code = image.CodeBefore(address, kLongestCall);
+    if (EndsInIndirectCall(code)) return CallSite{};
+    if (code.size() < kDirectCall || code.last(kDirectCall)[0] != 0xe8) return std::nullopt;
+    return CallSite{address + ByteReader(code.last(sizeof(int32_t)), "a call").Read<int32_t>()};
+  }
+
+  bool FollowsSystemCall(const Image& image, ModuleAddress address) const override {
+    return AsText(image.CodeBefore(address, kSyscall.size())) == kSyscall;
+  }
+
+  std::optional<Rule> SignalReturnRule(const Image& image, ModuleAddress address) const override {
+    for (const std::string_view code : kSignalReturns) {
+      for (const size_t done : {size_t{0}, code.size() - kSyscall.size()}) {
+        if (AsText(image.CodeAt(address - done)).starts_with(code)) return SignalFrameRule();
+      }
+    }
+    return std::nullopt;
+  }
+};
+
+}  // namespace
+
+const Architecture& SystemV() {
+  static const Amd64 kArchitecture;
+  return kArchitecture;
+}
+
+}  // namespace cairn::x86_64
