@@ -6,19 +6,26 @@ option(CAIRN_TESTS "Build the tests" OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
-if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER "")
+find_program(CCACHE ccache)
+if(CCACHE)
+  # These settings let ccache work with a precompiled header, and across checkouts.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 ${CCACHE})
 endif()
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+add_compile_options(-pthread -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # GCC 12 warns wrongly inside std::string and std::optional.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-maybe-uninitialized>")
 
 include(cmake/dependencies.cmake)
 include(cmake/stage.cmake)
 
-foreach(stage base binary unwind symbols profile ingest capture formats analysis cli)
-  add_subdirectory(src/${stage})
+# Depends on every generated header, for the linter.
+add_custom_target(cairn_generated)
+
+file(GLOB stages CONFIGURE_DEPENDS LIST_DIRECTORIES true src/*)
+list(REMOVE_ITEM stages ${PROJECT_SOURCE_DIR}/src/base)
+foreach(stage src/base ${stages})
+  add_subdirectory(${stage})
 endforeach()
 
 if(CAIRN_TESTS)

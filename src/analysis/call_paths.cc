@@ -14,10 +14,14 @@ struct RoleText {
   std::string_view name;
   std::string_view suffix;
 };
-constexpr std::array<RoleText, 8> kRoleTexts = {{{"native", ""}, {"inlined", "_[i]"},
-                                                 {"kernel", "_[k]"}, {"generated", "_[j]"},
-                                                 {"label", "_[l]"}, {"grafted", "_[g]"},
-                                                 {"marker", ""}, {"process", ""}}};
+constexpr std::array<RoleText, 8> kRoleTexts = {{{"native", ""},
+                                                 {"inlined", "_[i]"},
+                                                 {"kernel", "_[k]"},
+                                                 {"generated", "_[j]"},
+                                                 {"label", "_[l]"},
+                                                 {"grafted", "_[g]"},
+                                                 {"marker", ""},
+                                                 {"process", ""}}};
 
 Role RoleOf(const Frame& frame, ModuleKind kind) {
   if (frame.Has(Frame::kGrafted)) return Role::kGrafted;

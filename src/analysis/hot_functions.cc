@@ -38,7 +38,8 @@ std::vector<FunctionWeight> HotFunctions(const WeightedPaths& weighted) {
   for (const auto& [process, path, weight] : weighted.entries) {
     below[path] += weight;
     const bool has_frames = path != CallPaths::kEmpty && nodes[path].symbol != CallPaths::kBroken;
-    functions[has_frames ? symbols[nodes[path].symbol].function : CallPaths::kNoStack].self += weight;
+    functions[has_frames ? symbols[nodes[path].symbol].function : CallPaths::kNoStack].self +=
+        weight;
   }
   for (PathId id = nodes.size() - 1; id > 0; --id) below[nodes[id].caller] += below[id];
   AddTotals(weighted.paths, below, functions);

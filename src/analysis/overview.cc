@@ -62,7 +62,8 @@ std::vector<NamelessModule> Nameless(const Profile& profile, const std::vector<u
     const auto [caller, frame] = profile.stacks[id];
     const std::span<const Line> lines = profile.LinesOf(frame);
     const bool named = !lines.empty() && profile.functions[lines[0].function].name != 0;
-    const ModuleId module = innermost[id] = named ? innermost[caller] : profile.frames[frame].module;
+    const ModuleId module = innermost[id] =
+        named ? innermost[caller] : profile.frames[frame].module;
     if (module != kNone) modules[module] = {module, modules[module].stacks + counts[id]};
   }
   std::erase_if(modules, [](const NamelessModule& module) { return module.stacks == 0; });
@@ -81,7 +82,8 @@ Overview Summarize(const Profile& profile, const Selection& selection) {
     const EventTable& table = profile.events[kind];
     if (!selection.event.empty() && &table != &view.table()) continue;
     const Weight weight(table, kCountField);
-    EventTotal& total = overview.events.emplace_back(EventTotal{table.kind.name, 0, profile.LostOf(kind)});
+    EventTotal& total =
+        overview.events.emplace_back(EventTotal{table.kind.name, 0, profile.LostOf(kind)});
     filter.ForEachRow(table, [&](size_t row) {
       total.count += weight.Of(row);
       counts[table.stacks[row]] += weight.Of(row);

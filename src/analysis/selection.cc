@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "analysis/function_pattern.h"
+#include "analysis/weight.h"
 #include "base/near_matches.h"
 
 namespace cairn {
@@ -21,13 +22,14 @@ bool Matches(const std::string& wanted, uint32_t id, const std::string& name) {
 }
 
 bool MatchesAny(const std::vector<std::string>& wanted, uint32_t id, const std::string& name) {
-  return wanted.empty() ||
-         std::ranges::any_of(wanted, [&](const std::string& one) { return Matches(one, id, name); });
+  return wanted.empty() || std::ranges::any_of(wanted, [&](const std::string& one) {
+           return Matches(one, id, name);
+         });
 }
 
 template <typename Task>
 std::string ExplainTasks(std::string_view noun, const std::vector<std::string>& wanted,
-                         const std::vector<Task>& tasks, uint32_t Task::*id) {
+                         const std::vector<Task>& tasks, uint32_t Task::* id) {
   constexpr size_t kListed = 8;
   std::vector<std::string> names;
   for (const Task& task : tasks) {
@@ -44,7 +46,8 @@ std::string ExplainTasks(std::string_view noun, const std::vector<std::string>& 
 }  // namespace
 
 EventFilter::EventFilter(const Profile& profile, const Selection& selection)
-    : from_(selection.from), to_(selection.to) {
+    // What is outstanding at the end of a range may have been allocated before it.
+    : from_(selection.weight == kOutstandingWeight ? 0 : selection.from), to_(selection.to) {
   for (const Thread& thread : profile.threads) {
     const Process& process = profile.processes[thread.process];
     const bool selected = MatchesAny(selection.processes, process.pid, process.name) &&
@@ -55,7 +58,8 @@ EventFilter::EventFilter(const Profile& profile, const Selection& selection)
     for (const std::string& pattern : wanted ? selection.focus : selection.ignore) {
       const std::vector<bool> holds = StacksWith(profile, MatchFunctions(profile, pattern));
       stacks_.resize(holds.size(), true);
-      for (StackId id = 0; id < holds.size(); ++id) stacks_[id] = stacks_[id] && holds[id] == wanted;
+      for (StackId id = 0; id < holds.size(); ++id)
+        stacks_[id] = stacks_[id] && holds[id] == wanted;
     }
   }
 }

@@ -17,7 +17,7 @@ struct Selection {
   std::vector<std::string> threads;
   Nanoseconds from = 0;
   Nanoseconds to = kEndOfTime;
-  std::vector<std::string> focus;  // A stack must have all of these,
+  std::vector<std::string> focus;   // A stack must have all of these,
   std::vector<std::string> ignore;  // and none of these.
 };
 

@@ -32,12 +32,13 @@ View::View(const Profile& profile, const Selection& selection)
     : profile_(profile),
       table_(ChooseTable(profile, selection.event)),
       filter_(profile, selection),
-      weight_(table_, selection.weight) {}
+      weight_(table_, selection.weight, selection.to) {}
 
 bool View::empty() const {
   const size_t end = table_.LowerBound(filter_.to());
   for (size_t row = table_.LowerBound(filter_.from()); row < end; ++row) {
-    if (filter_.HasThread(table_.threads[row]) && filter_.HasStack(table_.stacks[row])) return false;
+    if (filter_.HasThread(table_.threads[row]) && filter_.HasStack(table_.stacks[row]))
+      return false;
   }
   return true;
 }

@@ -24,8 +24,11 @@ constexpr std::array<Definition, 7> kWeights = {{{"count", "events"},
                                                  {"outstanding", "bytes"},
                                                  {"period", "period"}}};
 
-// Each weight is the field of its name.
+// Most weights are the field of their name.
 const Column<int64_t>* ColumnOf(const EventTable& table, std::string_view name) {
+  if (name == kOutstandingWeight) {
+    return table.FindValues(kReleasedField) != nullptr ? table.FindValues(kBytesField) : nullptr;
+  }
   return name == "cpu" ? CpuTimeOf(table) : table.FindValues(name);
 }
 
@@ -34,13 +37,17 @@ const Column<int64_t>* ColumnOf(const EventTable& table, std::string_view name) 
 const Column<int64_t>* CpuTimeOf(const EventTable& table) {
   for (const std::string_view name : {kCpuField, kPeriodField}) {
     const std::optional<size_t> field = table.kind.FindField(name);
-    if (field && table.kind.fields[*field].type == FieldType::kDuration) return &table.values[*field];
+    if (field && table.kind.fields[*field].type == FieldType::kDuration)
+      return &table.values[*field];
   }
   return nullptr;
 }
 
-Weight::Weight(const EventTable& table, std::string_view name)
-    : name_(name.empty() ? kCountField : name), column_(ColumnOf(table, name_)) {
+Weight::Weight(const EventTable& table, std::string_view name, Nanoseconds end)
+    : name_(name.empty() ? kCountField : name),
+      column_(ColumnOf(table, name_)),
+      released_(name == kOutstandingWeight ? table.FindValues(kReleasedField) : nullptr),
+      end_(static_cast<int64_t>(std::min<Nanoseconds>(end, INT64_MAX))) {
   const auto* definition = std::ranges::find(kWeights, name_, &Definition::name);
   if (definition == kWeights.end() || (column_ == nullptr && name_ != kCountField)) {
     std::vector<std::string_view> usable;

@@ -19,7 +19,8 @@ struct WeightedPaths {
   std::vector<Entry> entries;
   uint64_t total = 0;
 
-  explicit WeightedPaths(const View& view, CallPaths::Detail detail = CallPaths::Detail::kFunctions);
+  explicit WeightedPaths(const View& view,
+                         CallPaths::Detail detail = CallPaths::Detail::kFunctions);
 };
 
 }  // namespace cairn

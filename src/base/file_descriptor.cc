@@ -19,7 +19,7 @@ FileDescriptor::~FileDescriptor() {
 
 FileDescriptor OpenRegularFile(const std::string& path) {
   const FileDescriptor handle(open(path.c_str(), O_PATH | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (!handle || fstat(handle.get(), &status) != 0) return {};
   if (!S_ISREG(status.st_mode)) {
     errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;

@@ -26,7 +26,7 @@ void ReplaceLostPage(int signal_number, siginfo_t* info, void* /*context*/) {
 }
 
 bool SurviveTruncation() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = ReplaceLostPage;
   action.sa_flags = SA_SIGINFO;
   return sigaction(SIGBUS, &action, nullptr) == 0;
@@ -47,7 +47,7 @@ MappedFile MappedFile::Map(int descriptor, size_t size, int flags) {
 
 MappedFile MappedFile::Private(const FileDescriptor& file) {
   [[maybe_unused]] static const bool kHandlerInstalled = SurviveTruncation();
-  struct stat status {};
+  struct stat status{};
   if (fstat(file.get(), &status) != 0) FailWithErrno("cannot read the file's size");
   MappedFile mapped = Map(file.get(), status.st_size, MAP_PRIVATE | MAP_NORESERVE);
   if (!mapped && status.st_size != 0) FailWithErrno("cannot map the file");

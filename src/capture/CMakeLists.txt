@@ -14,5 +14,7 @@ add_custom_command(
   DEPENDS bpf/cairn.bpf.c
   DEPFILE ${object}.d
   VERBATIM)
-target_sources(cairn_capture PRIVATE ${skeleton})
+add_custom_target(cairn_skeleton DEPENDS ${skeleton})
+add_dependencies(cairn_capture cairn_skeleton)
+add_dependencies(cairn_generated cairn_skeleton)
 target_include_directories(cairn_capture SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -32,8 +32,10 @@ uint32_t OwnPidNamespace() {
   if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
     Fail("the kernel has no BTF type information (CONFIG_DEBUG_INFO_BTF)");
   }
-  Fail("the kernel refused the BPF programs ({}); they need Linux 6.0 or later, and "
-       "CAIRN_BPF_LOG=1 shows the reason", ErrnoText(error_number));
+  Fail(
+      "the kernel refused the BPF programs ({}); they need Linux 6.0 or later, and "
+      "CAIRN_BPF_LOG=1 shows the reason",
+      ErrnoText(error_number));
 }
 
 }  // namespace

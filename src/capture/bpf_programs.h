@@ -22,7 +22,9 @@ class BpfPrograms {
   BpfPrograms(const Target& target, std::span<const Probe> probes, const IngestOptions& options);
   ~BpfPrograms();
 
-  cairn_fast_tables& tables() const { return *reinterpret_cast<cairn_fast_tables*>(tables_.data()); }
+  cairn_fast_tables& tables() const {
+    return *reinterpret_cast<cairn_fast_tables*>(tables_.data());
+  }
   int ring_descriptor() const;
   uint64_t LostOf(size_t probe) const;
 

@@ -59,7 +59,10 @@ class KernelCapture : public RecordSource {
     RawEvent event{{.time = record.time,
                     .task = {record.pid, record.tid != 0 ? record.tid : record.pid},
                     .kernel = TakeWords(in, record.kernel_words)},
-                   record.cpu, record.period, record.address, in.Take(in.remaining())};
+                   record.cpu,
+                   record.period,
+                   record.address,
+                   in.Take(in.remaining())};
     std::optional<StackCopy> copy;
     if (IsHandOver(record)) {
       copy = ReadPieces(bytes, record.type == CAIRN_RECORD_LIMITED_HAND_OVER);
@@ -88,7 +91,9 @@ class KernelCapture : public RecordSource {
       case CAIRN_RECORD_TOO_DEEP: stack.user = FastWalk{words, StackEnd::kDepthLimit}; break;
       case CAIRN_RECORD_OVERLOAD: stack.user = FastWalk{words, StackEnd::kOverload}; break;
       case CAIRN_RECORD_CHAIN: stack.user = CallChain{words}; break;
-      case CAIRN_RECORD_32_BIT_CHAIN: stack.user = CallChain{words, StackEnd::kUnsupportedAbi}; break;
+      case CAIRN_RECORD_32_BIT_CHAIN:
+        stack.user = CallChain{words, StackEnd::kUnsupportedAbi};
+        break;
       default: stack.user = StackEnd::kNotWalked;
     }
   }
@@ -109,8 +114,9 @@ class KernelCapture : public RecordSource {
       pieces.insert(pieces.end(), bytes.begin(), bytes.end());
     } else if (IsHandOver(record)) {
       static constexpr std::array<uint8_t, kHandOverBytes> kPadding{};
-      queue.Push(*this, record.time,
-                 {bytes, Bytes(kPadding).subspan(bytes.size()), PiecesOf(record.slot, record.time)});
+      queue.Push(
+          *this, record.time,
+          {bytes, Bytes(kPadding).subspan(bytes.size()), PiecesOf(record.slot, record.time)});
       ++handed_over_;
     } else {
       queue.Push(*this, record.time, {bytes});

@@ -26,7 +26,8 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (!file_) Fail("cannot write {}: {}; choose another path with -o", path_, ErrnoText(errno));
   if (!temporary_.empty() && fs::exists(status) && fs::is_directory(path_ + ".old", ignored)) {
     unlink(temporary_.c_str());
-    Fail("cannot keep the earlier {0}, since {0}.old is a folder; choose another path with -o", path_);
+    Fail("cannot keep the earlier {0}, since {0}.old is a folder; choose another path with -o",
+         path_);
   }
 }
 
@@ -47,7 +48,8 @@ void OutputFile::Write(Bytes bytes) {
   try {
     WriteAll(file_, bytes);
   } catch (const Error& error) {
-    Fail("cannot write {}: {}; free some space, or choose another path with -o", path_, error.what());
+    Fail("cannot write {}: {}; free some space, or choose another path with -o", path_,
+         error.what());
   }
   size_ += bytes.size();
 }

@@ -24,14 +24,19 @@ std::optional<int> Setting(std::string_view name) {
   const int level = Setting("perf_event_paranoid").value_or(0);
   const int needed = attributes.type == PERF_TYPE_TRACEPOINT ? -1 : 2;
   if (geteuid() != 0 && level > needed) {
-    Fail("no permission to record {}: kernel.perf_event_paranoid is {}. Run as root, or: "
-         "sudo sysctl kernel.perf_event_paranoid={}", name, level, needed);
+    Fail(
+        "no permission to record {}: kernel.perf_event_paranoid is {}. Run as root, or: "
+        "sudo sysctl kernel.perf_event_paranoid={}",
+        name, level, needed);
   }
   if (error_number == EACCES && geteuid() != 0) {
-    Fail("no permission to record {}: the process or the event is not this user's. Run as root", name);
+    Fail("no permission to record {}: the process or the event is not this user's. Run as root",
+         name);
   }
-  Fail("no permission to record {}: a seccomp filter or a security module forbids perf_event_open. "
-       "In a container, add --cap-add PERFMON --cap-add BPF", name);
+  Fail(
+      "no permission to record {}: a seccomp filter or a security module forbids perf_event_open. "
+      "In a container, add --cap-add PERFMON --cap-add BPF",
+      name);
 }
 
 }  // namespace
@@ -64,12 +69,16 @@ void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attribute
   if (error_number == EACCES || error_number == EPERM) {
     FailForPermission(name, error_number, attributes);
   }
-  if (error_number == ENOSYS) Fail("cannot record {}: this kernel or sandbox has no perf events", name);
+  if (error_number == ENOSYS)
+    Fail("cannot record {}: this kernel or sandbox has no perf events", name);
   if (error_number == ENOENT || error_number == EOPNOTSUPP) {
-    Fail("cannot record {}: this machine has no such counter, as is usual in a VM. Use Profile", name);
+    Fail("cannot record {}: this machine has no such counter, as is usual in a VM. Use Profile",
+         name);
   }
-  if (error_number == EMFILE) Fail("cannot record {}: too many open files. Raise `ulimit -n`", name);
-  const auto most = static_cast<uint64_t>(Setting("perf_event_max_sample_rate").value_or(INT32_MAX));
+  if (error_number == EMFILE)
+    Fail("cannot record {}: too many open files. Raise `ulimit -n`", name);
+  const auto most =
+      static_cast<uint64_t>(Setting("perf_event_max_sample_rate").value_or(INT32_MAX));
   if (attributes.freq != 0 && attributes.sample_freq > most) {
     Fail("cannot record {}: -F is over kernel.perf_event_max_sample_rate, which is {}", name, most);
   }
@@ -87,8 +96,9 @@ std::vector<PerfRing> PerfRing::MapAll(const std::vector<int>& events, size_t by
     }
     if (rings.size() == events.size()) return rings;
   }
-  Fail("too little locked memory for the ring buffers. Raise `ulimit -l`, or: "
-       "sudo sysctl kernel.perf_event_mlock_kb=8192");
+  Fail(
+      "too little locked memory for the ring buffers. Raise `ulimit -l`, or: "
+      "sudo sysctl kernel.perf_event_mlock_kb=8192");
 }
 
 void PerfRing::Drain(absl::FunctionRef<bool(Bytes)> visit) {

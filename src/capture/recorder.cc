@@ -167,13 +167,15 @@ class Session {
 };
 
 // The command is never ended by Cairn itself; a signal meant for both is passed on.
-int AwaitCommand(Command& command, StopSignals& signals, std::optional<StopSignals::Request> request) {
+int AwaitCommand(Command& command, StopSignals& signals,
+                 std::optional<StopSignals::Request> request) {
   constexpr int kStopped = 128;
   constexpr int kGraceMs = 2000;
   for (pollfd watched{signals.descriptor(), POLLIN};;) {
     if (const auto exit = command.Poll()) return exit->status;
     if (request && !request->from_terminal) kill(command.pid(), request->signal);
-    if (poll(&watched, 1, request ? kGraceMs : -1) == 0 && request) return kStopped + request->signal;
+    if (poll(&watched, 1, request ? kGraceMs : -1) == 0 && request)
+      return kStopped + request->signal;
     if (request) request->from_terminal = true;
     if (const auto another = signals.Poll()) request = another;
   }
@@ -181,7 +183,8 @@ int AwaitCommand(Command& command, StopSignals& signals, std::optional<StopSigna
 
 }  // namespace
 
-int Record(const RecordOptions& options, const std::function<void(const RecordTotals&)>& on_written) {
+int Record(const RecordOptions& options,
+           const std::function<void(const RecordTotals&)>& on_written) {
   OutputFile output(options.output);
   Command command(options.command);
   StopSignals signals;

@@ -31,6 +31,7 @@ struct RecordTotals {
 
 // Records until the command ends, the time is up, or a signal asks to stop. `on_written` is called
 // once the file is complete. Returns the command's exit status, once it has one.
-int Record(const RecordOptions& options, const std::function<void(const RecordTotals&)>& on_written);
+int Record(const RecordOptions& options,
+           const std::function<void(const RecordTotals&)>& on_written);
 
 }  // namespace cairn

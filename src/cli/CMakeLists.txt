@@ -1,7 +1,8 @@
 cairn_stage(cli USES analysis capture formats LINKS CLI11::CLI11)
-set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(cairn main.cc)
-target_link_libraries(cairn PRIVATE cairn_cli)
+# Nothing refers to a command; each registers itself.
+target_link_libraries(cairn PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_cli>")
 target_compile_definitions(cairn PRIVATE CAIRN_VERSION="${PROJECT_VERSION}")
 set_target_properties(cairn PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

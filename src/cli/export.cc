@@ -25,7 +25,8 @@ void WriteFolded(const View& view, CallPaths::Detail detail, Output& out) {
 class Export : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
     arguments.Choice({"--format", "", "What to write"}, {"folded"}, format_);
-    arguments.Flag("--addresses", "In folded stacks, give each frame as /path+0xADDRESS", addresses_);
+    arguments.Flag("--addresses", "In folded stacks, give each frame as /path+0xADDRESS",
+                   addresses_);
   }
 
   void Present(const Profile& profile, Output& out) override {
@@ -38,8 +39,7 @@ class Export : public ReadingCommand {
   bool addresses_ = false;
 };
 
+const Registered<Export> kCommand("export", "Write a recording in another format");
+
 }  // namespace
-
-std::unique_ptr<Subcommand> ExportCommand() { return std::make_unique<Export>(); }
-
 }  // namespace cairn

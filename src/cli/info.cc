@@ -44,7 +44,8 @@ Json ProcessesToJson(const Overview& overview) {
 Json StacksToJson(const Profile& profile, const StackHealth& health) {
   Json causes = Json::Object();
   for (const auto& [end, count] : health.broken_by_cause) causes.Set(TextOf(end).token, count);
-  Json stacks = Json::Object({{"count", health.stacks}, {"broken", health.broken}, {"causes", causes}});
+  Json stacks =
+      Json::Object({{"count", health.stacks}, {"broken", health.broken}, {"causes", causes}});
   for (const std::string_view key : {facts::kFinishedInKernel, facts::kHandedOver}) {
     if (const auto number = facts::Number(profile, key)) stacks.Set(key, *number);
   }
@@ -91,25 +92,30 @@ void PrintCpu(const Profile& profile, const Overview& overview, Output& out) {
   if (overview.cpu > 0) Print(out, "CPU", fmt::format("{:.1f} ms", Milliseconds(overview.cpu)));
   const Nanoseconds unsampled = UnsampledCpu(profile).value_or(0);
   const Nanoseconds charged = facts::Number(profile, facts::kCommandCpu).value_or(0);
-  if (facts::Text(profile, facts::kCapture) == "copy" && Percent(unsampled, charged) >= kNoticeablePercent) {
-    Print(out, "", fmt::format("{:.1f} ms more ({:.0f}% of the command's) could not be sampled: the copy "
-                               "capture misses short-lived tasks and, without privilege, the kernel",
-                               Milliseconds(unsampled), Percent(unsampled, charged)));
+  if (facts::Text(profile, facts::kCapture) == "copy" &&
+      Percent(unsampled, charged) >= kNoticeablePercent) {
+    Print(out, "",
+          fmt::format("{:.1f} ms more ({:.0f}% of the command's) could not be sampled: the copy "
+                      "capture misses short-lived tasks and, without privilege, the kernel",
+                      Milliseconds(unsampled), Percent(unsampled, charged)));
   }
 }
 
 void PrintHealth(const Profile& profile, const StackHealth& health, Output& out) {
   if (health.stacks == 0) return;
-  Print(out, "Stacks", fmt::format("{} of {} are whole", WholeShare(health.stacks - health.broken, health.stacks),
-                                   WithCommas(health.stacks)));
+  Print(out, "Stacks",
+        fmt::format("{} of {} are whole", WholeShare(health.stacks - health.broken, health.stacks),
+                    WithCommas(health.stacks)));
   for (const auto& [end, count] : health.broken_by_cause) {
-    Print(out, "", fmt::format("{} broken: {}; {}", WithCommas(count), TextOf(end).cause, TextOf(end).fix));
+    Print(out, "",
+          fmt::format("{} broken: {}; {}", WithCommas(count), TextOf(end).cause, TextOf(end).fix));
   }
   const uint64_t finished = facts::Number(profile, facts::kFinishedInKernel).value_or(0);
   const uint64_t handed_over = facts::Number(profile, facts::kHandedOver).value_or(0);
   if (finished + handed_over > 0) {
-    Print(out, "", fmt::format("{:.1f}% finished in the kernel; {} handed over",
-                               Percent(finished, finished + handed_over), WithCommas(handed_over)));
+    Print(out, "",
+          fmt::format("{:.1f}% finished in the kernel; {} handed over",
+                      Percent(finished, finished + handed_over), WithCommas(handed_over)));
   }
 }
 
@@ -117,11 +123,13 @@ void PrintProcesses(const Overview& overview, Output& out) {
   if (overview.processes.empty()) return;
   out.Line();
   out.Heading(fmt::format("{:>9} {:>11}  Process, threads", "ID", "CPU ms"));
-  const auto print = [&](uint32_t id, Nanoseconds cpu, std::string_view indent, std::string_view name) {
+  const auto print = [&](uint32_t id, Nanoseconds cpu, std::string_view indent,
+                         std::string_view name) {
     out.Line(fmt::format("{:>9} {:>11.1f}  {}{}", id, Milliseconds(cpu), indent, name));
   };
   const auto print_rest = [&](size_t count, size_t listed, std::string_view indent) {
-    if (count > listed) out.Line(fmt::format("{:23}{}… {} more; --json lists all", "", indent, count - listed));
+    if (count > listed)
+      out.Line(fmt::format("{:23}{}… {} more; --json lists all", "", indent, count - listed));
   };
   for (const ProcessTotal& process : overview.processes | std::views::take(kListedProcesses)) {
     print(process.pid, process.cpu, "", process.name);
@@ -163,7 +171,8 @@ class Info : public ReadingCommand {
             fmt::format("{} {}, {} lost", WithCommas(count), name, WithCommas(lost)));
     }
     if (const auto lost = facts::Number(profile, facts::kLostMappingEvents)) {
-      Print(out, "", fmt::format("{} lost, so some frames may be wrong", Counted(*lost, "mapping event")));
+      Print(out, "",
+            fmt::format("{} lost, so some frames may be wrong", Counted(*lost, "mapping event")));
     }
     PrintCpu(profile, overview, out);
     PrintHealth(profile, overview.health, out);
@@ -172,8 +181,8 @@ class Info : public ReadingCommand {
   }
 };
 
+const Registered<Info> kCommand("info",
+                                "Processes, threads, CPU time, events, losses and stack health");
+
 }  // namespace
-
-std::unique_ptr<Subcommand> InfoCommand() { return std::make_unique<Info>(); }
-
 }  // namespace cairn

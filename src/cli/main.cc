@@ -10,26 +10,27 @@
 namespace cairn {
 namespace {
 
-struct Entry {
-  std::string_view name;
-  std::unique_ptr<Subcommand> (*make)();
-  std::string_view summary;
-};
+using Entry = SubcommandEntry;
 
-constexpr std::array kCommands = {
-    Entry{"record", RecordCommand, "Record a command, with whole call stacks"},
-    Entry{"info", InfoCommand, "Processes, threads, CPU time, events, losses and stack health"},
-    Entry{"top", TopCommand, "Functions by self and total weight"},
-    Entry{"tree", TreeCommand, "The call tree, from the roots down or inverted"},
-    Entry{"export", ExportCommand, "Write a recording in another format"},
-};
+// Commands are listed in the order in which one comes to need them.
+std::vector<Entry> Commands() {
+  constexpr std::array<std::string_view, 17> kOrder = {
+      "record",   "events", "info", "timeline", "top",  "tree", "butterfly", "table", "dump",
+      "annotate", "waits",  "heap", "doctor",   "diff", "view", "export",    "check"};
+  std::vector<Entry> entries = AllSubcommands();
+  std::ranges::sort(entries, {},
+                    [&](const Entry& entry) { return std::ranges::find(kOrder, entry.name); });
+  return entries;
+}
 
 void PrintCommands(std::FILE* out) {
-  fmt::print(out, "Cairn is a profiler whose call stacks are whole, or say why not.\n\n"
-                  "Usage: cairn COMMAND [OPTIONS]\n\n");
-  for (const Entry& entry : kCommands) fmt::print(out, "  {:<10} {}\n", entry.name, entry.summary);
-  fmt::print(out, "\nStart with `cairn record -- PROGRAM`, then `cairn tree`. "
-                  "Each command has --help.\n");
+  fmt::print(out,
+             "Cairn is a profiler whose call stacks are whole, or say why not.\n\n"
+             "Usage: cairn COMMAND [OPTIONS]\n\n");
+  for (const Entry& entry : Commands()) fmt::print(out, "  {:<10} {}\n", entry.name, entry.summary);
+  fmt::print(out,
+             "\nStart with `cairn record -- PROGRAM`, then `cairn tree`. "
+             "Each command has --help.\n");
 }
 
 int RunCommand(const Entry& entry, std::span<const std::string> words) {
@@ -65,10 +66,11 @@ int Main(std::vector<std::string> words) {
     fmt::print("cairn {}\n", CAIRN_VERSION);
     return 0;
   }
-  const auto* entry = std::ranges::find(kCommands, words[0], &Entry::name);
-  if (entry != kCommands.end()) return RunCommand(*entry, std::span(words).subspan(1));
-  std::vector<std::string> names(kCommands.size());
-  std::ranges::transform(kCommands, names.begin(), &Entry::name);
+  const std::vector<Entry> commands = Commands();
+  const auto entry = std::ranges::find(commands, words[0], &Entry::name);
+  if (entry != commands.end()) return RunCommand(*entry, std::span(words).subspan(1));
+  std::vector<std::string> names(commands.size());
+  std::ranges::transform(commands, names.begin(), &Entry::name);
   Complain(fmt::format("'{}' is not a command{} (see `cairn --help`)", words[0],
                        DidYouMean(words[0], names)));
   return kExitWrongUsage;

@@ -13,9 +13,11 @@ void ReadingCommand::Declare(Arguments& arguments) {
   DeclareOwn(arguments);
   arguments.Flag("--json", "Print JSON", json_);
   arguments.Text({"-o,--output", "OUT", "Write here instead of to standard output"}, output_);
-  arguments.List({"--symbols", "DIR", "Also look here for binaries and debug files"}, symbol_folders_);
+  arguments.List({"--symbols", "DIR", "Also look here for binaries and debug files"},
+                 symbol_folders_);
   arguments.Group("Selection");
-  arguments.Text({"--event", "NAME", "One kind of event; by default, CPU samples"}, selection_.event);
+  arguments.Text({"--event", "NAME", "One kind of event; by default, CPU samples"},
+                 selection_.event);
   arguments.Text({"--weight", "W", "count, cpu, wait, ready, bytes, outstanding or period"},
                  selection_.weight);
   arguments.List({"--process", "P", "By ID, or by a part of the name"}, selection_.processes);
@@ -33,7 +35,8 @@ int ReadingCommand::Run() {
   if (selection_.to < selection_.from) throw UsageError("--to is before --from");
   std::error_code ignored;
   for (const std::string& folder : symbol_folders_) {
-    if (!std::filesystem::is_directory(folder, ignored)) Fail("--symbols {} is not a folder", folder);
+    if (!std::filesystem::is_directory(folder, ignored))
+      Fail("--symbols {} is not a folder", folder);
   }
   if (std::filesystem::equivalent(path_, output_, ignored)) {
     Fail("-o would overwrite the recording {}; choose another path", path_);
@@ -57,7 +60,8 @@ std::string ReadingCommand::Describe(const View& view, uint64_t total) {
   const std::string amount = WithCommas(weight.Shown(total));
   if (weight.unit() == "samples") return Counted(total, "sample");
   if (weight.name() == kCountField) return Counted(total, view.table().kind.name + " event");
-  return fmt::format("{}: {} {} ({})", view.table().kind.name, amount, weight.unit(), weight.name());
+  return fmt::format("{}: {} {} ({})", view.table().kind.name, amount, weight.unit(),
+                     weight.name());
 }
 
 }  // namespace cairn

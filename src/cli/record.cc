@@ -16,11 +16,14 @@ class RecordSubcommand : public Subcommand {
     constexpr uint64_t kMaxFrequency = 100'000;
     constexpr uint64_t kMaxDepth = 1'000'000;
     arguments.CommandLine("The command to run and record, after --", options_.command);
-    arguments.Text({"-o,--output", "FILE", "The recording; an earlier one is kept as FILE.old"}, output_);
-    arguments.Number({"-F,--frequency", "HZ", "Samples for each second of CPU time"}, 1, kMaxFrequency,
-                     frequency_);
-    arguments.Seconds({"-d,--duration", "SECONDS", "Stop recording after this long"}, options_.duration);
-    arguments.Text({"--unwinder", "SOURCES", "Where rules come from, in order, joined by commas"}, unwinder_);
+    arguments.Text({"-o,--output", "FILE", "The recording; an earlier one is kept as FILE.old"},
+                   output_);
+    arguments.Number({"-F,--frequency", "HZ", "Samples for each second of CPU time"}, 1,
+                     kMaxFrequency, frequency_);
+    arguments.Seconds({"-d,--duration", "SECONDS", "Stop recording after this long"},
+                      options_.duration);
+    arguments.Text({"--unwinder", "SOURCES", "Where rules come from, in order, joined by commas"},
+                   unwinder_);
     arguments.Choice({"--capture", "", "Walk stacks in the kernel, or copy them out"},
                      {"auto", "kernel", "copy"}, capture_);
     arguments.Number({"--max-depth", "N", "The most frames in a stack"}, 1, kMaxDepth, max_depth_);
@@ -43,15 +46,19 @@ class RecordSubcommand : public Subcommand {
     }
   }
 
-  int FailureStatus() const override { return options_.command.empty() ? kExitFailed : kExitRecorderFailed; }
+  int FailureStatus() const override {
+    return options_.command.empty() ? kExitFailed : kExitRecorderFailed;
+  }
 
  private:
   void Report(const RecordTotals& totals) const {
     const std::string whole =
-        totals.stacks > 0 ? WholeShare(totals.stacks - totals.broken, totals.stacks) + " whole, " : "";
+        totals.stacks > 0 ? WholeShare(totals.stacks - totals.broken, totals.stacks) + " whole, "
+                          : "";
     const std::string file = output_ == kDefaultRecording ? "" : " " + output_;
-    Complain(fmt::format("{}, {}{} lost, {} in {}. Next: cairn tree{}", Counted(totals.events, "sample"),
-                         whole, WithCommas(totals.lost), ByteSize(totals.file_bytes), output_, file));
+    Complain(fmt::format("{}, {}{} lost, {} in {}. Next: cairn tree{}",
+                         Counted(totals.events, "sample"), whole, WithCommas(totals.lost),
+                         ByteSize(totals.file_bytes), output_, file));
   }
 
   RecordOptions options_;
@@ -62,8 +69,7 @@ class RecordSubcommand : public Subcommand {
   std::string capture_ = "auto";
 };
 
+const Registered<RecordSubcommand> kCommand("record", "Record a command, with whole call stacks");
+
 }  // namespace
-
-std::unique_ptr<Subcommand> RecordCommand() { return std::make_unique<RecordSubcommand>(); }
-
 }  // namespace cairn

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
+#include <vector>
 
 #include "cli/arguments.h"
 
@@ -19,11 +21,21 @@ class Subcommand {
   virtual int FailureStatus() const { return kExitFailed; }
 };
 
-// Each is in the file of its name.
-std::unique_ptr<Subcommand> RecordCommand();
-std::unique_ptr<Subcommand> InfoCommand();
-std::unique_ptr<Subcommand> TopCommand();
-std::unique_ptr<Subcommand> TreeCommand();
-std::unique_ptr<Subcommand> ExportCommand();
+struct SubcommandEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::unique_ptr<Subcommand> (*make)();
+};
+
+std::vector<SubcommandEntry>& AllSubcommands();
+
+// Each command's file holds one of these.
+template <typename T>
+struct Registered {
+  Registered(std::string_view name, std::string_view summary) {
+    AllSubcommands().push_back(
+        {name, summary, []() -> std::unique_ptr<Subcommand> { return std::make_unique<T>(); }});
+  }
+};
 
 }  // namespace cairn

@@ -25,7 +25,8 @@ class Top : public ReadingCommand {
       return;
     }
     out.Line(Describe(view, weighted.total));
-    out.Heading(fmt::format("{:>7} {:>7} {:>11}  {:<20}  Function", "Self", "Total", view.weight().unit(), "Module"));
+    out.Heading(fmt::format("{:>7} {:>7} {:>11}  {:<20}  Function", "Self", "Total",
+                            view.weight().unit(), "Module"));
     uint64_t rest = weighted.total;
     for (const auto& [function, self, total] : listed) {
       const Symbol& symbol = weighted.paths.symbols()[function];
@@ -60,8 +61,7 @@ class Top : public ReadingCommand {
   uint64_t limit_ = 0;
 };
 
+const Registered<Top> kCommand("top", "Functions by self and total weight");
+
 }  // namespace
-
-std::unique_ptr<Subcommand> TopCommand() { return std::make_unique<Top>(); }
-
 }  // namespace cairn

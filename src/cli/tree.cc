@@ -6,7 +6,8 @@ namespace {
 
 class Tree : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
-    arguments.Flag("--inverted", "Start at the innermost functions, and go to their callers", inverted_);
+    arguments.Flag("--inverted", "Start at the innermost functions, and go to their callers",
+                   inverted_);
     arguments.Number({"--lines", "N", "Print at most this many rows"}, 1, UINT32_MAX, lines_);
   }
 
@@ -15,10 +16,11 @@ class Tree : public ReadingCommand {
     const WeightedPaths weighted(view);
     const CallTree tree = inverted_ ? CallTree::Inverted(weighted) : CallTree::TopDown(weighted);
     if (json_) {
-      out.Print(Json::Document({{"event", view.table().kind.name},
-                                {"total", view.weight().Shown(weighted.total)},
-                                {"unit", view.weight().unit()},
-                                {"nodes", TreeToJson(tree, weighted.paths.symbols(), view.weight())}}));
+      out.Print(
+          Json::Document({{"event", view.table().kind.name},
+                          {"total", view.weight().Shown(weighted.total)},
+                          {"unit", view.weight().unit()},
+                          {"nodes", TreeToJson(tree, weighted.paths.symbols(), view.weight())}}));
       return;
     }
     out.Line(Describe(view, weighted.total));
@@ -29,8 +31,7 @@ class Tree : public ReadingCommand {
   uint64_t lines_ = 60;
 };
 
+const Registered<Tree> kCommand("tree", "The call tree, from the roots down or inverted");
+
 }  // namespace
-
-std::unique_ptr<Subcommand> TreeCommand() { return std::make_unique<Tree>(); }
-
 }  // namespace cairn

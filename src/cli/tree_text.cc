@@ -21,7 +21,8 @@ struct Row {
 // Lays out the nodes that weigh at least `threshold`, and gives up past `budget` rows.
 class Layout {
  public:
-  Layout(const CallTree& tree, const std::vector<Symbol>& symbols, uint64_t threshold, size_t budget)
+  Layout(const CallTree& tree, const std::vector<Symbol>& symbols, uint64_t threshold,
+         size_t budget)
       : tree_(tree), symbols_(symbols), threshold_(threshold), budget_(budget) {
     PushChildren(CallTree::kRoot, "");
     while (!pending_.empty() && fits()) {
@@ -87,7 +88,8 @@ class Layout {
     NodeId node = start.node;
     for (;; node = Visible(node)[0]) {
       const CallTree::Node& here = tree_.nodes()[node];
-      if (chain.empty() || tree_.nodes()[chain.back().node].symbol != here.symbol) chain.push_back({node});
+      if (chain.empty() || tree_.nodes()[chain.back().node].symbol != here.symbol)
+        chain.push_back({node});
       chain.back().self += here.self;
       ++chain.back().count;
       if (Visible(node).size() != 1) break;
@@ -103,7 +105,8 @@ class Layout {
         continue;
       }
       const std::string repeats = chain[i].count > 1 ? fmt::format(" ×{}", chain[i].count) : "";
-      rows_.push_back({here.total, chain[i].self, prefix + symbols_[here.symbol].Decorated() + repeats});
+      rows_.push_back(
+          {here.total, chain[i].self, prefix + symbols_[here.symbol].Decorated() + repeats});
       shown_nodes_ += chain[i].count;
       shown_self_ += chain[i].self;
     }
@@ -143,8 +146,9 @@ void PrintTree(const CallTree& tree, const std::vector<Symbol>& symbols, uint64_
     out.Line(fmt::format("{:6.2f}% {:>7}  {}", Percent(row.total, total), self, row.text));
   }
   if (const size_t hidden = tree.nodes().size() - 1 - layout.shown_nodes(); hidden > 0) {
-    out.Prose(fmt::format("Left out: {}, with {:.2f}% of the self weight. Raise --lines, or --focus.",
-                          Counted(hidden, "call"), Percent(weight - layout.shown_self(), total)));
+    out.Prose(
+        fmt::format("Left out: {}, with {:.2f}% of the self weight. Raise --lines, or --focus.",
+                    Counted(hidden, "call"), Percent(weight - layout.shown_self(), total)));
   }
 }
 

@@ -13,7 +13,8 @@ namespace cairn {
 namespace {
 
 MappedFile ReadInput(const std::string& path) {
-  const FileDescriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const FileDescriptor file(path == "-" ? dup(STDIN_FILENO)
+                                        : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (!file && errno == ENOENT) Fail("no such file; make one with `cairn record -- COMMAND`");
   if (!file || fstat(file.get(), &status) != 0) Fail("{}", ErrnoText(errno));

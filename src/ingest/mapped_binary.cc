@@ -29,10 +29,9 @@ bool IsMappedFile(const FileDescriptor& file, const MapRecord& record) {
 }  // namespace
 
 FileDescriptor OpenMappedBinary(const MapRecord& record, const std::string& path) {
-  for (const std::string& link :
-       {fmt::format("/proc/{}/map_files/{:x}-{:x}", record.pid, record.range.start.value,
-                    record.range.end.value),
-        fmt::format("/proc/{}/exe", record.pid)}) {
+  for (const std::string& link : {fmt::format("/proc/{}/map_files/{:x}-{:x}", record.pid,
+                                              record.range.start.value, record.range.end.value),
+                                  fmt::format("/proc/{}/exe", record.pid)}) {
     if (FileDescriptor file = OpenRegularFile(link); HasInode(file, record.inode)) return file;
   }
   if (!path.starts_with('/')) return {};

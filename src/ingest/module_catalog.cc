@@ -21,7 +21,8 @@ class KernelModule : public LoadedModule {
   }
 
   std::string NamingAdvice() override {
-    return running_ ? "the kernel hides its addresses; record as root, with kernel.kptr_restrict at 1 or less"
+    return running_ ? "the kernel hides its addresses; record as root, with kernel.kptr_restrict "
+                      "at 1 or less"
                     : "the kernel that was recorded is not the one that is running";
   }
 
@@ -68,7 +69,8 @@ std::optional<ModuleId> ModuleCatalog::OpenFile(const MapRecord& record) {
   const FileKey key(record.path, record.device, is_own_vdso ? 1 : record.inode, record.build_id);
   if (const auto found = by_file_.find(key); found != by_file_.end()) {
     const LoadedModule& known = Load(found->second);
-    if (!options_.live || (known.image() != nullptr && !known.ChangedOnDisk())) return found->second;
+    if (!options_.live || (known.image() != nullptr && !known.ChangedOnDisk()))
+      return found->second;
   }
   const ModuleIdentity identity{is_vdso ? ModuleKind::kVdso : ModuleKind::kFile,
                                 WithoutDeletedMark(record.path), record.build_id};
@@ -136,6 +138,8 @@ ModuleId ModuleCatalog::Kernel() {
   return *kernel_;
 }
 
-ModuleId ModuleCatalog::Unknown() { return builder_.AddModule({ModuleKind::kUnknown, "[unknown]"}); }
+ModuleId ModuleCatalog::Unknown() {
+  return builder_.AddModule({ModuleKind::kUnknown, "[unknown]"});
+}
 
 }  // namespace cairn

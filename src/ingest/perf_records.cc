@@ -43,8 +43,9 @@ std::optional<MapRecord> ReadMapping(ByteReader& in, const perf_event_header& he
     in.Take(2 * sizeof(uint32_t));  // Protection and flags.
   }
   map.path = in.CString();
-  const bool in_user_code = (header.misc & PERF_RECORD_MISC_MMAP_DATA) == 0 &&
-                            (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL;
+  const bool in_user_code =
+      (header.misc & PERF_RECORD_MISC_MMAP_DATA) == 0 &&
+      (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL;
   return in_user_code ? std::optional(std::move(map)) : std::nullopt;
 }
 
@@ -69,7 +70,8 @@ Nanoseconds PerfRecordReader::TimeOf(Bytes record) const {
   const bool is_sample = in.Read<perf_event_header>().type == PERF_RECORD_SAMPLE;
   if (!Has(PERF_SAMPLE_TIME) || (!is_sample && attributes_.sample_id_all == 0)) return 0;
   if (!is_sample) in = Trailer(record);
-  const uint64_t before = PERF_SAMPLE_TID | (is_sample ? PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP : 0);
+  const uint64_t before =
+      PERF_SAMPLE_TID | (is_sample ? PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP : 0);
   in.Take(std::popcount(attributes_.sample_type & before) * sizeof(uint64_t));
   return in.Read<uint64_t>();
 }
@@ -92,7 +94,8 @@ void PerfRecordReader::ReadUserState(ByteReader& in, PerfSample& sample) const {
     const size_t index = std::countr_zero(rest);
     const auto value = in.Read<uint64_t>();
     const std::span<const Register> order = architecture_->perf_registers;
-    if (index < order.size() && order[index] != kNoRegister) sample.registers.Set(order[index], value);
+    if (index < order.size() && order[index] != kNoRegister)
+      sample.registers.Set(order[index], value);
   }
   sample.stack_was_copied = Has(PERF_SAMPLE_STACK_USER);
   if (!sample.stack_was_copied) return;

@@ -93,18 +93,21 @@ StackEnd StackBuilder::Take(const HandOver& hand_over, ProcessCode& code) {
 void StackBuilder::Publish(const HandOver& hand_over, const Walk& walk, ProcessCode& code) {
   FastTables& tables = *hand_over.tables;
   for (const WalkedFrame& frame : walk.frames) {
-    const std::optional<CodeLocation> location = code.Locate(frame.is_return ? frame.pc - 1 : frame.pc);
+    const std::optional<CodeLocation> location =
+        code.Locate(frame.is_return ? frame.pc - 1 : frame.pc);
     if (!location || location->rules == nullptr || location->generated) continue;
     walked_modules_.insert(location->rules);
     tables.PublishCode(*location->rules, location->address);
   }
   ProcessState& process = code.process();
   const std::pair current(hand_over.generation, walked_modules_.size());
-  if (std::exchange(process.published, current) == current && tables.HasSpace(current.first)) return;
+  if (std::exchange(process.published, current) == current && tables.HasSpace(current.first))
+    return;
   std::vector<FastTables::MappedModule> mapped;
   for (const Mapping& mapping : process.space.MappingsAt(code.time())) {
     ModuleRules* rules = modules_.Load(mapping.module).RulesIfLoaded();
-    if (walked_modules_.contains(rules)) mapped.push_back({mapping.range, mapping.module_start, rules});
+    if (walked_modules_.contains(rules))
+      mapped.push_back({mapping.range, mapping.module_start, rules});
   }
   tables.PublishSpace(hand_over.generation, mapped);
 }
@@ -165,7 +168,8 @@ StackId StackBuilder::Intern(StackEnd end, bool check_calls, ProcessCode& code,
       end = StackEnd::kBadReturnAddress;
       levels.clear();
     }
-    level.stack = builder_.Push(levels.empty() ? EmptyStack(end) : levels.back().stack, level.frame);
+    level.stack =
+        builder_.Push(levels.empty() ? EmptyStack(end) : levels.back().stack, level.frame);
     levels.push_back(level);
   }
   recent.end = end;

@@ -42,8 +42,8 @@ ProfileBuilder::ProfileBuilder(Profile profile)
 }
 
 StringId ProfileBuilder::String(std::string_view text) {
-  const auto [entry, added] = string_ids_.try_emplace(
-      absl::string_view(text.data(), text.size()), profile_.strings.size());
+  const auto [entry, added] =
+      string_ids_.try_emplace(absl::string_view(text.data(), text.size()), profile_.strings.size());
   if (added) profile_.strings.emplace_back(text);
   return entry->second;
 }

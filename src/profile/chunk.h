@@ -10,7 +10,10 @@
 // The framing of a .cairn file. docs/file-format.md describes it.
 namespace cairn {
 
-inline constexpr std::string_view kFileMagic{"\x89" "CAIRN\r\n", 8};
+inline constexpr std::string_view kFileMagic{
+    "\x89"
+    "CAIRN\r\n",
+    8};
 inline constexpr uint32_t kFileVersion = 1;
 
 constexpr uint32_t FourLetters(std::string_view letters) {

@@ -25,6 +25,8 @@ inline constexpr std::string_view kPeriodField = "period";
 // In formats that hold totals, one row stands for this many events.
 inline constexpr std::string_view kCountField = "count";
 inline constexpr std::string_view kBytesField = "bytes";
+// When an allocation's bytes were released, as a time in the recording; INT64_MAX for never.
+inline constexpr std::string_view kReleasedField = "released";
 // CPU time, where it is not the period.
 inline constexpr std::string_view kCpuField = "cpu";
 
@@ -35,8 +37,10 @@ enum class FieldType : uint8_t {
   kText = 2,      // A StringId.
   kDuration = 3,  // Nanoseconds.
   kBytes = 4,
+  kThread = 5,  // A ThreadId, or -1 for none.
+  kStack = 6,   // A StackId.
 };
-inline constexpr FieldType kLastFieldType = FieldType::kBytes;
+inline constexpr FieldType kLastFieldType = FieldType::kStack;
 
 struct Field {
   std::string name;

@@ -28,12 +28,12 @@ struct Module {
 struct Frame {
   // The bits are stored in recordings.
   enum Flag : uint8_t {
-    kReturn = 1,        // The address follows a call.
-    kFrameRecord = 2,   // Here the frame pointer leads to this function's own caller.
-    kNoAddress = 4,     // The format gave a name alone; `address` only tells such frames apart.
-    kLabel = 8,         // Not code, but a label that the program pushed.
-    kGrafted = 16,      // Not seen, but inferred from other stacks.
-    kFileOffset = 32,   // The binary was not at hand, so the address is an offset in its file.
+    kReturn = 1,       // The address follows a call.
+    kFrameRecord = 2,  // Here the frame pointer leads to this function's own caller.
+    kNoAddress = 4,    // The format gave a name alone; `address` only tells such frames apart.
+    kLabel = 8,        // Not code, but a label that the program pushed.
+    kGrafted = 16,     // Not seen, but inferred from other stacks.
+    kFileOffset = 32,  // The binary was not at hand, so the address is an offset in its file.
   };
 
   ModuleAddress address;

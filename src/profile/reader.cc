@@ -138,9 +138,11 @@ class ChunkReader {
     ReadIds(table.stacks, profile_.stacks.size());
     ReadIds(table.cpus, uint64_t{kNoCpu} + 1);
     for (size_t field = 0; field < table.values.size(); ++field) {
-      const bool is_text = table.kind.fields[field].type == FieldType::kText;
+      const FieldType type = table.kind.fields[field].type;
       ReadDeltas([&](size_t, uint64_t value) {
-        if (is_text) Below(value, profile_.strings.size());
+        if (type == FieldType::kText) Below(value, profile_.strings.size());
+        if (type == FieldType::kThread) Below(value + 1, profile_.threads.size() + 1);
+        if (type == FieldType::kStack) Below(value, profile_.stacks.size());
         table.values[field].push_back(static_cast<int64_t>(value));
       });
     }
@@ -203,8 +205,10 @@ void ReadHeader(ByteReader& file) {
   }
   if (AsText(file.Take(kFileMagic.size())) != kFileMagic) Fail("this is not a Cairn recording");
   if (const auto version = file.Read<uint32_t>(); version != kFileVersion) {
-    Fail("the recording has format version {}, and this Cairn reads version {}; it is damaged, or "
-         "needs a newer Cairn", version, kFileVersion);
+    Fail(
+        "the recording has format version {}, and this Cairn reads version {}; it is damaged, or "
+        "needs a newer Cairn",
+        version, kFileVersion);
   }
 }
 

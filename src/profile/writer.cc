@@ -52,8 +52,9 @@ size_t ProfileWriter::WriteRows(ChunkKind kind, size_t first, size_t end, RowWri
 }
 
 void ProfileWriter::WriteTables(const Profile& profile) {
-  strings_ = WriteRows(ChunkKind::kStrings, strings_, profile.strings.size(),
-                       RowByRow([&](size_t id, auto& out) { WriteText(profile.strings[id], out); }));
+  strings_ =
+      WriteRows(ChunkKind::kStrings, strings_, profile.strings.size(),
+                RowByRow([&](size_t id, auto& out) { WriteText(profile.strings[id], out); }));
   modules_ = WriteRows(ChunkKind::kModules, modules_, profile.modules.size(),
                        RowByRow([&](size_t id, ByteWriter& out) {
                          const ModuleIdentity& identity = profile.modules[id].identity;
@@ -74,7 +75,8 @@ void ProfileWriter::WriteTables(const Profile& profile) {
                        const EventKind& kind = profile.events[id].kind;
                        WriteText(kind.name, out);
                        out.Uleb(kind.fields.size());
-                       for (const Field& field : kind.fields) WriteText(field.name, out.Write(field.type));
+                       for (const Field& field : kind.fields)
+                         WriteText(field.name, out.Write(field.type));
                      }));
 
   std::vector<std::pair<std::string, std::string>> changed;

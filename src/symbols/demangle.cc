@@ -28,8 +28,8 @@ bool IsNumber(std::string_view text) {
 // Other dots stay, as in Go's `main.func1`.
 std::string_view WithoutCloneSuffix(std::string_view name) {
   constexpr std::array<std::string_view, 10> kSuffixes = {
-      "cold", "part", "isra", "constprop", "lto_priv", "localalias", "llvm", "__uniq", "__part",
-      "specialized"};
+      "cold",       "part", "isra",   "constprop", "lto_priv",
+      "localalias", "llvm", "__uniq", "__part",    "specialized"};
   for (std::string_view rest = name;;) {
     const size_t dot = rest.rfind('.');
     if (dot == std::string_view::npos || dot == 0) return name;
@@ -44,9 +44,14 @@ std::string_view WithoutCloneSuffix(std::string_view name) {
 }
 
 std::optional<char> RustEscape(std::string_view code) {
-  constexpr std::array<std::pair<std::string_view, char>, 8> kEscapes = {
-      {{"SP", '@'}, {"BP", '*'}, {"RF", '&'}, {"LT", '<'}, {"GT", '>'}, {"LP", '('}, {"RP", ')'},
-       {"C", ','}}};
+  constexpr std::array<std::pair<std::string_view, char>, 8> kEscapes = {{{"SP", '@'},
+                                                                          {"BP", '*'},
+                                                                          {"RF", '&'},
+                                                                          {"LT", '<'},
+                                                                          {"GT", '>'},
+                                                                          {"LP", '('},
+                                                                          {"RP", ')'},
+                                                                          {"C", ','}}};
   for (const auto& [name, character] : kEscapes) {
     if (code == name) return character;
   }

@@ -12,8 +12,8 @@ namespace {
 
 // Of a function's aliases, the one that its callers write: `read`, not `__GI___libc_read`.
 int RankOf(const ElfSymbol& symbol) {
-  const bool outdated =
-      symbol.name.find('@') != std::string_view::npos && symbol.name.find("@@") == std::string_view::npos;
+  const bool outdated = symbol.name.find('@') != std::string_view::npos &&
+                        symbol.name.find("@@") == std::string_view::npos;
   const auto underscores = std::min<size_t>(symbol.name.find_first_not_of('_'), 3);
   return (symbol.type == STT_NOTYPE ? 16 : 0) + (symbol.binding == STB_LOCAL ? 8 : 0) +
          (outdated ? 4 : 0) + static_cast<int>(underscores);
@@ -61,7 +61,8 @@ void ElfNamer::ReadStubs(const ElfImage& image) {
   std::vector<SymbolTable::Symbol> stubs;
   for (const PltStub& stub : ReadPltStubs(image)) {
     std::string_view name = stub.relocation.symbol;
-    if (const auto* resolver = symbols_.Find(stub.relocation.target); name.empty() && resolver != nullptr) {
+    if (const auto* resolver = symbols_.Find(stub.relocation.target);
+        name.empty() && resolver != nullptr) {
       name = resolver->name;
     }
     if (name.empty()) continue;

@@ -23,7 +23,8 @@ KernelNamer::KernelNamer(std::string kallsyms) : text_(std::move(kallsyms)) {
     const std::string_view tail(std::from_chars(line.begin(), line.end(), address, 16).ptr,
                                 line.end());
     // Addresses are zero for users who may not see them.
-    if (address == 0 || tail.size() < 4 || std::string_view("tTwW").find(tail[1]) == std::string_view::npos) {
+    if (address == 0 || tail.size() < 4 ||
+        std::string_view("tTwW").find(tail[1]) == std::string_view::npos) {
       continue;
     }
     const std::string_view name = tail.substr(3, tail.find('\t') - 3);

@@ -29,12 +29,25 @@ class Walker {
       const std::optional<StackEnd> end = Advance();
       if (end || walk_.frames.size() >= options_.max_depth) {
         walk_.end = end.value_or(StackEnd::kDepthLimit);
+        DropUnconfirmedGuesses();
         return std::move(walk_);
       }
     }
   }
 
  private:
+  // A stale frame pointer passes every check. Only a walk that goes on to a root, or to a limit,
+  // confirms it.
+  void DropUnconfirmedGuesses() {
+    if (!IsBroken(walk_.end) || walk_.end == StackEnd::kDepthLimit ||
+        walk_.end == StackEnd::kStackCopyTooSmall || !first_guess_) {
+      return;
+    }
+    walk_.frames.resize(first_guess_->first);
+    walk_.frames.back().source = FrameSource::kNone;
+    walk_.end = first_guess_->second;
+  }
+
   // Moves to the caller, or says why the walk ends here.
   std::optional<StackEnd> Advance() {
     if (!here_.location) return StackEnd::kUnmappedCode;
@@ -42,9 +55,11 @@ class Walker {
     const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
     if (rule != nullptr) return Step(*rule);
-    if (CanTryFramePointer() && !Step(architecture_.frame_pointer_rule)) return std::nullopt;
-    if (here_.location->generated) return StackEnd::kGeneratedCode;
-    return rules != nullptr ? StackEnd::kNoUnwindInfo : StackEnd::kMissingBinary;
+    StackEnd why = rules != nullptr ? StackEnd::kNoUnwindInfo : StackEnd::kMissingBinary;
+    if (here_.location->generated) why = StackEnd::kGeneratedCode;
+    if (!CanTryFramePointer() || Step(architecture_.frame_pointer_rule)) return why;
+    if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
+    return std::nullopt;
   }
 
   // The few instructions after a clone system call run in both threads. In the new one, whose
@@ -155,6 +170,8 @@ class Walker {
   const Architecture& architecture_;
   Cursor here_;
   Walk walk_;
+  // How many frames are certain, and how the walk would have ended there.
+  std::optional<std::pair<size_t, StackEnd>> first_guess_;
 };
 
 }  // namespace

@@ -44,8 +44,8 @@ std::optional<Walk> NativeFastWalker::WalkStack(const Registers& registers, cons
     if (!registers.Get(number)) state_->unknown |= Bit(number);
   }
   cairn_fast_context context{&tables_, state_.get(), state_->frames.data()};
-  const cairn_fast_result result =
-      cairn_fast_walk_stack(&context, generation, std::min<size_t>(max_depth, CAIRN_FAST_MAX_DEPTH));
+  const cairn_fast_result result = cairn_fast_walk_stack(
+      &context, generation, std::min<size_t>(max_depth, CAIRN_FAST_MAX_DEPTH));
   if (result == CAIRN_FAST_UNFINISHED) return std::nullopt;
   Walk walk{.end = result == CAIRN_FAST_WHOLE ? StackEnd::kRoot : StackEnd::kDepthLimit};
   std::ranges::transform(std::span(state_->frames).first(state_->depth),

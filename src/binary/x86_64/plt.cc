@@ -22,7 +22,7 @@ StubOperand ReadStub(Bytes code, ModuleAddress address) {
     reader.Take(opcode.size());
     return true;
   };
-  consume("\xf3\x0f\x1e\xfa"sv);                          // endbr64
+  consume("\xf3\x0f\x1e\xfa"sv);                             // endbr64
   if (consume("\xff\x25"sv) || consume("\xf2\xff\x25"sv)) {  // [bnd] jmp [rip + slot]
     const int64_t displacement = reader.Read<int32_t>();
     return {.slot = address + reader.offset() + displacement};
@@ -36,9 +36,9 @@ StubOperand ReadStub(Bytes code, ModuleAddress address) {
 // Stubs take 16 bytes, except for a bare jump padded to 8.
 uint64_t StubSize(Bytes code) {
   const std::string_view text = AsText(code);
-  const bool is_short = text.size() >= 8 &&
-                        ((text.starts_with("\xff\x25") && text.substr(6, 2) == "\x66\x90") ||
-                         (text.starts_with("\xf2\xff\x25") && text[7] == '\x90'));
+  const bool is_short =
+      text.size() >= 8 && ((text.starts_with("\xff\x25") && text.substr(6, 2) == "\x66\x90") ||
+                           (text.starts_with("\xf2\xff\x25") && text[7] == '\x90'));
   return is_short ? 8 : 16;
 }
 

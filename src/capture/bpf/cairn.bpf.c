@@ -50,7 +50,8 @@ static __always_inline void take_chain(void* context, struct slot* slot, __u8 ty
 
 static __noinline int walk_user_stack(struct slot* slot) {
   const __u32 zero = 0;
-  struct cairn_fast_context context = {bpf_map_lookup_elem(&tables, &zero), &slot->walk, slot->words};
+  struct cairn_fast_context context = {bpf_map_lookup_elem(&tables, &zero), &slot->walk,
+                                       slot->words};
   if (!context.tables) return 0;
   slot->window_bytes = 0;
   slot->walk.pc = pc_of(&slot->registers);
@@ -88,7 +89,8 @@ static __always_inline __u64 bounded(__u64 value, __u64 most) {
 }
 
 // Returns zero on success.
-static __always_inline long send(void* context, struct slot* slot, const struct cairn_probe* probe) {
+static __always_inline long send(void* context, struct slot* slot,
+                                 const struct cairn_probe* probe) {
   __u64 words = bounded(slot->record.user_words, CAIRN_FAST_MAX_DEPTH);
   slot->record.kernel_words = 0;
   if (probe->flags & CAIRN_PROBE_KERNEL_STACK) {
@@ -106,7 +108,8 @@ static __always_inline long send(void* context, struct slot* slot, const struct 
   }
   void* ring = bpf_map_lookup_elem(&rings, &slot->record.cpu);
   if (!ring) return 1;
-  const __u64 room_before_wake = settings.ring_wake_bytes - bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+  const __u64 room_before_wake =
+      settings.ring_wake_bytes - bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
   return bpf_ringbuf_output(ring, &slot->record, size,
                             room_before_wake <= size ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
@@ -133,7 +136,8 @@ static __always_inline void record_event(void* context, __u64 period, __u64 addr
   record->generation = process->generation;
   record->period = period;
   record->address = address;
-  if (probes[index].flags & CAIRN_PROBE_USER_STACK) take_user_stack(context, slot, task, process->mm);
+  if (probes[index].flags & CAIRN_PROBE_USER_STACK)
+    take_user_stack(context, slot, task, process->mm);
   if (send(context, slot, &probes[index])) __sync_fetch_and_add(&lost[index], 1);
   release_slot(slot);
 }

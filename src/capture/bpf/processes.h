@@ -42,7 +42,8 @@ static __always_inline __u32 id_in_namespace(struct task_struct* task, __u32 lev
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
   if (!pid || BPF_CORE_READ(pid, level) < level) return 0;
   struct upid* number = number_at(pid, level);
-  return BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace ? BPF_CORE_READ(number, nr) : 0;
+  return BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace ? BPF_CORE_READ(number, nr)
+                                                                      : 0;
 }
 
 static __noinline struct process* admit(struct task_struct* task, int at_exec) {

@@ -3,7 +3,9 @@
 
 #include "unwind/fast_walk_state.h"
 
-enum { SLOT_WORDS = CAIRN_FAST_MAX_DEPTH + CAIRN_MAX_KERNEL_DEPTH + CAIRN_MAX_PAYLOAD_BYTES / 8 + 1 };
+enum {
+  SLOT_WORDS = CAIRN_FAST_MAX_DEPTH + CAIRN_MAX_KERNEL_DEPTH + CAIRN_MAX_PAYLOAD_BYTES / 8 + 1
+};
 
 struct slot {
   struct cairn_fast_walk walk;  // First, so that a pointer to it is one to the slot.

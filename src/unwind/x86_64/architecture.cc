@@ -10,14 +10,15 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array<std::string_view, kRip + 1> kNames = {
-    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
-    "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip"};
+constexpr std::array<std::string_view, kRip + 1> kNames = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
+                                                           "rbp", "rsp", "r8",  "r9",  "r10", "r11",
+                                                           "r12", "r13", "r14", "r15", "rip"};
 
 // The gap holds the flags and the segment registers.
 constexpr std::array<Register, 24> kPerfOrder = {
-    kRax, kRbx, kRcx, kRdx, kRsi, kRdi, kRbp, kRsp, kRip, kNoRegister, kNoRegister, kNoRegister,
-    kNoRegister, kNoRegister, kNoRegister, kNoRegister, kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15};
+    kRax, kRbx,        kRcx,        kRdx,        kRsi,        kRdi,        kRbp,        kRsp,
+    kRip, kNoRegister, kNoRegister, kNoRegister, kNoRegister, kNoRegister, kNoRegister, kNoRegister,
+    kR8,  kR9,         kR10,        kR11,        kR12,        kR13,        kR14,        kR15};
 
 constexpr std::string_view kSyscall = "\x0f\x05";
 // The two ways to write `mov rax, 15; syscall`, which is rt_sigreturn.
@@ -27,9 +28,9 @@ constexpr std::array kSignalReturns = {"\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv,
 // The stack pointer points at the kernel's ucontext.
 Rule SignalFrameRule() {
   constexpr int64_t kFirstOffset = 40;
-  constexpr std::array<Register, kRip + 1> kOrder = {
-      kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15, kRdi, kRsi, kRbp, kRbx, kRdx, kRax, kRcx, kRsp,
-      kRip};
+  constexpr std::array<Register, kRip + 1> kOrder = {kR8,  kR9,  kR10, kR11, kR12, kR13,
+                                                     kR14, kR15, kRdi, kRsi, kRbp, kRbx,
+                                                     kRdx, kRax, kRcx, kRsp, kRip};
   Rule rule{.signal_frame = true, .source = FrameSource::kCfi};
   int64_t offset = kFirstOffset;
   for (const Register number : kOrder) {

@@ -26,9 +26,9 @@ bool DecodeWithZydis(Bytes code, Decoded& decoded) {
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     return decoder;
   }();
-  return !code.empty() && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&kDecoder, code.data(), code.size(),
-                                                              &decoded.instruction,
-                                                              decoded.operands.data()));
+  return !code.empty() &&
+         ZYAN_SUCCESS(ZydisDecoderDecodeFull(&kDecoder, code.data(), code.size(),
+                                             &decoded.instruction, decoded.operands.data()));
 }
 
 Register Whole(ZydisRegister zydis) {
@@ -49,10 +49,9 @@ Register WholeRegister(const Operand& operand) {
 
 // The register of an operand of the form [register + constant].
 Register PlainBase(const Operand& operand) {
-  const bool plain = operand.type == ZYDIS_OPERAND_TYPE_MEMORY &&
-                     operand.mem.index == ZYDIS_REGISTER_NONE &&
-                     operand.mem.segment != ZYDIS_REGISTER_FS &&
-                     operand.mem.segment != ZYDIS_REGISTER_GS;
+  const bool plain =
+      operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.index == ZYDIS_REGISTER_NONE &&
+      operand.mem.segment != ZYDIS_REGISTER_FS && operand.mem.segment != ZYDIS_REGISTER_GS;
   return plain ? Whole(operand.mem.base) : kNoRegister;
 }
 
@@ -238,9 +237,8 @@ std::string Disassemble(Bytes code, ModuleAddress address) {
   ZydisFormatter formatter;
   ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
   ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-  for (const auto padding :
-       {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
-        ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
+  for (const auto padding : {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                             ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
     ZydisFormatterSetProperty(&formatter, padding, ZYDIS_PADDING_DISABLED);
   }
   std::array<char, 256> text{};

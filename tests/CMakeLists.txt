@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *_test.cc support/*.cc)
+add_executable(cairn_tests ${sources})
+target_include_directories(cairn_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(cairn_tests PRIVATE cairn_cli GTest::gmock_main ${RAPIDCHECK_LIBRARY})
+target_compile_options(cairn_tests PRIVATE -O0)
+target_precompile_headers(cairn_tests PRIVATE ${cairn_common_headers} <gmock/gmock.h> <nlohmann/json.hpp>)
+add_dependencies(cairn_tests cairn)
+
+# The tests find the sources through this link, so that no path is compiled in.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/source SYMBOLIC)
+gtest_discover_tests(cairn_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)

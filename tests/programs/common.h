@@ -1,0 +1,23 @@
+// For the programs that the tests record. A STEP keeps its own frame, whatever the optimiser does.
+#pragma once
+
+#include <time.h>
+
+#ifdef __clang__
+#define STEP __attribute__((noinline, disable_tail_calls))
+#else
+#define STEP __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+static volatile unsigned long result;
+
+static inline __attribute__((always_inline)) long thread_cpu_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+// Runs the statement that follows until this thread has used that much more CPU time.
+#define FOR_CPU_MS(ms) for (const long until = thread_cpu_ms() + (ms); thread_cpu_ms() < until;)
+
+#define BURN_MS(ms) FOR_CPU_MS(ms) for (int turn = 0; turn < 50000; turn++) result = result + turn

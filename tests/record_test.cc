@@ -1,0 +1,124 @@
+#include <sys/stat.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "support/recording.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Recorder : public Recording {
+ protected:
+  void SetUp() override { NEEDS_PERF_EVENTS(); }
+
+  uint64_t Samples() { return Json({"info"})["events"][0]["count"]; }
+  void AwaitSamples() {
+    while (Cairn({"info"}).status != 0 || Samples() < 100) usleep(50'000);
+  }
+  Words ShortProcesses() {
+    return {"sh", "-c", "i=0; while [ $i -lt 700 ]; do /bin/true; i=$((i + 1)); done"};
+  }
+};
+
+TEST_F(Recorder, PassesOutputAndStatusThrough) {
+  const Outcome outcome = Cairn({"record", "--", "sh", "-c", "echo hello -- there; exit 7"});
+  EXPECT_EQ(outcome.status, 7);
+  EXPECT_EQ(outcome.out, "hello -- there\n");
+  EXPECT_THAT(outcome.err, HasSubstr("Next: cairn tree"));
+  EXPECT_EQ(Cairn({"record", "--", "sh", "-c", "kill -SEGV $$"}).status, 128 + SIGSEGV);
+}
+
+TEST_F(Recorder, KeepsTheEarlierFile) {
+  Write("profile.cairn", "earlier");
+  Record({"true"});
+  EXPECT_EQ(Read("profile.cairn.old"), "earlier");
+  EXPECT_EQ(std::filesystem::status(Path("profile.cairn")).permissions(),
+            std::filesystem::perms(0600));
+}
+
+TEST_F(Recorder, FailedStartLeavesTheFileAlone) {
+  Write("profile.cairn", "earlier");
+  const Outcome missing = Cairn({"record", "--", "./nothing"});
+  EXPECT_EQ(missing.status, 127);
+  EXPECT_THAT(missing.err, HasSubstr("no such command"));
+  EXPECT_EQ(Cairn({"record", "--", "./profile.cairn"}).status, 126);
+  const Outcome unwritable = Cairn({"record", "-o", "no/folder", "--", "touch", "ran"});
+  EXPECT_EQ(unwritable.status, 125);
+  EXPECT_THAT(unwritable.err, HasSubstr("-o"));
+  EXPECT_EQ(Cairn({"record", "-F", "0", "--", "true"}).status, 2);
+  EXPECT_EQ(Read("profile.cairn"), "earlier");
+  EXPECT_EQ(Must({"ls", "-A"}), "profile.cairn\n");
+}
+
+TEST_F(Recorder, InterruptEndsCleanly) {
+  Child recorder({CairnPath(), "record", "--", Compile({"shapes.c"}), "plain", "60000"}, folder_);
+  AwaitSamples();
+  kill(recorder.pid(), SIGINT);
+  EXPECT_EQ(recorder.Wait().status, 128 + SIGINT);
+  EXPECT_EQ(Cairn({"info"}).err, "");
+}
+
+TEST_F(Recorder, KilledRecorderLeavesAReadableFileAndTheProgramRunning) {
+  Child recorder({CairnPath(), "record", "--", Compile({"shapes.c"}), "plain", "3000"}, folder_);
+  AwaitSamples();
+  kill(recorder.pid(), SIGKILL);
+  EXPECT_TRUE(recorder.AwaitOutput("finished"));
+  EXPECT_THAT(Cairn({"info"}).err, HasSubstr("cut short"));
+  EXPECT_GT(Folded().Count("main;outer;middle;burn"), 50);
+}
+
+TEST_F(Recorder, FullDiskLeavesAReadableFileAndTheProgramRunning) {
+  const Outcome outcome = Run({"prlimit", "--fsize=6000", CairnPath(), "record", "-F", "1999", "--",
+                               Compile({"shapes.c"}), "plain", "2500"});
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_THAT(outcome.out, HasSubstr("finished"));
+  EXPECT_THAT(outcome.err, HasSubstr("cannot write profile.cairn"));
+  EXPECT_THAT(Cairn({"info"}).err, HasSubstr("cut short"));
+  EXPECT_GT(Samples(), 0);
+}
+
+TEST_F(Recorder, CountsLostSamples) {
+  Child recorder(
+      {CairnPath(), "record", "--capture", "copy", "-F", "10000", "--", "sh", "-c",
+       "kill -STOP $PPID; $0 plain 600; kill -CONT $PPID; $0 plain", Compile({"shapes.c"})},
+      folder_);
+  EXPECT_EQ(recorder.Wait().status, 0);
+  EXPECT_GT(Json({"info"})["events"][0]["lost"], 1000);
+}
+
+TEST_F(Recorder, MostStacksFinishInTheKernel) {
+  NEEDS_BPF();
+  Record({Compile({"shapes.c"}), "plain", "1000"});
+  const nlohmann::json stacks = Json({"info"})["stacks"];
+  EXPECT_GT(stacks["finished_in_kernel"], 2 * stacks["handed_over"].get<int>());
+}
+
+TEST_F(Recorder, KernelCaptureSamplesShortProcesses) {
+  NEEDS_BPF();
+  Record(ShortProcesses(), {"--capture", "kernel"});
+  const nlohmann::json info = Json({"info"});
+  EXPECT_LT(info["unsampled_cpu_ms"], info["events"][0]["count"].get<double>() / 2 * 0.25);
+}
+
+TEST_F(Recorder, CopyCaptureReportsWhatItCouldNotSample) {
+  Record(ShortProcesses(), {"--capture", "copy", "-F", "99"});
+  EXPECT_THAT(MustCairn({"info"}), HasSubstr("could not be sampled"));
+}
+
+TEST_F(Recorder, OrdinaryUserFallsBackToCopies) {
+  SKIP_UNLESS(geteuid() == 0, "root, to become another user");
+  SKIP_UNLESS(std::stoi(Must({"cat", "/proc/sys/kernel/perf_event_paranoid"})) <= 2,
+              "kernel.perf_event_paranoid of 2 or less");
+  chmod(folder_.c_str(), 0777);
+  std::filesystem::copy(CairnPath(), Path("cairn"));
+  const Outcome outcome = Run({"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                               "./cairn", "record", "--", Compile({"shapes.c"}), "plain", "400"});
+  EXPECT_THAT(outcome.err, HasSubstr("using --capture copy"));
+  EXPECT_TRUE(AllMatch(Folded().With("burn"), "_start;.*main;outer;middle;burn", 30));
+}
+
+}  // namespace
+}  // namespace cairn::test
