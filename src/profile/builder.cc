@@ -1,5 +1,7 @@
 #include "profile/builder.h"
 
+#include "profile/heap.h"
+
 namespace cairn {
 namespace {
 
@@ -127,6 +129,7 @@ Profile ProfileBuilder::Finish() && {
   MoveInto(threads_, profile_.threads);
   profile_.frame_lines.resize(profile_.frames.size());
   for (EventTable& table : profile_.events) table.SortByTime();
+  JoinHeapEvents(profile_);
   return std::move(profile_);
 }
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/chunk.h"
+#include "profile/heap.h"
 
 namespace cairn {
 namespace {
@@ -252,6 +253,7 @@ Profile ReadCairnFile(Bytes bytes) {
     }
   }
   for (EventTable& table : profile.events) table.SortByTime();
+  JoinHeapEvents(profile);
   if (chunks.empty() || chunks.back().header.kind != ChunkKind::kEnd) {
     profile.warnings.push_back(fmt::format(
         "the recording was cut short or damaged at byte {} of {}; its first {:.2f} s are intact",

@@ -1,0 +1,127 @@
+#include "ingest/heap_events.h"
+
+#include <algorithm>
+
+#include "profile/heap.h"
+
+namespace cairn {
+namespace {
+
+uint64_t EndOf(uint64_t address, uint64_t bytes) {
+  return address + std::min(bytes, UINT64_MAX - address);
+}
+
+}  // namespace
+
+HeapEvents::HeapEvents(ProfileBuilder& builder)
+    : builder_(builder),
+      allocation_kind_(builder.AddKind(StoredAllocationKind())),
+      release_kind_(builder.AddKind(StoredReleaseKind())) {}
+
+HeapEvents::Live& HeapEvents::LiveIn(Heap heap) {
+  if (recent_ == nullptr || heap.process != recent_heap_.process ||
+      heap.name != recent_heap_.name) {
+    recent_heap_ = heap;
+    recent_ = &live_[heap.process][heap.name];
+  }
+  return *recent_;
+}
+
+// Distinct times keep the rows in the order of their numbers, and make the peak exact.
+void HeapEvents::Add(KindId kind, const Call& call, std::span<const int64_t> values) {
+  const Nanoseconds time = std::max(std::min<Nanoseconds>(call.time, INT64_MAX / 2), next_time_);
+  next_time_ = time + 1;
+  builder_.AddEvent(kind, {time, call.thread, call.stack, kNoCpu, values});
+}
+
+uint64_t HeapEvents::AddAllocation(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
+  Add(allocation_kind_, call,
+      {{static_cast<int64_t>(bytes), heap.name, static_cast<int64_t>(address)}});
+  return next_row_++;
+}
+
+void HeapEvents::AddRelease(const Piece& piece, const Call& call) {
+  Add(release_kind_, call,
+      {{static_cast<int64_t>(piece.row),
+        static_cast<int64_t>(std::min<uint64_t>(piece.bytes, INT64_MAX))}});
+}
+
+void HeapEvents::Allocate(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
+  const auto [entry, added] = LiveIn(heap).row_of_block.try_emplace(address);
+  if (!added) AddRelease({.row = entry->second}, {call.time, call.thread});
+  entry->second = AddAllocation(heap, address, bytes, call);
+}
+
+bool HeapEvents::Release(Heap heap, uint64_t address, const Call& call) {
+  const Withdrawn block = WithdrawBlock(heap, address);
+  Release(block, call);
+  return !block.empty();
+}
+
+void HeapEvents::Map(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
+  bytes = EndOf(address, bytes) - address;
+  if (bytes == 0) return;
+  Unmap(heap, address, bytes, call);
+  Restore(heap, {{address, bytes, AddAllocation(heap, address, bytes, call)}});
+}
+
+void HeapEvents::Unmap(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
+  Release(WithdrawRange(heap, address, bytes), call);
+}
+
+void HeapEvents::ReleaseAll(Heap heap, const Call& call) {
+  Withdrawn all = WithdrawRange(heap, 0, UINT64_MAX);
+  for (const auto& [address, row] : std::exchange(LiveIn(heap).row_of_block, {})) {
+    all.push_back({address, 0, row});
+  }
+  std::ranges::sort(all, {}, &Piece::row);
+  Release(all, call);
+}
+
+HeapEvents::Withdrawn HeapEvents::WithdrawBlock(Heap heap, uint64_t address) {
+  auto& blocks = LiveIn(heap).row_of_block;
+  const auto found = blocks.find(address);
+  if (found == blocks.end()) return {};
+  const Piece block{address, 0, found->second};
+  blocks.erase(found);
+  return {block};
+}
+
+HeapEvents::Withdrawn HeapEvents::WithdrawRange(Heap heap, uint64_t address, uint64_t bytes) {
+  auto& regions = LiveIn(heap).region_by_end;
+  const uint64_t end = EndOf(address, bytes);
+  Withdrawn pieces;
+  for (auto next = regions.upper_bound(address);
+       address < end && next != regions.end() && next->second.address < end;
+       next = regions.upper_bound(address)) {
+    const auto [old_end, old] = *next;
+    regions.erase(next);
+    const uint64_t start = std::max(address, old.address);
+    pieces.push_back({start, std::min(end, old_end) - start, old.row});
+    if (old.address < address) regions[address] = {old.address, address - old.address, old.row};
+    if (end < old_end) regions[old_end] = {end, old_end - end, old.row};
+  }
+  return pieces;
+}
+
+void HeapEvents::Release(const Withdrawn& pieces, const Call& call) {
+  for (const Piece& piece : pieces) AddRelease(piece, call);
+}
+
+void HeapEvents::Restore(Heap heap, const Withdrawn& pieces) {
+  Live& live = LiveIn(heap);
+  for (const Piece& piece : pieces) {
+    if (piece.bytes == 0) {
+      live.row_of_block.try_emplace(piece.address, piece.row);
+    } else {
+      live.region_by_end.try_emplace(piece.address + piece.bytes, piece);
+    }
+  }
+}
+
+void HeapEvents::Forget(ProcessId process) {
+  live_.erase(process);
+  recent_ = nullptr;
+}
+
+}  // namespace cairn

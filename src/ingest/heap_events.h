@@ -1,0 +1,79 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+#include <absl/container/node_hash_map.h>
+
+#include "profile/builder.h"
+
+namespace cairn {
+
+// Takes allocations and releases from any source, in the order in which they happened, and adds the
+// Heap events of profile/heap.h to a builder. It remembers only what is live.
+class HeapEvents {
+ public:
+  struct Heap {
+    ProcessId process = 0;
+    StringId name = 0;
+  };
+  // Who did it, and when, from the start of the recording. Times are nudged to rise strictly.
+  struct Call {
+    Nanoseconds time = 0;
+    ThreadId thread = 0;
+    StackId stack = EmptyStack(StackEnd::kNotWalked);
+  };
+  struct Piece {
+    uint64_t address = 0;
+    uint64_t bytes = 0;  // Zero for a block, which is released whole.
+    uint64_t row = 0;
+  };
+  // What a call that may still fail, such as realloc, is about to release.
+  using Withdrawn = absl::InlinedVector<Piece, 1>;
+
+  explicit HeapEvents(ProfileBuilder& builder);
+
+  // For losses.
+  KindId kind() const { return allocation_kind_; }
+  uint64_t allocations() const { return next_row_; }
+
+  // A block that is still live at this address is released first.
+  void Allocate(Heap heap, uint64_t address, uint64_t bytes, const Call& call);
+  // Returns false, and does nothing, if the block's allocation was not seen.
+  bool Release(Heap heap, uint64_t address, const Call& call);
+  // Regions differ from blocks in that any range of them can be released or replaced.
+  void Map(Heap heap, uint64_t address, uint64_t bytes, const Call& call);
+  void Unmap(Heap heap, uint64_t address, uint64_t bytes, const Call& call);
+  void ReleaseAll(Heap heap, const Call& call);
+
+  // These free the addresses for other threads at once; Release or Restore settles the outcome.
+  Withdrawn WithdrawBlock(Heap heap, uint64_t address);
+  Withdrawn WithdrawRange(Heap heap, uint64_t address, uint64_t bytes);
+  void Release(const Withdrawn& pieces, const Call& call);
+  void Restore(Heap heap, const Withdrawn& pieces);
+
+  // The process is gone. What it held stays outstanding.
+  void Forget(ProcessId process);
+
+ private:
+  struct Live {
+    absl::flat_hash_map<uint64_t, uint64_t> row_of_block;
+    absl::btree_map<uint64_t, Piece> region_by_end;
+  };
+
+  Live& LiveIn(Heap heap);
+  void Add(KindId kind, const Call& call, std::span<const int64_t> values);
+  uint64_t AddAllocation(Heap heap, uint64_t address, uint64_t bytes, const Call& call);
+  void AddRelease(const Piece& piece, const Call& call);
+
+  ProfileBuilder& builder_;
+  KindId allocation_kind_;
+  KindId release_kind_;
+  absl::node_hash_map<ProcessId, absl::node_hash_map<StringId, Live>> live_;
+  Heap recent_heap_;
+  Live* recent_ = nullptr;
+  uint64_t next_row_ = 0;
+  Nanoseconds next_time_ = 0;
+};
+
+}  // namespace cairn
