@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+// The event that joins a thread's switch out, its wake and its switch back in. Its time and stack
+// are those of the switch out, and its kCpuField is how long the thread had run until then.
+namespace cairn::waits {
+
+inline constexpr std::string_view kEvent = "CSwitch";
+
+inline constexpr std::string_view kWaitField = "wait";    // Blocked, until the wake.
+inline constexpr std::string_view kReadyField = "ready";  // Able to run, but without a CPU.
+inline constexpr std::string_view kStateField = "state";
+inline constexpr std::string_view kOpenField = "open";  // 1 if the recording ended first.
+inline constexpr std::string_view kWakerKindField = "waker_kind";  // Empty if not known.
+inline constexpr std::string_view kWakerField = "waker";
+inline constexpr std::string_view kWakerStackField = "waker_stack";
+
+// The states. Rows with the last two are no waits; they only carry a thread's last CPU time.
+inline constexpr std::string_view kBlocked = "blocked";
+inline constexpr std::string_view kPreempted = "preempted";
+inline constexpr std::string_view kExited = "exited";
+inline constexpr std::string_view kRunning = "running";
+
+}  // namespace cairn::waits
