@@ -1,0 +1,135 @@
+#include "cli/flame_graph_svg.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "analysis/call_tree.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+constexpr double kWidth = 1200;
+constexpr double kMargin = 10;
+constexpr double kNarrowest = 0.1;
+constexpr double kLetterWidth = 7.3;
+constexpr size_t kRowHeight = 17;
+constexpr size_t kTitleHeight = 40;
+
+struct Box {
+  CallTree::NodeId node = 0;
+  size_t depth = 0;
+  uint64_t left = 0;  // The weight to its left.
+};
+
+// The first `most` characters, as XML. Bytes that XML does not allow become '?'.
+std::string Escaped(std::string_view name, size_t most = SIZE_MAX) {
+  // The well-formed sequences of UTF-8, without U+FFFE and U+FFFF.
+  static const RE2 kCharacter(
+      R"(([\xc2-\xdf]|\xe0[\xa0-\xbf]|[\xe1-\xec\xee][\x80-\xbf]|\xed[\x80-\x9f]|\xef[\x80-\xbe]|)"
+      R"((\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf]|)"
+      R"(\xef\xbf[\x80-\xbd])",
+      RE2::Latin1);
+  const std::string printable = Printable(name);
+  std::string xml;
+  for (re2::StringPiece rest(printable); !rest.empty(); --most) {
+    if (most == 1 && rest.size() > 1) return xml + "…";
+    const char* first = rest.data();
+    const bool ascii = static_cast<uint8_t>(*first) < 0x80;
+    if (!ascii && RE2::Consume(&rest, kCharacter)) {
+      xml.append(first, rest.data());
+      continue;
+    }
+    rest.remove_prefix(1);
+    switch (*first) {
+      case '&': xml += "&amp;"; break;
+      case '<': xml += "&lt;"; break;
+      case '>': xml += "&gt;"; break;
+      case '"': xml += "&quot;"; break;
+      default: xml += ascii ? *first : '?';
+    }
+  }
+  return xml;
+}
+
+// The hue tells the role. The shade comes from the name, so it is the same in every graph.
+std::string ColorOf(const Symbol& symbol) {
+  uint32_t hash = 0;
+  for (const char letter : symbol.name) hash = hash * 31 + static_cast<uint8_t>(letter);
+  const uint32_t shade = hash % 61;
+  const auto rgb = [](uint32_t red, uint32_t green, uint32_t blue) {
+    return fmt::format("#{:02x}{:02x}{:02x}", red, green, blue);
+  };
+  switch (symbol.role) {
+    case Role::kNative: return rgb(245, 135 + shade, 80);
+    case Role::kInlined: return rgb(245, 200 + shade / 2, 130);
+    case Role::kKernel: return rgb(125, 160 + shade, 235);
+    case Role::kGenerated: return rgb(110 + shade, 205, 120);
+    case Role::kLabel: return rgb(200, 165 + shade / 2, 235);
+    case Role::kMarker: return rgb(240, 95, 95);
+    default: return rgb(205, 205, 205);
+  }
+}
+
+// Siblings stand in the order of their names, so that two graphs can be compared.
+std::vector<Box> LayOut(const CallTree& tree, const std::vector<Symbol>& symbols, double scale) {
+  std::vector<Box> boxes = {{}};
+  for (size_t i = 0; i < boxes.size(); ++i) {
+    auto [node, depth, left] = boxes[i];
+    std::vector children(tree.ChildrenOf(node).begin(), tree.ChildrenOf(node).end());
+    std::ranges::stable_sort(children, {}, [&](CallTree::NodeId child) -> const std::string& {
+      return symbols[tree.nodes()[child].symbol].name;
+    });
+    for (const CallTree::NodeId child : children) {
+      const uint64_t total = tree.nodes()[child].total;
+      if (static_cast<double>(total) * scale >= kNarrowest)
+        boxes.push_back({child, depth + 1, left});
+      left += total;
+    }
+  }
+  return boxes;
+}
+
+}  // namespace
+
+std::string FlameGraphSvg(const WeightedPaths& weighted, const Weight& weight,
+                          std::string_view title) {
+  const CallTree tree = CallTree::TopDown(weighted);
+  const double scale =
+      (kWidth - 2 * kMargin) / static_cast<double>(std::max<uint64_t>(weighted.total, 1));
+  const std::vector<Box> boxes = LayOut(tree, weighted.paths.symbols(), scale);
+  const size_t bottom = kTitleHeight + boxes.back().depth * kRowHeight;
+  std::string svg = fmt::format(
+      R"(<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-family="monospace" font-size="12">
+<style>g:hover rect {{ stroke: black }}</style>
+<rect width="100%" height="100%" fill="white"/>
+<text x="50%" y="24" text-anchor="middle" font-size="16">{2}</text>
+)",
+      kWidth, bottom + 2 * kRowHeight, Escaped(title));
+  const Symbol all{"all", "", Role::kProcess};
+  for (const auto& [id, depth, left] : boxes) {
+    const CallTree::Node& node = tree.nodes()[id];
+    const Symbol& symbol = id == CallTree::kRoot ? all : weighted.paths.symbols()[node.symbol];
+    const std::string name = symbol.Decorated();
+    const double x = kMargin + static_cast<double>(left) * scale;
+    const double width = static_cast<double>(node.total) * scale;
+    const size_t y = bottom - depth * kRowHeight;
+    svg += fmt::format(
+        R"(<g><title>{} ({} {}, {:.2f}%){}</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
+        Escaped(name), WithCommas(weight.Shown(node.total)), weight.unit(),
+        Percent(node.total, weighted.total),
+        symbol.module.empty() ? "" : " in " + Escaped(symbol.module), x, y, width, kRowHeight - 1,
+        ColorOf(symbol));
+    if (const auto letters = static_cast<size_t>(width / kLetterWidth); letters > 3) {
+      svg += fmt::format(R"(<text x="{:.2f}" y="{}">{}</text>)", x + 3, y + 12,
+                         Escaped(name, letters - 1));
+    }
+    svg += "</g>\n";
+  }
+  return svg + "</svg>\n";
+}
+
+}  // namespace cairn
