@@ -1,6 +1,8 @@
 #include <fstream>
 
+#include "cli/flame_graph_svg.h"
 #include "profile/writer.h"
+#include "support/made_profile.h"
 #include "support/recording.h"
 
 namespace cairn::test {
@@ -86,6 +88,90 @@ TEST_F(Reading, TreeIndentsOnlyWhereItBranches) {
   EXPECT_THAT(MustCairn({"tree"}), HasSubstr("├ main\n"));
   EXPECT_THAT(MustCairn({"tree", "--lines", "3"}), HasSubstr("Left out:"));
   EXPECT_EQ(Json({"tree", "--inverted"})["nodes"][0]["function"], "parse");
+}
+
+TEST_F(Reading, ButterflyCountsRecursionOnce) {
+  const nlohmann::json butterfly = Json({"butterfly", "--function", "parse"});
+  EXPECT_EQ(butterfly["total"], 9);
+  EXPECT_EQ(butterfly["recursive"], 6);
+  EXPECT_EQ(butterfly["callers"][0]["function"], "main");
+  EXPECT_EQ(butterfly["callers"][0]["total"], 6);
+  EXPECT_EQ(butterfly["callees"][0]["total"], 3);
+  EXPECT_THAT(MustCairn({"butterfly", "--function", "lost"}), HasSubstr("[broken]"));
+  EXPECT_THAT(Cairn({"butterfly", "--function", "prase"}).err, HasSubstr("did you mean parse"));
+}
+
+TEST_F(Reading, TableGroupsAndSorts) {
+  EXPECT_EQ(MustCairn({"table", "--by", "process,tid", "--weight", "cpu", "--csv"}),
+            "process,tid,count,weight,percent,min,mean,max\n"
+            "server (10),10,6,12000,60.00,2000,2000.00,2000\n"
+            "server (10),11,3,6000,30.00,2000,2000.00,2000\n"
+            "client (20),20,1,2000,10.00,2000,2000.00,2000\n");
+  EXPECT_EQ(Json({"table", "--by", "process_name", "--sort", "process_name", "--columns",
+                  "sum:period"})["rows"][0],
+            (nlohmann::json{{"process_name", "client"}, {"sum:period", 2'000'000}}));
+  EXPECT_THAT(MustCairn({"table", "--by", "process,stack", "--columns", "count,self"}),
+              HasSubstr("9     9  server (10)\n    6     0  ├ main\n    6     0  │ parse\n"));
+  EXPECT_THAT(Cairn({"table", "--by", "heap"}).err, HasSubstr("they have: process"));
+}
+
+TEST_F(Reading, DumpGivesEventsInOrder) {
+  EXPECT_THAT(MustCairn({"dump", "--from", "9"}),
+              testing::MatchesRegex("client 20/20 .000. 9.000000: Profile: period=2000000\n"
+                                    "\t +0 lost ./bin/m.\n\t +0 .broken. .no_unwind_info.\n\n"));
+  const nlohmann::json events = Json({"dump", "--limit", "7"})["events"];
+  ASSERT_EQ(events.size(), 7);
+  EXPECT_EQ(events[6]["time_s"], 6);
+  EXPECT_EQ(events[6]["stack"][2]["function"], "run");
+}
+
+TEST_F(Reading, DiffFindsWhatGrewAndShrank) {
+  MadeProfile("renamed").Add(26, "main;parse;parse").Add(1, "[broken];lost").Save(Path("new"));
+  const nlohmann::json diff = Json({"diff", "profile.cairn", "new"});
+  EXPECT_EQ(diff["total"]["change"], 17);
+  EXPECT_EQ(diff["functions"][0]["self"],
+            (nlohmann::json{{"old", 6}, {"new", 26}, {"change", 20}}));
+  EXPECT_EQ(diff["stacks"][1]["change"], -3);
+  EXPECT_EQ(Json({"diff", "profile.cairn", "new", "--normalize"})["total"]["change"], 0);
+  EXPECT_THAT(Cairn({"diff", "profile.cairn", "new"}).err, HasSubstr("different rates"));
+  EXPECT_EQ(Cairn({"diff", "new"}).status, 2);
+}
+
+TEST_F(Reading, TransformsReachEveryCommand) {
+  EXPECT_EQ(
+      MustCairn({"export", "--format", "folded", "--start-at", "main", "--collapse-recursion"}),
+      "server;main;parse 6\n");
+  EXPECT_EQ(Json({"table", "--by", "function", "--merge", "parse"})["rows"][0]["function"], "main");
+  EXPECT_THAT(Cairn({"top", "--merge", "prase"}).err, HasSubstr("did you mean parse"));
+  EXPECT_THAT(Cairn({"top", "--start-at", "prase"}).err, HasSubstr("did you mean parse"));
+}
+
+TEST_F(Reading, NamesStayText) {
+  MadeProfile made("\x1b[2J");
+  made.Add(5, "=cmd|\"x\";<svg onload='x'>&\xff\xef\xbf\xbf\x1b[31mé", StackEnd::kNoUnwindInfo);
+  made.Save(Path("profile.cairn"));
+  for (const Words& command : std::vector<Words>{{"table", "--by", "module,stack"},
+                                                 {"table", "--by", "module,stack", "--csv"},
+                                                 {"butterfly", "--function", "/svg/"},
+                                                 {"annotate", "--function", "/svg/"},
+                                                 {"dump"},
+                                                 {"doctor"}}) {
+    const Outcome outcome = Cairn(command);
+    EXPECT_THAT(outcome.out, HasSubstr("?[")) << command[0];
+    EXPECT_THAT(outcome.out + outcome.err, testing::Not(HasSubstr("\x1b"))) << command[0];
+  }
+  EXPECT_THAT(MustCairn({"table", "--by", "function", "--csv", "--merge", "/svg/"}),
+              HasSubstr("\n\"'=cmd|\"\"x\"\"\","));
+}
+
+TEST(FlameGraph, KeepsNamesAsTextAndWidthsInProportion) {
+  const Profile profile =
+      MadeProfile().Add(3, "main;<b>&\xff\xef\xbf\xbf\x1bé").Add(1, "main").Finish();
+  const View view(profile, {});
+  const std::string svg = FlameGraphSvg(WeightedPaths(view), view.weight(), "</text>");
+  EXPECT_THAT(svg, HasSubstr(">&lt;/text&gt;</text>"));
+  EXPECT_THAT(svg, HasSubstr("<title>&lt;b&gt;&amp;?????é (3 samples, 75.00%) in app</title>"));
+  EXPECT_THAT(svg, testing::AllOf(HasSubstr(R"(width="1180.00")"), HasSubstr(R"(width="885.00")")));
 }
 
 TEST_F(Reading, BadInputNamesTheCause) {

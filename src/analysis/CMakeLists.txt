@@ -1,1 +1,1 @@
-cairn_stage(analysis USES profile LINKS PkgConfig::re2)
+cairn_stage(analysis USES profile symbols unwind LINKS PkgConfig::re2)

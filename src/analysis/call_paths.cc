@@ -32,6 +32,11 @@ Role RoleOf(const Frame& frame, ModuleKind kind) {
 
 }  // namespace
 
+Role RoleOf(const Profile& profile, FrameId frame, const Line& line) {
+  const Role role = RoleOf(profile.frames[frame], profile.KindOf(frame));
+  return line.inlined && role == Role::kNative ? Role::kInlined : role;
+}
+
 std::string_view NameOf(Role role) { return kRoleTexts.at(static_cast<size_t>(role)).name; }
 
 std::string Symbol::Decorated() const {
@@ -86,8 +91,7 @@ PathId CallPaths::ExtendByFrame(PathId path, FrameId id) {
   }
   for (const Line& line : profile_.LinesOf(id)) {
     if (by_address && line.inlined) continue;
-    const bool as_inlined = line.inlined && role == Role::kNative;
-    path = Extend(path, SymbolOf(line.function, as_inlined ? Role::kInlined : role));
+    path = Extend(path, SymbolOf(line.function, RoleOf(profile_, id, line)));
   }
   return path;
 }

@@ -25,6 +25,8 @@ enum class Role : uint8_t {
 };
 
 std::string_view NameOf(Role role);
+// Of one of a frame's lines.
+Role RoleOf(const Profile& profile, FrameId frame, const Line& line);
 
 // One level of a stack, as users see it.
 struct Symbol {

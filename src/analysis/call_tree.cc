@@ -67,7 +67,7 @@ CallTree CallTree::Inverted(const WeightedPaths& weighted) {
     tree.AddWeight(node, weight);
   }
   tree.Seal(weighted.paths.symbols());
-  for (Node& node : tree.nodes_) node.self = 0;
+  tree.ForgetSelfWeights();
   for (const NodeId top : tree.ChildrenOf(kRoot)) tree.nodes_[top].self = tree.nodes_[top].total;
   return tree;
 }

@@ -32,6 +32,10 @@ class CallTree {
   NodeId Child(NodeId parent, SymbolId symbol);
   void AddWeight(NodeId node, uint64_t weight) { nodes_[node].self += weight; }
   void Seal(const std::vector<Symbol>& symbols);
+  // For a sealed tree of callers, where the end of a path spent no time itself.
+  void ForgetSelfWeights() {
+    for (Node& node : nodes_) node.self = 0;
+  }
 
   const std::vector<Node>& nodes() const { return nodes_; }
   // Heaviest first.

@@ -3,25 +3,44 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "base/error.h"
 #include "base/near_matches.h"
 
 namespace cairn {
 
+NamePattern::NamePattern(std::string pattern) : pattern_(std::move(pattern)) {
+  if (pattern_.size() < 2 || !pattern_.starts_with('/') || !pattern_.ends_with('/')) return;
+  regex_ = std::make_shared<RE2>(pattern_.substr(1, pattern_.size() - 2), RE2::Quiet);
+  if (!regex_->ok()) throw UsageError(fmt::format("bad regex {}: {}", pattern_, regex_->error()));
+}
+
+bool NamePattern::Matches(const std::string& name) const {
+  return regex_ ? RE2::PartialMatch(name, *regex_) : name == pattern_;
+}
+
 std::vector<bool> MatchFunctions(const Profile& profile, const std::string& pattern) {
-  std::optional<RE2> regex;
-  if (pattern.size() >= 2 && pattern.starts_with('/') && pattern.ends_with('/')) {
-    regex.emplace(pattern.substr(1, pattern.size() - 2), RE2::Quiet);
-    if (!regex->ok()) throw UsageError(fmt::format("bad regex {}: {}", pattern, regex->error()));
-  }
+  const NamePattern wanted(pattern);
   std::vector<bool> matches(profile.functions.size());
-  for (FunctionId id = 0; id < matches.size(); ++id) {
-    const std::string name = profile.NameOf(id);
-    matches[id] = regex ? RE2::PartialMatch(name, *regex) : name == pattern;
-  }
+  for (FunctionId id = 0; id < matches.size(); ++id)
+    matches[id] = wanted.Matches(profile.NameOf(id));
   return matches;
+}
+
+bool HasFunction(const Profile& profile, const std::string& pattern) {
+  return std::ranges::count(MatchFunctions(profile, pattern), true) > 0;
+}
+
+std::vector<ModuleId> MatchModules(const Profile& profile, const std::string& pattern) {
+  const NamePattern wanted(pattern);
+  std::vector<ModuleId> matching;
+  std::vector<ModuleId> holding;
+  for (ModuleId id = 0; id < profile.modules.size(); ++id) {
+    const std::string name(profile.modules[id].identity.FileName());
+    if (wanted.Matches(name)) matching.push_back(id);
+    if (name.find(pattern) != std::string::npos) holding.push_back(id);
+  }
+  return matching.empty() ? holding : matching;
 }
 
 std::string ExplainMissingFunction(const Profile& profile, const std::string& pattern) {

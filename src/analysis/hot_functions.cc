@@ -29,20 +29,21 @@ void AddTotals(const CallPaths& paths, const std::vector<uint64_t>& below,
 
 }  // namespace
 
-std::vector<FunctionWeight> HotFunctions(const WeightedPaths& weighted) {
-  const std::vector<CallPaths::Node>& nodes = weighted.paths.nodes();
-  const std::vector<Symbol>& symbols = weighted.paths.symbols();
+std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
+                                         const std::vector<WeightedPaths::Entry>& entries) {
+  const std::vector<CallPaths::Node>& nodes = paths.nodes();
+  const std::vector<Symbol>& symbols = paths.symbols();
   std::vector<FunctionWeight> functions(symbols.size());
   for (SymbolId id = 0; id < symbols.size(); ++id) functions[id].function = id;
   std::vector<uint64_t> below(nodes.size());
-  for (const auto& [process, path, weight] : weighted.entries) {
+  for (const auto& [process, path, weight] : entries) {
     below[path] += weight;
     const bool has_frames = path != CallPaths::kEmpty && nodes[path].symbol != CallPaths::kBroken;
     functions[has_frames ? symbols[nodes[path].symbol].function : CallPaths::kNoStack].self +=
         weight;
   }
   for (PathId id = nodes.size() - 1; id > 0; --id) below[nodes[id].caller] += below[id];
-  AddTotals(weighted.paths, below, functions);
+  AddTotals(paths, below, functions);
   functions[CallPaths::kNoStack].total = functions[CallPaths::kNoStack].self;
   functions[CallPaths::kBroken].total = 0;
 

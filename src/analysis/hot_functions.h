@@ -13,6 +13,11 @@ struct FunctionWeight {
 };
 
 // By falling self weight, then total. The self weights add up to the view's total.
-std::vector<FunctionWeight> HotFunctions(const WeightedPaths& weighted);
+std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
+                                         const std::vector<WeightedPaths::Entry>& entries);
+
+inline std::vector<FunctionWeight> HotFunctions(const WeightedPaths& weighted) {
+  return HotFunctions(weighted.paths, weighted.entries);
+}
 
 }  // namespace cairn

@@ -64,16 +64,33 @@ EventFilter::EventFilter(const Profile& profile, const Selection& selection)
   }
 }
 
+std::vector<std::string> ExplainIdlePatterns(const Profile& profile, const Selection& selection) {
+  std::vector<std::string> reasons;
+  for (const auto* patterns : {&selection.ignore, &selection.transforms.merge}) {
+    for (const std::string& pattern : *patterns) {
+      if (!HasFunction(profile, pattern))
+        reasons.push_back(ExplainMissingFunction(profile, pattern));
+    }
+  }
+  for (const std::string& pattern : selection.transforms.collapse_modules) {
+    if (!MatchModules(profile, pattern).empty()) continue;
+    std::vector<std::string> names;
+    for (const Module& module : profile.modules) names.emplace_back(module.identity.FileName());
+    reasons.push_back(fmt::format("no module matches '{}'{}", pattern, DidYouMean(pattern, names)));
+  }
+  return reasons;
+}
+
 std::string ExplainEmptySelection(const Profile& profile, const Selection& selection) {
   for (const std::string& reason :
        {ExplainTasks("process", selection.processes, profile.processes, &Process::pid),
         ExplainTasks("thread", selection.threads, profile.threads, &Thread::tid)}) {
     if (!reason.empty()) return reason;
   }
-  for (const std::string& pattern : selection.focus) {
-    if (std::ranges::count(MatchFunctions(profile, pattern), true) == 0) {
-      return ExplainMissingFunction(profile, pattern);
-    }
+  std::vector<std::string> needed = selection.focus;
+  if (!selection.transforms.start_at.empty()) needed.push_back(selection.transforms.start_at);
+  for (const std::string& pattern : needed) {
+    if (!HasFunction(profile, pattern)) return ExplainMissingFunction(profile, pattern);
   }
   if (selection.from > profile.Duration()) {
     return fmt::format("--from is past the end of the recording, which lasts {:.3f} s",

@@ -8,6 +8,18 @@
 
 namespace cairn {
 
+// Changes to the shape of the stacks. See analysis/transform.h.
+struct Transforms {
+  bool rejoin = false;
+  std::string start_at;            // Keeps the stacks with this function, from its outermost call.
+  std::vector<std::string> merge;  // These functions' weight and callees go to their callers.
+  std::vector<std::string> collapse_modules;  // Each run of frames in these becomes one frame.
+  bool collapse_recursion = false;            // A function is in a stack at most once.
+
+  bool operator==(const Transforms&) const = default;
+  bool empty() const { return *this == Transforms(); }
+};
+
 // Which events to look at, in the user's words. An empty text selects the default.
 struct Selection {
   std::string event;
@@ -19,6 +31,9 @@ struct Selection {
   Nanoseconds to = kEndOfTime;
   std::vector<std::string> focus;   // A stack must have all of these,
   std::vector<std::string> ignore;  // and none of these.
+  Transforms transforms;
+
+  bool operator==(const Selection&) const = default;
 };
 
 // The part of a Selection that applies to every kind of event.
@@ -45,6 +60,9 @@ class EventFilter {
   Nanoseconds from_;
   Nanoseconds to_;
 };
+
+// One sentence for each name to ignore, merge or collapse that matches nothing.
+std::vector<std::string> ExplainIdlePatterns(const Profile& profile, const Selection& selection);
 
 // Says which part of a selection matches nothing, and what comes near it.
 std::string ExplainEmptySelection(const Profile& profile, const Selection& selection);

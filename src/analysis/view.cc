@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "analysis/transform.h"
 #include "base/error.h"
 
 namespace cairn {
-namespace {
 
 const EventTable& ChooseTable(const Profile& profile, const std::string& name) {
   if (name.empty()) {
@@ -26,13 +26,21 @@ const EventTable& ChooseTable(const Profile& profile, const std::string& name) {
   Fail("the recording has no event '{}'; it has: {}", name, fmt::join(names, ", "));
 }
 
-}  // namespace
+View::Source View::Transformed(const Profile& profile, const Selection& selection) {
+  if (selection.transforms.empty()) return {nullptr, selection};
+  const auto copy = std::make_shared<Profile>(profile);
+  return {copy, Transform(*copy, selection)};
+}
 
 View::View(const Profile& profile, const Selection& selection)
-    : profile_(profile),
-      table_(ChooseTable(profile, selection.event)),
-      filter_(profile, selection),
-      weight_(table_, selection.weight, selection.to) {}
+    : View(Transformed(profile, selection), profile) {}
+
+View::View(Source source, const Profile& profile)
+    : copy_(std::move(source.copy)),
+      profile_(copy_ ? *copy_ : profile),
+      table_(ChooseTable(profile_, source.selection.event)),
+      filter_(profile_, source.selection),
+      weight_(table_, source.selection.weight, source.selection.to) {}
 
 bool View::empty() const {
   const size_t end = table_.LowerBound(filter_.to());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,11 +16,17 @@ struct StackWeight {
   uint64_t weight = 0;
 };
 
+// The events of this name; for no name, the CPU samples or else the first kind that has any.
+// Throws an Error if there is no such kind.
+const EventTable& ChooseTable(const Profile& profile, const std::string& name);
+
 // The selected events of one kind, with their weights. Every analysis starts from one.
 // The profile must outlive it.
 class View {
  public:
   // Throws an Error if the profile has no such event or weight.
+  // With transforms it works on a copy, which profile() returns. To spare that, or to ask many
+  // questions of one copy, call Transform first.
   View(const Profile& profile, const Selection& selection);
 
   const Profile& profile() const { return profile_; }
@@ -36,6 +43,15 @@ class View {
   std::vector<StackWeight> ByStack() const;
 
  private:
+  struct Source {
+    std::shared_ptr<const Profile> copy;
+    Selection selection;
+  };
+
+  static Source Transformed(const Profile& profile, const Selection& selection);
+  View(Source source, const Profile& profile);
+
+  std::shared_ptr<const Profile> copy_;
   const Profile& profile_;
   const EventTable& table_;
   EventFilter filter_;

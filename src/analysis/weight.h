@@ -24,6 +24,7 @@ class Weight {
     if (released_ != nullptr && (*released_)[row] < end_) return 0;
     return column_ == nullptr ? 1 : std::max<int64_t>((*column_)[row], 0);
   }
+  uint64_t divisor() const { return divisor_; }
   // A sum of Of(), in the unit.
   uint64_t Shown(uint64_t sum) const { return (sum + divisor_ / 2) / divisor_; }
 

@@ -55,10 +55,33 @@ void Output::Heading(std::string_view text) {
   if (bold_) Write("\x1b[0m");
 }
 
+void Output::Columns(const std::vector<std::vector<std::string>>& lines) {
+  std::vector<size_t> widths(lines.front().size() - 1);
+  for (const std::vector<std::string>& cells : lines) {
+    for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
+  }
+  for (const std::vector<std::string>& cells : lines) {
+    std::string text;
+    for (size_t i = 0; i < widths.size(); ++i) text += fmt::format("{:>{}}  ", cells[i], widths[i]);
+    text += cells.back();
+    &cells == &lines.front() ? Heading(text) : Line(text);
+  }
+}
+
 void Output::Print(const Json& document) { Write(document.Dump() + '\n'); }
 
 void Output::Finish() {
   if (std::fflush(File()) != 0) FailWithErrno("cannot write {}", name_);
+}
+
+JsonList::JsonList(Json document, std::string_view key, Output& out) : out_(out) {
+  const std::string text = document.Set(key, Json::Array()).Dump();
+  out.Write(text.substr(0, text.rfind(']')));
+}
+
+void JsonList::Push(const Json& item) {
+  if (!std::exchange(empty_, false)) out_.Write(",");
+  out_.Write(item.Dump());
 }
 
 }  // namespace cairn

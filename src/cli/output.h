@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/json.h"
 
@@ -27,6 +28,8 @@ class Output {
   // The same, but never cut.
   void Prose(std::string_view text);
   void Heading(std::string_view text);
+  // A heading and rows. Each column but the last is aligned to the right.
+  void Columns(const std::vector<std::vector<std::string>>& lines);
   void Print(const Json& document);
   // Throws an Error if anything could not be written.
   void Finish();
@@ -39,6 +42,19 @@ class Output {
   std::FILE* file_ = stdout;
   size_t width_ = SIZE_MAX;
   bool bold_ = false;
+};
+
+// Prints a document that ends in a list, without holding the list in memory.
+class JsonList {
+ public:
+  JsonList(Json document, std::string_view key, Output& out);
+
+  void Push(const Json& item);
+  void Finish() { out_.Write("]}\n"); }
+
+ private:
+  Output& out_;
+  bool empty_ = true;
 };
 
 }  // namespace cairn

@@ -2,14 +2,20 @@
 
 #include <filesystem>
 
+#include "analysis/function_pattern.h"
+#include "analysis/transform.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/open.h"
 
 namespace cairn {
 
+void ReadingCommand::DeclareFile(Arguments& arguments, std::string& path) {
+  arguments.Text({"FILE", "", "The recording, or - for standard input"}, path);
+}
+
 void ReadingCommand::Declare(Arguments& arguments) {
-  arguments.Text({"FILE", "", "The recording, or - for standard input"}, path_);
+  DeclareFile(arguments, path_);
   DeclareOwn(arguments);
   arguments.Flag("--json", "Print JSON", json_);
   arguments.Text({"-o,--output", "OUT", "Write here instead of to standard output"}, output_);
@@ -27,9 +33,21 @@ void ReadingCommand::Declare(Arguments& arguments) {
   arguments.List({"--focus", "F", "Only stacks with this function: its name, or /regex/"},
                  selection_.focus);
   arguments.List({"--ignore", "F", "Only stacks without this function"}, selection_.ignore);
+  arguments.Group("Transforms");
+  Transforms& transforms = selection_.transforms;
+  arguments.Flag("--rejoin", "Graft broken stacks under their one possible caller",
+                 transforms.rejoin);
+  arguments.Text({"--start-at", "F", "Only stacks with this function, from it down"},
+                 transforms.start_at);
+  arguments.List({"--merge", "F", "Merge this function into its callers"}, transforms.merge);
+  arguments.List({"--collapse-module", "M", "Make each run of this module's frames one frame"},
+                 transforms.collapse_modules);
+  arguments.Flag("--collapse-recursion", "Keep each function once in a stack",
+                 transforms.collapse_recursion);
 }
 
 int ReadingCommand::Run() {
+  CheckUsage();
   selection_.from = from_.value_or(0);
   selection_.to = to_.value_or(kEndOfTime);
   if (selection_.to < selection_.from) throw UsageError("--to is before --from");
@@ -38,21 +56,45 @@ int ReadingCommand::Run() {
     if (!std::filesystem::is_directory(folder, ignored))
       Fail("--symbols {} is not a folder", folder);
   }
-  if (std::filesystem::equivalent(path_, output_, ignored)) {
-    Fail("-o would overwrite the recording {}; choose another path", path_);
+  if (!TakesTransforms() && !selection_.transforms.empty()) {
+    Warn("this command looks at the stacks as they were recorded, without transforms");
+    selection_.transforms = {};
   }
-  const Profile profile = OpenProfile(path_, {symbol_folders_});
-  for (const std::string& warning : profile.warnings) Warn(warning);
+  asked_ = selection_;
+  const Profile profile = Open(path_);
   Output out(output_);
   Present(profile, out);
   out.Finish();
   return 0;
 }
 
+Profile ReadingCommand::Open(const std::string& path) {
+  if (std::error_code ignored; std::filesystem::equivalent(path, output_, ignored)) {
+    Fail("-o would overwrite the recording {}; choose another path", path);
+  }
+  Profile profile = OpenProfile(path, {symbol_folders_});
+  for (const std::string& warning : profile.warnings) Warn(warning);
+  for (const std::string& reason : ExplainIdlePatterns(profile, asked_)) Warn(reason);
+  if (!asked_.transforms.empty()) {
+    why_empty_ = ExplainEmptySelection(profile, asked_);
+    selection_ = Transform(profile, asked_);
+  }
+  return profile;
+}
+
+void ReadingCommand::RequireFunction(const Profile& profile, const std::string& pattern) {
+  if (pattern.empty()) throw UsageError("--function is needed; `cairn top` lists the functions");
+  if (!HasFunction(profile, pattern)) throw Error(ExplainMissingFunction(profile, pattern));
+}
+
 View ReadingCommand::Select(const Profile& profile) const {
   View view(profile, selection_);
-  if (view.empty()) Warn(ExplainEmptySelection(profile, selection_));
+  if (view.empty()) ExplainEmpty(profile);
   return view;
+}
+
+void ReadingCommand::ExplainEmpty(const Profile& profile) const {
+  Warn(why_empty_.empty() ? ExplainEmptySelection(profile, selection_) : why_empty_);
 }
 
 std::string ReadingCommand::Describe(const View& view, uint64_t total) {

@@ -21,19 +21,33 @@ class ReadingCommand : public Subcommand {
  protected:
   virtual void DeclareOwn(Arguments& /*arguments*/) {}
   virtual void Present(const Profile& profile, Output& out) = 0;
+  // Declares the positional argument that names the recording.
+  virtual void DeclareFile(Arguments& arguments, std::string& path);
+  // Throws a UsageError, before any file is read.
+  virtual void CheckUsage() const {}
+  // False if the command judges the stacks as they were recorded.
+  virtual bool TakesTransforms() const { return true; }
+
+  // Opens a recording and applies the transforms. Until the next call, Select is for this one.
+  Profile Open(const std::string& path);
 
   // The selected events. If there are none, it says why on standard error.
   View Select(const Profile& profile) const;
+  void ExplainEmpty(const Profile& profile) const;
+  // Throws an Error, with near matches, unless the pattern names a function.
+  static void RequireFunction(const Profile& profile, const std::string& pattern);
   // Such as "1,234 samples of Profile".
   static std::string Describe(const View& view, uint64_t total);
 
   Selection selection_;
   bool json_ = false;
+  std::vector<std::string> symbol_folders_;
 
  private:
   std::string path_{kDefaultRecording};
+  Selection asked_;  // With the transforms, which `selection_` no longer has.
+  std::string why_empty_;
   std::string output_;
-  std::vector<std::string> symbol_folders_;
   std::optional<Nanoseconds> from_;
   std::optional<Nanoseconds> to_;
 };

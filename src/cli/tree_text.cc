@@ -126,7 +126,7 @@ class Layout {
 }  // namespace
 
 void PrintTree(const CallTree& tree, const std::vector<Symbol>& symbols, uint64_t total,
-               size_t budget, Output& out) {
+               size_t budget, Output& out, std::string_view heading) {
   const uint64_t weight = tree.nodes()[CallTree::kRoot].total;
   uint64_t low = 1;
   for (uint64_t high = weight + 1; low < high;) {
@@ -140,7 +140,7 @@ void PrintTree(const CallTree& tree, const std::vector<Symbol>& symbols, uint64_
   // If all weigh the same, none may fit; the first of them are better than nothing.
   const bool none_fit = Layout(tree, symbols, low, budget).rows().empty() && low > 1;
   const Layout layout(tree, symbols, none_fit ? low - 1 : low, budget);
-  out.Heading(fmt::format("{:>7} {:>7}  Function", "Total", "Self"));
+  out.Heading(fmt::format("{:>7} {:>7}  {}", "Total", "Self", heading));
   for (const Row& row : layout.rows() | std::views::take(std::min(budget, layout.rows().size()))) {
     const std::string self = row.self > 0 ? fmt::format("{:.2f}%", Percent(row.self, total)) : "";
     out.Line(fmt::format("{:6.2f}% {:>7}  {}", Percent(row.total, total), self, row.text));

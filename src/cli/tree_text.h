@@ -8,7 +8,7 @@ namespace cairn {
 // Prints the heaviest part of a tree in at most `budget` lines, and sums up the rest. It indents
 // only where the tree branches. Percentages are of `total`.
 void PrintTree(const CallTree& tree, const std::vector<Symbol>& symbols, uint64_t total,
-               size_t budget, Output& out);
+               size_t budget, Output& out, std::string_view heading = "Function");
 
 // The nodes in depth-first order, each with its depth and its parent's index. The list is flat
 // because JSON parsers refuse to nest as deeply as stacks do.

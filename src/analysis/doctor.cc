@@ -1,0 +1,177 @@
+#include "analysis/doctor.h"
+
+#include <absl/strings/match.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/culprits.h"
+#include "analysis/field_text.h"
+#include "base/text.h"
+#include "profile/facts.h"
+
+namespace cairn {
+namespace {
+
+constexpr double kLeastRepairedPercent = 2;
+constexpr std::string_view kWrongUnwindInfo = "wrong_unwind_info";
+
+bool IsWindows(const std::string& module) {
+  return std::ranges::any_of(std::array{".dll", ".exe", ".sys"}, [&](const char* ending) {
+    return absl::EndsWithIgnoreCase(module, ending);
+  });
+}
+
+bool BlamesUnwindInfo(StackEnd end) {
+  return end == StackEnd::kBadReturnAddress || end == StackEnd::kDidNotAdvance ||
+         end == StackEnd::kUnknownRegister || end == StackEnd::kBadExpression;
+}
+
+class Doctor {
+ public:
+  Doctor(const Profile& profile, const StackBreaks& breaks)
+      : profile_(profile),
+        breaks_(breaks),
+        foreign_(facts::Text(profile, facts::kCapture).empty()) {}
+
+  bool foreign() const { return foreign_; }
+
+  Diagnosis Examine(const Culprit& culprit) const {
+    Diagnosis found{.function = "[unknown]",
+                    .stacks = culprit.stacks,
+                    .weight = culprit.weight,
+                    .repaired = culprit.repaired};
+    StackEnd end = Commonest(culprit.ends);
+    if (!culprit.frames.empty()) {
+      const FrameId frame = Commonest(culprit.frames);
+      found.function = profile_.NameOf(culprit.function);
+      found.module = profile_.modules[profile_.frames[frame].module].identity.FileName();
+      found.source = profile_.strings[profile_.LinesOf(frame).front().file];
+      if (end == StackEnd::kCutElsewhere) {
+        const bool generated = profile_.KindOf(frame) == ModuleKind::kGenerated;
+        end = generated ? StackEnd::kGeneratedCode : StackEnd::kNoUnwindInfo;
+        found.probable = true;
+      }
+    }
+    found.probable |= culprit.signs.contains(Break::kSameDepth);
+    Explain(end, found);
+    found.evidence = Evidence(culprit);
+    return found;
+  }
+
+ private:
+  void Explain(StackEnd end, Diagnosis& found) const {
+    found.cause = BlamesUnwindInfo(end) ? kWrongUnwindInfo : TextOf(end).token;
+    found.detail = TextOf(end).cause;
+    found.fix = TextOf(end).fix;
+    const bool missing = end == StackEnd::kNoUnwindInfo;
+    if (IsWindows(found.module) && (missing || BlamesUnwindInfo(end))) {
+      found.detail = missing
+                         ? "the function has no unwind info: its .pdata entry is missing, as is "
+                           "usual for assembly that is declared with a plain PROC"
+                         : "the function's .pdata and .xdata do not describe its frame";
+      found.fix =
+          "declare it with PROC FRAME, describe each step of its prologue with .pushreg, "
+          ".allocstack, .setframe or .savexmm128, and end the prologue with .endprolog (in GNU "
+          "assembly: .seh_proc to .seh_endprologue). If the code is vendored, fix it upstream";
+    } else if (missing) {
+      found.detail = "the function has no unwind info: its CFI is missing from .eh_frame";
+      found.fix =
+          "in assembly, put it between .cfi_startproc and .cfi_endproc, and describe each change "
+          "to the stack with .cfi_def_cfa_offset, .cfi_def_cfa_register and .cfi_offset; build C "
+          "and C++ with -fasynchronous-unwind-tables";
+      if (found.probable) {
+        found.fix += ". If the tool follows frame pointers, build with -fno-omit-frame-pointer";
+      }
+    } else if (found.repaired) {
+      found.detail = "the function's unwind info is wrong: its machine code contradicts it";
+    } else if (end == StackEnd::kStackCopyTooSmall) {
+      found.detail +=
+          ": perf events copy at most 64 KB, and stop at the first page of a large frame that was "
+          "never touched";
+    } else if (end == StackEnd::kDepthLimit && foreign_) {
+      found.fix =
+          "raise the tool's depth limit (for perf, kernel.perf_event_max_stack), or record with "
+          "Cairn; `cairn butterfly` merges such stacks, and --rejoin grafts some";
+    }
+    if (found.probable) found.detail = "probable cause: " + found.detail;
+  }
+
+  std::string Listed(const std::set<FrameId>& frames) const {
+    constexpr size_t kMost = 5;
+    std::set<std::string> names;
+    for (auto id = frames.begin(); id != frames.end() && names.size() < kMost; ++id) {
+      const std::span<const Line> lines = profile_.LinesOf(*id);
+      const bool named = !lines.empty() && profile_.functions[lines[0].function].name != 0;
+      names.insert(named ? profile_.NameOf(lines[0].function)
+                         : fmt::format("{:#x}", profile_.frames[*id].address.value));
+    }
+    return fmt::format("{}{}", fmt::join(names, ", "), frames.size() > kMost ? ", …" : "");
+  }
+
+  std::string Describe(Break::Sign sign, const Culprit& culprit) const {
+    const FunctionId root = breaks_.RootOf(Commonest(culprit.threads));
+    switch (sign) {
+      case Break::kNoCodeAddress:
+        return "its callers are no code addresses: " + Listed(culprit.garbage);
+      case Break::kBareLabels:
+        return "labels have no native frames under them: " + Listed(culprit.labels);
+      case Break::kOtherRoot:
+        return fmt::format("the thread's samples split between roots: the others start at {}",
+                           root != StackBreaks::kNoFunction ? profile_.NameOf(root) : "its entry");
+      case Break::kSameDepth: break;
+    }
+    return fmt::format(
+        "the stack has the same great depth as others, {} frames, and none is deeper",
+        culprit.depth);
+  }
+
+  std::vector<std::string> Evidence(const Culprit& culprit) const {
+    std::vector<std::string> evidence;
+    const auto add = [&](uint64_t count, std::string_view text) {
+      evidence.push_back(fmt::format("in {}, {}", Counted(count, "stack"), text));
+    };
+    for (const auto& [sign, count] : culprit.signs) add(count, Describe(sign, culprit));
+    if (culprit.repaired) {
+      add(culprit.stacks,
+          "Cairn found its caller from the machine code; tools that rely on unwind info break "
+          "here");
+    } else if (culprit.signs.empty()) {
+      for (const auto& [end, count] : culprit.ends) {
+        add(count, end == StackEnd::kDepthLimit
+                       ? fmt::format("the walk stopped at {} frames", WithCommas(culprit.depth))
+                       : fmt::format("the walk stopped here: {}", TextOf(end).cause));
+      }
+    }
+    const ThreadId thread = Commonest(culprit.threads);
+    evidence.push_back(fmt::format("{} in thread {}",
+                                   culprit.threads.size() > 1 ? "most are" : "all are",
+                                   ThreadText(profile_, thread)));
+    return evidence;
+  }
+
+  const Profile& profile_;
+  const StackBreaks& breaks_;
+  bool foreign_;
+};
+
+}  // namespace
+
+DoctorReport Diagnose(const View& view, const DoctorOptions& options) {
+  const StackBreaks breaks(view.profile());
+  const Culprits found(view, breaks);
+  const Doctor doctor(view.profile(), breaks);
+  DoctorReport report{found, found.threads, {}, 0, doctor.foreign()};
+  for (const Culprit& culprit : found.culprits) {
+    if (culprit.repaired && !options.all &&
+        Percent(culprit.stacks, report.stacks) < kLeastRepairedPercent) {
+      ++report.minor_findings;
+    } else {
+      report.findings.push_back(doctor.Examine(culprit));
+    }
+  }
+  std::ranges::stable_sort(report.findings, std::greater(), &Diagnosis::weight);
+  return report;
+}
+
+}  // namespace cairn

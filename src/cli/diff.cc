@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+
+#include <ranges>
+
+#include "analysis/difference.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/reading_command.h"
+
+namespace cairn {
+namespace {
+
+int64_t Growth(const Change& change, const Weight& weight) {
+  return static_cast<int64_t>(weight.Shown(change.after) - weight.Shown(change.before));
+}
+
+std::string GrowthText(const Change& change, const Weight& weight) {
+  const int64_t growth = Growth(change, weight);
+  return growth == 0 ? "0" : (growth > 0 ? "+" + WithCommas(growth) : "-" + WithCommas(-growth));
+}
+
+Json ToJson(const Change& change, const Weight& weight) {
+  return Json::Object({{"old", weight.Shown(change.before)},
+                       {"new", weight.Shown(change.after)},
+                       {"change", Growth(change, weight)}});
+}
+
+// Counts of samples mean little side by side unless each stands for the same time.
+bool HaveOtherRates(const View& before, const View& after) {
+  const Column<int64_t>* first = before.table().FindValues(kPeriodField);
+  const Column<int64_t>* second = after.table().FindValues(kPeriodField);
+  return first != nullptr && second != nullptr && CpuTimeOf(before.table()) == first &&
+         CpuTimeOf(after.table()) == second && (*first)[0] != (*second)[0] && !before.empty() &&
+         !after.empty();
+}
+
+class Diff : public ReadingCommand {
+  void DeclareFile(Arguments& arguments, std::string& path) override {
+    path.clear();
+    arguments.Text({"OLD", "", "The earlier recording"}, path);
+    arguments.Text({"NEW", "", "The later recording"}, new_path_);
+  }
+
+  void CheckUsage() const override {
+    if (new_path_.empty()) throw UsageError("diff needs two recordings, OLD and NEW");
+  }
+
+  void DeclareOwn(Arguments& arguments) override {
+    arguments.Flag("--normalize", "Scale OLD to the total of NEW, to compare shares", normalize_);
+    arguments.Number({"--limit", "N", "List this many of each; by default 15, or all in JSON"}, 1,
+                     UINT32_MAX, limit_);
+  }
+
+  void Present(const Profile& old_profile, Output& out) override {
+    const View before = Select(old_profile);
+    const Profile new_profile = Open(new_path_);
+    const View after = Select(new_profile);
+    if (before.table().kind.name != after.table().kind.name) {
+      Warn(fmt::format("comparing {} events with {} events; --event chooses one kind",
+                       before.table().kind.name, after.table().kind.name));
+    } else if (!normalize_ && after.weight().name() == kCountField &&
+               HaveOtherRates(before, after)) {
+      Warn("the recordings were sampled at different rates; compare them with --weight cpu");
+    }
+    const Difference difference(WeightedPaths(before), WeightedPaths(after), normalize_);
+    constexpr size_t kDefaultLimit = 15;
+    if (limit_ == 0) limit_ = json_ ? UINT32_MAX : kDefaultLimit;
+    return json_ ? PrintJson(after, difference, out) : PrintText(after.weight(), difference, out);
+  }
+
+  void PrintJson(const View& view, const Difference& difference, Output& out) const {
+    const Weight& weight = view.weight();
+    Json functions = Json::Array();
+    for (const auto& function : difference.functions() | std::views::take(limit_)) {
+      functions.Push(Json::Object({{"function", function.name},
+                                   {"module", function.module},
+                                   {"self", ToJson(function.self, weight)},
+                                   {"total", ToJson(function.total, weight)}}));
+    }
+    JsonList stacks(Json::Document({{"event", view.table().kind.name},
+                                    {"unit", weight.unit()},
+                                    {"total", ToJson(difference.total(), weight)},
+                                    {"functions", functions}}),
+                    "stacks", out);
+    for (const auto& [stack, change] : difference.stacks() | std::views::take(limit_)) {
+      Json names = Json::Array();
+      for (const std::string_view name : difference.NamesOf(stack)) names.Push(name);
+      stacks.Push(ToJson(change, weight).Set("stack", names));
+    }
+    stacks.Finish();
+  }
+
+  void PrintText(const Weight& weight, const Difference& difference, Output& out) const {
+    const auto cells = [&](const Change& change) {
+      return std::vector{WithCommas(weight.Shown(change.before)),
+                         WithCommas(weight.Shown(change.after)), GrowthText(change, weight)};
+    };
+    const Change& total = difference.total();
+    const std::vector<std::string> totals = cells(total);
+    out.Line(fmt::format(
+        "{} {} before, {} after: {}{}", totals[0], weight.unit(), totals[1], totals[2],
+        total.before == 0 ? ""
+                          : fmt::format(" ({:+.1f}%)", Percent(total.after, total.before) - 100)));
+    std::vector<std::vector<std::string>> lines = {
+        {"Old self", "New self", "Change", "With callees", "Function"}};
+    for (const auto& function : difference.functions() | std::views::take(limit_)) {
+      if (function.self.size() == 0 && function.total.size() == 0) break;
+      lines.push_back(cells(function.self));
+      lines.back().insert(lines.back().end(), {GrowthText(function.total, weight), function.name});
+    }
+    out.Line();
+    out.Columns(lines);
+    lines = {{"Old", "New", "Change", "Stack, innermost first"}};
+    for (const auto& [stack, change] : difference.stacks() | std::views::take(limit_)) {
+      if (change.size() == 0) break;
+      const std::vector<std::string_view> names = difference.NamesOf(stack);
+      lines.push_back(cells(change));
+      lines.back().push_back(fmt::format("{}", fmt::join(names.rbegin(), names.rend(), " ← ")));
+    }
+    out.Line();
+    out.Columns(lines);
+  }
+
+  std::string new_path_;
+  bool normalize_ = false;
+  uint64_t limit_ = 0;
+};
+
+const Registered<Diff> kCommand("diff", "What grew and shrank between two recordings");
+
+}  // namespace
+}  // namespace cairn

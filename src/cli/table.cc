@@ -1,0 +1,186 @@
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include <queue>
+#include <ranges>
+
+#include "analysis/summary_table.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/reading_command.h"
+
+namespace cairn {
+namespace {
+
+using GroupId = SummaryTable::GroupId;
+using Scope = SummaryTable::Scope;
+
+std::vector<std::string> SplitAtCommas(const std::vector<std::string>& lists) {
+  std::vector<std::string> names;
+  for (const std::string& list : lists) {
+    for (const auto name : absl::StrSplit(list, ',', absl::SkipEmpty())) names.emplace_back(name);
+  }
+  return names;
+}
+
+// A spreadsheet would take text that starts with one of these for a formula.
+std::string CsvText(std::string_view name) {
+  const std::string text = Printable(name);
+  const size_t first = text.find_first_not_of(' ');
+  const bool formula = first != std::string::npos &&
+                       std::string_view("=+-@").find(text[first]) != std::string_view::npos;
+  std::string cell = formula ? "'" : "";
+  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell.find_first_of("\",;") != std::string::npos ? '"' + cell + '"' : cell;
+}
+
+std::string ValueText(const SummaryTable::Value& value, bool with_commas) {
+  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{:.2f}", *real);
+  const int64_t number = std::get<int64_t>(value);
+  return with_commas && number >= 0 ? WithCommas(number) : std::to_string(number);
+}
+
+// How many of each group's children to print. The heaviest come first, but never out of order.
+std::vector<uint32_t> ChooseGroups(const SummaryTable& table, size_t budget) {
+  std::vector<uint32_t> shown(table.groups().size());
+  std::priority_queue<std::pair<uint64_t, GroupId>> next;
+  const auto offer = [&](GroupId parent) {
+    const std::span<const GroupId> children = table.ChildrenOf(parent);
+    if (shown[parent] == children.size()) return;
+    next.emplace(table.WeightOf(children[shown[parent]]), children[shown[parent]]);
+  };
+  for (offer(SummaryTable::kRoot); budget > 0 && !next.empty(); --budget) {
+    const GroupId group = next.top().second;
+    next.pop();
+    ++shown[table.groups()[group].parent];
+    offer(table.groups()[group].parent);
+    offer(group);
+  }
+  return shown;
+}
+
+class Table : public ReadingCommand {
+  void DeclareOwn(Arguments& arguments) override {
+    arguments.List({"--by", "COLUMNS",
+                    "Group by these, in order: process, thread, cpu, module, function, line, "
+                    "address, stack, or a field of the event"},
+                   by_);
+    arguments.List({"--columns", "COLUMNS",
+                    "Totals to show: count, weight, percent, self, min, mean, max, or such as "
+                    "sum:FIELD"},
+                   columns_);
+    arguments.Text({"--sort", "COLUMN", "Sort by a total, downwards, or by a key, upwards"},
+                   request_.sort);
+    arguments.Flag("--reverse", "Sort the other way", request_.reverse);
+    arguments.Number(
+        {"--limit", "N", "Print this many rows; by default 60, or all in JSON and CSV"}, 1,
+        UINT32_MAX, limit_);
+    arguments.Flag("--csv", "Print CSV", csv_);
+  }
+
+  void Present(const Profile& profile, Output& out) override {
+    if (csv_ && json_) throw UsageError("give --csv or --json, not both");
+    const View view = Select(profile);
+    request_.by = SplitAtCommas(by_);
+    if (!columns_.empty()) {
+      request_.columns = SplitAtCommas(columns_);
+    } else if (!json_ && !csv_ && view.weight().name() == kCountField) {
+      request_.columns = {"count", "percent"};
+    }
+    const SummaryTable table(view, request_);
+    if (!json_ && !csv_) return PrintText(view, table, out);
+    std::vector<GroupId> rows = table.Rows();
+    if (limit_ != 0 && limit_ < rows.size()) rows.resize(limit_);
+    return csv_ ? PrintCsv(table, rows, out) : PrintJson(view, table, rows, out);
+  }
+
+  void PrintCsv(const SummaryTable& table, const std::vector<GroupId>& rows, Output& out) const {
+    std::vector<std::string> cells;
+    for (const TableKey& key : table.keys()) cells.push_back(CsvText(key.name));
+    for (const std::string& column : request_.columns) cells.push_back(CsvText(column));
+    out.Prose(fmt::format("{}", fmt::join(cells, ",")));
+    for (const GroupId row : rows) {
+      cells = table.KeysOf(row);
+      for (size_t i = 0; i < cells.size(); ++i) {
+        if (!table.keys()[i].is_number) cells[i] = CsvText(cells[i]);
+      }
+      for (size_t i = 0; i < request_.columns.size(); ++i) {
+        cells.push_back(ValueText(table.ValueOf(row, i, Scope::kOwn), false));
+      }
+      out.Prose(fmt::format("{}", fmt::join(cells, ",")));
+    }
+  }
+
+  void PrintJson(const View& view, const SummaryTable& table, const std::vector<GroupId>& rows,
+                 Output& out) const {
+    const uint64_t total = view.weight().Shown(table.WeightOf(SummaryTable::kRoot));
+    JsonList list(
+        Json::Document(
+            {{"event", view.table().kind.name}, {"total", total}, {"unit", view.weight().unit()}}),
+        "rows", out);
+    for (const GroupId row : rows) {
+      Json object = Json::Object();
+      const std::vector<std::string> keys = table.KeysOf(row);
+      for (size_t i = 0; i < keys.size(); ++i) {
+        const TableKey& key = table.keys()[i];
+        object.Set(key.name, key.is_number ? Json(int64_t{std::stoll(keys[i])}) : Json(keys[i]));
+      }
+      for (size_t i = 0; i < request_.columns.size(); ++i) {
+        object.Set(request_.columns[i], std::visit([](auto value) { return Json(value); },
+                                                   table.ValueOf(row, i, Scope::kOwn)));
+      }
+      list.Push(object);
+    }
+    list.Finish();
+  }
+
+  void PrintText(const View& view, const SummaryTable& table, Output& out) const {
+    constexpr size_t kDefaultLimit = 60;
+    const std::vector<uint32_t> shown = ChooseGroups(table, limit_ != 0 ? limit_ : kDefaultLimit);
+    std::vector<std::vector<std::string>> lines = {request_.columns};
+    lines[0].push_back(fmt::format("{}", fmt::join(request_.by, " › ")));
+    struct Pending {
+      GroupId group;
+      std::string first_prefix;
+      std::string prefix;
+    };
+    for (std::vector<Pending> pending = {{SummaryTable::kRoot}}; !pending.empty();) {
+      const auto [group, first_prefix, prefix] = std::move(pending.back());
+      pending.pop_back();
+      const bool is_root = group == SummaryTable::kRoot;
+      if (!is_root) {
+        std::vector<std::string>& cells = lines.emplace_back();
+        for (size_t i = 0; i < request_.columns.size(); ++i) {
+          cells.push_back(ValueText(table.ValueOf(group, i), true));
+        }
+        cells.push_back(first_prefix + table.TextOf(group));
+      }
+      const std::span<const GroupId> children = table.ChildrenOf(group).first(shown[group]);
+      for (const GroupId child : std::views::reverse(children)) {
+        // Within a stack, only a branch indents.
+        const bool flush = is_root || (children.size() == 1 &&
+                                       table.groups()[child].level == table.groups()[group].level);
+        const bool last = child == children.back();
+        pending.push_back({child, prefix + (flush ? "" : (last ? "└ " : "├ ")),
+                           prefix + (flush ? "" : (last ? "  " : "│ "))});
+      }
+    }
+    out.Line(Describe(view, table.WeightOf(SummaryTable::kRoot)));
+    out.Columns(lines);
+    if (const size_t hidden = table.groups().size() - lines.size(); hidden > 0) {
+      out.Prose(
+          fmt::format("Left out: {}. Raise --limit, or select less.", Counted(hidden, "row")));
+    }
+  }
+
+  TableRequest request_;
+  std::vector<std::string> by_;
+  std::vector<std::string> columns_;
+  uint64_t limit_ = 0;
+  bool csv_ = false;
+};
+
+const Registered<Table> kCommand("table", "Events grouped by any columns, with their totals");
+
+}  // namespace
+}  // namespace cairn
