@@ -1,16 +1,66 @@
 #include "formats/open.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/error.h"
+#include <array>
+
 #include "base/mapped_file.h"
+#include "base/text.h"
+#include "formats/firefox/reader.h"
+#include "formats/text_input.h"
+#include "formats/unpack.h"
 #include "ingest/naming.h"
 #include "profile/reader.h"
 
 namespace cairn {
 namespace {
+
+struct Format {
+  std::string_view name;
+  bool (*matches)(Bytes start);
+  void (*read)(const Input& input, ProfileBuilder& builder);
+};
+
+// Those with the surest signs come first.
+constexpr std::array kFormats = {
+    Format{"Firefox profile", IsFirefoxProfile, ReadFirefoxProfile},
+};
+
+// A format is known by this many bytes.
+constexpr size_t kStartBytes = 1 << 20;
+
+const Format* FormatOf(Bytes bytes) {
+  const Bytes start = bytes.first(std::min(bytes.size(), kStartBytes));
+  const auto* found =
+      std::ranges::find_if(kFormats, [&](const Format& format) { return format.matches(start); });
+  return found != kFormats.end() ? found : nullptr;
+}
+
+bool IsProfile(Bytes bytes) { return IsCairnFile(bytes) || FormatOf(bytes) != nullptr; }
+
+// It stops early if what comes is no profile, since that may never end.
+MappedFile ReadPipe(const FileDescriptor& pipe) {
+  constexpr uint64_t kMaxBytes = uint64_t{16} << 30;
+  const FileDescriptor copy(memfd_create("input", MFD_CLOEXEC));
+  if (!copy) Fail("{}", ErrnoText(errno));
+  std::vector<uint8_t> block(kStartBytes);
+  for (uint64_t total = 0;;) {
+    const ssize_t count = read(pipe.get(), block.data(), block.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) Fail("{}", ErrnoText(errno));
+    if (count == 0) return MappedFile::Private(copy);
+    WriteAll(copy, Bytes(block).first(count));
+    const bool had_start = std::exchange(total, total + count) >= kStartBytes;
+    if (total > kMaxBytes) Fail("a pipe may give {}; save it to a file", ByteSize(kMaxBytes));
+    if (had_start || total < kStartBytes) continue;
+    MappedFile start = MappedFile::Private(copy);
+    const Bytes bytes = start.bytes();
+    if (!IsProfile(bytes) && !IsPacked(bytes) && !HasUtf16Mark(bytes)) return start;
+  }
+}
 
 MappedFile ReadInput(const std::string& path) {
   const FileDescriptor file(path == "-" ? dup(STDIN_FILENO)
@@ -20,18 +70,53 @@ MappedFile ReadInput(const std::string& path) {
   if (!file || fstat(file.get(), &status) != 0) Fail("{}", ErrnoText(errno));
   if (S_ISREG(status.st_mode)) return MappedFile::Private(file);
   if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode)) Fail("it is not a file or a pipe");
-  const std::optional<std::string> text = ReadToEnd(file);
-  if (!text) Fail("{}", ErrnoText(errno));
-  return MappedFile::CopyOf(AsBytes(*text));
+  return ReadPipe(file);
+}
+
+Profile ReadPlain(const Input& input) {
+  if (input.bytes.empty()) Fail("the file is empty");
+  if (IsCairnFile(input.bytes)) return ReadCairnFile(input.bytes);
+  const Format* format = FormatOf(input.bytes);
+  if (format == nullptr) {
+    Fail(
+        "it is not a Cairn recording, nor perf.data, ETL, a Firefox or pprof profile, "
+        "`perf script` text or folded stacks");
+  }
+  ProfileBuilder builder;
+  try {
+    format->read(input, builder);
+  } catch (const Error& error) {
+    Fail("{}: {}", format->name, error.what());
+  }
+  return std::move(builder).Finish();
+}
+
+Profile ReadAny(const Input& input, int layers = 0) {
+  constexpr int kMaxLayers = 2;
+  if (HasUtf16Mark(input.bytes)) {
+    return ReadPlain({AsBytes(Utf8FromUtf16(input.bytes, "UTF-16")), input.paths});
+  }
+  if (!IsPacked(input.bytes)) return ReadPlain(input);
+  if (layers == kMaxLayers) Fail("it is compressed more than {} times over", kMaxLayers);
+  const Unpacked unpacked = Unpack(input.bytes, IsProfile);
+  if (unpacked.cut_short && unpacked.content.empty()) {
+    Fail("the compressed data is cut short at offset {}, before any content", input.bytes.size());
+  }
+  Profile profile = ReadAny({AsBytes(unpacked.content), input.paths}, layers + 1);
+  if (unpacked.cut_short) profile.warnings.emplace_back("the compressed data is cut short");
+  return profile;
+}
+
+Profile ReadPath(const std::string& path, const SearchPaths& paths) {
+  const MappedFile file = ReadInput(path);
+  return ReadAny({file.bytes(), paths, /*file_backed=*/true});
 }
 
 }  // namespace
 
 Profile OpenProfile(const std::string& path, const SearchPaths& paths) {
   try {
-    const MappedFile file = ReadInput(path);
-    if (!file) Fail("the file is empty");
-    return WithNames(ReadCairnFile(file.bytes()), paths);
+    return WithNames(ReadPath(path, paths), paths);
   } catch (const Error& error) {
     Fail("cannot read {}: {}", path, error.what());
   }

@@ -1,0 +1,153 @@
+#include "formats/firefox/reader.h"
+
+#include "formats/firefox/markers.h"
+#include "formats/firefox/samples.h"
+#include "formats/task_index.h"
+#include "formats/text_input.h"
+#include "profile/facts.h"
+
+namespace cairn {
+namespace firefox {
+namespace {
+
+constexpr double kNewestVersion = 75;
+
+// A number, or a text such as "1234.1", which samply gives to the second task with one ID.
+uint32_t IdOf(Value value) {
+  if (const std::optional<std::string_view> text = value.Text()) {
+    return ParseNumber<uint32_t>(text->substr(0, text->find_first_not_of("0123456789")))
+        .value_or(0);
+  }
+  return Numbers::AsIndex(value.Number()).value_or(0);
+}
+
+class Reader {
+ public:
+  Reader(Value profile, const Input& input, ProfileBuilder& builder)
+      : profile_(profile),
+        builder_(builder),
+        libraries_(builder, input.paths),
+        samples_(builder, profile["meta"], range_),
+        markers_(builder, range_) {}
+
+  void Read(bool cut_short) {
+    if (profile_["meta"]["preprocessedProfileVersion"].Number() > kNewestVersion) {
+      builder_.Warn(fmt::format("the Firefox profile is newer than version {}, and may be misread",
+                                kNewestVersion));
+    }
+    ListThreads(profile_);
+    FindTimeRange();
+    for (const Entry& entry : threads_) {
+      try {
+        ReadThread(entry);
+      } catch (const Error& error) {
+        // The last thread of a file that is cut short may have lost any of its tables.
+        if (cut_short && (&entry == &threads_.back() || profile_["shared"])) return;
+        Fail("in thread {} ('{}'), {}", &entry - threads_.data(),
+             entry.thread["name"].Text().value_or(""), error.what());
+      }
+    }
+  }
+
+ private:
+  struct Entry {
+    Value process;
+    Value thread;
+    ThreadId id = 0;
+    double clock_offset = 0;
+  };
+
+  void ListThreads(Value process) {
+    const Value meta = process["meta"];
+    const double offset = meta["startTime"].Number() - profile_["meta"]["startTime"].Number();
+    markers_.AddSchemas(meta);
+    for (const Value thread : process["threads"].Items()) {
+      const uint32_t pid = IdOf(thread["pid"]);
+      const uint32_t tid = IdOf(thread["tid"]);
+      // Often only the main thread has its process's name.
+      std::string_view& name = process_names_[pid];
+      if (name.empty() || thread["processName"]) {
+        name = thread["processName"].Text().value_or(meta["product"].Text().value_or("unknown"));
+      }
+      const ThreadId id = tasks_.ThreadOf(pid, name, tid, thread["name"].Text().value_or(name));
+      threads_.push_back({process, thread, id, std::isnan(offset) ? 0 : offset});
+      markers_.AddThread(tid, id);
+      samples_.Calibrate(thread);
+    }
+    for (const Value child : process["processes"].Items()) ListThreads(child);
+  }
+
+  void FindTimeRange() {
+    const auto include = [&](const Numbers& times, double offset) {
+      for (size_t row = 0; row < times.size(); ++row) range_.Include(times[row] + offset);
+    };
+    range_.Include(profile_["meta"]["profilingStartTime"].Number());
+    range_.Include(profile_["meta"]["profilingEndTime"].Number());
+    for (const Entry& entry : threads_)
+      include(TimesOf(entry.thread["samples"]), entry.clock_offset);
+    if (range_.empty()) {
+      for (const Entry& entry : threads_)
+        include(ColumnOf(entry.thread["markers"], "startTime"), entry.clock_offset);
+    }
+    builder_.SetFact(facts::kDuration, std::to_string(range_.SinceStart(range_.end)));
+  }
+
+  void ReadThread(const Entry& entry) {
+    const Value thread = entry.thread;
+    const Value shared = profile_["shared"];
+    const Value own_strings = thread[thread["stringArray"] ? "stringArray" : "stringTable"];
+    if (own_strings || !strings_) {
+      stacks_.reset();
+      strings_.emplace(own_strings ? own_strings : shared["stringArray"]);
+    }
+    if (thread["stackTable"] || !stacks_) {
+      const Value tables = thread["stackTable"] ? thread : shared;
+      stacks_.emplace(builder_, tables["stackTable"],
+                      tables["frameTable"]["schema"]
+                          ? GeckoFrames(entry.process, thread, *strings_, libraries_)
+                          : ProcessedFrames(profile_, tables, *strings_, libraries_));
+    }
+    const ThreadInput input{thread, entry.id, entry.clock_offset, *strings_, *stacks_};
+    samples_.Read(input);
+    markers_.Read(input);
+  }
+
+  Value profile_;
+  ProfileBuilder& builder_;
+  TaskIndex tasks_{builder_};
+  std::map<uint32_t, std::string_view> process_names_;
+  std::vector<Entry> threads_;
+  TimeRange range_;
+  Libraries libraries_;
+  SampleReader samples_;
+  MarkerReader markers_;
+  // Those of the thread being read. Newer files share them between threads.
+  std::optional<StringTable> strings_;
+  std::optional<StackTable> stacks_;
+};
+
+}  // namespace
+}  // namespace firefox
+
+bool IsFirefoxProfile(Bytes start) {
+  const std::string_view text = Trimmed(AsText(start));
+  const std::string_view rest = text.starts_with('{') ? Trimmed(text.substr(1)) : "";
+  return rest.starts_with('"') || rest == "}";
+}
+
+void ReadFirefoxProfile(const Input& input, ProfileBuilder& builder) {
+  const firefox::Document document(Trimmed(AsText(input.bytes)));
+  input.Release();
+  if (document.cut_short()) WarnCutShort(builder, input.bytes.size());
+  const firefox::Value root = document.root();
+  const firefox::Value profile = root["profile"] ? root["profile"] : root;
+  for (const std::string_view key : {"meta", "threads"}) {
+    if (profile[key]) continue;
+    if (document.cut_short())
+      Fail("it is cut short at offset {}, before its '{}'", input.bytes.size(), key);
+    Fail("the object at offset 0 has no '{}'; no other JSON format is read", key);
+  }
+  firefox::Reader(profile, input, builder).Read(document.cut_short());
+}
+
+}  // namespace cairn

@@ -1,0 +1,98 @@
+#include "formats/foreign_frames.h"
+
+#include <algorithm>
+
+#include "formats/text_input.h"
+#include "symbols/demangle.h"
+
+namespace cairn {
+namespace {
+
+std::string_view WithoutParameters(std::string_view name) {
+  std::string_view rest = name;
+  for (const std::string_view qualifier : {" &&", " &", " volatile", " const"}) {
+    if (rest.ends_with(qualifier)) rest.remove_suffix(qualifier.size());
+  }
+  if (!rest.ends_with(')')) return name;
+  for (int depth = 0; !rest.empty();) {
+    depth += static_cast<int>(rest.back() == ')') - static_cast<int>(rest.back() == '(');
+    rest.remove_suffix(1);
+    if (depth == 0) break;
+  }
+  return rest.empty() || rest.ends_with(' ') || rest.ends_with("operator") ? name : rest;
+}
+
+std::string_view WithoutRustHash(std::string_view name) {
+  constexpr std::string_view kMark = "::h";
+  constexpr size_t kDigits = 16;
+  const size_t mark = name.rfind(kMark);
+  const bool hashed = mark != std::string_view::npos &&
+                      mark + kMark.size() + kDigits == name.size() &&
+                      ParseNumber<uint64_t>(name.substr(mark + kMark.size()), 16);
+  return hashed ? name.substr(0, mark) : name;
+}
+
+bool IsSame(const Line& a, const Line& b) {
+  return a.function == b.function && a.file == b.file && a.number == b.number &&
+         a.inlined == b.inlined;
+}
+
+}  // namespace
+
+std::optional<StackEnd> EndOfMarker(std::string_view name) {
+  if (name == kBrokenMarker) return StackEnd::kCutElsewhere;
+  return name == kNoStackMarker ? std::optional(StackEnd::kNotWalked) : std::nullopt;
+}
+
+std::string TidyFunctionName(std::string_view name) {
+  const size_t at = std::min(name.find('@'), name.size());
+  const std::string_view suffix = name.substr(at);
+  const bool is_version = suffix.starts_with("@@") || suffix.starts_with("@GLIBC");
+  return FunctionName(WithoutRustHash(WithoutParameters(name.substr(0, at)))) +
+         std::string(is_version ? "" : suffix);
+}
+
+ModuleKind ModuleKindOf(std::string_view path) {
+  const std::string_view name = path.substr(path.find_last_of("/\\") + 1);
+  if (path == "[vdso]") return ModuleKind::kVdso;
+  if (path == "[unknown]") return ModuleKind::kUnknown;
+  if (path == "[generated]" || path == "//anon" || path.starts_with("[JIT]") ||
+      (name.starts_with("perf-") && name.ends_with(".map")) || name.starts_with("jitted-")) {
+    return ModuleKind::kGenerated;
+  }
+  const bool in_kernel = path.starts_with("[kernel") || path.starts_with("[guest.kernel") ||
+                         name.starts_with("vmlinux") || name.ends_with(".ko") ||
+                         name.find(".ko.") != std::string_view::npos || name == "ntoskrnl.exe" ||
+                         name.ends_with(".sys");
+  return in_kernel ? ModuleKind::kKernel : ModuleKind::kFile;
+}
+
+ModuleId NamelessModule(ProfileBuilder& builder, ModuleKind kind) {
+  switch (kind) {
+    case ModuleKind::kKernel: return builder.AddModule({kind, "[kernel]"});
+    case ModuleKind::kGenerated: return builder.AddModule({kind, "[generated]"});
+    case ModuleKind::kUnknown: return builder.AddModule({kind, "[unknown]"});
+    default: return builder.AddModule({});
+  }
+}
+
+FrameId StrayFrame(ProfileBuilder& builder, uint64_t address) {
+  return builder.AddFrame({ModuleAddress(address), NamelessModule(builder, ModuleKind::kUnknown)});
+}
+
+std::vector<FrameId> ForeignFrames(ProfileBuilder& builder, const Frame& frame,
+                                   std::span<const Line> lines) {
+  if (!frame.Has(Frame::kNoAddress) && (lines.empty() || !lines.front().inlined)) {
+    const FrameId id = builder.AddFrame(frame);
+    if (!lines.empty() && builder.profile().LinesOf(id).empty()) builder.NameFrame(id, lines);
+    if (lines.empty() || std::ranges::equal(builder.profile().LinesOf(id), lines, IsSame))
+      return {id};
+  }
+  std::vector<FrameId> frames;
+  for (const Line& line : lines) {
+    frames.push_back(builder.AddNamedFrame(line, frame.flags & (Frame::kLabel | Frame::kGrafted)));
+  }
+  return frames;
+}
+
+}  // namespace cairn

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "profile/builder.h"
+
+// What the formats that hold names, and not raw stacks, have in common.
+namespace cairn {
+
+// The outermost frame of a broken stack, and the only frame of an event without a stack.
+inline constexpr std::string_view kBrokenMarker = "[broken]";
+inline constexpr std::string_view kNoStackMarker = "[no stack]";
+// Absent for any other name.
+std::optional<StackEnd> EndOfMarker(std::string_view name);
+
+// Another tool's name for a native function, as Cairn would give it: without parameters.
+std::string TidyFunctionName(std::string_view name);
+
+// Goes by the names that kernels, perf and Cairn give to modules.
+ModuleKind ModuleKindOf(std::string_view path);
+
+// For names that come without a module.
+ModuleId NamelessModule(ProfileBuilder& builder, ModuleKind kind = ModuleKind::kFile);
+// An address that is in no module.
+FrameId StrayFrame(ProfileBuilder& builder, uint64_t address);
+
+// The frames for one place in the code, outermost first. That is one frame with all the `lines`,
+// unless it has no address or the address is known by other names. Without lines it is named later.
+std::vector<FrameId> ForeignFrames(ProfileBuilder& builder, const Frame& frame,
+                                   std::span<const Line> lines);
+
+}  // namespace cairn

@@ -1,0 +1,29 @@
+#include "formats/input.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+
+namespace cairn {
+
+void Input::Release() const {
+  if (file_backed) madvise(const_cast<uint8_t*>(bytes.data()), bytes.size(), MADV_DONTNEED);
+}
+
+void WarnCutShort(ProfileBuilder& builder, uint64_t offset) {
+  builder.Warn(fmt::format("the file is cut short at offset {}; this is what it holds", offset));
+}
+
+void WarnSkipped(ProfileBuilder& builder, uint64_t count, std::string_view noun) {
+  if (count != 0) builder.Warn(fmt::format("skipped {}", Counted(count, noun)));
+}
+
+int64_t RoundedValue(double value) {
+  constexpr double kLargest = 0x1p62;
+  return std::isnan(value) ? 0 : std::llround(std::clamp(value, -kLargest, kLargest));
+}
+
+}  // namespace cairn

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/byte_reader.h"
+
+namespace cairn {
+
+// What cannot be converted is left out.
+std::string Utf8FromUtf16(Bytes bytes, const char* encoding = "UTF-16LE");
+bool HasUtf16Mark(Bytes bytes);
+// Without a byte-order mark, and without white space at either end.
+std::string_view Trimmed(std::string_view text);
+
+// Absent unless the whole text is such a number.
+template <typename T>
+std::optional<T> ParseNumber(std::string_view text, auto... base) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+// "0x1f".
+std::optional<uint64_t> ParseAddress(std::string_view text);
+
+// The lines of a text that are neither blank nor comments, trimmed.
+class TextLines {
+ public:
+  explicit TextLines(Bytes bytes) : text_(AsText(bytes)) {}
+
+  std::optional<std::string_view> Next();
+
+  // These are about the line that Next returned.
+  size_t offset() const { return start_; }
+  // If so, the file may have been cut in it.
+  bool lacks_newline() const { return next_ > text_.size(); }
+  [[noreturn]] void Reject(std::string_view problem) const;
+
+ private:
+  std::string_view text_;
+  std::string_view line_;
+  size_t start_ = 0;
+  size_t next_ = 0;
+  size_t number_ = 0;
+};
+
+}  // namespace cairn
