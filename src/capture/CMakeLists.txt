@@ -1,4 +1,13 @@
-cairn_stage(capture USES ingest LINKS PkgConfig::libbpf)
+pkg_check_modules(libtraceevent REQUIRED IMPORTED_TARGET libtraceevent)
+cairn_stage(capture USES ingest LINKS PkgConfig::libbpf PkgConfig::libtraceevent)
+
+# The names of the system calls, from the kernel's headers.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -x c++ -E -dM -include asm/unistd.h /dev/null
+                OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "__NR_[a-z0-9_]+ [0-9]+" calls "${macros}")
+list(TRANSFORM calls REPLACE "__NR_(.+) (.+)" "{\"\\1\", \\2},\n")
+string(JOIN "" calls ${calls})
+file(CONFIGURE OUTPUT system_call_numbers.inc CONTENT "${calls}")
 
 set(object ${CMAKE_CURRENT_BINARY_DIR}/cairn.bpf.o)
 set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/cairn.skel.h)

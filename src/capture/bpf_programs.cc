@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "capture/running_tasks.h"
 // The skeleton needs the types of protocol.h.
 #include "cairn.skel.h"
 
@@ -21,10 +21,27 @@ constexpr uint32_t kHandOverRingBytes = 32 << 20;
 constexpr uint32_t kAllRingsBytes = 16 << 20;
 constexpr uint32_t kLeastRingBytes = 1 << 20;
 
-uint32_t OwnPidNamespace() {
-  struct stat status{};
-  if (stat("/proc/self/ns/pid", &status) != 0) FailWithErrno("cannot read /proc/self/ns/pid");
-  return status.st_ino;
+// Null for a hook.
+bpf_program* ProgramOf(const Probe& probe, const cairn_bpf& skeleton) {
+  if (probe.hook != Hook::kPerfEvent) return nullptr;
+  if (probe.IsTracepoint()) return skeleton.progs.on_tracepoint;
+  return probe.uprobe_binary.empty() ? skeleton.progs.on_counter : skeleton.progs.on_uprobe;
+}
+
+// The verifier takes long over each program that walks, so only those in use are loaded.
+void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
+  const auto uses = [&](Hook hook) { return std::ranges::count(probes, hook, &Probe::hook) > 0; };
+  const auto& programs = skeleton.progs;
+  for (bpf_program* program : {programs.on_counter, programs.on_tracepoint, programs.on_uprobe}) {
+    const auto runs_it = [&](const Probe& probe) { return ProgramOf(probe, skeleton) == program; };
+    bpf_program__set_autoload(program, std::ranges::any_of(probes, runs_it));
+  }
+  bpf_program__set_autoload(programs.on_switch, uses(Hook::kSwitchOut));
+  bpf_program__set_autoload(programs.on_wake, uses(Hook::kWake));
+  bpf_program__set_autoload(programs.on_first_wake, uses(Hook::kWake));
+  bpf_program__set_autoload(programs.on_call_entry, uses(Hook::kCallEntry));
+  bpf_program__set_autoload(programs.on_call_exit, uses(Hook::kCallExit));
+  bpf_program__set_autoload(programs.on_system_call_exit, !uses(Hook::kCallExit));
 }
 
 [[noreturn]] void FailToLoad(int error_number) {
@@ -45,12 +62,14 @@ void BpfPrograms::Deleter::operator()(ring_buffer* rings) const { ring_buffer__f
 
 BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
                          const IngestOptions& options) {
-  Load(probes, options);
+  if (probes.size() > CAIRN_MAX_PROBES) Fail("it takes at most {} probes", +CAIRN_MAX_PROBES);
+  Load(target, probes, options);
   tables_ = MappedFile::Shared(bpf_map__fd(skeleton_->maps.tables), sizeof(cairn_fast_tables));
   if (!tables_) FailWithErrno("cannot map the BPF tables");
   CreateRings();
   const uint32_t start = target.from_exec ? CAIRN_START_AT_EXEC : CAIRN_START_NOW;
-  for (const pid_t pid : target.pids) {
+  for (const auto [pid, tid] : target.tasks) {
+    if (target.all_processes || pid != tid) continue;
     if (bpf_map_update_elem(bpf_map__fd(skeleton_->maps.wanted), &pid, &start, BPF_ANY) != 0) {
       FailWithErrno("cannot follow process {}", pid);
     }
@@ -61,7 +80,8 @@ BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
 
 BpfPrograms::~BpfPrograms() = default;
 
-void BpfPrograms::Load(std::span<const Probe> probes, const IngestOptions& options) {
+void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
+                       const IngestOptions& options) {
   if (std::getenv("CAIRN_BPF_LOG") == nullptr) libbpf_set_print(nullptr);
   skeleton_.reset(cairn_bpf__open());
   if (!skeleton_) FailWithErrno("cannot open the BPF programs");
@@ -70,20 +90,43 @@ void BpfPrograms::Load(std::span<const Probe> probes, const IngestOptions& optio
   skeleton_->rodata->settings = {
       .pid_namespace = OwnPidNamespace(),
       .recorder_pid = static_cast<uint32_t>(getpid()),
+      .all_processes = target.all_processes ? 1U : 0U,
+      .running_processes = target.from_exec ? 0U : 1U,
       .max_depth = static_cast<uint32_t>(options.max_depth),
       .plain_frame_pointers = options.sources.IsPlainFramePointers() ? 1U : 0U,
-      .slot_count = 2 * cpu_limit,
+      .cpu_limit = cpu_limit,
       .ring_wake_bytes = ring_bytes_ / 16,
       .hand_over_budget_bytes = kHandOverRingBytes / 16 * 15};
+  const bool whole_machine = target.all_processes && InFirstPidNamespace();
   for (size_t index = 0; index < probes.size(); ++index) {
-    const Probe& probe = probes[index];
-    skeleton_->bss->probes[index].flags = (probe.user_stack ? CAIRN_PROBE_USER_STACK : 0) |
-                                          (probe.kernel_stack ? CAIRN_PROBE_KERNEL_STACK : 0);
+    Configure(probes[index], index, whole_machine && probes[index].IsTracepoint());
   }
-  bpf_map__set_max_entries(skeleton_->maps.slots, 2 * cpu_limit);
+  ChoosePrograms(probes, *skeleton_);
+  bpf_map__set_max_entries(skeleton_->maps.slots, CAIRN_SLOTS_PER_CPU * cpu_limit);
   bpf_map__set_max_entries(skeleton_->maps.rings, cpu_limit);
   bpf_map__set_max_entries(skeleton_->maps.hand_overs, kHandOverRingBytes);
   if (const int result = cairn_bpf__load(skeleton_.get()); result != 0) FailToLoad(-result);
+}
+
+void BpfPrograms::Configure(const Probe& probe, uint16_t index, bool with_idle_task) {
+  const auto flags = static_cast<uint8_t>((probe.user_stack ? CAIRN_PROBE_USER_STACK : 0) |
+                                          (probe.kernel_stack ? CAIRN_PROBE_KERNEL_STACK : 0) |
+                                          (with_idle_task ? CAIRN_PROBE_IDLE_TASK : 0) |
+                                          (probe.any_task ? CAIRN_PROBE_ANY_TASK : 0));
+  skeleton_->bss->probes[index] = {flags, probe.path_argument, probe.payload_bytes,
+                                   probe.extent_offset};
+  cairn_hooks& hooks = skeleton_->bss->hooks;
+  const uint16_t number = index + 1;
+  if (probe.hook == Hook::kSwitchOut) hooks.switch_out = number;
+  if (probe.hook == Hook::kSwitchIn) hooks.switch_in = number;
+  if (probe.hook == Hook::kWake) {
+    hooks.wake = number;
+    skeleton_->rodata->settings.interrupt_code = probe.interrupt_code.start.value;
+    skeleton_->rodata->settings.interrupt_code_bytes = probe.interrupt_code.size();
+  }
+  for (const uint16_t call : probe.system_calls) {
+    (probe.hook == Hook::kCallEntry ? hooks.call_entries : hooks.call_exits)[call] = number;
+  }
 }
 
 void BpfPrograms::CreateRings() {
@@ -110,15 +153,20 @@ void BpfPrograms::CreateRings() {
 }
 
 void BpfPrograms::Attach(const Probe& probe, size_t index) {
-  perf_event_attr attributes = probe.attributes;
+  const bpf_program* program = ProgramOf(probe, *skeleton_);
+  if (program == nullptr) return;
+  // A program on a tracepoint or a uprobe runs on every CPU, whatever the state of its event.
+  const bool is_counter = program == skeleton_->progs.on_counter;
+  perf_event_attr attributes = probe.Attributes();
   attributes.exclude_idle = 1;
+  attributes.disabled = is_counter ? 0 : 1;
   bpf_link_create_opts link_options{.sz = sizeof link_options};
   link_options.perf_event.bpf_cookie = index;
-  for (const int cpu : cpus_) {
-    FileDescriptor event = TryOpenPerfEvent(attributes, -1, cpu);
-    if (!event) FailToOpenPerfEvent(probe.name, attributes);
-    FileDescriptor link(bpf_link_create(bpf_program__fd(skeleton_->progs.on_counter), event.get(),
-                                        BPF_PERF_EVENT, &link_options));
+  for (const int cpu : std::span(cpus_).first(is_counter ? cpus_.size() : 1)) {
+    FileDescriptor event = TryOpenPerfEvent(attributes, kEveryProcess, cpu);
+    if (!event) FailToOpenPerfEvent(probe.name, attributes, true);
+    FileDescriptor link(
+        bpf_link_create(bpf_program__fd(program), event.get(), BPF_PERF_EVENT, &link_options));
     if (!link) FailWithErrno("cannot attach to {}", probe.name);
     descriptors_.push_back(std::move(link));
   }

@@ -8,6 +8,7 @@
 #include "capture/bpf/protocol.h"
 #include "capture/perf_event.h"
 #include "capture/probe.h"
+#include "capture/target.h"
 
 struct cairn_bpf;
 struct ring_buffer;
@@ -38,7 +39,8 @@ class BpfPrograms {
     void operator()(ring_buffer* rings) const;
   };
 
-  void Load(std::span<const Probe> probes, const IngestOptions& options);
+  void Load(const Target& target, std::span<const Probe> probes, const IngestOptions& options);
+  void Configure(const Probe& probe, uint16_t index, bool with_idle_task);
   void CreateRings();
   void Attach(const Probe& probe, size_t index);
 

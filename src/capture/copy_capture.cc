@@ -1,5 +1,7 @@
 #include "capture/copy_capture.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -24,42 +26,51 @@ uint64_t RegisterMask() {
 }
 
 perf_event_attr AttributesOf(const Probe& probe, bool plain_frame_pointers) {
-  perf_event_attr attributes = probe.attributes;
+  perf_event_attr attributes = probe.Attributes();
   attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                            PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
   attributes.sample_id_all = attributes.exclude_hv = attributes.watermark = 1;
   attributes.wakeup_watermark = 4 * kLeastRingBytes;
+  if (probe.IsTracepoint()) attributes.sample_type |= PERF_SAMPLE_RAW;
+  if (probe.kernel_stack) attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  attributes.exclude_callchain_user = probe.user_stack && plain_frame_pointers ? 0 : 1;
   if (!probe.user_stack) return attributes;
   attributes.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
   attributes.sample_regs_user = RegisterMask();
   attributes.exclude_callchain_kernel = probe.kernel_stack ? 0 : 1;
   if (!plain_frame_pointers) {
-    attributes.exclude_callchain_user = 1;
     attributes.sample_type |= PERF_SAMPLE_STACK_USER;
     attributes.sample_stack_user = kStackCopyBytes;
   }
   return attributes;
 }
 
+std::vector<Probe> WithoutHooks(std::span<const Probe> probes) {
+  std::vector<Probe> plain;
+  for (const Probe& probe : probes) {
+    if (probe.hook == Hook::kPerfEvent) plain.push_back(probe);
+    if (probe.without_bpf) std::ranges::move(probe.without_bpf(), std::back_inserter(plain));
+  }
+  return plain;
+}
+
+bool IsSwitch(uint32_t type) {
+  return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
 class CopyCapture : public PerfSource {
  public:
-  CopyCapture(const Target& target, std::span<const Probe> probes, Ingest& ingest)
-      : PerfSource(target), ingest_(ingest) {
-    const bool plain = ingest.modules().options().sources.IsPlainFramePointers();
-    for (const Probe& probe : probes) {
-      perf_event_attr attributes = AttributesOf(probe, plain);
-      std::vector<uint64_t> ids = Open(attributes);
-      if (ids.empty() && errno == EACCES && attributes.type != PERF_TYPE_TRACEPOINT) {
-        attributes.exclude_kernel = attributes.exclude_callchain_kernel = 1;
-        ids = Open(attributes);
-      }
-      if (ids.empty()) FailToOpenPerfEvent(probe.name, attributes);
-      for (const uint64_t id : ids) {
-        streams_.emplace(id, Stream{&probe, PerfRecordReader(attributes, HostArchitecture())});
-      }
-    }
+  CopyCapture(const Target& target, std::span<const Probe> probes, const FollowedTasks& followed,
+              Ingest& ingest)
+      : PerfSource(target), probes_(WithoutHooks(probes)), followed_(followed), ingest_(ingest) {
+    for (const Probe& probe : probes_) OpenProbe(probe);
     MapRings(std::max(std::bit_floor(kAllRingsBytes / OnlineCpus().size()), size_t{4} << 20),
              kLeastRingBytes);
+  }
+
+  void Stop() override {
+    PerfSource::Stop();
+    CountLosses(Now());
   }
 
   void Drain(RecordQueue& queue) override {
@@ -73,11 +84,18 @@ class CopyCapture : public PerfSource {
 
   void Deliver(Bytes record) override {
     const Stream& stream = *StreamOf(record);
+    if (IsSwitch(HeaderOf(record).type)) {
+      const TaskId task = stream.reader.TaskOf(record);
+      if (IsWanted(task, stream)) stream.probe->handle({{stream.reader.TimeOf(record), task}});
+      return;
+    }
     stream.reader.ReadSample(record, sample_);
+    if (!IsWanted(sample_.task, stream)) return;
     std::optional<StackCopy> copy;
     RawEvent event{StackRecordOf(sample_, HostArchitecture(), copy), sample_.cpu, sample_.period,
                    sample_.address, sample_.raw};
     if (!stream.probe->user_stack) event.stack.user = StackEnd::kNotWalked;
+    if (!stream.probe->kernel_stack) event.stack.kernel = {};
     stream.probe->handle(event);
   }
 
@@ -85,20 +103,70 @@ class CopyCapture : public PerfSource {
   struct Stream {
     const Probe* probe;
     PerfRecordReader reader;
+    bool everywhere = false;
+    uint64_t lost = 0;
   };
 
-  // Samples and losses both start with their event's ID.
+  static perf_event_header HeaderOf(Bytes record) {
+    return ByteReader(record, "a perf record").Read<perf_event_header>();
+  }
+
+  void OpenProbe(const Probe& probe) {
+    perf_event_attr attributes =
+        AttributesOf(probe, ingest_.modules().options().sources.IsPlainFramePointers());
+    // A child cannot inherit a uprobe: the kernel would look for the path in the wrong process.
+    const bool everywhere =
+        target().all_processes || probe.any_task || !probe.uprobe_binary.empty();
+    if (!probe.IsTracepoint()) attributes.exclude_idle = 1;
+    std::vector<uint64_t> ids = Open(attributes, everywhere, probe.filter);
+    if (ids.empty() && errno == EACCES && !probe.IsTracepoint()) {
+      attributes.exclude_kernel = attributes.exclude_callchain_kernel = 1;
+      ids = Open(attributes, everywhere);
+    }
+    if (ids.empty()) FailToOpenPerfEvent(probe.name, attributes, everywhere);
+    for (const uint64_t id : ids) {
+      streams_.emplace(id, Stream{&probe, {attributes, HostArchitecture()}, everywhere});
+    }
+  }
+
+  bool IsWanted(TaskId task, const Stream& stream) const {
+    if (!stream.everywhere || stream.probe->any_task) return true;
+    return target().all_processes ? task.pid != 0 && task.pid != recorder_
+                                  : followed_.Has(task.tid);
+  }
+
+  // Samples and losses start with their event's ID, and switches end with it.
   const Stream* StreamOf(Bytes record) const {
     ByteReader in(record, "a perf record");
-    const uint32_t type = in.Read<perf_event_header>().type;
-    if (type != PERF_RECORD_SAMPLE && type != PERF_RECORD_LOST) return nullptr;
+    const auto header = in.Read<perf_event_header>();
+    if (IsSwitch(header.type) && (header.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) {
+      in.Seek(record.size() - sizeof(uint64_t));
+    } else if (header.type != PERF_RECORD_SAMPLE && header.type != PERF_RECORD_LOST) {
+      return nullptr;
+    }
     const auto found = streams_.find(in.Read<uint64_t>());
     return found != streams_.end() ? &found->second : nullptr;
   }
 
+  // A loss record counts for the whole ring, so each event is asked. False if they cannot say.
+  bool CountLosses(Nanoseconds time) {
+    const auto losses = ReadLosses();
+    for (const auto& [id, lost] : losses) {
+      Stream& stream = streams_.at(id);
+      const uint64_t before = std::exchange(stream.lost, lost);
+      if (lost > before) stream.probe->CountLoss(ingest_, time, lost - before);
+    }
+    return !losses.empty();
+  }
+
   void Queue(Bytes record, const Stream& stream, RecordQueue& queue) {
     if (const std::optional<PerfLoss> loss = ReadPerfLoss(record)) {
-      ingest_.AddLoss(stream.probe->kind, stream.reader.TimeOf(record), loss->count);
+      const Nanoseconds time = stream.reader.TimeOf(record);
+      if (!CountLosses(time)) stream.probe->CountLoss(ingest_, time, loss->count);
+      return;
+    }
+    if (IsSwitch(HeaderOf(record).type)) {
+      queue.Push(*this, stream.reader.TimeOf(record), {record});
       return;
     }
     stream.reader.ReadSample(record, sample_);
@@ -113,7 +181,10 @@ class CopyCapture : public PerfSource {
     queue.Push(*this, sample_.time, {head, size, sample_.stack, size});
   }
 
+  std::vector<Probe> probes_;
+  const FollowedTasks& followed_;
   Ingest& ingest_;
+  uint32_t recorder_ = getpid();
   absl::flat_hash_map<uint64_t, Stream> streams_;
   PerfSample sample_;
 };
@@ -121,8 +192,8 @@ class CopyCapture : public PerfSource {
 }  // namespace
 
 std::unique_ptr<RecordSource> OpenCopyCapture(const Target& target, std::span<const Probe> probes,
-                                              Ingest& ingest) {
-  return std::make_unique<CopyCapture>(target, probes, ingest);
+                                              const FollowedTasks& followed, Ingest& ingest) {
+  return std::make_unique<CopyCapture>(target, probes, followed, ingest);
 }
 
 }  // namespace cairn

@@ -2,15 +2,15 @@
 
 #include <memory>
 
-#include "capture/perf_event.h"
 #include "capture/probe.h"
 #include "capture/record_queue.h"
+#include "capture/target.h"
 
 namespace cairn {
 
 // Has the kernel copy the top of the stack with each event, for the full walker. It needs no BPF.
-// The probes must outlive the result.
+// What the probes refer to must outlive the result.
 std::unique_ptr<RecordSource> OpenCopyCapture(const Target& target, std::span<const Probe> probes,
-                                              Ingest& ingest);
+                                              const FollowedTasks& followed, Ingest& ingest);
 
 }  // namespace cairn

@@ -46,7 +46,7 @@ class KernelCapture : public RecordSource {
     });
     for (size_t probe = 0; probe < probes_.size(); ++probe) {
       const uint64_t before = std::exchange(lost_[probe], programs_.LostOf(probe));
-      if (lost_[probe] > before) ingest_.AddLoss(probes_[probe].kind, Now(), lost_[probe] - before);
+      if (lost_[probe] > before) probes_[probe].CountLoss(ingest_, Now(), lost_[probe] - before);
     }
     ingest_.builder().SetFact(facts::kFinishedInKernel, std::to_string(finished_));
     ingest_.builder().SetFact(facts::kHandedOver, std::to_string(handed_over_));
@@ -66,7 +66,10 @@ class KernelCapture : public RecordSource {
     std::optional<StackCopy> copy;
     if (IsHandOver(record)) {
       copy = ReadPieces(bytes, record.type == CAIRN_RECORD_LIMITED_HAND_OVER);
-      HandOver hand_over{.memory = &*copy, .tables = &tables_, .generation = record.generation};
+      // A waker that is not recorded has no generation, and gets no tables.
+      HandOver hand_over{.memory = &*copy,
+                         .tables = record.generation != 0 ? &tables_ : nullptr,
+                         .generation = record.generation};
       for (size_t number = 0; number < user.size(); ++number) {
         hand_over.registers.Set(number, user[number]);
       }

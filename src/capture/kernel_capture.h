@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "capture/perf_event.h"
 #include "capture/probe.h"
 #include "capture/record_queue.h"
+#include "capture/target.h"
 
 namespace cairn {
 

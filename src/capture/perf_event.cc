@@ -20,9 +20,9 @@ std::optional<int> Setting(std::string_view name) {
 }
 
 [[noreturn]] void FailForPermission(std::string_view name, int error_number,
-                                    const perf_event_attr& attributes) {
+                                    const perf_event_attr& attributes, bool everywhere) {
   const int level = Setting("perf_event_paranoid").value_or(0);
-  const int needed = attributes.type == PERF_TYPE_TRACEPOINT ? -1 : 2;
+  const int needed = attributes.type == PERF_TYPE_TRACEPOINT ? -1 : (everywhere ? 0 : 2);
   if (geteuid() != 0 && level > needed) {
     Fail(
         "no permission to record {}: kernel.perf_event_paranoid is {}. Run as root, or: "
@@ -64,10 +64,11 @@ FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu) 
       syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
 }
 
-void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes) {
+void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes,
+                         bool everywhere) {
   const int error_number = errno;
   if (error_number == EACCES || error_number == EPERM) {
-    FailForPermission(name, error_number, attributes);
+    FailForPermission(name, error_number, attributes, everywhere);
   }
   if (error_number == ENOSYS)
     Fail("cannot record {}: this kernel or sandbox has no perf events", name);
@@ -75,6 +76,7 @@ void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attribute
     Fail("cannot record {}: this machine has no such counter, as is usual in a VM. Use Profile",
          name);
   }
+  if (error_number == ESRCH) Fail("cannot record {}: the process has exited", name);
   if (error_number == EMFILE)
     Fail("cannot record {}: too many open files. Raise `ulimit -n`", name);
   const auto most =

@@ -12,18 +12,15 @@
 
 namespace cairn {
 
-// Whom to record.
-struct Target {
-  std::vector<pid_t> pids;
-  bool from_exec = false;  // They have yet to exec, and are recorded from then on.
-};
-
 std::vector<int> OnlineCpus();
+
+inline constexpr pid_t kEveryProcess = -1;
 
 // The result is empty on failure, and errno says why. Times are CLOCK_MONOTONIC.
 FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu);
 // Throws an Error with the cause of the failure that errno holds, and its fix.
-[[noreturn]] void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes);
+[[noreturn]] void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes,
+                                      bool everywhere);
 
 // The ring buffer of a perf event.
 class PerfRing {

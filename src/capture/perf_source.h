@@ -4,6 +4,7 @@
 
 #include "capture/perf_event.h"
 #include "capture/record_queue.h"
+#include "capture/target.h"
 
 namespace cairn {
 
@@ -17,9 +18,14 @@ class PerfSource : public RecordSource {
  protected:
   explicit PerfSource(Target target) : target_(std::move(target)) {}
 
-  // Opens the event everywhere, and returns the ID of each copy. On failure it returns none, and
-  // errno says why.
-  std::vector<uint64_t> Open(perf_event_attr attributes);
+  const Target& target() const { return target_; }
+
+  // Opens the event for the target, or for every process, and returns the ID of each copy. On
+  // failure it returns none, and errno says why.
+  std::vector<uint64_t> Open(perf_event_attr attributes, bool everywhere = false,
+                             const std::string& filter = "");
+  // How many records each copy has lost, by its ID. It is empty before Linux 6.0.
+  std::vector<std::pair<uint64_t, uint64_t>> ReadLosses() const;
   void MapRings(size_t bytes, size_t least_bytes);
 
   std::vector<PerfRing> rings_;
@@ -28,6 +34,8 @@ class PerfSource : public RecordSource {
   struct Event {
     FileDescriptor descriptor;
     size_t ring = 0;
+    uint64_t id = 0;
+    bool starts_itself = false;
   };
 
   Target target_;

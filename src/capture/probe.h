@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "base/address.h"
 #include "ingest/ingest.h"
 
 namespace cairn {
@@ -18,14 +19,48 @@ struct RawEvent {
   Bytes payload;
 };
 
-// One source of events in the kernel, and what becomes of them. Either capture can serve it.
+// Where a probe attaches. All but the first are BPF programs made for the purpose: they cost less
+// than tracepoints do, and see more. Their payloads are in bpf/protocol.h.
+enum class Hook : uint8_t { kPerfEvent, kSwitchOut, kSwitchIn, kWake, kCallEntry, kCallExit };
+
+// One source of events in the kernel, and what becomes of them.
 struct Probe {
   std::string name;
-  perf_event_attr attributes{};  // Its type, configuration and rate; the capture sets the rest.
+  // Its type, configuration and rate; the capture sets the rest. With `context_switch`, each switch
+  // in is handled too, as an event without a payload.
+  perf_event_attr attributes{};
   bool user_stack = true;
   bool kernel_stack = true;
-  KindId kind = 0;  // Its losses count against this.
+  std::vector<KindId> kinds;  // Its losses count against these.
   std::function<void(const RawEvent&)> handle;
+
+  bool any_task = false;  // It fires outside the recorded processes, and is wanted there too.
+  // For a tracepoint, as in cairn_probe.
+  uint16_t payload_bytes = 0;
+  uint16_t extent_offset = 0;
+  std::string filter;         // In the language of tracepoints. Only the copy capture has it.
+  std::string uprobe_binary;  // Empty unless it is a uprobe.
+
+  Hook hook = Hook::kPerfEvent;
+  std::vector<uint16_t> system_calls;
+  uint8_t path_argument = 0;
+  Range<ModuleAddress> interrupt_code;
+  // What the copy capture uses in place of a hook, if anything.
+  std::function<std::vector<Probe>()> without_bpf;
+
+  bool IsTracepoint() const {
+    return hook == Hook::kPerfEvent && attributes.type == PERF_TYPE_TRACEPOINT;
+  }
+  // They point into the probe.
+  perf_event_attr Attributes() const {
+    perf_event_attr whole = attributes;
+    if (!uprobe_binary.empty())
+      whole.uprobe_path = reinterpret_cast<uintptr_t>(uprobe_binary.c_str());
+    return whole;
+  }
+  void CountLoss(Ingest& ingest, Nanoseconds time, uint64_t count) const {
+    for (const KindId kind : kinds) ingest.AddLoss(kind, time, count);
+  }
 };
 
 }  // namespace cairn

@@ -1,46 +1,23 @@
 #include "capture/recorder.h"
 
-#include <absl/strings/str_join.h>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 
 #include "capture/command.h"
-#include "capture/copy_capture.h"
-#include "capture/kernel_capture.h"
-#include "capture/output_file.h"
+#include "capture/running_tasks.h"
+#include "capture/session.h"
 #include "capture/stop_signals.h"
-#include "capture/task_watcher.h"
-#include "ingest/naming.h"
 #include "profile/facts.h"
-#include "profile/writer.h"
-#include "symbols/kernel_namer.h"
 
 namespace cairn {
 namespace {
 
 constexpr Nanoseconds kFlushInterval = 500 * kMillisecond;
-constexpr int kLongestSleepMs = 50;
-
-IngestOptions Live(IngestOptions options) {
-  options.live = true;
-  options.boot_id = BootId();
-  return options;
-}
-
-Probe CpuSamples(uint32_t frequency, Ingest& ingest) {
-  Probe probe{.name = std::string(kProfileEvent),
-              .attributes = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK}};
-  probe.attributes.freq = 1;
-  probe.attributes.sample_freq = frequency;
-  probe.kind =
-      ingest.builder().AddKind({probe.name, {{std::string(kPeriodField), FieldType::kDuration}}});
-  probe.handle = [&ingest, kind = probe.kind](const RawEvent& event) {
-    ingest.AddEvent(kind, event.stack, event.cpu, {{static_cast<int64_t>(event.period)}});
-  };
-  return probe;
-}
+constexpr Nanoseconds kLongestSleep = 50 * kMillisecond;
 
 // The recorder must keep up with what it records, and holds descriptors for each CPU.
 void RaiseOwnLimits() {
@@ -52,119 +29,6 @@ void RaiseOwnLimits() {
     setrlimit(resource, &limit);
   }
 }
-
-class Session {
- public:
-  Session(const RecordOptions& options, Command& command, StopSignals& signals, OutputFile& output)
-      : options_(options),
-        command_(command),
-        signals_(signals),
-        output_(output),
-        ingest_(builder_, Live(options.ingest)),
-        writer_([&output](Bytes bytes) { output.Write(bytes); }) {
-    const Target target{{command.pid()}, true};
-    probes_.push_back(CpuSamples(options.frequency, ingest_));
-    sources_.push_back(WatchTasks(target, ingest_));
-    sources_.push_back(OpenCapture(target));
-    builder_.SetFact(facts::kCommand, absl::StrJoin(options.command, " "));
-    writer_.Drain(builder_);
-  }
-
-  void Start() {
-    start_ = Now();
-    ingest_.SetStart(start_);
-    for (const auto& source : sources_) source->Start();
-    command_.Release();
-  }
-
-  // Returns the signal that ended the recording, if one did.
-  std::optional<StopSignals::Request> Run() {
-    output_.Claim();
-    std::vector<pollfd> watched = {{signals_.descriptor(), POLLIN}};
-    for (const auto& source : sources_) {
-      for (const int descriptor : source->Descriptors()) watched.push_back({descriptor, POLLIN});
-    }
-    const Nanoseconds deadline = options_.duration ? start_ + *options_.duration : kEndOfTime;
-    for (Nanoseconds flushed = start_;;) {
-      const Nanoseconds left = deadline - std::min(deadline, Now());
-      poll(watched.data(), watched.size(),
-           static_cast<int>(std::min<Nanoseconds>(kLongestSleepMs, left / kMillisecond + 1)));
-      if (watched[0].revents != 0) {
-        if (const auto request = signals_.Poll(); request || command_.Poll()) return request;
-      }
-      for (pollfd& entry : watched) {
-        if ((entry.revents & POLLHUP) != 0) entry.fd = -1;
-      }
-      const Nanoseconds now = Now();
-      if (now >= deadline) return std::nullopt;
-      Pump(now);
-      if (now - flushed >= kFlushInterval) Flush(flushed = now);
-    }
-  }
-
-  RecordTotals Finish() {
-    for (const auto& source : sources_) source->Stop();
-    const Nanoseconds end = Now();
-    while (Pump(kEndOfTime)) continue;
-    if (const auto exit = command_.Poll()) {
-      builder_.SetFact(facts::kCommandCpu, std::to_string(exit->cpu));
-    }
-    Flush(end);
-    NameFrames(builder_, ingest_.modules());
-    writer_.Finish(builder_);
-    totals_.file_bytes = output_.size();
-    return totals_;
-  }
-
- private:
-  std::unique_ptr<RecordSource> OpenCapture(const Target& target) {
-    if (options_.capture != CaptureChoice::kCopy) {
-      try {
-        auto capture = OpenKernelCapture(target, probes_, ingest_);
-        builder_.SetFact(facts::kCapture, "kernel");
-        return capture;
-      } catch (const Error& error) {
-        if (options_.capture == CaptureChoice::kKernel) {
-          Fail("cannot walk stacks in the kernel: {}. --capture copy works without", error.what());
-        }
-        options_.warn(fmt::format("using --capture copy: {}", error.what()));
-      }
-    }
-    builder_.SetFact(facts::kCapture, "copy");
-    return OpenCopyCapture(target, probes_, ingest_);
-  }
-
-  // Returns whether records were left in the rings.
-  bool Pump(Nanoseconds now) {
-    for (const auto& source : sources_) source->Drain(queue_);
-    const bool full = queue_.IsFull();
-    queue_.DeliverUpTo(now);
-    return full;
-  }
-
-  void Flush(Nanoseconds now) {
-    const Profile& profile = builder_.profile();
-    for (const EventTable& table : profile.events) totals_.events += table.size();
-    for (const Loss& loss : profile.losses) totals_.lost += loss.count;
-    totals_.stacks = ingest_.stack_counts().walked;
-    totals_.broken = ingest_.stack_counts().broken;
-    builder_.SetFact(facts::kDuration, std::to_string(now - start_));
-    writer_.Drain(builder_);
-  }
-
-  const RecordOptions& options_;
-  Command& command_;
-  StopSignals& signals_;
-  OutputFile& output_;
-  ProfileBuilder builder_;
-  Ingest ingest_;
-  ProfileWriter writer_;
-  std::vector<Probe> probes_;
-  std::vector<std::unique_ptr<RecordSource>> sources_;
-  RecordQueue queue_;
-  Nanoseconds start_ = 0;
-  RecordTotals totals_;
-};
 
 // The command is never ended by Cairn itself; a signal meant for both is passed on.
 int AwaitCommand(Command& command, StopSignals& signals,
@@ -181,28 +45,119 @@ int AwaitCommand(Command& command, StopSignals& signals,
   }
 }
 
+// Says when a session starts and ends, and keeps its records moving in between.
+class Recorder {
+ public:
+  // The command may be null.
+  Recorder(const RecordOptions& options, Command* command, StopSignals& signals, OutputFile& output)
+      : options_(options),
+        command_(command),
+        signals_(signals),
+        session_(options, ChooseTarget(), output) {}
+
+  void Start() {
+    session_.FollowTasks();
+    if (options_.delay == 0) session_.StartEvents(command_ == nullptr || options_.all_processes);
+    if (command_ != nullptr) command_->Release();
+  }
+
+  // Returns the signal that ended the recording, if one did.
+  std::optional<StopSignals::Request> Run() {
+    std::vector<pollfd> watched = {{signals_.descriptor(), POLLIN}};
+    for (const int descriptor : session_.Descriptors()) watched.push_back({descriptor, POLLIN});
+    const Nanoseconds delayed_start = Now() + options_.delay;
+    for (Nanoseconds flushed = Now();;) {
+      const Nanoseconds due = session_.start() ? Deadline() : delayed_start;
+      const Nanoseconds sleep = std::min(kLongestSleep, due - std::min(due, Now()) + kMillisecond);
+      poll(watched.data(), watched.size(), static_cast<int>(sleep / kMillisecond));
+      if (watched[0].revents != 0) {
+        const auto request = signals_.Poll();
+        if (request || (command_ != nullptr && command_->Poll())) return request;
+      }
+      for (pollfd& entry : watched) {
+        if ((entry.revents & POLLHUP) != 0) entry.fd = -1;
+      }
+      const Nanoseconds now = Now();
+      if ((session_.start() && now >= due) || AttachedHaveExited()) return std::nullopt;
+      session_.Pump(now);
+      if (now >= due) session_.StartEvents(true);
+      if (now - flushed >= kFlushInterval && session_.start() <= now) Report(flushed = now);
+    }
+  }
+
+  RecordTotals Finish() {
+    if (!session_.start()) options_.warn("nothing was recorded, since --delay had not run out");
+    // It is compared with the samples, so both must cover the same work.
+    const bool comparable = command_ != nullptr && !options_.all_processes && options_.delay == 0;
+    if (const auto exit = comparable ? command_->Poll() : std::nullopt) {
+      session_.builder().SetFact(facts::kCommandCpu, std::to_string(exit->cpu));
+    }
+    return session_.Finish();
+  }
+
+ private:
+  Target ChooseTarget() {
+    if (options_.all_processes) return AllProcesses();
+    if (command_ != nullptr) {
+      const auto pid = static_cast<uint32_t>(command_->pid());
+      return {.tasks = {{pid, pid}}, .from_exec = true};
+    }
+    std::vector<uint32_t> pids;
+    for (const uint32_t id : options_.pids) {
+      pids.push_back(ProcessOfId(id));
+      attached_.emplace_back(static_cast<int>(syscall(SYS_pidfd_open, pids.back(), 0)));
+    }
+    return ProcessesWithDescendants(pids);
+  }
+
+  Nanoseconds Deadline() const {
+    return options_.duration ? session_.start().value_or(0) + *options_.duration : kEndOfTime;
+  }
+
+  bool AttachedHaveExited() const {
+    return !attached_.empty() && std::ranges::all_of(attached_, [](const FileDescriptor& process) {
+      pollfd exit{process.get(), POLLIN};
+      return poll(&exit, 1, 0) > 0;
+    });
+  }
+
+  void Report(Nanoseconds now) {
+    const RecordTotals& totals = session_.Flush(now);
+    if (options_.on_progress && session_.start()) options_.on_progress(totals);
+  }
+
+  const RecordOptions& options_;
+  Command* command_;
+  StopSignals& signals_;
+  std::vector<FileDescriptor> attached_;
+  Session session_;
+};
+
 }  // namespace
 
 int Record(const RecordOptions& options,
            const std::function<void(const RecordTotals&)>& on_written) {
   OutputFile output(options.output);
-  Command command(options.command);
+  const auto command =
+      options.command.empty() ? nullptr : std::make_unique<Command>(options.command);
   StopSignals signals;
   RaiseOwnLimits();
   std::optional<StopSignals::Request> request;
-  auto session = std::make_unique<Session>(options, command, signals, output);
-  session->Start();
+  auto recorder = std::make_unique<Recorder>(options, command.get(), signals, output);
+  recorder->Start();
   try {
-    request = session->Run();
-    on_written(session->Finish());
-  } catch (const Error& error) {
-    session.reset();
-    if (!command.Poll()) options.warn("the recording stopped early; the command runs on");
-    AwaitCommand(command, signals, request);
+    output.Claim();
+    request = recorder->Run();
+    on_written(recorder->Finish());
+  } catch (const Error&) {
+    recorder.reset();
+    if (!command) throw;
+    if (!command->Poll()) options.warn("the recording stopped early; the command runs on");
+    AwaitCommand(*command, signals, request);
     throw;
   }
-  session.reset();
-  return AwaitCommand(command, signals, request);
+  recorder.reset();
+  return command ? AwaitCommand(*command, signals, request) : 0;
 }
 
 }  // namespace cairn

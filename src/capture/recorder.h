@@ -5,23 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "capture/events/recipe.h"
 #include "ingest/module_catalog.h"
 
 namespace cairn {
 
 enum class CaptureChoice : uint8_t { kAuto, kKernel, kCopy };
 
-struct RecordOptions {
-  std::string output;
-  std::vector<std::string> command;
-  uint32_t frequency = 999;
-  std::optional<Nanoseconds> duration;
-  CaptureChoice capture = CaptureChoice::kAuto;
-  IngestOptions ingest;
-  std::function<void(const std::string&)> warn;
-};
-
 struct RecordTotals {
+  Nanoseconds duration = 0;
   uint64_t events = 0;
   uint64_t stacks = 0;
   uint64_t broken = 0;
@@ -29,8 +21,26 @@ struct RecordTotals {
   uint64_t file_bytes = 0;
 };
 
-// Records until the command ends, the time is up, or a signal asks to stop. `on_written` is called
-// once the file is complete. Returns the command's exit status, once it has one.
+struct RecordOptions {
+  std::string output;
+  // Whom to record: a command, running processes, or all processes with or without a command.
+  std::vector<std::string> command;
+  std::vector<uint32_t> pids;
+  bool all_processes = false;
+
+  std::vector<WantedEvent> events;
+  uint32_t frequency = 999;
+  Nanoseconds delay = 0;
+  std::optional<Nanoseconds> duration;  // After the delay.
+  CaptureChoice capture = CaptureChoice::kAuto;
+  IngestOptions ingest;
+  std::function<void(const std::string&)> warn;
+  std::function<void(const RecordTotals&)> on_progress;  // May be empty.
+};
+
+// Records until the command or the processes end, the time is up, or a signal asks to stop.
+// `on_written` is called once the file is complete. Returns the command's exit status, once it has
+// one, or else 0.
 int Record(const RecordOptions& options,
            const std::function<void(const RecordTotals&)>& on_written);
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "capture/perf_source.h"
+#include "capture/running_tasks.h"
 #include "ingest/perf_records.h"
 #include "profile/facts.h"
 
@@ -22,23 +23,41 @@ perf_event_attr Attributes() {
 
 class TaskWatcher : public PerfSource {
  public:
-  TaskWatcher(const Target& target, Ingest& ingest)
-      : PerfSource(target), ingest_(ingest), reader_(Attributes(), HostArchitecture()) {
-    if (Open(Attributes()).empty()) FailToOpenPerfEvent("the process", Attributes());
+  TaskWatcher(const Target& target, FollowedTasks& followed, Ingest& ingest)
+      : PerfSource(target),
+        followed_(followed),
+        ingest_(ingest),
+        reader_(Attributes(), HostArchitecture()) {
+    followed.all_processes = target.all_processes;
+    if (Open(Attributes()).empty()) {
+      FailToOpenPerfEvent(target.all_processes ? "all processes" : "the process", Attributes(),
+                          target.all_processes);
+    }
     // An ordinary user's locked memory is better spent on samples.
     MapRings(geteuid() == 0 ? 2 << 20 : 128 << 10, 16 << 10);
+  }
+
+  void Start() override {
+    const Nanoseconds time = Now();
+    PerfSource::Start();
+    // Those that began before the events did must be listed after it.
+    const std::vector<TaskId> tasks =
+        target().all_processes ? AllProcesses().tasks : target().tasks;
+    for (const TaskId task : tasks) followed_.pid_by_tid[task.tid] = task.pid;
+    if (!target().from_exec) AnnounceTasks(tasks, time, ingest_);
   }
 
   void Drain(RecordQueue& queue) override {
     for (PerfRing& ring : rings_) {
       ring.Drain([&](Bytes record) {
-        queue.Push(*this, reader_.TimeOf(record), {record});
+        if (IsWanted(record)) queue.Push(*this, reader_.TimeOf(record), {record});
         return true;
       });
     }
   }
 
   void Deliver(Bytes record) override {
+    Follow(record);
     if (reader_.ForwardTaskRecord(record, ingest_)) return;
     if (const std::optional<PerfLoss> loss = ReadPerfLoss(record)) {
       lost_ += loss->count;
@@ -47,6 +66,34 @@ class TaskWatcher : public PerfSource {
   }
 
  private:
+  // Tasks outside the namespace have the ID 0.
+  static bool IsWanted(Bytes record) {
+    ByteReader in(record, "a perf record");
+    if (in.Read<perf_event_header>().type == PERF_RECORD_LOST) return true;
+    static const pid_t kRecorder = getpid();
+    const auto pid = in.Read<pid_t>();
+    return pid != 0 && pid != kRecorder;
+  }
+
+  void Follow(Bytes record) {
+    ByteReader in(record, "a perf record");
+    const uint32_t type = in.Read<perf_event_header>().type;
+    if (type == PERF_RECORD_COMM) {
+      // A thread that calls exec takes the ID of the main thread, whose exit was announced.
+      const auto task = in.Read<TaskId>();
+      followed_.pid_by_tid[task.tid] = task.pid;
+    }
+    if (type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT) return;
+    const auto [pid, parent_pid, tid] = in.Read<std::array<uint32_t, 3>>();
+    if (type == PERF_RECORD_FORK) {
+      followed_.pid_by_tid[tid] = pid;
+      return;
+    }
+    for (const auto& notify : followed_.on_exit) notify({reader_.TimeOf(record), {pid, tid}});
+    followed_.pid_by_tid.erase(tid);
+  }
+
+  FollowedTasks& followed_;
   Ingest& ingest_;
   PerfRecordReader reader_;
   uint64_t lost_ = 0;
@@ -54,8 +101,9 @@ class TaskWatcher : public PerfSource {
 
 }  // namespace
 
-std::unique_ptr<RecordSource> WatchTasks(const Target& target, Ingest& ingest) {
-  return std::make_unique<TaskWatcher>(target, ingest);
+std::unique_ptr<RecordSource> WatchTasks(const Target& target, FollowedTasks& followed,
+                                         Ingest& ingest) {
+  return std::make_unique<TaskWatcher>(target, followed, ingest);
 }
 
 }  // namespace cairn

@@ -1,14 +1,32 @@
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "capture/command.h"
+#include "capture/events/event_names.h"
 #include "capture/recorder.h"
 #include "cli/reading_command.h"
+#include "profile/waits.h"
 
 namespace cairn {
 namespace {
 
 constexpr int kExitRecorderFailed = 125;
+
+std::vector<uint32_t> ParsePids(const std::vector<std::string>& lists) {
+  std::vector<uint32_t> pids;
+  for (const std::string& list : lists) {
+    for (const absl::string_view text :
+         absl::StrSplit(list, absl::ByAnyChar(", \n"), absl::SkipEmpty())) {
+      if (!absl::SimpleAtoi(text, &pids.emplace_back()) || pids.back() == 0) {
+        throw UsageError(fmt::format("-p takes process IDs, joined by commas, and not '{}'", list));
+      }
+    }
+  }
+  return pids;
+}
 
 class RecordSubcommand : public Subcommand {
  public:
@@ -22,6 +40,15 @@ class RecordSubcommand : public Subcommand {
                      kMaxFrequency, frequency_);
     arguments.Seconds({"-d,--duration", "SECONDS", "Stop recording after this long"},
                       options_.duration);
+    arguments.Seconds({"--delay", "SECONDS", "Start recording after this long"}, delay_);
+    arguments.List({"-p,--pid", "PID[,PID...]", "Record running processes, and their children"},
+                   pids_);
+    arguments.Flag("-a,--all", "Record every process in this PID namespace",
+                   options_.all_processes);
+    arguments.List({"--stackwalk", "EVENTS",
+                    "Record these with stacks, in place of Profile; see `cairn events`"},
+                   with_stacks_);
+    arguments.List({"--on", "EVENTS", "Also record these, without stacks"}, without_stacks_);
     arguments.Text({"--unwinder", "SOURCES", "Where rules come from, in order, joined by commas"},
                    unwinder_);
     arguments.Choice({"--capture", "", "Walk stacks in the kernel, or copy them out"},
@@ -30,14 +57,24 @@ class RecordSubcommand : public Subcommand {
   }
 
   int Run() override {
-    if (options_.command.empty()) throw UsageError("give a command to record, after --");
+    ChooseTarget();
+    if (with_stacks_.empty()) with_stacks_.emplace_back(kProfileEvent);
+    Tracefs tracefs;
+    options_.events = ParseEvents(with_stacks_, without_stacks_, tracefs);
+    options_.delay = delay_.value_or(0);
     options_.output = output_;
     options_.frequency = frequency_;
     options_.ingest.max_depth = max_depth_;
     options_.ingest.sources = SourceList::Parse(unwinder_);
     if (capture_ == "kernel") options_.capture = CaptureChoice::kKernel;
     if (capture_ == "copy") options_.capture = CaptureChoice::kCopy;
-    options_.warn = Warn;
+    options_.warn = [&](const std::string& warning) {
+      EraseProgress();
+      Warn(warning);
+    };
+    if (isatty(STDERR_FILENO) != 0 && tcgetpgrp(STDERR_FILENO) == getpgrp()) {
+      options_.on_progress = [&](const RecordTotals& totals) { ShowProgress(totals); };
+    }
     try {
       return Record(options_, [&](const RecordTotals& totals) { Report(totals); });
     } catch (const CommandError& error) {
@@ -51,17 +88,50 @@ class RecordSubcommand : public Subcommand {
   }
 
  private:
-  void Report(const RecordTotals& totals) const {
+  void ChooseTarget() {
+    options_.pids = ParsePids(pids_);
+    const bool has_other = !options_.command.empty() || options_.all_processes;
+    if (!pids_.empty() && has_other) throw UsageError("-p goes with neither -a nor a command");
+    if (options_.pids.empty() && !has_other)
+      throw UsageError("give a command to record, after --; or -p PID; or -a");
+  }
+
+  std::string Describe(const RecordTotals& totals) const {
+    const bool only_samples =
+        options_.events.size() == 1 && options_.events[0].name == kProfileEvent;
     const std::string whole =
         totals.stacks > 0 ? WholeShare(totals.stacks - totals.broken, totals.stacks) + " whole, "
                           : "";
+    return fmt::format("{}, {}{} lost, {}",
+                       Counted(totals.events, only_samples ? "sample" : "event"), whole,
+                       WithCommas(totals.lost), ByteSize(totals.file_bytes));
+  }
+
+  // The cursor goes back to the start of the line, so that the command's own output replaces it.
+  void ShowProgress(const RecordTotals& totals) {
+    fmt::print(stderr, "\r\033[Kcairn: {:.0f} s, {}\r", InUnits(totals.duration, kSecond),
+               Describe(totals));
+    shows_progress_ = true;
+  }
+
+  void EraseProgress() {
+    if (std::exchange(shows_progress_, false)) fmt::print(stderr, "\033[K");
+  }
+
+  void Report(const RecordTotals& totals) {
+    EraseProgress();
     const std::string file = output_ == kDefaultRecording ? "" : " " + output_;
-    Complain(fmt::format("{}, {}{} lost, {} in {}. Next: cairn tree{}",
-                         Counted(totals.events, "sample"), whole, WithCommas(totals.lost),
-                         ByteSize(totals.file_bytes), output_, file));
+    const bool about_waits = !options_.events.empty() && options_.events[0].name == waits::kEvent;
+    Complain(fmt::format("{} in {}. Next: cairn {}{}", Describe(totals), output_,
+                         about_waits ? "waits" : "tree", file));
   }
 
   RecordOptions options_;
+  std::vector<std::string> pids_;
+  std::vector<std::string> with_stacks_;
+  std::vector<std::string> without_stacks_;
+  std::optional<Nanoseconds> delay_;
+  bool shows_progress_ = false;
   std::string output_{kDefaultRecording};
   uint64_t frequency_ = options_.frequency;
   uint64_t max_depth_ = kDefaultMaxDepth;
@@ -69,7 +139,8 @@ class RecordSubcommand : public Subcommand {
   std::string capture_ = "auto";
 };
 
-const Registered<RecordSubcommand> kCommand("record", "Record a command, with whole call stacks");
+const Registered<RecordSubcommand> kCommand(
+    "record", "Record a command or running processes, with whole call stacks");
 
 }  // namespace
 }  // namespace cairn

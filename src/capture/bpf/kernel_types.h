@@ -27,6 +27,43 @@ struct mm_struct {
   unsigned long start_stack;
 };
 
+struct qstr {
+  const unsigned char* name;
+};
+
+struct dentry {
+  struct dentry* d_parent;
+  struct qstr d_name;
+};
+
+struct vfsmount {
+  struct dentry* mnt_root;
+};
+
+struct mount {
+  struct mount* mnt_parent;
+  struct dentry* mnt_mountpoint;
+  struct vfsmount mnt;
+};
+
+struct path {
+  struct vfsmount* mnt;
+  struct dentry* dentry;
+};
+
+struct file {
+  struct path f_path;
+};
+
+struct fdtable {
+  unsigned int max_fds;
+  struct file** fd;
+};
+
+struct files_struct {
+  struct fdtable* fdt;
+};
+
 struct signal_struct;
 
 struct thread_struct {
@@ -38,6 +75,7 @@ struct task_struct {
   int pid;
   int tgid;
   struct mm_struct* mm;
+  struct files_struct* files;
   struct signal_struct* signal;
   struct task_struct* group_leader;
   struct pid* thread_pid;
@@ -51,3 +89,4 @@ struct task_struct {
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 #define PROT_EXEC 4
+#define TASK_DEAD 0x80

@@ -20,7 +20,7 @@ struct {
 // By process ID in the recorder's namespace, which is all that the recorder knows.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1 << 12);
+  __uint(max_entries, 1 << 15);
   __type(key, __u32);
   __type(value, __u32);
 } wanted SEC(".maps");
@@ -46,16 +46,22 @@ static __always_inline __u32 id_in_namespace(struct task_struct* task, __u32 lev
                                                                       : 0;
 }
 
-static __noinline struct process* admit(struct task_struct* task, int at_exec) {
+// Sets the ID and the level. The ID is zero if the task is outside the namespace.
+static __noinline int identify(struct task_struct* task, struct process* process) {
   enum { MAX_NAMESPACE_LEVELS = 33 };
   struct task_struct* leader = BPF_CORE_READ(task, group_leader);
   const __u32 deepest = BPF_CORE_READ(leader, thread_pid, level);
-  struct process process = {};
   for (__u32 level = 0; level < MAX_NAMESPACE_LEVELS && level <= deepest; level++) {
-    process.level = level;
-    process.pid = id_in_namespace(leader, level);
-    if (process.pid) break;
+    process->level = level;
+    process->pid = id_in_namespace(leader, level);
+    if (process->pid) break;
   }
+  return 0;
+}
+
+static __noinline struct process* admit(struct task_struct* task, int at_exec) {
+  struct process process = {};
+  identify(task, &process);
   if (!process.pid || process.pid == settings.recorder_pid) return 0;
   if (!settings.all_processes) {
     const __u32* start = bpf_map_lookup_elem(&wanted, &process.pid);
@@ -73,7 +79,8 @@ static __noinline struct process* admit(struct task_struct* task, int at_exec) {
 static __always_inline struct process* process_of(struct task_struct* task, int at_exec) {
   const __u32 key = task->tgid;
   struct process* process = bpf_map_lookup_elem(&processes, &key);
-  return process || !key ? process : admit(task, at_exec);
+  if (process || !key || !(at_exec || settings.running_processes)) return process;
+  return admit(task, at_exec);
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -118,11 +125,15 @@ int on_free(__u64* arguments) {
 }
 
 // Unmapping needs no new generation: that code cannot run until something is mapped there.
-SEC("tp_btf/sys_exit")
-int on_system_call_exit(__u64* arguments) {
-  if (!may_have_mapped_code((void*)arguments[0])) return 0;
+static __always_inline void note_new_code(const struct pt_regs* at_exit) {
+  if (!may_have_mapped_code(at_exit)) return;
   const __u32 key = bpf_get_current_pid_tgid() >> 32;
   struct process* process = bpf_map_lookup_elem(&processes, &key);
   if (process) process->generation = next_generation();
+}
+
+SEC("tp_btf/sys_exit")
+int on_system_call_exit(__u64* arguments) {
+  note_new_code((void*)arguments[0]);
   return 0;
 }

@@ -8,6 +8,9 @@ enum {
   CAIRN_MAX_PROBES = 1024,
   CAIRN_MAX_KERNEL_DEPTH = 127,
   CAIRN_MAX_PAYLOAD_BYTES = 1024,
+  CAIRN_SLOTS_PER_CPU = 3,
+  // The last number stands for all higher ones, and for those of 32-bit processes.
+  CAIRN_SYSTEM_CALLS = 1024,
 };
 
 enum cairn_record_type {
@@ -52,12 +55,60 @@ struct cairn_piece {
 enum cairn_probe_flag {
   CAIRN_PROBE_USER_STACK = 1,
   CAIRN_PROBE_KERNEL_STACK = 2,
+  // Also record it in these tasks, as process 0.
+  CAIRN_PROBE_IDLE_TASK = 4,
+  CAIRN_PROBE_ANY_TASK = 8,
 };
 
 // The cookie of an attachment is the index of its probe.
 struct cairn_probe {
-  __u16 flags;
+  __u8 flags;
+  // For a system call, the argument that names a file, counted from 1. It is a descriptor at the
+  // entry, and a string at the exit, when its page is sure to be present.
+  __u8 path_argument;
   __u16 payload_bytes;
+  // Where a tracepoint says how far its last field of variable size reaches; 0 if it has none.
+  __u16 extent_offset;
+};
+
+// Which probe each of the built-in hooks serves, counted from 1.
+struct cairn_hooks {
+  __u16 switch_out;
+  __u16 switch_in;
+  __u16 wake;
+  __u16 call_entries[CAIRN_SYSTEM_CALLS];
+  __u16 call_exits[CAIRN_SYSTEM_CALLS];
+};
+
+// The payloads of system calls have the layout of the raw_syscalls tracepoints. A descriptor's path
+// follows an entry, as its names from the last to the first, each with a final zero. A string
+// follows an exit.
+struct cairn_call_entry {
+  __u64 unused;
+  __u64 number;
+  __u64 arguments[6];
+};
+
+struct cairn_call_exit {
+  __u64 unused;
+  __u64 number;
+  __u64 result;
+};
+
+// In the order of SwitchState.
+enum cairn_switch_state { CAIRN_BLOCKED, CAIRN_PREEMPTED, CAIRN_EXITED };
+
+// A thread that is nearly gone has only its ID in the kernel's own namespace.
+struct cairn_switch {
+  __u32 kernel_tid;
+  __u32 state;
+};
+
+// The record itself is the waker's. Its IDs are 0 if it is outside the namespace.
+struct cairn_wake {
+  __u32 pid;
+  __u32 tid;
+  char waker_name[16];
 };
 
 // When a process that the recorder asked for joins the recording.
@@ -67,10 +118,14 @@ struct cairn_settings {
   __u32 pid_namespace;  // The inode number of the recorder's.
   __u32 recorder_pid;
   __u32 all_processes;
+  __u32 running_processes;  // Some join without an exec or a fork.
   __u32 max_depth;
   __u32 plain_frame_pointers;
-  __u32 slot_count;
+  __u32 cpu_limit;
   __u32 ring_wake_bytes;
   __u32 hand_over_budget_bytes;
+  // The kernel's entry points for interrupts.
+  __u64 interrupt_code;
+  __u64 interrupt_code_bytes;
 };
 // NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)

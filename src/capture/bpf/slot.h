@@ -17,6 +17,9 @@ struct slot {
   __u8 window[CAIRN_FAST_PAGE_BYTES + 8];
   __u64 cursor;
   __u64 found;
+  __u64 kernel[CAIRN_MAX_KERNEL_DEPTH + 1];
+  __u64 payload_bytes;
+  __u8 payload[2 * CAIRN_MAX_PAYLOAD_BYTES];  // The excess spares the verifier a proof.
   struct cairn_record record;
   __u64 words[SLOT_WORDS];
 };
@@ -37,8 +40,11 @@ static __always_inline struct slot* try_slot(__u32 index) {
 }
 
 static __always_inline struct slot* claim_slot(__u32 cpu) {
-  struct slot* slot = try_slot(cpu);
-  return slot ? slot : try_slot(settings.slot_count / 2 + cpu);
+  for (__u32 spare = 0; spare < CAIRN_SLOTS_PER_CPU; spare++) {
+    struct slot* slot = try_slot(spare * settings.cpu_limit + cpu);
+    if (slot) return slot;
+  }
+  return 0;
 }
 
 static __always_inline void release_slot(struct slot* slot) {

@@ -38,12 +38,24 @@ static __always_inline __u64 thread_pointer(struct task_struct* task) {
 }
 
 struct pt_regs {
-  unsigned long dx;
+  unsigned long di, si, dx, r10, r8, r9;
   unsigned long orig_ax;
+  unsigned long cs;
 } __attribute__((preserve_access_index));
 
 static __always_inline int may_have_mapped_code(const struct pt_regs* at_exit) {
   enum { MMAP = 9, MPROTECT = 10, PKEY_MPROTECT = 329 };
   const unsigned long call = at_exit->orig_ax;
   return (call == MMAP || call == MPROTECT || call == PKEY_MPROTECT) && (at_exit->dx & PROT_EXEC);
+}
+
+static __always_inline __u64 system_call_number(const struct pt_regs* registers) {
+  const __u64 number = registers->orig_ax;
+  const int is_known = number < CAIRN_SYSTEM_CALLS && (registers->cs & 0xffff) == 0x33;
+  return is_known ? number : CAIRN_SYSTEM_CALLS - 1;
+}
+
+static __always_inline void copy_arguments(const struct pt_regs* from, __u64* to) {
+  to[0] = from->di, to[1] = from->si, to[2] = from->dx;
+  to[3] = from->r10, to[4] = from->r8, to[5] = from->r9;
 }

@@ -1,0 +1,162 @@
+// Records an event with its stack, walked here if the tables allow and else handed over.
+#pragma once
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct cairn_fast_tables));
+} tables SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+  __type(key, __u32);
+  __array(
+      values, struct {
+        __uint(type, BPF_MAP_TYPE_RINGBUF);
+        __uint(max_entries, 1 << 16);
+      });
+} rings SEC(".maps");
+
+struct cairn_probe probes[CAIRN_MAX_PROBES];
+struct cairn_hooks hooks;
+__u64 lost[CAIRN_MAX_PROBES];
+__u32 enabled;
+
+static __always_inline void take_chain(void* context, struct slot* slot, __u8 type) {
+  const long bytes =
+      bpf_get_stack(context, slot->words, CAIRN_MAX_KERNEL_DEPTH * sizeof(__u64), BPF_F_USER_STACK);
+  slot->record.type = type;
+  slot->record.user_words = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+}
+
+static __noinline int walk_user_stack(struct slot* slot) {
+  const __u32 zero = 0;
+  struct cairn_fast_context context = {bpf_map_lookup_elem(&tables, &zero), &slot->walk,
+                                       slot->words};
+  if (!context.tables) return 0;
+  slot->window_bytes = 0;
+  slot->walk.pc = pc_of(&slot->registers);
+  slot->walk.unknown = 0;
+  copy_in_dwarf_order(&slot->registers, slot->walk.registers);
+  const __u32 most =
+      settings.max_depth < CAIRN_FAST_MAX_DEPTH ? settings.max_depth : CAIRN_FAST_MAX_DEPTH;
+  const enum cairn_fast_result result =
+      cairn_fast_walk_stack(&context, slot->record.generation, most);
+  slot->record.user_words = slot->walk.depth;
+  slot->record.type = result == CAIRN_FAST_WHOLE ? CAIRN_RECORD_WHOLE : CAIRN_RECORD_TOO_DEEP;
+  return result == CAIRN_FAST_WHOLE || slot->walk.depth == settings.max_depth;
+}
+
+static __always_inline void take_user_stack(void* context, struct slot* slot,
+                                            struct task_struct* task, __u64 mm) {
+  slot->record.type = CAIRN_RECORD_NO_USER_STACK;
+  if (!mm || (__u64)task->mm != mm || (task->flags & (PF_KTHREAD | PF_IO_WORKER))) return;
+  bpf_probe_read_kernel(&slot->registers, sizeof slot->registers, (void*)bpf_task_pt_regs(task));
+  if (!pc_of(&slot->registers)) return;  // A worker that the kernel runs inside the process.
+  if (!is_64_bit(&slot->registers)) {
+    take_chain(context, slot, CAIRN_RECORD_32_BIT_CHAIN);
+  } else if (settings.plain_frame_pointers) {
+    take_chain(context, slot, CAIRN_RECORD_CHAIN);
+  } else if (!walk_user_stack(slot)) {
+    hand_over(slot);
+  }
+}
+
+static __always_inline __u64 bounded(__u64 value, __u64 most) {
+  barrier_var(value);
+  if (value > most) value = most;
+  barrier_var(value);
+  return value;
+}
+
+// Returns zero on success.
+static __noinline long send(struct slot* slot) {
+  __u64 words = bounded(slot->record.user_words, CAIRN_FAST_MAX_DEPTH);
+  const __u64 kernel = bounded(slot->record.kernel_words, CAIRN_MAX_KERNEL_DEPTH);
+  if (kernel) bpf_probe_read_kernel(&slot->words[words], kernel * sizeof(__u64), slot->kernel);
+  words += kernel;
+  const __u64 payload = bounded(slot->payload_bytes, CAIRN_MAX_PAYLOAD_BYTES);
+  if (payload) bpf_probe_read_kernel(&slot->words[words], payload, slot->payload);
+  const __u64 size = sizeof slot->record + words * sizeof(__u64) + payload;
+
+  if (slot->record.type >= CAIRN_RECORD_HAND_OVER) {
+    return bpf_ringbuf_output(&hand_overs, &slot->record, size, BPF_RB_FORCE_WAKEUP);
+  }
+  void* ring = bpf_map_lookup_elem(&rings, &slot->record.cpu);
+  if (!ring) return 1;
+  const __u64 room_before_wake =
+      settings.ring_wake_bytes - bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+  return bpf_ringbuf_output(ring, &slot->record, size,
+                            room_before_wake <= size ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline const struct cairn_probe* probe_at(__u64 index) {
+  return &probes[bounded(index, CAIRN_MAX_PROBES - 1)];
+}
+
+static __always_inline void count_loss(__u64 index) {
+  __sync_fetch_and_add(&lost[bounded(index, CAIRN_MAX_PROBES - 1)], 1);
+}
+
+static __always_inline __u32 thread_id(struct task_struct* task, const struct process* process) {
+  return task->pid == task->tgid ? process->pid : id_in_namespace(task, process->level);
+}
+
+// Null if the event is lost. Otherwise the caller adds the payload, and calls end_event.
+static __always_inline struct slot* begin_event(void* context, __u32 index,
+                                                struct task_struct* task,
+                                                const struct process* process) {
+  const __u32 cpu = bpf_get_smp_processor_id();
+  struct slot* slot = claim_slot(cpu);
+  if (!slot) {
+    count_loss(index);
+    return 0;
+  }
+  struct cairn_record* record = &slot->record;
+  record->type = CAIRN_RECORD_NO_STACK;
+  record->probe = index;
+  record->user_words = record->kernel_words = 0;
+  record->time = bpf_ktime_get_ns();
+  record->pid = process->pid;
+  record->tid = thread_id(task, process);
+  record->cpu = cpu;
+  record->generation = process->generation;
+  record->period = record->address = slot->payload_bytes = 0;
+  if (probe_at(index)->flags & CAIRN_PROBE_KERNEL_STACK) {
+    const long bytes =
+        bpf_get_stack(context, slot->kernel, CAIRN_MAX_KERNEL_DEPTH * sizeof(__u64), 0);
+    if (bytes > 0) record->kernel_words = (__u64)bytes / sizeof(__u64);
+  }
+  return slot;
+}
+
+static __always_inline void end_without_user_stack(struct slot* slot) {
+  if (send(slot)) count_loss(slot->record.probe);
+  release_slot(slot);
+}
+
+// `mm` is the address space that the recorder knows the current task by.
+static __always_inline void end_event(void* context, struct slot* slot, __u64 mm) {
+  if (probe_at(slot->record.probe)->flags & CAIRN_PROBE_USER_STACK) {
+    take_user_stack(context, slot, bpf_get_current_task_btf(), mm);
+  }
+  end_without_user_stack(slot);
+}
+
+// Begins an event of the current task, if that is recorded.
+static __always_inline struct slot* begin_own_event(void* context, __u32 index, __u64* mm) {
+  if (!enabled) return 0;
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct process who = {};
+  const struct process* process = process_of(task, 0);
+  if (process) {
+    who = *process;
+  } else if (!(probe_at(index)->flags &
+               (CAIRN_PROBE_ANY_TASK | (task->tgid ? 0 : CAIRN_PROBE_IDLE_TASK)))) {
+    return 0;
+  }
+  *mm = who.mm;
+  return begin_event(context, index, task, &who);
+}

@@ -1,0 +1,74 @@
+// Records when recorded threads leave a CPU, are woken, and get a CPU again.
+#pragma once
+
+static __always_inline struct slot* begin_switch(void* context, __u32 hook,
+                                                 struct task_struct* task, __u32 state, __u64* mm) {
+  const struct process* process = process_of(task, 0);
+  struct slot* slot = process ? begin_event(context, hook - 1, task, process) : 0;
+  if (!slot) return 0;
+  *mm = process->mm;
+  *(struct cairn_switch*)slot->payload = (struct cairn_switch){task->pid, state};
+  slot->payload_bytes = sizeof(struct cairn_switch);
+  return slot;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64* arguments) {
+  if (!enabled) return 0;
+  const __u8 preempted = arguments[0];
+  const __u32 task_state = arguments[3];
+  __u32 state = preempted || !task_state ? CAIRN_PREEMPTED : CAIRN_BLOCKED;
+  if (task_state & TASK_DEAD) state = CAIRN_EXITED;
+  __u64 mm = 0;
+  struct slot* slot = begin_switch(arguments, hooks.switch_out, (void*)arguments[1], state, &mm);
+  if (slot) end_event(arguments, slot, mm);
+  slot = begin_switch(arguments, hooks.switch_in, (void*)arguments[2], 0, &mm);
+  if (slot) end_without_user_stack(slot);
+  return 0;
+}
+
+static long look_for_interrupt(__u32 depth, struct slot_context* context) {
+  struct slot* slot = context->slot;
+  const __u64 address = slot->kernel[bounded(depth, CAIRN_MAX_KERNEL_DEPTH)];
+  slot->found = address - settings.interrupt_code < settings.interrupt_code_bytes;
+  return slot->found != 0;
+}
+
+static __always_inline int is_in_interrupt(struct slot* slot) {
+  struct slot_context context = {slot};
+  slot->found = 0;
+  bpf_loop(slot->record.kernel_words, look_for_interrupt, &context, 0);
+  return slot->found != 0;
+}
+
+// The waker can be any task. One that is not recorded has no generation, so it hands over.
+static __always_inline int record_wake(__u64* arguments) {
+  struct task_struct* woken = (void*)arguments[0];
+  const struct process* target = enabled ? process_of(woken, 0) : 0;
+  if (!target) return 0;
+  const struct cairn_wake wake = {.pid = target->pid, .tid = thread_id(woken, target)};
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct process waker = {};
+  const struct process* recorded = process_of(task, 0);
+  if (recorded) {
+    waker = *recorded;
+  } else {
+    identify(task, &waker);
+    if (waker.pid != settings.recorder_pid) waker.mm = (__u64)BPF_CORE_READ(task, mm);
+  }
+  struct slot* slot = begin_event(arguments, hooks.wake - 1, task, &waker);
+  if (!slot) return 0;
+  struct cairn_wake* payload = (void*)slot->payload;
+  *payload = wake;
+  bpf_get_current_comm(payload->waker_name, sizeof payload->waker_name);
+  slot->payload_bytes = sizeof wake;
+  // An interrupt has nothing to do with the stack that it arrived on.
+  end_event(arguments, slot, waker.pid && !is_in_interrupt(slot) ? waker.mm : 0);
+  return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_wake(__u64* arguments) { return record_wake(arguments); }
+
+SEC("tp_btf/sched_wakeup_new")
+int on_first_wake(__u64* arguments) { return record_wake(arguments); }

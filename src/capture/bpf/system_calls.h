@@ -1,0 +1,90 @@
+// Records the entries and exits of system calls, with the paths of the files that they name.
+#pragma once
+
+enum { MAX_NAME_BYTES = 256, MAX_PATH_STEPS = 64 };
+
+// The slot's cursor is a dentry, and `found` is its mount. Both move one step towards the root.
+static long add_name(__u32 step, struct slot_context* context) {
+  struct slot* slot = context->slot;
+  struct dentry* dentry = (void*)slot->cursor;
+  struct mount* mount = (void*)slot->found;
+  if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+    slot->cursor = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+    slot->found = (__u64)BPF_CORE_READ(mount, mnt_parent);
+    return slot->found == (__u64)mount;
+  }
+  slot->cursor = (__u64)BPF_CORE_READ(dentry, d_parent);
+  if (slot->cursor == (__u64)dentry) return 1;  // A pipe or a socket is in no folder.
+  const __u64 used = bounded(slot->payload_bytes, CAIRN_MAX_PAYLOAD_BYTES);
+  const long bytes = bpf_probe_read_kernel_str(&slot->payload[used], MAX_NAME_BYTES,
+                                               BPF_CORE_READ(dentry, d_name.name));
+  if (bytes <= 0) return 1;
+  slot->payload_bytes += bytes;
+  return slot->payload_bytes >= CAIRN_MAX_PAYLOAD_BYTES;
+}
+
+static __noinline int add_path_of_descriptor(struct slot* slot, __u32 descriptor) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct fdtable* table = BPF_CORE_READ(task, files, fdt);
+  if (descriptor >= BPF_CORE_READ(table, max_fds)) return 0;
+  struct file* file = 0;
+  bpf_probe_read_kernel(&file, sizeof(void*), BPF_CORE_READ(table, fd) + descriptor);
+  if (!file) return 0;
+  slot->cursor = (__u64)BPF_CORE_READ(file, f_path.dentry);
+  slot->found = (__u64)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+  struct slot_context context = {slot};
+  bpf_loop(MAX_PATH_STEPS, add_name, &context, 0);
+  return 0;
+}
+
+// Leaves the call's number and arguments in the payload.
+static __always_inline struct slot* begin_call(__u64* arguments, const __u16* hooks_by_number,
+                                               __u64* mm) {
+  const struct pt_regs* registers = (void*)arguments[0];
+  const __u64 number = bounded(system_call_number(registers), CAIRN_SYSTEM_CALLS - 1);
+  const __u32 hook = hooks_by_number[number];
+  struct slot* slot = hook ? begin_own_event(arguments, hook - 1, mm) : 0;
+  if (!slot) return 0;
+  struct cairn_call_entry* call = (void*)slot->payload;
+  call->number = number;
+  copy_arguments(registers, call->arguments);
+  return slot;
+}
+
+static __always_inline int names_a_file(struct slot* slot, __u64* argument) {
+  const __u32 position = probe_at(slot->record.probe)->path_argument;
+  *argument = ((struct cairn_call_entry*)slot->payload)->arguments[bounded(position - 1, 5)];
+  return position != 0;
+}
+
+SEC("tp_btf/sys_enter")
+int on_call_entry(__u64* arguments) {
+  __u64 mm = 0;
+  __u64 descriptor = 0;
+  struct slot* slot = begin_call(arguments, hooks.call_entries, &mm);
+  if (!slot) return 0;
+  slot->payload_bytes = sizeof(struct cairn_call_entry);
+  if (names_a_file(slot, &descriptor)) add_path_of_descriptor(slot, descriptor);
+  end_event(arguments, slot, mm);
+  return 0;
+}
+
+// This takes the place of on_system_call_exit, since a second program would slow every call.
+SEC("tp_btf/sys_exit")
+int on_call_exit(__u64* arguments) {
+  note_new_code((void*)arguments[0]);
+  __u64 mm = 0;
+  __u64 path = 0;
+  struct slot* slot = begin_call(arguments, hooks.call_exits, &mm);
+  if (!slot) return 0;
+  struct cairn_call_exit* call = (void*)slot->payload;
+  slot->payload_bytes = sizeof *call;
+  if (names_a_file(slot, &path)) {
+    const long bytes =
+        bpf_probe_read_user_str(call + 1, CAIRN_MAX_PAYLOAD_BYTES - sizeof *call, (void*)path);
+    if (bytes > 0) slot->payload_bytes += bytes;
+  }
+  call->result = arguments[1];
+  end_event(arguments, slot, mm);
+  return 0;
+}

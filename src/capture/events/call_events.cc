@@ -1,0 +1,65 @@
+#include "capture/events/call_events.h"
+
+#include <absl/strings/str_split.h>
+
+namespace cairn {
+namespace {
+
+int64_t ValueAt(uint8_t position, const Call& call) {
+  if (position == 0) return 0;
+  if (position == SystemCall::kResult) return std::max<int64_t>(call.result.value_or(0), 0);
+  return static_cast<int64_t>(call.entry.arguments[position - 1]);
+}
+
+}  // namespace
+
+CallEvents::CallEvents(const WantedEvent& wanted, ProfileBuilder& builder)
+    : builder_(&builder),
+      recipe_(std::get<CallRecipe>(wanted.recipe)),
+      with_stack_(wanted.with_stack),
+      names_(SystemCalls().size()) {
+  EventKind kind{wanted.name,
+                 {{"syscall", FieldType::kText},
+                  {"result", FieldType::kNumber},
+                  {"duration", FieldType::kDuration}}};
+  if ((recipe_.extras & CallRecipe::kPath) != 0) kind.fields.push_back({"path", FieldType::kText});
+  if ((recipe_.extras & CallRecipe::kBytes) != 0)
+    kind.fields.push_back({std::string(kBytesField), FieldType::kBytes});
+  if ((recipe_.extras & CallRecipe::kAddress) != 0)
+    kind.fields.push_back({"address", FieldType::kAddress});
+  for (const TracepointField& field : recipe_.arguments) AddForeignField(field, kind);
+  kind_ = builder.AddKind(kind);
+}
+
+std::vector<uint16_t> CallEvents::Numbers() const {
+  const std::vector<std::string> names = absl::StrSplit(recipe_.calls, ' ', absl::SkipEmpty());
+  std::vector<uint16_t> numbers;
+  for (const SystemCall& call : SystemCalls()) {
+    if (names.empty() || std::ranges::count(names, call.name) > 0) numbers.push_back(call.number);
+  }
+  return numbers;
+}
+
+void CallEvents::Add(const Call& call, Event at) {
+  const SystemCall& about = SystemCalls()[call.entry.number];
+  if (recipe_.accepts != nullptr &&
+      !recipe_.accepts(about.name, std::bit_cast<CallArguments>(call.entry.arguments)))
+    return;
+  StringId& name = names_[about.number];
+  if (name == 0) name = builder_->String(about.name);
+  values_ = {name, call.result.value_or(0),
+             static_cast<int64_t>(call.end - std::min(call.end, call.start.time))};
+  if ((recipe_.extras & CallRecipe::kPath) != 0) values_.push_back(call.path);
+  if ((recipe_.extras & CallRecipe::kBytes) != 0)
+    values_.push_back(call.result < 0 ? 0 : ValueAt(about.bytes, call));
+  if ((recipe_.extras & CallRecipe::kAddress) != 0) values_.push_back(ValueAt(about.address, call));
+  const Bytes entry(reinterpret_cast<const uint8_t*>(&call.entry), sizeof call.entry);
+  for (const TracepointField& field : recipe_.arguments) {
+    values_.push_back(recipe_.at_exit ? call.result.value_or(0) : field.Number(entry));
+  }
+  at.values = values_;
+  if (!with_stack_) at.stack = EmptyStack(StackEnd::kNotWalked);
+  builder_->AddEvent(kind_, at);
+}
+
+}  // namespace cairn

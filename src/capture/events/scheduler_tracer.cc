@@ -1,0 +1,223 @@
+#include "capture/events/scheduler_tracer.h"
+
+#include "capture/bpf/protocol.h"
+#include "capture/events/outside_wakers.h"
+#include "capture/running_tasks.h"
+#include "profile/waits.h"
+
+namespace cairn {
+namespace {
+
+constexpr StackId kNoStack = EmptyStack(StackEnd::kNotWalked);
+
+template <typename T>
+T PayloadOf(const RawEvent& event) {
+  return ByteReader(event.payload, "a scheduler event").Read<T>();
+}
+
+class SchedulerTracer : public Tracer {
+ public:
+  SchedulerTracer(std::span<const WantedEvent> events, TraceContext& context)
+      : context_(context), ingest_(context.ingest), outside_(context.ingest) {
+    for (const WantedEvent& event : events) {
+      if (std::get<SchedulerRecipe>(event.recipe) == SchedulerRecipe::kSwitches) {
+        joiner_.emplace(ingest_.builder());
+        switch_stacks_ = event.with_stack;
+      } else {
+        wake_kind_ =
+            ingest_.builder().AddKind({event.name,
+                                       {{"woken", FieldType::kThread},
+                                        {std::string(waits::kWakerKindField), FieldType::kText}}});
+        wake_stacks_ = event.with_stack;
+      }
+    }
+    if (switch_stacks_ || wake_kind_) context.kernel_frames.Load();
+    if (joiner_) AddSwitchHooks();
+    AddWakeHook();
+  }
+
+  // A thread that stays blocked throughout makes no event of its own.
+  void JoinRunningTasks() override {
+    if (!joiner_ || !ProcShowsOwnNamespace()) return;
+    for (const auto& [tid, pid] : context_.followed.pid_by_tid) {
+      if (const std::optional<StackId> stack =
+              StackIfBlocked({pid, tid}, switch_stacks_, ingest_)) {
+        joiner_->SwitchOut(Track({pid, tid}), 0, *stack, SwitchState::kBlocked);
+      }
+    }
+  }
+
+  void Finish(Nanoseconds end) override {
+    if (!joiner_) return;
+    for (const auto& [tid, pid] : context_.followed.pid_by_tid) {
+      if (!threads_.contains(tid)) Track({pid, tid});
+    }
+    joiner_->Finish(ingest_.SinceStart(end));
+  }
+
+ private:
+  void AddSwitchHooks() {
+    Probe out{.name = std::string(waits::kEvent),
+              .user_stack = switch_stacks_,
+              .kernel_stack = switch_stacks_,
+              .kinds = {joiner_->kind()},
+              .hook = Hook::kSwitchOut};
+    out.handle = [this](const RawEvent& event) {
+      const auto [kernel_tid, state] = PayloadOf<cairn_switch>(event);
+      SwitchOut(event, kernel_tid, static_cast<SwitchState>(state));
+    };
+    Probe in{.name = out.name, .user_stack = false, .kernel_stack = false, .hook = Hook::kSwitchIn};
+    in.handle = [this](const RawEvent& event) {
+      const TaskId task = TaskOf(event, PayloadOf<cairn_switch>(event).kernel_tid);
+      SwitchIn(task, event);
+    };
+    context_.probes.insert(context_.probes.end(), {out, in});
+  }
+
+  // Even without ReadyThread, wakes tell the time blocked from the time ready.
+  void AddWakeHook() {
+    Probe probe{.name = "ReadyThread",
+                .user_stack = wake_stacks_,
+                .kernel_stack = wake_kind_.has_value(),
+                .hook = Hook::kWake,
+                .interrupt_code = context_.kernel_frames.interrupt_code()};
+    if (wake_kind_) probe.kinds = {*wake_kind_};
+    probe.handle = [this](const RawEvent& event) {
+      const auto wake = PayloadOf<cairn_wake>(event);
+      if (wake.tid != 0) Wake(event, {wake.pid, wake.tid}, wake.waker_name);
+    };
+    probe.without_bpf = [this, kinds = probe.kinds] {
+      return std::vector{SwitchTracepoint(), WakeTracepoint(kinds)};
+    };
+    context_.probes.push_back(std::move(probe));
+  }
+
+  Probe SwitchTracepoint() {
+    const Tracepoint tracepoint = context_.tracefs.Get("sched:sched_switch");
+    Probe probe = tracepoint.MakeProbe(switch_stacks_);
+    probe.attributes.context_switch = 1;
+    if (joiner_) probe.kinds = {joiner_->kind()};
+    probe.handle = [this, tid = tracepoint.FieldNamed("prev_pid"),
+                    state = tracepoint.FieldNamed("prev_state")](const RawEvent& event) {
+      constexpr int64_t kSleepingStates = 0xff;
+      // Its exit has been announced.
+      if (!context_.followed.Has(event.stack.task.tid)) return;
+      if (event.payload.empty()) return SwitchIn(event.stack.task, event);
+      const bool blocked = (state.Number(event.payload) & kSleepingStates) != 0;
+      SwitchOut(event, tid.Number(event.payload),
+                blocked ? SwitchState::kBlocked : SwitchState::kPreempted);
+    };
+    // A task's perf events end before its last switch.
+    context_.followed.on_exit.emplace_back([this](const ExitRecord& exit) {
+      if (joiner_) Leave(exit.task, exit.time, kNoStack, SwitchState::kExited, kNoCpu);
+    });
+    return probe;
+  }
+
+  // The kernel reports a wake to the events of both threads, so one from outside is seen too, and
+  // one from inside is seen twice.
+  Probe WakeTracepoint(const std::vector<KindId>& kinds) {
+    const Tracepoint tracepoint = context_.tracefs.Get("sched:sched_waking");
+    Probe probe = tracepoint.MakeProbe(wake_stacks_);
+    probe.kernel_stack = wake_kind_.has_value();
+    probe.kinds = kinds;
+    probe.any_task = context_.followed.all_processes;
+    probe.handle = [this, field = tracepoint.FieldNamed("pid"),
+                    same_ids = InFirstPidNamespace()](const RawEvent& event) {
+      const auto kernel_tid = static_cast<uint32_t>(field.Number(event.payload));
+      const auto known = by_kernel_tid_.find(kernel_tid);
+      const uint32_t tid =
+          same_ids ? kernel_tid : (known != by_kernel_tid_.end() ? known->second.tid : 0);
+      const auto woken = context_.followed.pid_by_tid.find(tid);
+      if (woken == context_.followed.pid_by_tid.end()) return;
+      const bool twice = context_.followed.Has(event.stack.task.tid) && event.stack.task.tid != tid;
+      uint32_t& awaited = second_reports_[event.cpu];
+      if (std::exchange(awaited, 0) == tid && twice) return;
+      if (twice && !context_.followed.all_processes) awaited = tid;
+      Wake(event, {woken->second, tid}, "");
+    };
+    return probe;
+  }
+
+  // A thread that is nearly gone is reported as its process.
+  TaskId TaskOf(const RawEvent& event, uint32_t kernel_tid) {
+    const TaskId task = event.stack.task;
+    TaskId& known = by_kernel_tid_.try_emplace(kernel_tid, task).first->second;
+    if (task.tid != task.pid || (task.pid != 0 && task.pid != known.pid)) known = task;
+    return known;
+  }
+
+  // One that was not seen before has been running since the start.
+  ThreadId Track(TaskId task, bool running = true) {
+    const ThreadId id = ingest_.ThreadOf(task);
+    const auto [known, added] = threads_.try_emplace(task.tid, id);
+    if (added && running) joiner_->SwitchIn(id, 0);
+    if (known->second != id) joiner_->Rename(std::exchange(known->second, id), id);
+    return id;
+  }
+
+  void Leave(TaskId task, Nanoseconds time, StackId stack, SwitchState state, uint32_t cpu) {
+    joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), stack, state, cpu);
+    if (state == SwitchState::kExited) threads_.erase(task.tid);
+  }
+
+  void SwitchOut(const RawEvent& event, uint32_t kernel_tid, SwitchState state) {
+    StackRecord record = event.stack;
+    record.task = TaskOf(event, kernel_tid);
+    if (state == SwitchState::kExited) by_kernel_tid_.erase(kernel_tid);
+    if (!joiner_) return;
+    if (switch_stacks_) record.kernel = context_.kernel_frames.WithoutProbe(record.kernel);
+    Leave(record.task, record.time, ingest_.StackOf(record), state, event.cpu);
+  }
+
+  void SwitchIn(TaskId task, const RawEvent& event) {
+    if (joiner_)
+      joiner_->SwitchIn(Track(task, false), ingest_.SinceStart(event.stack.time), event.cpu);
+  }
+
+  Waker Identify(const RawEvent& event, TaskId woken, std::string_view name) {
+    StackRecord record = event.stack;
+    record.kernel = context_.kernel_frames.WithoutProbe(record.kernel);
+    Waker waker{context_.kernel_frames.ClassifyWake(record.kernel)};
+    if (waker.kind == WakerKind::kThread) {
+      waker.thread = context_.followed.Has(record.task.tid) || threads_.contains(record.task.tid)
+                         ? ingest_.ThreadOf(record.task)
+                         : outside_.Introduce(record.task, name, record.time);
+    }
+    if (!waker.thread || record.task.pid == 0)
+      record = {record.time, woken, StackEnd::kNoUserStack, record.kernel};
+    if (wake_stacks_) waker.stack = ingest_.StackOf(record);
+    return waker;
+  }
+
+  void Wake(const RawEvent& event, TaskId woken, std::string_view waker_name) {
+    const Nanoseconds time = ingest_.SinceStart(event.stack.time);
+    const Waker waker = wake_kind_ ? Identify(event, woken, waker_name) : Waker();
+    const ThreadId thread = ingest_.ThreadOf(woken);
+    if (joiner_) joiner_->Wake(thread, time, waker);
+    if (!wake_kind_) return;
+    // Timers and interrupts belong to no thread, so they are listed under the one that they woke.
+    const std::array<int64_t, 2> values = {thread, ingest_.builder().String(NameOf(waker.kind))};
+    ingest_.builder().AddEvent(
+        *wake_kind_, {time, waker.thread.value_or(thread), waker.stack, event.cpu, values});
+  }
+
+  TraceContext& context_;
+  Ingest& ingest_;
+  OutsideWakers outside_;
+  std::optional<WaitJoiner> joiner_;
+  std::optional<KindId> wake_kind_;
+  bool switch_stacks_ = false;
+  bool wake_stacks_ = false;
+  absl::flat_hash_map<uint32_t, TaskId> by_kernel_tid_;
+  absl::flat_hash_map<uint32_t, ThreadId> threads_;
+  absl::flat_hash_map<uint32_t, uint32_t> second_reports_;  // The woken thread, by CPU.
+};
+
+}  // namespace
+
+std::unique_ptr<Tracer> TraceScheduler(std::span<const WantedEvent> events, TraceContext& context) {
+  return std::make_unique<SchedulerTracer>(events, context);
+}
+
+}  // namespace cairn

@@ -1,0 +1,79 @@
+#include "capture/events/system_call_table.h"
+
+#include <absl/strings/str_split.h>
+
+#include <deque>
+
+#include "capture/bpf/protocol.h"
+
+namespace cairn {
+namespace {
+
+struct Trait {
+  uint8_t SystemCall::* member;
+  uint8_t position;
+  const char* calls;
+};
+
+constexpr const char* kTransfers =
+    "read pread64 readv preadv preadv2 write pwrite64 writev pwritev pwritev2";
+
+constexpr auto kTraits = std::to_array<Trait>({
+    {&SystemCall::descriptor, 1, kTransfers},
+    {&SystemCall::descriptor, 1,
+     "close fsync fdatasync sync_file_range syncfs getdents getdents64 ioctl fstat fchmod fchown "
+     "ftruncate fallocate lseek flock"},
+    {&SystemCall::descriptor, 5, "mmap"},
+    {&SystemCall::path, 1,
+     "open creat unlink rmdir mkdir rename stat lstat access readlink chmod chown truncate chdir"},
+    {&SystemCall::path, 2,
+     "openat openat2 unlinkat mkdirat renameat renameat2 newfstatat statx faccessat faccessat2 "
+     "readlinkat fchmodat fchownat utimensat inotify_add_watch"},
+    {&SystemCall::bytes, SystemCall::kResult, kTransfers},
+    {&SystemCall::bytes, SystemCall::kResult,
+     "sendto sendmsg recvfrom recvmsg sendfile splice copy_file_range"},
+    {&SystemCall::bytes, 2, "mmap munmap"},
+    {&SystemCall::bytes, 3, "mremap"},
+    {&SystemCall::address, SystemCall::kResult, "mmap mremap brk"},
+    {&SystemCall::address, 1, "munmap futex"},
+});
+
+std::vector<SystemCall> BuildTable() {
+  static std::deque<std::string> numbered;
+  std::vector<SystemCall> table;
+  for (uint16_t number = 0; number < CAIRN_SYSTEM_CALLS; ++number) {
+    table.push_back({numbered.emplace_back(fmt::format("syscall_{}", number)), number});
+  }
+  table.back().name = "unknown";
+  for (const SystemCall& call : std::initializer_list<SystemCall>{
+#include "system_call_numbers.inc"
+       }) {
+    table.at(call.number) = call;
+  }
+  for (const auto& [member, position, calls] : kTraits) {
+    for (const absl::string_view name : absl::StrSplit(calls, ' ')) {
+      const auto call = std::ranges::find(table, std::string(name), &SystemCall::name);
+      if (call != table.end()) (*call).*member = position;
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+uint8_t SystemCall::Extras() const {
+  return (descriptor != 0 || path != 0 ? CallRecipe::kPath : 0) |
+         (bytes != 0 ? CallRecipe::kBytes : 0);
+}
+
+std::span<const SystemCall> SystemCalls() {
+  static const std::vector<SystemCall> kTable = BuildTable();
+  return kTable;
+}
+
+const SystemCall* FindSystemCall(std::string_view name) {
+  const auto found = std::ranges::find(SystemCalls(), name, &SystemCall::name);
+  return found != SystemCalls().end() ? &*found : nullptr;
+}
+
+}  // namespace cairn

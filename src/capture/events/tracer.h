@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "capture/events/kernel_frames.h"
+#include "capture/events/recipe.h"
+#include "capture/target.h"
+
+namespace cairn {
+
+// What the makers of events share during one recording. All of it outlives them.
+struct TraceContext {
+  Ingest& ingest;
+  FollowedTasks& followed;
+  Tracefs& tracefs;
+  uint32_t frequency;
+  std::function<void(const std::string&)> warn;
+  KernelFrames kernel_frames;
+  std::vector<Probe> probes;
+};
+
+// Makes events that join several firings of probes, and so has some in hand at any time.
+class Tracer {
+ public:
+  virtual ~Tracer() = default;
+
+  // The probes are on, and the followed tasks have been running since before then.
+  virtual void JoinRunningTasks() {}
+  virtual void Finish(Nanoseconds end) = 0;
+};
+
+// Adds the probes for the events to the context.
+std::vector<std::unique_ptr<Tracer>> Trace(std::span<const WantedEvent> events,
+                                           TraceContext& context);
+
+// For fields that the kernel names: some names have a meaning of their own in a profile.
+void AddForeignField(const TracepointField& field, EventKind& kind);
+
+}  // namespace cairn

@@ -1,0 +1,196 @@
+#include "capture/running_tasks.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/file_descriptor.h"
+
+namespace cairn {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<uint32_t> NumberedEntries(const std::string& folder) {
+  std::vector<uint32_t> ids;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (uint32_t id = 0; absl::SimpleAtoi(entry->path().filename().string(), &id))
+      ids.push_back(id);
+  }
+  return ids;
+}
+
+std::optional<uint32_t> StatusNumber(uint32_t id, std::string_view key) {
+  const std::string status = ReadFile(fmt::format("/proc/{}/status", id)).value_or("");
+  const size_t at = status.find(fmt::format("\n{}:\t", key));
+  if (at == std::string::npos) return std::nullopt;
+  return std::strtoul(&status[at + key.size() + 3], nullptr, 10);
+}
+
+void RequireOwnProc() {
+  if (ProcShowsOwnNamespace()) return;
+  Fail("/proc does not show this PID namespace; mount one that does, as unshare --mount-proc does");
+}
+
+void AddThreads(uint32_t pid, Target& target) {
+  if (pid == static_cast<uint32_t>(getpid())) return;
+  for (const uint32_t tid : NumberedEntries(fmt::format("/proc/{}/task", pid))) {
+    target.tasks.push_back({pid, tid});
+  }
+}
+
+uint64_t Hex(absl::string_view text) {
+  return std::strtoull(std::string(text).c_str(), nullptr, 16);
+}
+
+// Absent unless the line of /proc/PID/maps describes code.
+std::optional<MapRecord> ParseMapping(absl::string_view line) {
+  enum Column : uint8_t { kRange, kPermissions, kOffset, kDevice, kInode, kPath };
+  const std::vector<absl::string_view> columns = absl::StrSplit(line, absl::MaxSplits(' ', kPath));
+  if (columns.size() < kPath || columns[kPermissions].find('x') == absl::string_view::npos) {
+    return std::nullopt;
+  }
+  const std::pair<std::string, std::string> range = absl::StrSplit(columns[kRange], '-');
+  const std::pair<std::string, std::string> device = absl::StrSplit(columns[kDevice], ':');
+  MapRecord map{.range = {ProcessAddress(Hex(range.first)), ProcessAddress(Hex(range.second))},
+                .offset = FileOffset(Hex(columns[kOffset])),
+                .device = Hex(device.first) | Hex(device.second) << 32};
+  if (columns.size() > kPath)
+    map.path = std::string(absl::StripLeadingAsciiWhitespace(columns[kPath]));
+  if (map.path.empty()) map.path = "//anon";
+  if (map.path == "[vsyscall]" || !absl::SimpleAtoi(columns[kInode], &map.inode))
+    return std::nullopt;
+  return map;
+}
+
+class LiveMemory : public Memory {
+ public:
+  explicit LiveMemory(uint32_t tid) : tid_(static_cast<pid_t>(tid)) {}
+
+  std::optional<uint64_t> ReadWord(ProcessAddress address) const override {
+    uint64_t word = 0;
+    const iovec here{&word, sizeof word};
+    const iovec there{std::bit_cast<void*>(address.value), sizeof word};
+    if (process_vm_readv(tid_, &here, 1, &there, 1, 0) != sizeof word) return std::nullopt;
+    return word;
+  }
+
+ private:
+  pid_t tid_;
+};
+
+std::string TaskFile(TaskId task, std::string_view name) {
+  return fmt::format("/proc/{}/task/{}/{}", task.pid, task.tid, name);
+}
+
+bool IsBlocked(TaskId task) {
+  const std::string stat = ReadFile(TaskFile(task, "stat")).value_or("");
+  const size_t name_end = stat.rfind(") ");
+  return name_end != std::string::npos && stat[name_end + 2] != 'R';
+}
+
+}  // namespace
+
+uint32_t OwnPidNamespace() {
+  struct stat status{};
+  if (stat("/proc/self/ns/pid", &status) != 0) FailWithErrno("cannot read /proc/self/ns/pid");
+  return status.st_ino;
+}
+
+bool InFirstPidNamespace() {
+  constexpr uint32_t kFirstNamespace = 0xeffffffc;
+  return OwnPidNamespace() == kFirstNamespace;
+}
+
+bool ProcShowsOwnNamespace() {
+  std::error_code ignored;
+  return fs::read_symlink("/proc/self", ignored) == std::to_string(getpid());
+}
+
+uint32_t ProcessOfId(uint32_t id) {
+  RequireOwnProc();
+  const std::optional<uint32_t> pid = StatusNumber(id, "Tgid");
+  if (!pid) Fail("there is no process {} in this PID namespace", id);
+  if (*pid == static_cast<uint32_t>(getpid())) Fail("process {} is the recorder itself", id);
+  return *pid;
+}
+
+Target AllProcesses() {
+  RequireOwnProc();
+  Target target{.all_processes = true};
+  for (const uint32_t pid : NumberedEntries("/proc")) AddThreads(pid, target);
+  return target;
+}
+
+Target ProcessesWithDescendants(std::span<const uint32_t> pids) {
+  absl::flat_hash_map<uint32_t, std::vector<uint32_t>> children;
+  for (const uint32_t pid : NumberedEntries("/proc")) {
+    if (const auto parent = StatusNumber(pid, "PPid")) children[*parent].push_back(pid);
+  }
+  Target target;
+  absl::flat_hash_set<uint32_t> seen;
+  for (std::vector<uint32_t> next(pids.begin(), pids.end()); !next.empty();) {
+    const uint32_t pid = next.back();
+    next.pop_back();
+    if (!seen.insert(pid).second) continue;
+    AddThreads(pid, target);
+    std::ranges::copy(children[pid], std::back_inserter(next));
+  }
+  return target;
+}
+
+std::optional<std::string> ThreadName(TaskId task) {
+  std::optional<std::string> name = ReadFile(TaskFile(task, "comm"));
+  if (name && name->ends_with('\n')) name->pop_back();
+  return name;
+}
+
+void AnnounceMappings(uint32_t pid, Nanoseconds time, Ingest& ingest) {
+  std::string maps = ReadFile(fmt::format("/proc/{}/maps", pid)).value_or("");
+  if (maps.empty()) {
+    // The main thread may have exited before the others.
+    const std::vector<uint32_t> tids = NumberedEntries(fmt::format("/proc/{}/task", pid));
+    if (tids.size() > 1) maps = ReadFile(TaskFile({pid, tids.back()}, "maps")).value_or("");
+  }
+  for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
+    if (std::optional<MapRecord> map = ParseMapping(line)) {
+      map->time = time;
+      map->pid = pid;
+      ingest.Add(*map);
+    }
+  }
+}
+
+void AnnounceTasks(std::span<const TaskId> tasks, Nanoseconds time, Ingest& ingest) {
+  for (const TaskId task : tasks) {
+    const std::optional<std::string> name = ThreadName(task);
+    if (!name) continue;
+    const bool is_process = task.pid == task.tid;
+    ingest.Add(NameRecord{time, task, *name, is_process});
+    if (is_process) AnnounceMappings(task.pid, time, ingest);
+  }
+}
+
+std::optional<StackId> StackIfBlocked(TaskId task, bool walk, Ingest& ingest) {
+  if (!IsBlocked(task)) return std::nullopt;
+  // The line ends with the stack pointer and the pc. The other registers are not to be had.
+  const std::string call = walk ? ReadFile(TaskFile(task, "syscall")).value_or("") : "";
+  const std::vector<absl::string_view> words = absl::StrSplit(call, ' ');
+  if (words.size() < 3) return EmptyStack(StackEnd::kNotWalked);
+  const uint64_t sp = Hex(words[words.size() - 2]);
+  if (sp == 0) return EmptyStack(StackEnd::kNoUserStack);
+  const LiveMemory memory(task.tid);
+  HandOver hand_over{.memory = &memory};
+  hand_over.registers.Set(HostArchitecture().sp, sp);
+  hand_over.registers.Set(HostArchitecture().pc, Hex(words.back()));
+  return ingest.StackOf({.time = Now(), .task = task, .user = hand_over});
+}
+
+}  // namespace cairn

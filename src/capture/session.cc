@@ -1,0 +1,104 @@
+#include "capture/session.h"
+
+#include <absl/strings/str_join.h>
+
+#include "base/error.h"
+#include "capture/copy_capture.h"
+#include "capture/kernel_capture.h"
+#include "capture/task_watcher.h"
+#include "ingest/naming.h"
+#include "profile/facts.h"
+
+namespace cairn {
+namespace {
+
+IngestOptions Live(IngestOptions options) {
+  options.live = true;
+  options.boot_id = BootId();
+  return options;
+}
+
+}  // namespace
+
+Session::Session(const RecordOptions& options, const Target& target, OutputFile& output)
+    : options_(options),
+      output_(output),
+      ingest_(builder_, Live(options.ingest)),
+      writer_([&output](Bytes bytes) { output.Write(bytes); }),
+      context_{ingest_, followed_, tracefs_, options.frequency, options.warn},
+      tracers_(Trace(options.events, context_)) {
+  sources_.push_back(WatchTasks(target, followed_, ingest_));
+  if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
+  if (!options.command.empty())
+    builder_.SetFact(facts::kCommand, absl::StrJoin(options.command, " "));
+  writer_.Drain(builder_);
+}
+
+std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
+  if (options_.capture != CaptureChoice::kCopy) {
+    try {
+      auto capture = OpenKernelCapture(target, context_.probes, ingest_);
+      builder_.SetFact(facts::kCapture, "kernel");
+      return capture;
+    } catch (const Error& error) {
+      if (options_.capture == CaptureChoice::kKernel) {
+        Fail("cannot walk stacks in the kernel: {}. --capture copy works without", error.what());
+      }
+      options_.warn(fmt::format("using --capture copy: {}", error.what()));
+    }
+  }
+  builder_.SetFact(facts::kCapture, "copy");
+  if (options_.delay > 0) target.from_exec = false;
+  return OpenCopyCapture(target, context_.probes, followed_, ingest_);
+}
+
+std::vector<int> Session::Descriptors() const {
+  std::vector<int> all;
+  for (const auto& source : sources_)
+    std::ranges::copy(source->Descriptors(), std::back_inserter(all));
+  return all;
+}
+
+void Session::StartEvents(bool tasks_are_running) {
+  start_ = Now();
+  ingest_.SetStart(*start_);
+  for (const auto& source : std::span(sources_).subspan(1)) source->Start();
+  if (!tasks_are_running) return;
+  for (const auto& tracer : tracers_) tracer->JoinRunningTasks();
+}
+
+bool Session::Pump(Nanoseconds now) {
+  for (const auto& source : sources_) source->Drain(queue_);
+  const bool full = queue_.IsFull();
+  queue_.DeliverUpTo(now);
+  return full;
+}
+
+const RecordTotals& Session::Flush(Nanoseconds now) {
+  const Profile& profile = builder_.profile();
+  for (const EventTable& table : profile.events) totals_.events += table.size();
+  for (const Loss& loss : profile.losses) totals_.lost += loss.count;
+  totals_.stacks = ingest_.stack_counts().walked;
+  totals_.broken = ingest_.stack_counts().broken;
+  totals_.duration = now - start_.value_or(now);
+  builder_.SetFact(facts::kDuration, std::to_string(totals_.duration));
+  writer_.Drain(builder_);
+  totals_.file_bytes = output_.size();
+  return totals_;
+}
+
+RecordTotals Session::Finish() {
+  for (const auto& source : sources_) source->Stop();
+  const Nanoseconds end = Now();
+  while (Pump(kEndOfTime)) continue;
+  if (start_) {
+    for (const auto& tracer : tracers_) tracer->Finish(end);
+  }
+  Flush(end);
+  NameFrames(builder_, ingest_.modules());
+  writer_.Finish(builder_);
+  totals_.file_bytes = output_.size();
+  return totals_;
+}
+
+}  // namespace cairn

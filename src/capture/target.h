@@ -1,0 +1,28 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <vector>
+
+#include "ingest/records.h"
+
+namespace cairn {
+
+// Whom to record, with all the threads and children that they start.
+struct Target {
+  std::vector<TaskId> tasks;
+  bool from_exec = false;      // They have yet to exec, and are recorded from then on.
+  bool all_processes = false;  // Everything in the PID namespace but the recorder.
+};
+
+// The target's threads that are alive at the time of the record that is being delivered.
+struct FollowedTasks {
+  absl::flat_hash_map<uint32_t, uint32_t> pid_by_tid;
+  bool all_processes = false;
+  std::vector<std::function<void(const ExitRecord&)>> on_exit;
+
+  bool Has(uint32_t tid) const { return pid_by_tid.contains(tid); }
+};
+
+}  // namespace cairn
