@@ -5,23 +5,31 @@
 #include <algorithm>
 
 #include "analysis/view.h"
+#include "analysis/waits.h"
 
 namespace cairn {
 namespace {
 
-std::vector<Nanoseconds> CpuByThread(const Profile& profile, const EventFilter& filter) {
+// Context switches give exact times, but only samples can say which function used them.
+std::vector<Nanoseconds> CpuByThread(const Profile& profile, const Selection& selection,
+                                     const EventFilter& filter) {
   std::vector<Nanoseconds> cpu(profile.threads.size());
+  const bool by_function = !selection.focus.empty() || !selection.ignore.empty();
+  const EventTable* samples = profile.FindEvents(kProfileEvent);
+  const auto add = [&](ThreadId thread, Nanoseconds time) { cpu[thread] += time; };
+  if ((!by_function || samples == nullptr) && ForEachRun(profile, filter, add)) return cpu;
   for (const EventTable& table : profile.events) {
     const Column<int64_t>* times = CpuTimeOf(table);
-    if (times == nullptr) continue;
+    if (times == nullptr || (samples != nullptr && &table != samples)) continue;
     filter.ForEachRow(table, [&](size_t row) { cpu[table.threads[row]] += (*times)[row]; });
     break;
   }
   return cpu;
 }
 
-std::vector<ProcessTotal> Processes(const Profile& profile, const EventFilter& filter) {
-  const std::vector<Nanoseconds> cpu = CpuByThread(profile, filter);
+std::vector<ProcessTotal> Processes(const Profile& profile, const Selection& selection,
+                                    const EventFilter& filter) {
+  const std::vector<Nanoseconds> cpu = CpuByThread(profile, selection, filter);
   std::vector<ProcessTotal> totals(profile.processes.size());
   for (ThreadId id = 0; id < profile.threads.size(); ++id) {
     if (!filter.HasThread(id)) continue;
@@ -89,7 +97,7 @@ Overview Summarize(const Profile& profile, const Selection& selection) {
       counts[table.stacks[row]] += weight.Of(row);
     });
   }
-  overview.processes = Processes(profile, filter);
+  overview.processes = Processes(profile, selection, filter);
   for (const ProcessTotal& process : overview.processes) overview.cpu += process.cpu;
   overview.health = Health(profile, counts);
   overview.nameless = Nameless(profile, counts);

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "analysis/selection.h"
+
+namespace cairn {
+
+struct WaitTimes {
+  uint64_t count = 0;
+  Nanoseconds blocked = 0;
+  Nanoseconds ready = 0;
+  Nanoseconds longest = 0;
+  uint64_t open = 0;  // Those that outlasted the recording.
+
+  Nanoseconds total() const { return blocked + ready; }
+  void Add(const WaitTimes& other);
+};
+
+struct WakerTotal {
+  std::string_view kind;  // "thread", "timer" or "interrupt".
+  std::optional<ThreadId> thread;
+  StackId stack = 0;
+  WaitTimes times;
+};
+
+// The waits of one thread, in one state, on one path of functions.
+struct WaitTotal {
+  ThreadId thread = 0;
+  StackId stack = 0;
+  std::string_view state;
+  WaitTimes times;
+  std::vector<WakerTotal> wakers;
+};
+
+// Lists are longest first. Texts point into the profile.
+struct WaitSummary {
+  WaitTimes blocking;
+  WaitTimes preemption;
+  std::vector<WaitTotal> waits;
+  bool has_wakers = false;
+  uint64_t lost = 0;
+};
+
+// A wait counts for as much of it as lies in the selected range. With the weight "wait", "ready" or
+// "count", that is what orders the lists. Throws an Error if no context switches were recorded.
+WaitSummary SummarizeWaits(const Profile& profile, const Selection& selection);
+
+// Calls visit(thread, time) for each run on a CPU, cut to the filter's range. Returns false if the
+// profile has no context switches with CPU times.
+bool ForEachRun(const Profile& profile, const EventFilter& filter,
+                absl::FunctionRef<void(ThreadId, Nanoseconds)> visit);
+
+}  // namespace cairn
