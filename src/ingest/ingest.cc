@@ -7,6 +7,16 @@ void Ingest::Add(const MapRecord& record) {
   tasks_.Map(record.pid, mapping, builder_.profile().modules[mapping.module].identity.FileName());
 }
 
+void Ingest::Add(const ForkRecord& record) {
+  if (record.child.tid == record.child.pid) modules_.ForgetProcess(record.child.pid);
+  tasks_.Add(record);
+}
+
+void Ingest::Add(const NameRecord& record) {
+  if (record.exec) modules_.ForgetProcess(record.task.pid);
+  tasks_.Add(record);
+}
+
 void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                       std::span<const int64_t> values) {
   builder_.AddEvent(kind,

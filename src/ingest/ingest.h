@@ -26,8 +26,8 @@ class Ingest {
   Nanoseconds SinceStart(Nanoseconds time) const { return time > start_ ? time - start_ : 0; }
 
   void Add(const MapRecord& record);
-  void Add(const ForkRecord& record) { tasks_.Add(record); }
-  void Add(const NameRecord& record) { tasks_.Add(record); }
+  void Add(const ForkRecord& record);
+  void Add(const NameRecord& record);
   void Add(const ExitRecord& record) { tasks_.Add(record); }
 
   ThreadId ThreadOf(TaskId task) { return tasks_.IdOf(task); }

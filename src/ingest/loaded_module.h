@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "base/clock.h"
 #include "symbols/namer.h"
 #include "unwind/module_rules.h"
 
@@ -20,6 +21,15 @@ class LoadedModule {
   // Null until Rules() has been called.
   virtual ModuleRules* RulesIfLoaded() const { return nullptr; }
   virtual bool ChangedOnDisk() const { return false; }
+
+  // These differ from the above only for code that changes while it is mapped.
+  virtual ModuleRules* RulesAt(ModuleAddress /*address*/, ModuleRange /*mapping*/,
+                               Nanoseconds /*time*/) {
+    return Rules();
+  }
+  virtual ModuleAddress FrameAddress(ModuleAddress address, Nanoseconds /*time*/) {
+    return address;
+  }
 
   virtual std::unique_ptr<Namer> OpenNamer() { return nullptr; }
   // How to get the names that OpenNamer could not give.

@@ -1,9 +1,13 @@
 #include "ingest/mapped_binary.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 namespace cairn {
 namespace {
@@ -28,6 +32,19 @@ bool IsMappedFile(const FileDescriptor& file, const MapRecord& record) {
 
 }  // namespace
 
+FileDescriptor OpenRootOf(uint32_t pid) {
+  constexpr int kFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+  FileDescriptor root(open(fmt::format("/proc/{}/root", pid).c_str(), kFlags));
+  return root ? std::move(root) : FileDescriptor(open("/", kFlags));
+}
+
+FileDescriptor OpenInRoot(const FileDescriptor& root, const std::string& path) {
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  const FileDescriptor found(
+      static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
+  return found ? OpenRegularFile(fmt::format("/proc/self/fd/{}", found.get())) : FileDescriptor();
+}
+
 FileDescriptor OpenMappedBinary(const MapRecord& record, const std::string& path) {
   for (const std::string& link : {fmt::format("/proc/{}/map_files/{:x}-{:x}", record.pid,
                                               record.range.start.value, record.range.end.value),
@@ -35,10 +52,10 @@ FileDescriptor OpenMappedBinary(const MapRecord& record, const std::string& path
     if (FileDescriptor file = OpenRegularFile(link); HasInode(file, record.inode)) return file;
   }
   if (!path.starts_with('/')) return {};
-  for (const std::string& root : {fmt::format("/proc/{}/root", record.pid), std::string()}) {
-    if (FileDescriptor file = OpenRegularFile(root + path); IsMappedFile(file, record)) return file;
-  }
-  return {};
+  if (FileDescriptor file = OpenInRoot(OpenRootOf(record.pid), path); IsMappedFile(file, record))
+    return file;
+  FileDescriptor file = OpenRegularFile(path);
+  return IsMappedFile(file, record) ? std::move(file) : FileDescriptor();
 }
 
 }  // namespace cairn

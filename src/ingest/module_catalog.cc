@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/file_descriptor.h"
 #include "ingest/elf_module.h"
+#include "ingest/generated_module.h"
 #include "ingest/mapped_binary.h"
 #include "symbols/kernel_namer.h"
 
@@ -90,8 +91,31 @@ std::optional<ModuleId> ModuleCatalog::OpenFile(const MapRecord& record) {
   return by_file_[key] = Add(identity, std::move(image));
 }
 
+ModuleId ModuleCatalog::GeneratedCodeOf(uint32_t pid) {
+  const auto [entry, added] = generated_by_pid_.try_emplace(pid);
+  if (added) {
+    const auto number = static_cast<uint32_t>(builder_.profile().modules.size());
+    entry->second = builder_.AddModule(
+        {.kind = ModuleKind::kGenerated, .path = "[generated]", .fingerprint = number});
+    if (options_.live) pid_of_generated_[entry->second] = pid;
+  }
+  return entry->second;
+}
+
+void ModuleCatalog::ForgetProcess(uint32_t pid) {
+  generated_by_pid_.erase(pid);
+  absl::erase_if(running_generated_,
+                 [](const auto& entry) { return entry.second->RetireIfGone(); });
+}
+
+void ModuleCatalog::Tidy() {
+  for (const auto& [id, module] : running_generated_) module->Tidy();
+}
+
 Mapping ModuleCatalog::Resolve(const MapRecord& record) {
   Mapping mapping{.range = record.range, .since = record.time};
+  // The kernel lists this page for every process, but runs no code in it.
+  if (record.path == "[vsyscall]") return {.module = Unknown()};
   const bool has_binary = record.path == kVdso || !IsAnonymous(record.path);
   if (const std::optional<ModuleId> id = has_binary ? OpenFile(record) : std::nullopt) {
     const Image* image = Load(*id).image();
@@ -104,8 +128,12 @@ Mapping ModuleCatalog::Resolve(const MapRecord& record) {
       return mapping;
     }
   }
-  mapping.module = builder_.AddModule(
-      {.kind = ModuleKind::kGenerated, .path = "[generated]", .fingerprint = record.pid});
+  mapping.module = GeneratedCodeOf(record.pid);
+  if (options_.live && JitFiles::IsJitDump(record.path)) {
+    Load(mapping.module);
+    const auto running = running_generated_.find(mapping.module);
+    if (running != running_generated_.end()) running->second->files().AddJitDump(record);
+  }
   mapping.module_start = ModuleAddress(record.range.start.value);
   return mapping;
 }
@@ -114,6 +142,12 @@ LoadedModule& ModuleCatalog::Load(ModuleId id) {
   std::unique_ptr<LoadedModule>& slot = SlotOf(id);
   if (slot) return *slot;
   const ModuleIdentity& identity = builder_.profile().modules[id].identity;
+  if (const auto pid = pid_of_generated_.extract(id)) {
+    auto module =
+        std::make_unique<GeneratedModule>(pid.mapped(), *options_.architecture, options_.sources);
+    running_generated_[id] = module.get();
+    return *(slot = std::move(module));
+  }
   switch (identity.kind) {
     case ModuleKind::kFile:
     case ModuleKind::kVdso:

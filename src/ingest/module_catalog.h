@@ -14,6 +14,8 @@
 
 namespace cairn {
 
+class GeneratedModule;
+
 struct IngestOptions {
   SourceList sources = SourceList::Auto();
   SearchPaths search_paths;
@@ -40,6 +42,11 @@ class ModuleCatalog {
   // Whether addresses in this module are offsets in a file that could not be read.
   bool UsesFileOffsets(ModuleId id);
 
+  // The process has a new address space, or has ended.
+  void ForgetProcess(uint32_t pid);
+  // Frees the rules of generated code that has been replaced. No walk may be in progress.
+  void Tidy();
+
   ModuleId Kernel();
   ModuleId Unknown();
 
@@ -47,6 +54,7 @@ class ModuleCatalog {
   using FileKey = std::tuple<std::string, uint64_t, uint64_t, std::string>;
 
   std::optional<ModuleId> OpenFile(const MapRecord& record);
+  ModuleId GeneratedCodeOf(uint32_t pid);
   ModuleId Add(ModuleIdentity identity, std::unique_ptr<ElfImage> image);
   std::unique_ptr<LoadedModule>& SlotOf(ModuleId id);
 
@@ -56,6 +64,9 @@ class ModuleCatalog {
   std::vector<std::unique_ptr<LoadedModule>> outdated_;  // Their rules may still be pointed at.
   absl::flat_hash_map<FileKey, ModuleId> by_file_;
   std::optional<ModuleId> kernel_;
+  absl::flat_hash_map<uint32_t, ModuleId> generated_by_pid_;
+  absl::flat_hash_map<ModuleId, uint32_t> pid_of_generated_;
+  absl::flat_hash_map<ModuleId, GeneratedModule*> running_generated_;
 };
 
 }  // namespace cairn

@@ -31,8 +31,10 @@ class StackBuilder::ProcessCode : public CodeMap {
       last_ = process_.space.Find(address, time_);
     }
     if (last_ == nullptr) return std::nullopt;
-    return CodeLocation{last_->module, last_->ToModule(address),
-                        modules_.Load(last_->module).Rules(),
+    const ModuleAddress in_module = last_->ToModule(address);
+    const ModuleRange mapped{last_->module_start, last_->ToModule(last_->range.end)};
+    return CodeLocation{last_->module, in_module,
+                        modules_.Load(last_->module).RulesAt(in_module, mapped, time_),
                         profile_.modules[last_->module].identity.kind == ModuleKind::kGenerated};
   }
 
@@ -60,6 +62,7 @@ StackId StackBuilder::Build(const StackRecord& record, ThreadState& thread) {
   if (frames_.empty()) return EmptyStack(end);
   const StackId stack =
       Intern(end, std::holds_alternative<FastWalk>(record.user), code, thread.recent);
+  if (frames_.size() > kernel_depth_) AuditIfHot(thread.recent, code);
   ++counts_.walked;
   counts_.broken += IsBroken(thread.recent.end) ? 1 : 0;
   return stack;
@@ -81,6 +84,7 @@ StackEnd StackBuilder::Take(const CallChain& chain, ProcessCode& code) {
 }
 
 StackEnd StackBuilder::Take(const HandOver& hand_over, ProcessCode& code) {
+  modules_.Tidy();
   const IngestOptions& options = modules_.options();
   const Walk walk = WalkStack(
       hand_over.registers, *hand_over.memory, code,
@@ -92,6 +96,7 @@ StackEnd StackBuilder::Take(const HandOver& hand_over, ProcessCode& code) {
 
 void StackBuilder::Publish(const HandOver& hand_over, const Walk& walk, ProcessCode& code) {
   FastTables& tables = *hand_over.tables;
+  fast_tables_.insert(&tables);
   for (const WalkedFrame& frame : walk.frames) {
     const std::optional<CodeLocation> location =
         code.Locate(frame.is_return ? frame.pc - 1 : frame.pc);
@@ -123,6 +128,10 @@ FrameId StackBuilder::FrameOf(uint64_t packed, bool in_kernel, ProcessCode& code
   Frame frame{location ? location->address : ModuleAddress(walked.pc.value),
               location ? location->module : modules_.Unknown(),
               static_cast<uint8_t>(walked.is_return ? Frame::kReturn : 0), walked.source};
+  if (location && location->generated) {
+    frame.address = modules_.Load(frame.module).FrameAddress(frame.inside(), code.time()) +
+                    (walked.is_return ? 1 : 0);
+  }
   const auto [entry, added] = frame_ids_.try_emplace(frame);
   if (!added) return entry->second;
 
@@ -135,6 +144,33 @@ FrameId StackBuilder::FrameOf(uint64_t packed, bool in_kernel, ProcessCode& code
   return entry->second = builder_.AddFrame(frame);
 }
 
+void StackBuilder::Audit(uint64_t packed, ProcessCode& code) {
+  const WalkedFrame frame = UnpackFrame(packed);
+  const std::optional<CodeLocation> location =
+      code.Locate(frame.is_return ? frame.pc - 1 : frame.pc);
+  if (!location || location->rules == nullptr || !location->rules->Audit(location->address)) return;
+  for (FastTables* tables : fast_tables_) tables->PublishCode(*location->rules, location->address);
+}
+
+// Wrong unwind info can lead to a return address that passes every check.
+void StackBuilder::AuditIfHot(const RecentStack& recent, ProcessCode& code) {
+  constexpr uint8_t kHotCount = 3;
+  constexpr Nanoseconds kHeadStart = kSecond;
+  constexpr int kShareOfTime = 50;
+  const RecentStack::Level& leaf = recent.levels[recent.levels.size() - 1 - kernel_depth_];
+  if (leaf.frame >= leaf_counts_.size()) leaf_counts_.resize(leaf.frame + 1);
+  uint8_t& count = leaf_counts_[leaf.frame];
+  if (count > kHotCount || ++count <= kHotCount) return;
+  if (next_audit_ > code.time() + kHeadStart) {
+    count = 0;
+    return;
+  }
+  const Nanoseconds before = Now(CLOCK_THREAD_CPUTIME_ID);
+  Audit(leaf.packed, code);
+  next_audit_ =
+      std::max(next_audit_, code.time()) + (Now(CLOCK_THREAD_CPUTIME_ID) - before) * kShareOfTime;
+}
+
 bool StackBuilder::IsPlausibleCall(const RecentStack::Level& caller,
                                    const RecentStack::Level& callee, ProcessCode& code) {
   if (plausible_calls_.contains({caller.frame, callee.frame})) return true;
@@ -143,6 +179,7 @@ bool StackBuilder::IsPlausibleCall(const RecentStack::Level& caller,
   const std::optional<CodeLocation> from = code.LocateFrame(outer.pc, outer.is_return);
   const std::optional<CodeLocation> to = code.LocateFrame(inner.pc, inner.is_return);
   if (!from || !to || (outer.is_return && !IsPlausibleCaller(*from, *to, inner.is_return))) {
+    Audit(callee.packed, code);
     return false;
   }
   plausible_calls_.insert({caller.frame, callee.frame});
@@ -157,12 +194,15 @@ StackId StackBuilder::Intern(StackEnd end, bool check_calls, ProcessCode& code,
   size_t same = 0;
   if (recent.end == end && code.process().space.last_replacement() < earlier) {
     const size_t most = std::min(levels.size(), frames_.size());
-    while (same < most && levels[same].packed == frames_[frames_.size() - 1 - same]) ++same;
+    while (same < most && !levels[same].generated &&
+           levels[same].packed == frames_[frames_.size() - 1 - same])
+      ++same;
   }
   levels.resize(same);
   for (size_t i = frames_.size() - same; i-- > 0;) {
     const bool in_kernel = i < kernel_depth_;
     RecentStack::Level level{frames_[i], FrameOf(frames_[i], in_kernel, code)};
+    level.generated = builder_.profile().KindOf(level.frame) == ModuleKind::kGenerated;
     if (check_calls && !in_kernel && !levels.empty() &&
         !IsPlausibleCall(levels.back(), level, code)) {
       end = StackEnd::kBadReturnAddress;

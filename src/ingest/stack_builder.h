@@ -33,6 +33,8 @@ class StackBuilder {
 
   StackId Intern(StackEnd end, bool check_calls, ProcessCode& code, RecentStack& recent);
   FrameId FrameOf(uint64_t packed, bool in_kernel, ProcessCode& code);
+  void Audit(uint64_t packed, ProcessCode& code);
+  void AuditIfHot(const RecentStack& recent, ProcessCode& code);
   bool IsPlausibleCall(const RecentStack::Level& caller, const RecentStack::Level& callee,
                        ProcessCode& code);
 
@@ -45,6 +47,9 @@ class StackBuilder {
   absl::flat_hash_map<Frame, FrameId> frame_ids_;
   absl::flat_hash_set<std::pair<FrameId, FrameId>> plausible_calls_;
   absl::flat_hash_set<const ModuleRules*> walked_modules_;
+  absl::flat_hash_set<FastTables*> fast_tables_;
+  std::vector<uint8_t> leaf_counts_;  // By FrameId.
+  Nanoseconds next_audit_ = 0;
 };
 
 }  // namespace cairn

@@ -17,6 +17,7 @@ struct RecentStack {
     uint64_t packed = 0;
     FrameId frame = 0;
     StackId stack = 0;
+    bool generated = false;  // Then the same address may be other code next time.
   };
   std::vector<Level> levels;
   StackEnd end = StackEnd::kRoot;

@@ -13,6 +13,7 @@ namespace cairn {
 
 // The call that ends at a return address.
 struct CallSite {
+  ModuleAddress start;                  // Perhaps without its prefixes.
   std::optional<ModuleAddress> target;  // Absent if the call is, or may be, indirect.
 };
 
@@ -29,6 +30,7 @@ class Architecture {
   uint64_t address_mask = UINT64_MAX;  // The bits of a return address that are the address.
   uint64_t prologue_bytes = 0;         // The least that it takes to set up a frame pointer.
   std::span<const std::string_view> register_names;
+  std::string_view register_prefix;          // In assembler directives.
   std::span<const Register> perf_registers;  // By their bit in perf's register mask.
   Rule entry_rule;
   Rule frame_pointer_rule;

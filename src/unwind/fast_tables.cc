@@ -124,8 +124,10 @@ void FastTables::PublishCode(ModuleRules& rules, ModuleAddress address) {
   Module* module = Find(rules);
   if (module == nullptr || !module->extent.Contains(address)) return;
   const uint64_t index = (address - module->extent.start) / kChunkBytes;
-  if (module->published[index]) return;
-  module->published[index] = true;
+  if (std::exchange(module->corrections, rules.corrections()) != rules.corrections())
+    Retract(*module);
+  if (module->published[index] == rules.additions() + 1) return;
+  if (module->published[index] != 0 && rules.TableFunctionAt(address)) return;
 
   const ModuleAddress start = module->extent.start + index * kChunkBytes;
   const ModuleRange chunk = ModuleRange{start, start + kChunkBytes}.Within(module->extent);
@@ -135,18 +137,17 @@ void FastTables::PublishCode(ModuleRules& rules, ModuleAddress address) {
     if (row.empty()) return;
     std::fill_n(&rule_of_byte[row.start - start], row.size(), IndexOf(rule, rules.architecture()));
   });
+  module->published[index] = rules.additions() + 1;
+  module->corrections = rules.corrections();
   for (uint64_t offset = 0; offset < chunk.size(); offset += kPageBytes) {
     PublishPage(module->first_page + (start + offset - module->extent.start) / kPageBytes,
                 std::span(rule_of_byte).subspan(offset, kPageBytes));
   }
 }
 
-void FastTables::Retract(ModuleRules& rules) {
-  const auto found = modules_.find(&rules);
-  if (found == modules_.end()) return;
-  Module& module = found->second;
+void FastTables::Retract(Module& module) {
   std::fill_n(&tables_.pages[module.first_page], module.extent.size() / kPageBytes, 0);
-  module.published.assign(module.published.size(), false);
+  module.published.assign(module.published.size(), 0);
   InvalidateCaches();
 }
 

@@ -28,10 +28,9 @@ class FastTables {
   bool HasSpace(uint32_t generation) const;
   // The mappings are in address order.
   void PublishSpace(uint32_t generation, std::span<const MappedModule> mappings);
-  // Publishes the rules for the code around `address`, unless they are up to date.
+  // Publishes the rules for the code around `address`, unless they are up to date. If a rule of the
+  // module was corrected, all of them are taken back first.
   void PublishCode(ModuleRules& rules, ModuleAddress address);
-  // Takes back all of a module's rules.
-  void Retract(ModuleRules& rules);
 
  private:
   static constexpr uint64_t kChunkBytes = 32 << 10;
@@ -39,7 +38,9 @@ class FastTables {
   struct Module {
     ModuleRange extent;  // Whole pages.
     uint32_t first_page = 0;
-    std::vector<bool> published;  // By chunk.
+    // By chunk: one more than ModuleRules::additions when it was published, or zero.
+    std::vector<uint32_t> published;
+    size_t corrections = 0;
   };
   struct Published {
     uint32_t generation;
@@ -50,6 +51,7 @@ class FastTables {
   Module* Find(ModuleRules& rules);
   uint16_t IndexOf(const Rule& rule, const Architecture& architecture);
   void PublishPage(uint32_t page, std::span<const uint16_t> rule_of_byte);
+  void Retract(Module& module);
   void ResetIfFull();
   void InvalidateCaches();
   uint32_t NextSerial();

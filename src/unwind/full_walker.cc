@@ -9,6 +9,7 @@ struct Cursor {
   Registers registers;
   ProcessAddress pc;
   bool is_return = false;
+  bool starts_fiber = false;
   std::optional<CodeLocation> location;
 
   CodePoint point() const { return {location->address, is_return}; }
@@ -51,10 +52,21 @@ class Walker {
   // Moves to the caller, or says why the walk ends here.
   std::optional<StackEnd> Advance() {
     if (!here_.location) return StackEnd::kUnmappedCode;
+    if (here_.starts_fiber) return StackEnd::kRoot;
     ModuleRules* rules = here_.rules();
     const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
-    if (rule != nullptr) return Step(*rule);
+    if (rule != nullptr) {
+      std::optional<StackEnd> end = Step(*rule);
+      if (end && IsBroken(*end)) {
+        rules->Audit(here_.point().inside());
+        const Rule* corrected = rules->RuleAt(here_.point());
+        if (corrected != rule) end = Step(*corrected);
+      }
+      // Runtimes enter their own code in ways of their own, but keep frame pointers there.
+      const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode;
+      if (!retry) return end;
+    }
     StackEnd why = rules != nullptr ? StackEnd::kNoUnwindInfo : StackEnd::kMissingBinary;
     if (here_.location->generated) why = StackEnd::kGeneratedCode;
     if (!CanTryFramePointer() || Step(architecture_.frame_pointer_rule)) return why;
@@ -67,14 +79,14 @@ class Walker {
   bool IsNewThread() const {
     if (here_.is_return || here_.registers.Get(architecture_.result) != 0) return false;
     ModuleRules& rules = *here_.rules();
-    if (rules.FunctionAt(here_.location->address)) return false;
+    if (rules.TableFunctionAt(here_.location->address)) return false;
     constexpr int kMaxInstructions = 4;
     ModuleAddress at = here_.location->address;
     for (int i = 0; i < kMaxInstructions; ++i) {
       const std::optional<Instruction> instruction = architecture_.DecodeAt(rules.image(), at);
       if (!instruction || !instruction->FallsThrough() || instruction->IsCall()) return false;
       if (instruction->condition == Instruction::Condition::kEqual) {
-        const Rule* rule = rules.RuleAt({instruction->target, false});
+        const Rule* rule = rules.TableRuleAt(instruction->target);
         return rule != nullptr && rule->IsRoot();
       }
       at = instruction->range.end;
@@ -96,10 +108,22 @@ class Walker {
       return StackEnd::kRoot;
     }
     Cursor caller;
-    if (const auto failure = FindCaller(rule, caller)) return failure;
+    if (const auto failure = FindCaller(rule, caller); failure && !StartsFiber(rule, caller))
+      return failure;
     walk_.frames.back().source = rule.source;
     here_ = caller;
     return std::nullopt;
+  }
+
+  // The outermost function of a fiber was not called; its return address was planted.
+  bool StartsFiber(const Rule& rule, Cursor& caller) {
+    if (rule.source == FrameSource::kFramePointer || caller.rules() == nullptr ||
+        caller.location->generated || here_.rules() == nullptr ||
+        here_.rules()->Audit(here_.point().inside())) {
+      return false;
+    }
+    caller.is_return = false;
+    return caller.starts_fiber = caller.rules()->IsFiberStart(caller.location->address);
   }
 
   std::optional<StackEnd> FindCaller(const Rule& rule, Cursor& caller) {

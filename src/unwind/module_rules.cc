@@ -1,67 +1,62 @@
 #include "unwind/module_rules.h"
 
 #include <algorithm>
+#include <ranges>
 
-#include "unwind/cfi_source.h"
+#include "unwind/code/audit.h"
 
 namespace cairn {
 namespace {
 
-// Looks for the debug file only when an address needs it.
-class DebugFileSource : public RuleSource {
- public:
-  explicit DebugFileSource(DebugImageFinder find) : find_(std::move(find)) {}
-
-  std::optional<Rule> RuleAt(CodePoint point) override {
-    if (const DebugImageFinder find = std::exchange(find_, nullptr)) {
-      if (const ElfImage* image = find()) source_ = OpenDebugFrame(*image);
-    }
-    return source_ ? source_->RuleAt(point) : std::nullopt;
-  }
-  void ForEachRow(ModuleRange range, RowVisitor visit) override {
-    if (source_) source_->ForEachRow(range, visit);
-  }
-  std::optional<ModuleRange> FunctionAt(ModuleAddress address) override {
-    return source_ ? source_->FunctionAt(address) : std::nullopt;
-  }
-  void ForEachFunction(ModuleRange range, absl::FunctionRef<void(ModuleRange)> visit) override {
-    if (source_) source_->ForEachFunction(range, visit);
-  }
-
- private:
-  DebugImageFinder find_;
-  std::unique_ptr<RuleSource> source_;
-};
+// Reading code costs about 0.3 ms a kilobyte. Small modules are audited before the fast walker
+// sees their rules; in large ones, what is suspect or hot.
+constexpr uint64_t kSmallModuleBytes = 96 << 10;
+constexpr uint64_t kAuditAllowanceOfLargeModule = 16 << 10;
 
 }  // namespace
 
-ModuleRules::ModuleRules(const Image& image, const SourceList& /*sources*/)
-    : image_(image), architecture_(*ArchitectureOf(image.machine())) {}
-
-ModuleRules::ModuleRules(const ElfImage& image, const SourceList& sources,
-                         DebugImageFinder find_debug_image)
-    : ModuleRules(image, sources) {
-  if (sources.Has(FrameSource::kCfi)) {
-    sources_.push_back(OpenEhFrame(image));
-    sources_.push_back(OpenDebugFrame(image));
-    sources_.push_back(std::make_unique<DebugFileSource>(std::move(find_debug_image)));
+ModuleRules::ModuleRules(const Image& image, const SourceList& sources, Setup setup)
+    : image_(image), setup_(std::move(setup)) {
+  for (const FrameSource source : sources.sources()) {
+    reads_code_ |= source == FrameSource::kCode;
+    if (!setup_.open_tables) continue;
+    for (std::unique_ptr<RuleSource>& table : setup_.open_tables(source)) {
+      if (table) (reads_code_ ? late_tables_ : tables_).push_back(std::move(table));
+    }
   }
-  std::erase(sources_, nullptr);
-  if (const auto entry = image.program_entry()) entry_routine_ = FindEntryRoutine(*entry);
+  if (setup_.program_entry) entry_routine_ = FindEntryRoutine(*setup_.program_entry);
+  const uint64_t size = image.CodeExtent().size();
+  audit_allowance_ = size <= kSmallModuleBytes ? size : kAuditAllowanceOfLargeModule;
 }
 
 ModuleRules::~ModuleRules() = default;
 
+code::ModuleCode& ModuleRules::Code() {
+  if (!code_) {
+    code::Hints hints;
+    if (setup_.add_hints) setup_.add_hints(hints);
+    code_ = std::make_unique<code::ModuleCode>(image_, architecture(), std::move(hints));
+  }
+  return *code_;
+}
+
+code::CodeSource& ModuleRules::DerivedRules() {
+  if (!derived_) derived_ = std::make_unique<code::CodeSource>(Code(), *this, setup_.generated);
+  return *derived_;
+}
+
+uint32_t ModuleRules::additions() const { return derived_ ? derived_->revision() : 0; }
+
 // Nothing called the entry routine, though few say so.
 ModuleRange ModuleRules::FindEntryRoutine(ModuleAddress entry) {
-  if (const auto function = FunctionAt(entry); function && function->start == entry) {
+  if (const auto function = TableFunctionAt(entry); function && function->start == entry) {
     return *function;
   }
   constexpr uint64_t kMaxBytes = 256;
   ModuleAddress limit = entry + kMaxBytes;
   ModuleAddress end = entry;
-  while (end < limit && !FunctionAt(end)) {
-    const std::optional<Instruction> instruction = architecture_.DecodeAt(image_, end);
+  while (end < limit && !TableFunctionAt(end)) {
+    const std::optional<Instruction> instruction = architecture().DecodeAt(image_, end);
     if (!instruction) break;
     end = instruction->range.end;
     if (!instruction->FallsThrough()) break;
@@ -72,11 +67,85 @@ ModuleRange ModuleRules::FindEntryRoutine(ModuleAddress entry) {
   return {entry, end};
 }
 
+const Rule* ModuleRules::Intern(std::optional<Rule> rule) {
+  return rule ? &*rules_.insert(*std::move(rule)).first : nullptr;
+}
+
+void ModuleRules::LoadAllTables() {
+  for (const auto& table : tables_) table->RuleAt({});
+}
+
+const Rule* ModuleRules::TableRuleAt(ModuleAddress address) {
+  if (entry_routine_.Contains(address)) return Intern(Rule{});
+  for (const auto& table : tables_) {
+    if (auto rule = table->RuleAt({address})) return Intern(std::move(rule));
+  }
+  return nullptr;
+}
+
+void ModuleRules::ForEachTableRow(ModuleRange range, RowVisitor visit) {
+  for (const auto& table : std::views::reverse(tables_)) table->ForEachRow(range, visit);
+  if (entry_routine_.Overlaps(range)) visit(entry_routine_, Rule{});
+}
+
+void ModuleRules::ForEachTableFunction(ModuleRange range,
+                                       absl::FunctionRef<void(ModuleRange)> visit) {
+  for (const auto& table : tables_) table->ForEachFunction(range, visit);
+  if (entry_routine_.Overlaps(range)) visit(entry_routine_);
+}
+
+std::optional<ModuleRange> ModuleRules::TableFunctionAt(ModuleAddress address) {
+  for (const auto& table : tables_) {
+    if (const auto function = table->FunctionAt(address)) return function;
+  }
+  if (entry_routine_.Contains(address)) return entry_routine_;
+  return std::nullopt;
+}
+
+std::optional<ModuleRange> ModuleRules::FunctionAt(ModuleAddress address) {
+  if (const auto function = TableFunctionAt(address)) return function;
+  return DerivedRules().FunctionAt(address);
+}
+
+bool ModuleRules::Audit(ModuleAddress address) {
+  const std::optional<ModuleRange> function = reads_code_ ? TableFunctionAt(address) : std::nullopt;
+  if (!function || !audited_.insert(function->start).second) return false;
+  const std::vector<code::Correction> corrections = code::Audit(Code(), *this, *function);
+  for (const code::Correction& correction : corrections) {
+    corrected_[correction.instruction.end] = {correction.instruction.start,
+                                              Intern(correction.rule)};
+  }
+  if (!corrections.empty()) rule_at_.clear();
+  return !corrections.empty();
+}
+
+void ModuleRules::AuditIfAllowed(ModuleRange function) {
+  if (function.size() > audit_allowance_ || audited_.contains(function.start)) return;
+  audit_allowance_ -= function.size();
+  Audit(function.start);
+}
+
 std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
-  if (entry_routine_.Contains(point.inside())) return Rule{};
-  if (auto rule = architecture_.SignalReturnRule(image_, point.pc)) return rule;
-  for (const auto& source : sources_) {
-    if (auto rule = source->RuleAt(point)) return rule;
+  const ModuleAddress inside = point.inside();
+  if (entry_routine_.Contains(inside)) return Rule{};
+  if (auto rule = architecture().SignalReturnRule(image_, point.pc)) return rule;
+  if (const auto function = audit_allowance_ > 0 ? TableFunctionAt(inside) : std::nullopt) {
+    AuditIfAllowed(*function);
+  }
+  if (const auto found = corrected_.upper_bound(inside);
+      found != corrected_.end() && found->second.first <= inside) {
+    return *found->second.second;
+  }
+  for (const auto& table : tables_) {
+    if (auto rule = table->RuleAt(point)) return rule;
+  }
+  // A thread in a system call that never returns stands just past the end of its function.
+  if (!point.is_return && architecture().FollowsSystemCall(image_, point.pc)) {
+    if (const Rule* rule = TableRuleAt(point.pc - 1)) return *rule;
+  }
+  if (auto rule = reads_code_ ? DerivedRules().RuleAt(point) : std::nullopt) return rule;
+  for (const auto& table : late_tables_) {
+    if (auto rule = table->RuleAt(point)) return rule;
   }
   return std::nullopt;
 }
@@ -84,74 +153,20 @@ std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
 const Rule* ModuleRules::RuleAt(CodePoint point) {
   const std::pair key(point.pc, point.is_return);
   if (const auto found = rule_at_.find(key); found != rule_at_.end()) return found->second;
-  std::optional<Rule> rule = FindRule(point);
-  // A thread in a system call that never returns stands just past the end of its function.
-  if (!rule && !point.is_return && architecture_.FollowsSystemCall(image_, point.pc)) {
-    rule = FindRule({point.pc - 2, false});
-  }
-  return rule_at_[key] = rule ? &*rules_.insert(*std::move(rule)).first : nullptr;
+  const Rule* rule = Intern(FindRule(point));
+  return rule_at_[key] = rule;
 }
 
 void ModuleRules::ForEachRow(ModuleRange range, RowVisitor visit) {
-  for (auto source = sources_.rbegin(); source != sources_.rend(); ++source) {
-    (*source)->ForEachRow(range, visit);
+  if (image_.CodeExtent().size() <= kSmallModuleBytes) {
+    ForEachTableFunction(range, [&](ModuleRange function) { AuditIfAllowed(function); });
   }
-  if (entry_routine_.Overlaps(range)) visit(entry_routine_, Rule{});
-}
-
-std::optional<ModuleRange> ModuleRules::FunctionAt(ModuleAddress address) {
-  for (const auto& source : sources_) {
-    if (const auto function = source->FunctionAt(address)) return function;
+  if (derived_ && reads_code_) derived_->ForEachRow(range, visit);
+  ForEachTableRow(range, visit);
+  for (auto next = corrected_.upper_bound(range.start);
+       next != corrected_.end() && next->second.first < range.end; ++next) {
+    visit({next->second.first, next->first}, *next->second.second);
   }
-  if (entry_routine_.Contains(address)) return entry_routine_;
-  return std::nullopt;
-}
-
-ModuleRules::Reach ModuleRules::FindReach(ModuleAddress target) {
-  constexpr uint64_t kMaxBytes = 32 << 10;
-  Reach reach;
-  uint64_t scanned = 0;
-  for (std::vector pending = {target}; !pending.empty();) {
-    const ModuleAddress next = pending.back();
-    pending.pop_back();
-    if (std::ranges::any_of(reach.functions, [&](auto seen) { return seen.Contains(next); })) {
-      continue;
-    }
-    const std::optional<ModuleRange> function = FunctionAt(next);
-    if (!function || (scanned += function->size()) > kMaxBytes) return {.anywhere = true};
-    reach.functions.push_back(*function);
-    for (ModuleAddress at = function->start; at < function->end;) {
-      const std::optional<Instruction> instruction = architecture_.DecodeAt(image_, at);
-      if (!instruction) return {.anywhere = true};
-      // A call within the function is how a retpoline jumps.
-      const bool calls_inside = instruction->flow == Flow::kCall &&
-                                function->Contains(instruction->target - 1) &&
-                                instruction->target != function->end;
-      if (instruction->flow == Flow::kIndirectJump || calls_inside) return {.anywhere = true};
-      if (instruction->JumpsDirectly()) pending.push_back(instruction->target);
-      at = instruction->range.end;
-      if (at >= function->end && instruction->FallsThrough() && !instruction->IsCall()) {
-        pending.push_back(at);
-      }
-    }
-  }
-  return reach;
-}
-
-bool ModuleRules::CanReach(ModuleAddress target, std::optional<ModuleAddress> callee) {
-  if (image_.CodeAt(target).empty()) return false;
-  if (callee) {
-    const std::optional<ModuleRange> function = FunctionAt(*callee);
-    if (!function || function->Contains(target)) return true;
-    // A cold part can be entered by an exception, with no jump.
-    const Rule* first = RuleAt({function->start, false});
-    if (first == nullptr || first->cfa != architecture_.entry_rule.cfa) return true;
-  }
-  if (!reach_from_.contains(target)) reach_from_[target] = FindReach(target);
-  const Reach& reach = reach_from_[target];
-  return reach.anywhere || (callee && std::ranges::any_of(reach.functions, [&](ModuleRange range) {
-                              return range.Contains(*callee);
-                            }));
 }
 
 }  // namespace cairn

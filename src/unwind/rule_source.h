@@ -35,6 +35,18 @@ class RuleSource {
   virtual void ForEachFunction(ModuleRange range, absl::FunctionRef<void(ModuleRange)> visit) = 0;
 };
 
+// The sources of a module that are preferred to its code, taken together. This base has none.
+class RuleTables {
+ public:
+  virtual ~RuleTables() = default;
+
+  virtual const Rule* TableRuleAt(ModuleAddress /*address*/) { return nullptr; }
+  // A row that is visited later takes precedence over those before it.
+  virtual void ForEachTableRow(ModuleRange /*range*/, RowVisitor /*visit*/) {}
+  virtual void ForEachTableFunction(ModuleRange /*range*/,
+                                    absl::FunctionRef<void(ModuleRange)> /*visit*/) {}
+};
+
 // A source that lists its functions, each with its rows.
 class FunctionTable : public RuleSource {
  public:

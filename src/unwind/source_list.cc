@@ -11,7 +11,9 @@
 namespace cairn {
 namespace {
 
-constexpr std::array kSelectable = {FrameSource::kCfi, FrameSource::kFramePointer};
+constexpr std::array kSelectable = {FrameSource::kCfi,   FrameSource::kSframe,
+                                    FrameSource::kPdata, FrameSource::kGo,
+                                    FrameSource::kCode,  FrameSource::kFramePointer};
 
 }  // namespace
 

@@ -57,15 +57,16 @@ size_t IndirectCallLength(uint8_t modrm, uint8_t sib) {
   return (has_sib ? 3 : 2) + (long_displacement ? 4 : mode);
 }
 
-bool EndsInIndirectCall(Bytes code) {
+// Zero if the code does not end in one.
+size_t IndirectCallAtEnd(Bytes code) {
   for (size_t length = 2; length <= code.size(); ++length) {
     const Bytes call = code.last(length);
     if (call[0] == 0xff && (call[1] >> 3 & 7) == 2 &&
         IndirectCallLength(call[1], length > 2 ? call[2] : 0) == length) {
-      return true;
+      return length;
     }
   }
-  return false;
+  return 0;
 }
 
 class Amd64 : public Architecture {
@@ -79,6 +80,7 @@ class Amd64 : public Architecture {
     callee_saved = Bit(kRbx) | Bit(kRbp) | Bit(kR12) | Bit(kR13) | Bit(kR14) | Bit(kR15);
     prologue_bytes = 8;
     register_names = kNames;
+    register_prefix = "%";
     perf_registers = kPerfOrder;
     entry_rule = {.cfa = Formula::Value(kRsp, 8), .return_address = Formula::Load(kCfa, -8)};
     frame_pointer_rule = {.cfa = Formula::Value(kRbp, 16),
@@ -100,9 +102,10 @@ class Amd64 : public Architecture {
     constexpr size_t kLongestCall = 7;
     constexpr size_t kDirectCall = 5;
     const Bytes code = image.CodeBefore(address, kLongestCall);
-    if (EndsInIndirectCall(code)) return CallSite{};
+    if (const size_t length = IndirectCallAtEnd(code)) return CallSite{address - length};
     if (code.size() < kDirectCall || code.last(kDirectCall)[0] != 0xe8) return std::nullopt;
-    return CallSite{address + ByteReader(code.last(sizeof(int32_t)), "a call").Read<int32_t>()};
+    return CallSite{address - kDirectCall,
+                    address + ByteReader(code.last(sizeof(int32_t)), "a call").Read<int32_t>()};
   }
 
   bool FollowsSystemCall(const Image& image, ModuleAddress address) const override {

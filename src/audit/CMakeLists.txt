@@ -1,0 +1,1 @@
+cairn_stage(audit USES unwind symbols)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "unwind/architecture.h"
+
+namespace cairn {
+
+// The assembler directives that turn one rule into the next.
+std::vector<std::string> CfiDirectives(const Rule& from, const Rule& to,
+                                       const Architecture& architecture);
+
+}  // namespace cairn

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/address.h"
+
+namespace cairn {
+
+// How often the code analysis reproduces a binary's CFI, when that is hidden from it. It counts the
+// instructions that have CFI, without padding.
+struct Score {
+  uint64_t right = 0;
+  uint64_t unanswered = 0;  // Also where the two use routes that cannot be compared.
+  std::vector<ModuleAddress> wrong;
+  // Not in the total: roots, signal frames, context switches, and CFI that `check` finds wrong.
+  uint64_t left_out = 0;
+
+  uint64_t total() const { return right + unanswered + wrong.size(); }
+};
+
+// Throws an Error if the file cannot be checked.
+Score ScoreCodeAnalysis(const std::string& path);
+
+}  // namespace cairn

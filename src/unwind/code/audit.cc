@@ -1,0 +1,103 @@
+#include "unwind/code/audit.h"
+
+#include <algorithm>
+
+namespace cairn::code {
+namespace {
+
+class Auditor {
+ public:
+  Auditor(ModuleCode& code, RuleTables& tables, ModuleRange function)
+      : code_(code), tables_(tables), function_(function) {
+    tables.ForEachTableRow(function, [&](ModuleRange row, const Rule& rule) {
+      if (!row.Overlaps(function)) return;
+      if (!stated_.empty() && row.start < stated_.back().first.end) stated_.clear();
+      stated_.emplace_back(row, rule);
+    });
+  }
+
+  // The rule at the function's first instruction is trusted, and the rest follows from it.
+  bool TraceFromStart(DerivedRows* rows) {
+    const Rule* first = StatedAt(function_.start);
+    if (first == nullptr || first->IsRoot() || first->signal_frame) return false;
+    Trace trace(code_, function_.start, [&](ModuleAddress at) { return KnownOutside(at); });
+    if (trace.Run(first) == Trace::Outcome::kContradicted || trace.habits().leaves_unbalanced ||
+        trace.habits().meets_data) {
+      return false;
+    }
+    Collect(trace, rows);
+    return true;
+  }
+
+  // These are reached through jump tables.
+  void TraceOtherBlocks(DerivedRows& rows) {
+    size_t work = 0;
+    for (ModuleAddress at = function_.start; at < function_.end && work < FlowGraph::kMaxNodes;) {
+      const std::optional<Instruction> instruction = code_.Decode(at);
+      if (!instruction) return;
+      if (!rows.Covers(at) && !instruction->is_padding) {
+        Trace trace(code_, at, [&](ModuleAddress address) {
+          return rows.StartsAt(address) ? rows.RuleAt(address) : KnownOutside(address);
+        });
+        work += trace.size();
+        if (trace.Run(nullptr) == Trace::Outcome::kConfirmed) Collect(trace, &rows);
+      }
+      at = instruction->range.end;
+    }
+  }
+
+  std::vector<Correction> corrections;
+
+ private:
+  const Rule* StatedAt(ModuleAddress address) const {
+    const auto next =
+        std::ranges::upper_bound(stated_, address, {}, [](auto& row) { return row.first.start; });
+    return next != stated_.begin() && next[-1].first.Contains(address) ? &next[-1].second : nullptr;
+  }
+
+  // A root stands for "no exit", where other code has no table.
+  const Rule* KnownOutside(ModuleAddress address) {
+    static const Rule kRoot;
+    if (function_.Contains(address)) return nullptr;
+    const Rule* rule = tables_.TableRuleAt(address);
+    return rule != nullptr && rule->cfa == code_.architecture().entry_rule.cfa ? rule : &kRoot;
+  }
+
+  void Collect(const Trace& trace, DerivedRows* rows) {
+    trace.ForEachStep([&](const Trace::Step& step) {
+      const ModuleRange range = step.instruction.range;
+      if (rows != nullptr) rows->Set(range, RuleFor(trace.frame(), step.state));
+      const Rule* stated = StatedAt(range.start);
+      if (!step.certain || stated == nullptr || step.instruction.is_padding) return;
+      const Agreement agreement = Compare(*stated, trace.frame(), step.state);
+      if (agreement == Agreement::kAgrees || agreement == Agreement::kCannotTell) return;
+      if (std::optional<Rule> rule = RuleFor(trace.frame(), step.state)) {
+        rule->source = FrameSource::kCodeOverCfi;
+        corrections.push_back({range, *std::move(rule), agreement == Agreement::kWrongFrame});
+      }
+    });
+  }
+
+  ModuleCode& code_;
+  RuleTables& tables_;
+  ModuleRange function_;
+  std::vector<std::pair<ModuleRange, Rule>> stated_;
+};
+
+}  // namespace
+
+std::vector<Correction> Audit(ModuleCode& code, RuleTables& tables, ModuleRange function,
+                              DerivedRows* derived) {
+  Auditor auditor(code, tables, function);
+  if (!auditor.TraceFromStart(nullptr) || auditor.corrections.empty()) return {};
+  DerivedRows own_rows;
+  DerivedRows& rows = derived != nullptr ? *derived : own_rows;
+  auditor.corrections.clear();
+  auditor.TraceFromStart(&rows);
+  auditor.TraceOtherBlocks(rows);
+  std::ranges::sort(auditor.corrections, {},
+                    [](const Correction& one) { return one.instruction.start; });
+  return std::move(auditor.corrections);
+}
+
+}  // namespace cairn::code

@@ -1,0 +1,97 @@
+#include "unwind/code/hints.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <array>
+
+#include "binary/elf_symbols.h"
+#include "binary/x86_64/plt.h"
+
+namespace cairn::code {
+namespace {
+
+// The first stub of a lazy PLT is entered with the index of the relocation pushed.
+void AddPltHeader(const ElfImage& image, const Architecture& architecture, Hints& hints) {
+  const Section* plt = image.FindSection(".plt");
+  if (plt == nullptr || image.machine() != Machine::kAmd64) return;
+  const std::optional<Instruction> first = architecture.DecodeAt(image, plt->range.start);
+  if (!first || first->flow != Flow::kNext || first->reference.value == 0) return;
+  Rule rule = architecture.entry_rule;
+  rule.cfa.offset += sizeof(uint64_t);
+  hints.rules.emplace_back(plt->range.start, rule);
+}
+
+}  // namespace
+
+bool IsNeverReturningName(std::string_view name) {
+  constexpr std::array<std::string_view, 32> kNames = {"abort",
+                                                       "exit",
+                                                       "_exit",
+                                                       "_Exit",
+                                                       "quick_exit",
+                                                       "thrd_exit",
+                                                       "pthread_exit",
+                                                       "longjmp",
+                                                       "_longjmp",
+                                                       "siglongjmp",
+                                                       "__longjmp_chk",
+                                                       "err",
+                                                       "errx",
+                                                       "verr",
+                                                       "verrx",
+                                                       "__assert_fail",
+                                                       "__assert_perror_fail",
+                                                       "__stack_chk_fail",
+                                                       "__chk_fail",
+                                                       "__fortify_fail",
+                                                       "_Unwind_Resume",
+                                                       "__pthread_unwind_next",
+                                                       "__cxa_throw",
+                                                       "__cxa_rethrow",
+                                                       "__cxa_bad_cast",
+                                                       "__cxa_bad_typeid",
+                                                       "__cxa_call_unexpected",
+                                                       "__cxa_call_terminate",
+                                                       "__cxa_throw_bad_array_new_length",
+                                                       "__cxa_pure_virtual",
+                                                       "_ZSt9terminatev",
+                                                       "_ZSt10unexpectedv"};
+  name = name.substr(0, name.find('@'));
+  return std::ranges::find(kNames, name) != kNames.end() ||
+         (name.starts_with("_ZSt") && name.find("__throw_") != std::string_view::npos);
+}
+
+Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
+  Hints hints;
+  for (const uint32_t table : {SHT_SYMTAB, SHT_DYNSYM}) {
+    for (const ElfSymbol& symbol : ReadCodeSymbols(image, table)) {
+      const bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+      if (is_function && symbol.name.find(".cold") == std::string_view::npos) {
+        hints.functions.push_back(symbol.address);
+      } else if (symbol.type == STT_NOTYPE && symbol.binding != STB_LOCAL) {
+        hints.pointed_at.push_back(symbol.address);
+      }
+      if (symbol.binding != STB_LOCAL && IsNeverReturningName(symbol.name)) {
+        hints.never_return.insert(symbol.address);
+      }
+    }
+  }
+  for (const Relocation& relocation : ReadRelocations(image)) {
+    if (IsNeverReturningName(relocation.symbol)) hints.never_return.insert(relocation.slot);
+    if (!image.CodeAt(relocation.target).empty()) hints.pointed_at.push_back(relocation.target);
+  }
+  for (const PltStub& stub : ReadPltStubs(image)) {
+    if (IsNeverReturningName(stub.relocation.symbol)) hints.never_return.insert(stub.range.start);
+  }
+  for (const int64_t tag : {DT_INIT, DT_FINI}) {
+    if (const auto address = image.FindDynamicEntry(tag)) hints.functions.emplace_back(*address);
+  }
+  for (const Section& section : image.sections()) {
+    if (section.executable) hints.sections.push_back(section.range);
+  }
+  AddPltHeader(image, architecture, hints);
+  return hints;
+}
+
+}  // namespace cairn::code

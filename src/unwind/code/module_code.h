@@ -1,0 +1,43 @@
+#pragma once
+
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
+
+#include "unwind/code/hints.h"
+
+namespace cairn::code {
+
+enum class Returns : uint8_t { kSurely, kPerhaps, kNever };
+
+// A module's code, and what has been learnt about its functions.
+class ModuleCode {
+ public:
+  ModuleCode(const Image& image, const Architecture& architecture, Hints hints);
+
+  const Image& image() const { return image_; }
+  const Architecture& architecture() const { return architecture_; }
+  const Hints& hints() const { return hints_; }
+  std::optional<Instruction> Decode(ModuleAddress address) const {
+    return architecture_.DecodeAt(image_, address);
+  }
+
+  // An entry is called, or is named as a function. What is pointed at may be a label, or data.
+  const absl::btree_set<ModuleAddress>& entries() const { return entries_; }
+  const absl::btree_set<ModuleAddress>& pointed_at() const { return pointed_at_; }
+  void NoteTargetsOf(const Instruction& instruction);
+
+  Returns CallReturns(const Instruction& call) { return CallReturns(call, 0); }
+
+ private:
+  Returns CallReturns(const Instruction& call, int depth);
+  Returns Explore(ModuleAddress function, int depth);
+
+  const Image& image_;
+  const Architecture& architecture_;
+  Hints hints_;
+  absl::btree_set<ModuleAddress> entries_;
+  absl::btree_set<ModuleAddress> pointed_at_;
+  absl::flat_hash_map<ModuleAddress, Returns> returns_;
+};
+
+}  // namespace cairn::code
