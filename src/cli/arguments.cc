@@ -59,6 +59,7 @@ void Arguments::List(const Spec& spec, std::vector<std::string>& values) {
       ->type_name(spec.value)
       ->group(group_)
       ->expected(1, spec.names.starts_with('-') ? 1 : CLI::detail::expected_max_vector_size)
+      ->allow_extra_args(!spec.names.starts_with('-'))
       ->take_all();
 }
 
