@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,7 +59,6 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
 }  // namespace
 
 void BpfPrograms::Deleter::operator()(cairn_bpf* skeleton) const { cairn_bpf__destroy(skeleton); }
-void BpfPrograms::Deleter::operator()(ring_buffer* rings) const { ring_buffer__free(rings); }
 
 BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
                          const IngestOptions& options) {
@@ -129,20 +129,23 @@ void BpfPrograms::Configure(const Probe& probe, uint16_t index, bool with_idle_t
   }
 }
 
+void BpfPrograms::AddRing(int descriptor, size_t bytes) {
+  // A ring is readable whenever it holds a record, so only the edges tell of a wake.
+  epoll_event edges{.events = EPOLLIN | EPOLLET};
+  if (descriptor < 0 || epoll_ctl(wakes_.get(), EPOLL_CTL_ADD, descriptor, &edges) != 0) {
+    FailWithErrno("cannot create a BPF ring");
+  }
+  rings_.emplace_back(descriptor, bytes);
+}
+
 void BpfPrograms::CreateRings() {
-  const auto on_record = [](void* self, void* data, size_t size) {
-    auto& visit = *static_cast<BpfPrograms*>(self)->visit_;
-    return visit({static_cast<const uint8_t*>(data), size}) ? 0 : -1;
-  };
-  rings_.reset(ring_buffer__new(bpf_map__fd(skeleton_->maps.hand_overs), on_record, this, nullptr));
-  if (!rings_) FailWithErrno("cannot map a BPF ring");
+  wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
+  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), kHandOverRingBytes);
   std::vector<int> rings;
   for (size_t i = 0; i < cpus_.size(); ++i) {
     rings.push_back(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, ring_bytes_, nullptr));
     descriptors_.emplace_back(rings.back());
-    if (rings.back() < 0 || ring_buffer__add(rings_.get(), rings.back(), on_record, this) != 0) {
-      FailWithErrno("cannot create a BPF ring");
-    }
+    AddRing(rings.back(), ring_bytes_);
   }
   // Each update of a map of maps waits for a grace period; a batch waits once.
   uint32_t count = rings.size();
@@ -172,7 +175,10 @@ void BpfPrograms::Attach(const Probe& probe, size_t index) {
   }
 }
 
-int BpfPrograms::ring_descriptor() const { return ring_buffer__epoll_fd(rings_.get()); }
+void BpfPrograms::AcknowledgeWakes() {
+  std::vector<epoll_event> events(rings_.size());
+  epoll_wait(wakes_.get(), events.data(), static_cast<int>(events.size()), 0);
+}
 
 uint64_t BpfPrograms::LostOf(size_t probe) const {
   return std::atomic_ref(skeleton_->bss->lost[probe]).load();
@@ -180,12 +186,6 @@ uint64_t BpfPrograms::LostOf(size_t probe) const {
 
 void BpfPrograms::SetEnabled(bool enabled) {
   std::atomic_ref(skeleton_->bss->enabled).store(enabled ? 1 : 0);
-}
-
-void BpfPrograms::Drain(absl::FunctionRef<bool(Bytes)> visit) {
-  visit_ = &visit;
-  ring_buffer__consume(rings_.get());
-  visit_ = nullptr;
 }
 
 }  // namespace cairn

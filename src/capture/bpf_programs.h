@@ -1,17 +1,15 @@
 #pragma once
 
-#include <absl/functional/function_ref.h>
-
 #include <memory>
 #include <vector>
 
 #include "capture/bpf/protocol.h"
+#include "capture/bpf_ring.h"
 #include "capture/perf_event.h"
 #include "capture/probe.h"
 #include "capture/target.h"
 
 struct cairn_bpf;
-struct ring_buffer;
 
 namespace cairn {
 
@@ -26,22 +24,24 @@ class BpfPrograms {
   cairn_fast_tables& tables() const {
     return *reinterpret_cast<cairn_fast_tables*>(tables_.data());
   }
-  int ring_descriptor() const;
+  BpfRing& hand_over_ring() { return rings_.front(); }
+  std::span<BpfRing> cpu_rings() { return std::span(rings_).subspan(1); }
+  // Readable from when a program asks for the recorder, until AcknowledgeWakes.
+  int ring_descriptor() const { return wakes_.get(); }
+  void AcknowledgeWakes();
   uint64_t LostOf(size_t probe) const;
 
   void SetEnabled(bool enabled);
-  // Visits the records that wait, until `visit` returns false.
-  void Drain(absl::FunctionRef<bool(Bytes)> visit);
 
  private:
   struct Deleter {
     void operator()(cairn_bpf* skeleton) const;
-    void operator()(ring_buffer* rings) const;
   };
 
   void Load(const Target& target, std::span<const Probe> probes, const IngestOptions& options);
   void Configure(const Probe& probe, uint16_t index, bool with_idle_task);
   void CreateRings();
+  void AddRing(int descriptor, size_t bytes);
   void Attach(const Probe& probe, size_t index);
 
   std::vector<int> cpus_ = OnlineCpus();
@@ -49,8 +49,8 @@ class BpfPrograms {
   std::unique_ptr<cairn_bpf, Deleter> skeleton_;
   MappedFile tables_;
   std::vector<FileDescriptor> descriptors_;
-  std::unique_ptr<ring_buffer, Deleter> rings_;
-  absl::FunctionRef<bool(Bytes)>* visit_ = nullptr;
+  FileDescriptor wakes_;
+  std::vector<BpfRing> rings_;
 };
 
 }  // namespace cairn

@@ -14,6 +14,7 @@ namespace {
 // The most that fits in a perf record.
 constexpr uint32_t kStackCopyBytes = 65528;
 constexpr size_t kAllRingsBytes = 128 << 20;
+constexpr size_t kAllQueuedBytes = 32 << 20;
 constexpr size_t kLeastRingBytes = 128 << 10;
 
 uint64_t RegisterMask() {
@@ -75,9 +76,8 @@ class CopyCapture : public PerfSource {
 
   void Drain(RecordQueue& queue) override {
     for (PerfRing& ring : rings_) {
-      ring.Drain([&](Bytes record) {
+      queue.DrainRing(ring, kAllQueuedBytes / rings_.size(), [&](Bytes record) {
         if (const Stream* stream = StreamOf(record)) Queue(record, *stream, queue);
-        return !queue.IsFull();
       });
     }
   }

@@ -10,6 +10,9 @@ namespace {
 
 // A hand-over waits in the queue as its record, padded to this size, and then its pieces.
 constexpr size_t kHandOverBytes = 4096;
+// Each hand-over that is served spares later ones, so few are read before that.
+constexpr size_t kQueuedHandOverBytes = 1 << 20;
+constexpr size_t kAllQueuedBytes = 24 << 20;
 
 bool IsHandOver(const cairn_record& record) { return record.type >= CAIRN_RECORD_HAND_OVER; }
 
@@ -40,10 +43,11 @@ class KernelCapture : public RecordSource {
   void Stop() override { programs_.SetEnabled(false); }
 
   void Drain(RecordQueue& queue) override {
-    programs_.Drain([&](Bytes bytes) {
-      Queue(bytes, queue);
-      return !queue.IsFull();
-    });
+    const auto push = [&](Bytes bytes) { Queue(bytes, queue); };
+    programs_.AcknowledgeWakes();
+    queue.DrainRing(programs_.hand_over_ring(), kQueuedHandOverBytes, push);
+    const std::span<BpfRing> rings = programs_.cpu_rings();
+    for (BpfRing& ring : rings) queue.DrainRing(ring, kAllQueuedBytes / rings.size(), push);
     for (size_t probe = 0; probe < probes_.size(); ++probe) {
       const uint64_t before = std::exchange(lost_[probe], programs_.LostOf(probe));
       if (lost_[probe] > before) probes_[probe].CountLoss(ingest_, Now(), lost_[probe] - before);

@@ -7,38 +7,52 @@ namespace {
 
 constexpr size_t kMaxQueuedBytes = 48 << 20;
 
-size_t AlignEnd(std::vector<uint8_t>& bytes) {
-  bytes.resize((bytes.size() + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t));
-  return bytes.size();
+size_t Aligned(size_t offset) {
+  return (offset + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
 }
 
 }  // namespace
 
 void RecordQueue::Push(RecordSource& source, Nanoseconds time, std::initializer_list<Bytes> parts) {
-  const size_t offset = AlignEnd(bytes_);
+  const size_t offset = Aligned(bytes_.size());
+  bytes_.resize(offset);
   for (const Bytes part : parts) bytes_.insert(bytes_.end(), part.begin(), part.end());
   entries_.push_back({time, &source, offset, bytes_.size() - offset});
 }
 
 bool RecordQueue::IsFull() const { return bytes_.size() > kMaxQueuedBytes; }
 
-void RecordQueue::DeliverUpTo(Nanoseconds time) {
-  if (!std::ranges::is_sorted(entries_, {}, &Entry::time)) {
-    std::ranges::stable_sort(entries_, {}, &Entry::time);
+bool RecordQueue::DeliverUpTo(Nanoseconds time) {
+  const auto added = entries_.begin() + static_cast<ptrdiff_t>(sorted_);
+  if (!std::ranges::is_sorted(added, entries_.end(), {}, &Entry::time)) {
+    std::ranges::stable_sort(added, entries_.end(), {}, &Entry::time);
   }
-  spare_bytes_.clear();
-  size_t kept = 0;
-  for (const Entry entry : entries_) {
-    const Bytes record = Bytes(bytes_).subspan(entry.offset, entry.size);
-    if (entry.time <= time) {
-      entry.source->Deliver(record);
-    } else {
-      entries_[kept++] = {entry.time, entry.source, AlignEnd(spare_bytes_), entry.size};
-      spare_bytes_.insert(spare_bytes_.end(), record.begin(), record.end());
-    }
+  std::ranges::inplace_merge(entries_, added, {}, &Entry::time);
+  delivered_ = std::min(time, horizon_);
+  const auto later = std::ranges::upper_bound(entries_, delivered_, {}, &Entry::time);
+  for (const Entry& entry : std::span(entries_.begin(), later)) {
+    entry.source->Deliver(Bytes(bytes_).subspan(entry.offset, entry.size));
   }
-  entries_.resize(kept);
-  bytes_.assign(spare_bytes_.begin(), spare_bytes_.end());
+  entries_.erase(entries_.begin(), later);
+  sorted_ = entries_.size();
+  Compact();
+  return std::exchange(horizon_, kEndOfTime) != kEndOfTime;
+}
+
+void RecordQueue::Compact() {
+  size_t waiting = 0;
+  for (const Entry& entry : entries_) waiting += entry.size;
+  if (waiting > bytes_.size() / 3 * 2) return;
+  std::vector<Entry*> by_offset;
+  for (Entry& entry : entries_) by_offset.push_back(&entry);
+  std::ranges::sort(by_offset, {}, &Entry::offset);
+  size_t end = 0;
+  for (Entry* entry : by_offset) {
+    std::memmove(bytes_.data() + Aligned(end), bytes_.data() + entry->offset, entry->size);
+    entry->offset = Aligned(end);
+    end = entry->offset + entry->size;
+  }
+  bytes_.resize(end);
 }
 
 }  // namespace cairn

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
+
 #include <vector>
 
 #include "base/byte_reader.h"
@@ -28,9 +31,26 @@ class RecordQueue {
  public:
   // Keeps the parts, joined, at an address that is aligned for 64-bit words.
   void Push(RecordSource& source, Nanoseconds time, std::initializer_list<Bytes> parts);
-  // All rings must have been drained since `time`.
-  void DeliverUpTo(Nanoseconds time);
-  // Sources leave records in their rings past this, so that the kernel counts what is dropped.
+  // Lets `push` queue the records of a ring, until `quota` bytes of them wait. The rest stay in the
+  // ring, so that the kernel counts what is dropped, and hold back the later records of all others.
+  template <typename Ring>
+  void DrainRing(Ring& ring, size_t quota, absl::FunctionRef<void(Bytes)> push) {
+    Share& share = shares_[&ring];
+    if (share.latest <= delivered_) share.bytes = 0;
+    if (share.bytes < quota) {
+      ring.Drain([&](Bytes record) {
+        const size_t before = bytes_.size();
+        push(record);
+        if (bytes_.size() == before) return true;
+        share.latest = std::max(share.latest, entries_.back().time);
+        return (share.bytes += bytes_.size() - before) < quota;
+      });
+    }
+    if (share.bytes >= quota) horizon_ = std::min(horizon_, share.latest);
+  }
+  // All rings must have been drained since `time`. Returns whether one of them has more.
+  bool DeliverUpTo(Nanoseconds time);
+  // A source that has no quota leaves its records in their ring past this.
   bool IsFull() const;
 
  private:
@@ -41,9 +61,19 @@ class RecordQueue {
     size_t size;
   };
 
+  struct Share {
+    Nanoseconds latest = 0;
+    size_t bytes = 0;
+  };
+
+  void Compact();
+
+  absl::flat_hash_map<const void*, Share> shares_;  // By ring.
+  Nanoseconds horizon_ = kEndOfTime;
+  Nanoseconds delivered_ = 0;
+  size_t sorted_ = 0;  // How many entries the last round left.
   std::vector<Entry> entries_;
   std::vector<uint8_t> bytes_;
-  std::vector<uint8_t> spare_bytes_;
 };
 
 }  // namespace cairn

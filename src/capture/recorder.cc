@@ -66,10 +66,11 @@ class Recorder {
     std::vector<pollfd> watched = {{signals_.descriptor(), POLLIN}};
     for (const int descriptor : session_.Descriptors()) watched.push_back({descriptor, POLLIN});
     const Nanoseconds delayed_start = Now() + options_.delay;
+    bool behind = false;
     for (Nanoseconds flushed = Now();;) {
       const Nanoseconds due = session_.start() ? Deadline() : delayed_start;
       const Nanoseconds sleep = std::min(kLongestSleep, due - std::min(due, Now()) + kMillisecond);
-      poll(watched.data(), watched.size(), static_cast<int>(sleep / kMillisecond));
+      poll(watched.data(), watched.size(), behind ? 0 : static_cast<int>(sleep / kMillisecond));
       if (watched[0].revents != 0) {
         const auto request = signals_.Poll();
         if (request || (command_ != nullptr && command_->Poll())) return request;
@@ -79,7 +80,7 @@ class Recorder {
       }
       const Nanoseconds now = Now();
       if ((session_.start() && now >= due) || AttachedHaveExited()) return std::nullopt;
-      session_.Pump(now);
+      behind = session_.Pump(now);
       if (now >= due) session_.StartEvents(true);
       if (now - flushed >= kFlushInterval && session_.start() <= now) Report(flushed = now);
     }

@@ -70,8 +70,7 @@ void Session::StartEvents(bool tasks_are_running) {
 bool Session::Pump(Nanoseconds now) {
   for (const auto& source : sources_) source->Drain(queue_);
   const bool full = queue_.IsFull();
-  queue_.DeliverUpTo(now);
-  return full;
+  return queue_.DeliverUpTo(now) || full;
 }
 
 const RecordTotals& Session::Flush(Nanoseconds now) {

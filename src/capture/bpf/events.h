@@ -86,10 +86,11 @@ static __noinline long send(struct slot* slot) {
   }
   void* ring = bpf_map_lookup_elem(&rings, &slot->record.cpu);
   if (!ring) return 1;
-  const __u64 room_before_wake =
-      settings.ring_wake_bytes - bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+  // The recorder is woken whenever the writing passes a multiple of ring_wake_bytes.
+  const __u64 start = bpf_ringbuf_query(ring, BPF_RB_PROD_POS);
+  const int wake = (start ^ (start + size + 2 * BPF_RINGBUF_HDR_SZ)) >= settings.ring_wake_bytes;
   return bpf_ringbuf_output(ring, &slot->record, size,
-                            room_before_wake <= size ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+                            wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline const struct cairn_probe* probe_at(__u64 index) {

@@ -1,0 +1,70 @@
+#include "capture/bpf_ring.h"
+
+#include <linux/bpf.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "base/error.h"
+
+namespace cairn {
+namespace {
+
+template <typename Word>
+std::atomic_ref<Word> WordAt(uint8_t* address) {
+  return std::atomic_ref(*reinterpret_cast<Word*>(address));
+}
+
+// A record that is being written hides older ones behind it, and takes only microseconds.
+uint32_t AwaitHeader(uint8_t* address) {
+  constexpr int kMostTries = 1000;
+  for (int tries = 0;; ++tries, sched_yield()) {
+    const uint32_t header = WordAt<uint32_t>(address).load(std::memory_order_acquire);
+    if ((header & BPF_RINGBUF_BUSY_BIT) == 0 || tries == kMostTries) return header;
+  }
+}
+
+}  // namespace
+
+void BpfRing::Unmapper::operator()(uint8_t* start) const { munmap(start, bytes); }
+
+BpfRing::BpfRing(int descriptor, size_t bytes)
+    : consumer_(MappedFile::Shared(descriptor, getpagesize())),
+      producer_(nullptr, {getpagesize() + bytes}) {
+  void* start =
+      mmap(nullptr, producer_.get_deleter().bytes, PROT_READ, MAP_SHARED, descriptor, getpagesize());
+  if (!consumer_ || start == MAP_FAILED) FailWithErrno("cannot map a BPF ring");
+  producer_.reset(static_cast<uint8_t*>(start));
+}
+
+void BpfRing::Drain(absl::FunctionRef<bool(Bytes)> visit) {
+  constexpr uint64_t kReleasedAtOnce = 256 << 10;
+  const std::span<uint8_t> data =
+      std::span(producer_.get(), producer_.get_deleter().bytes).subspan(getpagesize());
+  const uint64_t mask = data.size() - 1;
+  const auto released = WordAt<uint64_t>(consumer_.data());
+  const uint64_t head = WordAt<uint64_t>(producer_.get()).load(std::memory_order_acquire);
+  uint64_t tail = released.load(std::memory_order_relaxed);
+  for (uint64_t next_release = tail + kReleasedAtOnce; tail < head;) {
+    const uint32_t header = AwaitHeader(&data[tail & mask]);
+    if ((header & BPF_RINGBUF_BUSY_BIT) != 0) break;
+    const size_t size = header & ~BPF_RINGBUF_DISCARD_BIT;
+    Bytes record = data.subspan((tail + BPF_RINGBUF_HDR_SZ) & mask);
+    if (size > record.size()) {
+      joined_.assign(record.begin(), record.end());
+      const Bytes rest = data.first(size - record.size());
+      joined_.insert(joined_.end(), rest.begin(), rest.end());
+      record = joined_;
+    }
+    tail += (size + 2 * size_t{BPF_RINGBUF_HDR_SZ} - 1) / BPF_RINGBUF_HDR_SZ * BPF_RINGBUF_HDR_SZ;
+    if ((header & BPF_RINGBUF_DISCARD_BIT) == 0 && !visit(record.first(size))) break;
+    if (tail < next_release) continue;
+    released.store(tail, std::memory_order_release);
+    next_release = tail + kReleasedAtOnce;
+  }
+  released.store(tail, std::memory_order_release);
+}
+
+}  // namespace cairn
