@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Cairn VERSION 0.1.0 LANGUAGES CXX)
 
 option(CAIRN_TESTS "Build the tests" OFF)
+option(CAIRN_GROUPED "Compile several files at once" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -6,6 +6,24 @@ set(cairn_common_headers
     <absl/container/node_hash_map.h> <absl/container/node_hash_set.h>
     <absl/functional/function_ref.h> <fmt/format.h>)
 
+# Compiles a target's sources in a few groups, which more than halves the time to build and to lint.
+# So the private names of one stage's files must differ. A file's name picks its group, so that a
+# new file leaves the other groups as they are.
+function(cairn_compile_in_groups target)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cc$")
+  list(LENGTH sources count)
+  math(EXPR groups "${count} / 9 + 1")
+  foreach(source ${sources})
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
+    string(MD5 digest ${name})
+    string(SUBSTRING ${digest} 0 6 digest)
+    math(EXPR group "0x${digest} % ${groups}")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP group${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${CAIRN_GROUPED} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # cairn_stage(NAME USES stage... LINKS library...) makes the current folder a library.
 # Its *_test.cc files go to the unit tests; fuzzers and benchmarks are programs of their own.
 function(cairn_stage name)
@@ -13,6 +31,7 @@ function(cairn_stage name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "(_test|_fuzzer|_benchmark|/main)\\.cc$")
   add_library(cairn_${name} STATIC ${sources})
+  cairn_compile_in_groups(cairn_${name})
   list(TRANSFORM arg_USES PREPEND cairn_)
   target_include_directories(cairn_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(cairn_${name} PUBLIC ${arg_USES} ${arg_LINKS})

@@ -4,6 +4,7 @@ include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *_test.cc support/*.cc)
 add_executable(cairn_tests ${sources})
+cairn_compile_in_groups(cairn_tests)
 target_include_directories(cairn_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cairn_tests PRIVATE cairn_cli GTest::gmock_main ${RAPIDCHECK_LIBRARY})
 target_compile_options(cairn_tests PRIVATE -O0)

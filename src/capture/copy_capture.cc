@@ -13,9 +13,9 @@ namespace {
 
 // The most that fits in a perf record.
 constexpr uint32_t kStackCopyBytes = 65528;
-constexpr size_t kAllRingsBytes = 128 << 20;
+constexpr size_t kAllSampleRingsBytes = 128 << 20;
 constexpr size_t kAllQueuedBytes = 32 << 20;
-constexpr size_t kLeastRingBytes = 128 << 10;
+constexpr size_t kLeastSampleRingBytes = 128 << 10;
 
 uint64_t RegisterMask() {
   uint64_t mask = 0;
@@ -31,7 +31,7 @@ perf_event_attr AttributesOf(const Probe& probe, bool plain_frame_pointers) {
   attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                            PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
   attributes.sample_id_all = attributes.exclude_hv = attributes.watermark = 1;
-  attributes.wakeup_watermark = 4 * kLeastRingBytes;
+  attributes.wakeup_watermark = 4 * kLeastSampleRingBytes;
   if (probe.IsTracepoint()) attributes.sample_type |= PERF_SAMPLE_RAW;
   if (probe.kernel_stack) attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
   attributes.exclude_callchain_user = probe.user_stack && plain_frame_pointers ? 0 : 1;
@@ -65,8 +65,8 @@ class CopyCapture : public PerfSource {
               Ingest& ingest)
       : PerfSource(target), probes_(WithoutHooks(probes)), followed_(followed), ingest_(ingest) {
     for (const Probe& probe : probes_) OpenProbe(probe);
-    MapRings(std::max(std::bit_floor(kAllRingsBytes / OnlineCpus().size()), size_t{4} << 20),
-             kLeastRingBytes);
+    MapRings(std::max(std::bit_floor(kAllSampleRingsBytes / OnlineCpus().size()), size_t{4} << 20),
+             kLeastSampleRingBytes);
   }
 
   void Stop() override {

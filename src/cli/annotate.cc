@@ -142,8 +142,8 @@ class AnnotateCommand : public ReadingCommand {
   Sources sources_;
 };
 
-const Registered<AnnotateCommand> kCommand("annotate",
-                                           "A function's weight by source line and by instruction");
+const Registered<AnnotateCommand> kAnnotateEntry(
+    "annotate", "A function's weight by source line and by instruction");
 
 }  // namespace
 }  // namespace cairn

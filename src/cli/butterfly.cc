@@ -80,7 +80,7 @@ class ButterflyCommand : public ReadingCommand {
   uint64_t lines_ = 30;
 };
 
-const Registered<ButterflyCommand> kCommand("butterfly", "A function's callers and callees");
+const Registered<ButterflyCommand> kButterflyEntry("butterfly", "A function's callers and callees");
 
 }  // namespace
 }  // namespace cairn

@@ -126,7 +126,7 @@ class Diff : public ReadingCommand {
   uint64_t limit_ = 0;
 };
 
-const Registered<Diff> kCommand("diff", "What grew and shrank between two recordings");
+const Registered<Diff> kDiffEntry("diff", "What grew and shrank between two recordings");
 
 }  // namespace
 }  // namespace cairn

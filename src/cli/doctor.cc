@@ -131,7 +131,7 @@ class DoctorCommand : public ReadingCommand {
   bool all_ = false;
 };
 
-const Registered<DoctorCommand> kCommand("doctor", "Which stacks broke, why, and the fix");
+const Registered<DoctorCommand> kDoctorEntry("doctor", "Which stacks broke, why, and the fix");
 
 }  // namespace
 }  // namespace cairn

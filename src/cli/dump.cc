@@ -125,7 +125,7 @@ class Dump : public ReadingCommand {
   uint64_t limit_ = 0;
 };
 
-const Registered<Dump> kCommand("dump", "Each event in time order, with its fields and stack");
+const Registered<Dump> kDumpEntry("dump", "Each event in time order, with its fields and stack");
 
 }  // namespace
 }  // namespace cairn

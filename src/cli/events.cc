@@ -57,7 +57,7 @@ class Events : public Subcommand {
   bool json_ = false;
 };
 
-const Registered<Events> kCommand("events", "What --stackwalk and --on accept on this machine");
+const Registered<Events> kEventsEntry("events", "What --stackwalk and --on accept on this machine");
 
 }  // namespace
 }  // namespace cairn

@@ -39,7 +39,7 @@ class Export : public ReadingCommand {
   bool addresses_ = false;
 };
 
-const Registered<Export> kCommand("export", "Write a recording in another format");
+const Registered<Export> kExportEntry("export", "Write a recording in another format");
 
 }  // namespace
 }  // namespace cairn

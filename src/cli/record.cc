@@ -139,7 +139,7 @@ class RecordSubcommand : public Subcommand {
   std::string capture_ = "auto";
 };
 
-const Registered<RecordSubcommand> kCommand(
+const Registered<RecordSubcommand> kRecordSubcommandEntry(
     "record", "Record a command or running processes, with whole call stacks");
 
 }  // namespace

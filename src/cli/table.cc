@@ -180,7 +180,7 @@ class Table : public ReadingCommand {
   bool csv_ = false;
 };
 
-const Registered<Table> kCommand("table", "Events grouped by any columns, with their totals");
+const Registered<Table> kTableEntry("table", "Events grouped by any columns, with their totals");
 
 }  // namespace
 }  // namespace cairn

@@ -163,7 +163,8 @@ class TimelineCommand : public ReadingCommand {
   uint64_t limit_ = 0;
 };
 
-const Registered<TimelineCommand> kCommand("timeline", "CPU over time, and each thread's bursts");
+const Registered<TimelineCommand> kTimelineEntry("timeline",
+                                                 "CPU over time, and each thread's bursts");
 
 }  // namespace
 }  // namespace cairn

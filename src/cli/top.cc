@@ -61,7 +61,7 @@ class Top : public ReadingCommand {
   uint64_t limit_ = 0;
 };
 
-const Registered<Top> kCommand("top", "Functions by self and total weight");
+const Registered<Top> kTopEntry("top", "Functions by self and total weight");
 
 }  // namespace
 }  // namespace cairn

@@ -31,7 +31,7 @@ class Tree : public ReadingCommand {
   uint64_t lines_ = 60;
 };
 
-const Registered<Tree> kCommand("tree", "The call tree, from the roots down or inverted");
+const Registered<Tree> kTreeEntry("tree", "The call tree, from the roots down or inverted");
 
 }  // namespace
 }  // namespace cairn

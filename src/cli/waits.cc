@@ -9,7 +9,7 @@
 namespace cairn {
 namespace {
 
-std::string Milliseconds(Nanoseconds time) {
+std::string MillisecondsText(Nanoseconds time) {
   return fmt::format("{:.3f} ms", InUnits(time, kMillisecond));
 }
 
@@ -42,22 +42,22 @@ class Presenter {
   void Print(const WaitTotal& wait, Output& out) {
     constexpr size_t kListedWakers = 3;
     const WaitTimes& times = wait.times;
-    const std::string ready = Milliseconds(times.ready) + " ready";
+    const std::string ready = MillisecondsText(times.ready) + " ready";
     out.Line();
-    out.Heading(fmt::format("{}, {}{}: {}",
-                            wait.state == waits::kBlocked
-                                ? fmt::format("{} blocked, {}", Milliseconds(times.blocked), ready)
-                                : "Preempted, " + ready,
-                            Counted(times.count, "time"),
-                            times.open > 0 ? ", still waiting at the end" : "",
-                            NameOf(wait.thread)));
+    out.Heading(
+        fmt::format("{}, {}{}: {}",
+                    wait.state == waits::kBlocked
+                        ? fmt::format("{} blocked, {}", MillisecondsText(times.blocked), ready)
+                        : "Preempted, " + ready,
+                    Counted(times.count, "time"),
+                    times.open > 0 ? ", still waiting at the end" : "", NameOf(wait.thread)));
     PrintStack(wait.stack, "    ", out);
     for (const WakerTotal& waker : wait.wakers | std::views::take(kListedWakers)) {
       const std::string who =
           waker.thread ? NameOf(*waker.thread)
                        : fmt::format("{} {}", waker.kind == "interrupt" ? "an" : "a", waker.kind);
       out.Line(fmt::format("  woken by {}, {}, after {}", who, Counted(waker.times.count, "time"),
-                           Milliseconds(waker.times.blocked)));
+                           MillisecondsText(waker.times.blocked)));
       if (waker.kind != "timer") PrintStack(waker.stack, "      ", out);
     }
     if (wait.wakers.size() > kListedWakers) {
@@ -146,9 +146,9 @@ class Waits : public ReadingCommand {
     }
     out.Line(fmt::format(
         "Blocked {} for {}, and then ready for {}", Counted(summary.blocking.count, "time"),
-        Milliseconds(summary.blocking.blocked), Milliseconds(summary.blocking.ready)));
+        MillisecondsText(summary.blocking.blocked), MillisecondsText(summary.blocking.ready)));
     out.Line(fmt::format("Preempted {} for {}", Counted(summary.preemption.count, "time"),
-                         Milliseconds(summary.preemption.ready)));
+                         MillisecondsText(summary.preemption.ready)));
     for (const WaitTotal& wait : listed) presenter.Print(wait, out);
     if (listed.size() < all.size()) {
       out.Line();
@@ -163,7 +163,7 @@ class Waits : public ReadingCommand {
   uint64_t limit_ = 0;
 };
 
-const Registered<Waits> kCommand("waits", "Who blocked where, for how long, and who woke it");
+const Registered<Waits> kWaitsEntry("waits", "Who blocked where, for how long, and who woke it");
 
 }  // namespace
 }  // namespace cairn
