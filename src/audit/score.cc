@@ -62,7 +62,7 @@ Score ScoreCodeAnalysis(const std::string& path) {
     }
     if (wrong.empty()) return;
     for (const code::Correction& correction : code::Audit(tables.Code(), tables, function)) {
-      score.left_out += std::erase(wrong, correction.instruction.start);
+      score.cfi_wrong += std::erase(wrong, correction.instruction.start);
     }
     score.wrong.insert(score.wrong.end(), wrong.begin(), wrong.end());
   });

@@ -13,8 +13,9 @@ struct Score {
   uint64_t right = 0;
   uint64_t unanswered = 0;  // Also where the two use routes that cannot be compared.
   std::vector<ModuleAddress> wrong;
-  // Not in the total: roots, signal frames, context switches, and CFI that `check` finds wrong.
+  // Not in the total: roots, signal frames and context switches; and CFI that `check` finds wrong.
   uint64_t left_out = 0;
+  uint64_t cfi_wrong = 0;
 
   uint64_t total() const { return right + unanswered + wrong.size(); }
 };

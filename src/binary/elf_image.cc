@@ -32,6 +32,9 @@ ElfImage::ElfImage(MappedFile file, std::string path)
   }
   if (header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64) {
     machine_ = Machine::kAmd64;
+  } else if (header.e_machine == EM_AARCH64 && header.e_ident[EI_CLASS] == ELFCLASS64 &&
+             header.e_ident[EI_DATA] == ELFDATA2LSB) {
+    machine_ = Machine::kArm64;
   }
   const uint64_t size = file_.bytes().size();
   truncated_ = header.e_shoff > size ||

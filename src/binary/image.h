@@ -10,7 +10,7 @@
 
 namespace cairn {
 
-enum class Machine : uint8_t { kOther, kAmd64 };
+enum class Machine : uint8_t { kOther, kAmd64, kArm64 };
 
 struct Segment {
   ModuleRange range;  // The part that the file fills.

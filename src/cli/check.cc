@@ -116,13 +116,15 @@ class Check : public Subcommand {
                                {"wrong", score.wrong.size()},
                                {"unanswered", score.unanswered},
                                {"left_out", score.left_out},
+                               {"cfi_wrong", score.cfi_wrong},
                                {"wrong_addresses", wrong}}));
     if (json_) return;
-    out.Prose(
-        fmt::format("{}: {}: {:.3f}% right, {:.3f}% wrong, {:.3f}% unanswered ({} more left out)",
-                    path, Counted(score.total(), "instruction"),
-                    Percent(score.right, score.total()), Percent(score.wrong.size(), score.total()),
-                    Percent(score.unanswered, score.total()), WithCommas(score.left_out)));
+    out.Prose(fmt::format(
+        "{}: {}: {:.3f}% right, {:.3f}% wrong, {:.3f}% unanswered (left out: {} roots and context "
+        "switches, {} with wrong CFI)",
+        path, Counted(score.total(), "instruction"), Percent(score.right, score.total()),
+        Percent(score.wrong.size(), score.total()), Percent(score.unanswered, score.total()),
+        WithCommas(score.left_out), WithCommas(score.cfi_wrong)));
   }
 
   std::vector<std::string> binaries_;
@@ -136,7 +138,8 @@ class Check : public Subcommand {
   Json scores_ = Json::Array();
 };
 
-const Registered<Check> kCommand("check", "Audit a binary's unwind info against its machine code");
+const Registered<Check> kCheckEntry("check",
+                                    "Audit a binary's unwind info against its machine code");
 
 }  // namespace
 }  // namespace cairn

@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include "binary/elf_symbols.h"
-#include "binary/x86_64/plt.h"
+#include "binary/plt.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_namer.h"
 

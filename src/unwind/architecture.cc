@@ -1,5 +1,6 @@
 #include "unwind/architecture.h"
 
+#include "unwind/aarch64/architecture.h"
 #include "unwind/x86_64/architecture.h"
 
 namespace cairn {
@@ -8,15 +9,26 @@ bool Architecture::HasFrameRecord(const Rule& rule) const {
   const Formula* saved = rule.Find(fp);
   if (saved == nullptr) return false;
   if (*saved == Formula::Load(fp, 0)) return true;
+  // With a link register, compilers go on counting from sp after they have set the frame pointer.
+  if (entry_rule.return_address.base != kCfa && saved->base == kCfa) {
+    return rule.return_address == Formula::Load(kCfa, saved->offset + 8);
+  }
   return rule.cfa.kind == Formula::Kind::kValue && rule.cfa.base == fp &&
          *saved == Formula::Load(kCfa, -rule.cfa.offset) &&
          rule.return_address == Formula::Load(kCfa, saved->offset + 8);
 }
 
 const Architecture* ArchitectureOf(Machine machine) {
+  if (machine == Machine::kArm64) return &aarch64::Aapcs();
   return machine == Machine::kAmd64 ? &x86_64::SystemV() : nullptr;
 }
 
-const Architecture& HostArchitecture() { return x86_64::SystemV(); }
+const Architecture& HostArchitecture() {
+#ifdef __aarch64__
+  return aarch64::Aapcs();
+#else
+  return x86_64::SystemV();
+#endif
+}
 
 }  // namespace cairn

@@ -59,8 +59,7 @@ bool ModuleRules::IsFiberStart(ModuleAddress address) {
   const std::optional<Instruction> first = architecture().DecodeAt(image_, address);
   const std::optional<ModuleRange> function = TableFunctionAt(address);
   if (!first || (function && function->start != address)) return false;
-  const Instruction call{.flow = Flow::kCall, .target = address};
-  if (!function && Code().CallReturns(call) != code::Returns::kNever) return false;
+  if (!function && Code().FunctionReturns(address) != code::Returns::kNever) return false;
   constexpr int kMaxInstructions = 24;
   std::optional<Instruction> instruction = first;
   for (int i = 0; i < kMaxInstructions && instruction; ++i) {

@@ -4,7 +4,11 @@
 // NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming)
 #include <linux/types.h>
 
+#if defined(__aarch64__) || defined(__TARGET_ARCH_aarch64)
+#include "unwind/aarch64/fast_registers.h"
+#else
 #include "unwind/x86_64/fast_registers.h"
+#endif
 
 enum {
   CAIRN_FAST_SPACES = 1 << 13,

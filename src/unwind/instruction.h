@@ -47,6 +47,7 @@ struct Instruction {
   Flow flow = Flow::kNext;
   Condition condition = Condition::kOther;
   bool is_padding = false;
+  bool is_system_call = false;
   // Where a direct jump or call leads. For an indirect one, the fixed word that it reads, if any.
   ModuleAddress target;
   // A fixed address that the instruction computes or reads, if any.

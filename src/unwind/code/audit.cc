@@ -18,9 +18,12 @@ class Auditor {
 
   // The rule at the function's first instruction is trusted, and the rest follows from it.
   bool TraceFromStart(DerivedRows* rows) {
-    const Rule* first = StatedAt(function_.start);
+    // GCC can start a cold part with a nop that never runs, and has a rule of its own.
+    const std::optional<Instruction> nop = code_.Decode(function_.start);
+    const ModuleAddress start = nop && nop->is_padding ? nop->range.end : function_.start;
+    const Rule* first = StatedAt(start);
     if (first == nullptr || first->IsRoot() || first->signal_frame) return false;
-    Trace trace(code_, function_.start, [&](ModuleAddress at) { return KnownOutside(at); });
+    Trace trace(code_, start, [&](ModuleAddress at) { return KnownOutside(at); });
     if (trace.Run(first) == Trace::Outcome::kContradicted || trace.habits().leaves_unbalanced ||
         trace.habits().meets_data) {
       return false;
@@ -64,12 +67,16 @@ class Auditor {
   }
 
   void Collect(const Trace& trace, DerivedRows* rows) {
+    CallerFrame promised = trace.frame();
+    for (Register number = 0; number < kMaxRegisters; ++number) {
+      if ((trace.habits().unrestored & Bit(number)) != 0) promised.saved[number] = {};
+    }
     trace.ForEachStep([&](const Trace::Step& step) {
       const ModuleRange range = step.instruction.range;
       if (rows != nullptr) rows->Set(range, RuleFor(trace.frame(), step.state));
       const Rule* stated = StatedAt(range.start);
       if (!step.certain || stated == nullptr || step.instruction.is_padding) return;
-      const Agreement agreement = Compare(*stated, trace.frame(), step.state);
+      const Agreement agreement = Compare(*stated, promised, step.state);
       if (agreement == Agreement::kAgrees || agreement == Agreement::kCannotTell) return;
       if (std::optional<Rule> rule = RuleFor(trace.frame(), step.state)) {
         rule->source = FrameSource::kCodeOverCfi;

@@ -68,7 +68,6 @@ void CodeSource::Sweep(ModuleRange gap, bool starts_at_instruction,
     if (instruction && gap.Contains(at) && !instruction->is_padding) {
       if (can_start) seeds.push_back(at);
       code_.NoteTargetsOf(*instruction);
-      if (instruction->JumpsDirectly()) jump_targets_.insert(instruction->target);
     }
     can_start = !instruction || !instruction->FallsThrough() || instruction->IsCall() ||
                 (instruction->is_padding && can_start);
@@ -107,8 +106,7 @@ void CodeSource::Analyse(ModuleRange range) {
   }
   std::ranges::sort(seeds);
   // A block that is jumped to is best reached from its function, which may come later.
-  std::ranges::stable_partition(seeds,
-                                [&](ModuleAddress seed) { return !jump_targets_.contains(seed); });
+  std::ranges::stable_partition(seeds, [&](ModuleAddress seed) { return !code_.IsJumpedTo(seed); });
   for (const ModuleAddress seed : seeds) {
     if (!rows_.Covers(seed)) TraceToExits(seed, /*entries_only=*/false);
   }
@@ -133,7 +131,7 @@ void CodeSource::GuessOpenSeeds(ModuleRange range) {
   work_left_ = static_cast<int64_t>(FlowGraph::kMaxNodes + range.size() * kWorkForEachByte);
   for (const bool jumped_to : {false, true}) {
     for (const ModuleAddress seed : Within(open_seeds_, range)) {
-      if (jump_targets_.contains(seed) != jumped_to) continue;
+      if (code_.IsJumpedTo(seed) != jumped_to) continue;
       open_seeds_.erase(seed);
       if (!rows_.Covers(seed)) TraceByHabits(seed);
     }
@@ -198,7 +196,7 @@ void CodeSource::TraceByHabits(ModuleAddress seed) {
   const Rule& entry_rule = code_.architecture().entry_rule;
   const Function* around = FunctionEndingAt(seed);
   const Rule* dispatch = around != nullptr ? around->at_dispatch : nullptr;
-  const bool jumped_to = jump_targets_.contains(seed);
+  const bool jumped_to = code_.IsJumpedTo(seed);
   const int64_t depth = habits.depth_at_first_call.value_or(0);
   const bool builds_frame =
       habits.realigns || (depth > 0 && (depth + entry_rule.cfa.offset) % 16 == 0);

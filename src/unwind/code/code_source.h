@@ -61,7 +61,6 @@ class CodeSource : public RuleSource {
   absl::btree_map<ModuleAddress, Function> functions_;
   absl::flat_hash_set<uint64_t> swept_chunks_;
   absl::btree_set<ModuleAddress> open_seeds_;
-  absl::flat_hash_set<ModuleAddress> jump_targets_;
   int64_t work_left_ = 0;
   Observer observer_;
   uint32_t revision_ = 0;

@@ -1,22 +1,6 @@
 #include "unwind/code/flow_graph.h"
 
 namespace cairn::code {
-namespace {
-
-// Whether another function begins here, perhaps after padding.
-bool RunsIntoFunction(const ModuleCode& code, ModuleAddress address) {
-  constexpr int kMaxPadding = 32;
-  for (int i = 0; i < kMaxPadding; ++i) {
-    if (code.entries().contains(address) || code.pointed_at().contains(address)) return true;
-    const std::optional<Instruction> instruction = code.Decode(address);
-    if (!instruction || !instruction->is_padding) return !instruction;
-    address = instruction->range.end;
-  }
-  return false;
-}
-
-}  // namespace
-
 FlowGraph::FlowGraph(ModuleCode& code, ModuleAddress seed, KnownRules known) {
   absl::flat_hash_map<ModuleAddress, uint32_t> indexes;
   const auto node_at = [&](ModuleAddress address, bool starts_block) {
@@ -36,10 +20,8 @@ FlowGraph::FlowGraph(ModuleCode& code, ModuleAddress seed, KnownRules known) {
     const auto instruction = nodes[index].known == nullptr ? code.Decode(address) : std::nullopt;
     if (!instruction) continue;
 
-    Returns returns = instruction->IsCall() ? code.CallReturns(*instruction) : Returns::kSurely;
-    if (returns == Returns::kPerhaps && RunsIntoFunction(code, instruction->range.end)) {
-      returns = Returns::kNever;
-    }
+    const Returns returns =
+        instruction->IsCall() ? code.CallReturns(*instruction) : Returns::kSurely;
     const bool goes_on = instruction->FallsThrough() && returns != Returns::kNever;
     const uint32_t next = goes_on ? node_at(instruction->range.end, false) : kNone;
     const uint32_t target =

@@ -6,15 +6,19 @@
 #include <array>
 
 #include "binary/elf_symbols.h"
-#include "binary/x86_64/plt.h"
+#include "binary/plt.h"
 
 namespace cairn::code {
 namespace {
 
-// The first stub of a lazy PLT is entered with the index of the relocation pushed.
+// On x86-64, the first stub of a lazy PLT is entered with the index of the relocation pushed.
 void AddPltHeader(const ElfImage& image, const Architecture& architecture, Hints& hints) {
   const Section* plt = image.FindSection(".plt");
-  if (plt == nullptr || image.machine() != Machine::kAmd64) return;
+  if (plt == nullptr) return;
+  if (image.machine() == Machine::kArm64) {
+    hints.functions.push_back(plt->range.start);
+    return;
+  }
   const std::optional<Instruction> first = architecture.DecodeAt(image, plt->range.start);
   if (!first || first->flow != Flow::kNext || first->reference.value == 0) return;
   Rule rule = architecture.entry_rule;
@@ -83,6 +87,7 @@ Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
   }
   for (const PltStub& stub : ReadPltStubs(image)) {
     if (IsNeverReturningName(stub.relocation.symbol)) hints.never_return.insert(stub.range.start);
+    hints.functions.push_back(stub.range.start);
   }
   for (const int64_t tag : {DT_INIT, DT_FINI}) {
     if (const auto address = image.FindDynamicEntry(tag)) hints.functions.emplace_back(*address);

@@ -18,19 +18,45 @@ ModuleCode::ModuleCode(const Image& image, const Architecture& architecture, Hin
 void ModuleCode::NoteTargetsOf(const Instruction& instruction) {
   if (instruction.flow == Flow::kCall) {
     if (!image_.CodeAt(instruction.target).empty()) entries_.insert(instruction.target);
+  } else if (instruction.JumpsDirectly()) {
+    ModuleAddress& last = last_jump_to_[instruction.target];
+    last = std::max(last, instruction.range.start);
   } else if (instruction.reference.value != 0 && !image_.CodeAt(instruction.reference).empty()) {
     pointed_at_.insert(instruction.reference);
   }
 }
 
+// Whether another function, or the cold part of one, begins here, perhaps after padding.
+bool ModuleCode::StartsOtherCode(ModuleAddress address) const {
+  constexpr int kMaxPadding = 32;
+  for (int i = 0; i < kMaxPadding; ++i) {
+    if (entries_.contains(address) || pointed_at_.contains(address)) return true;
+    if (const auto jump = last_jump_to_.find(address); jump != last_jump_to_.end()) {
+      const auto between = entries_.upper_bound(address);
+      if (between != entries_.end() && *between <= jump->second) return true;
+    }
+    const std::optional<Instruction> instruction = Decode(address);
+    if (!instruction || !instruction->is_padding) return !instruction;
+    address = instruction->range.end;
+  }
+  return false;
+}
+
 Returns ModuleCode::CallReturns(const Instruction& call, int depth) {
   if (hints_.never_return.contains(call.target)) return Returns::kNever;
-  if (call.flow != Flow::kCall) return Returns::kPerhaps;
-  if (const auto found = returns_.find(call.target); found != returns_.end()) return found->second;
+  const Returns callee =
+      call.flow == Flow::kCall ? FunctionReturns(call.target, depth) : Returns::kPerhaps;
+  if (callee != Returns::kPerhaps || !StartsOtherCode(call.range.end)) return callee;
+  // A cold part can jump back to just after a call, which must not make its function noreturn.
+  return depth > 0 && last_jump_to_.contains(call.range.end) ? callee : Returns::kNever;
+}
+
+Returns ModuleCode::FunctionReturns(ModuleAddress function, int depth) {
+  if (const auto found = returns_.find(function); found != returns_.end()) return found->second;
   if (depth == kMaxCallDepth) return Returns::kPerhaps;
-  returns_[call.target] = Returns::kPerhaps;
-  const Returns found = Explore(call.target, depth + 1);
-  return returns_[call.target] = found;
+  returns_[function] = Returns::kPerhaps;
+  const Returns found = Explore(function, depth + 1);
+  return returns_[function] = found;
 }
 
 // Looks for a way to a return, first among the paths that pass no call in doubt.

@@ -26,10 +26,15 @@ class ModuleCode {
   const absl::btree_set<ModuleAddress>& pointed_at() const { return pointed_at_; }
   void NoteTargetsOf(const Instruction& instruction);
 
+  bool IsJumpedTo(ModuleAddress address) const { return last_jump_to_.contains(address); }
+
   Returns CallReturns(const Instruction& call) { return CallReturns(call, 0); }
+  Returns FunctionReturns(ModuleAddress function) { return FunctionReturns(function, 0); }
 
  private:
   Returns CallReturns(const Instruction& call, int depth);
+  Returns FunctionReturns(ModuleAddress function, int depth);
+  bool StartsOtherCode(ModuleAddress address) const;
   Returns Explore(ModuleAddress function, int depth);
 
   const Image& image_;
@@ -37,6 +42,7 @@ class ModuleCode {
   Hints hints_;
   absl::btree_set<ModuleAddress> entries_;
   absl::btree_set<ModuleAddress> pointed_at_;
+  absl::flat_hash_map<ModuleAddress, ModuleAddress> last_jump_to_;
   absl::flat_hash_map<ModuleAddress, Returns> returns_;
 };
 

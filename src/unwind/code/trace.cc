@@ -180,6 +180,9 @@ std::optional<Trace::Outcome> Trace::Judge(const Rule* assumed, std::vector<Exit
   for (const Exit& exit : exits) {
     if (exit.frame.cfa.Is(frame_.cfa) && exit.frame.return_address.Is(frame_.return_address)) {
       confirming_exits_.push_back(exit.node);
+      for (Register number = 0; number < architecture_.pc && !exit.tentative; ++number) {
+        if (!exit.frame.saved[number].Is(frame_.saved[number])) habits_.unrestored |= Bit(number);
+      }
     } else if (exit.tentative) {
       continue;
     } else if (!exit.frame.cfa.IsNear(frame_.cfa) || exit.frame.cfa.Is(frame_.cfa)) {

@@ -29,6 +29,7 @@ class Trace {
     bool realigns = false;
     bool meets_data = false;
     bool leaves_unbalanced = false;  // An exit could not be compared with the frame.
+    RegisterSet unrestored = 0;      // Helpers in assembly need not keep to the calling convention.
   };
 
   struct Step {

@@ -129,7 +129,10 @@ class Translator {
       case ZYDIS_MNEMONIC_OR:  // `or [rsp], 0` probes the stack, or is a memory barrier.
         return first_.type == ZYDIS_OPERAND_TYPE_MEMORY &&
                second_.type == ZYDIS_OPERAND_TYPE_IMMEDIATE && second_.imm.value.u == 0;
-      case ZYDIS_MNEMONIC_SYSCALL: out_.clobbered = Bit(kRax) | Bit(kRcx) | Bit(kR11); return true;
+      case ZYDIS_MNEMONIC_SYSCALL:
+        out_.is_system_call = true;
+        out_.clobbered = Bit(kRax) | Bit(kRcx) | Bit(kR11);
+        return true;
       default: return false;
     }
   }
@@ -210,7 +213,10 @@ class Translator {
 // Data that is decoded by mistake soon gives itself away by one of these.
 bool IsForeignToUserCode(const ZydisDecodedInstruction& instruction) {
   const bool privileged = (instruction.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) != 0;
-  return (privileged && instruction.mnemonic != ZYDIS_MNEMONIC_HLT) ||
+  const uint64_t immediate = instruction.raw.imm[0].value.u;
+  const bool odd_return = instruction.mnemonic == ZYDIS_MNEMONIC_RET &&
+                          instruction.raw.imm[0].size != 0 && immediate % kWord != 0;
+  return odd_return || (privileged && instruction.mnemonic != ZYDIS_MNEMONIC_HLT) ||
          instruction.meta.category == ZYDIS_CATEGORY_IO ||
          instruction.meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
          instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
