@@ -1,6 +1,7 @@
 #include "capture/session.h"
 
 #include <absl/strings/str_join.h>
+#include <sys/utsname.h>
 
 #include "base/error.h"
 #include "capture/copy_capture.h"
@@ -31,6 +32,7 @@ Session::Session(const RecordOptions& options, const Target& target, OutputFile&
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
   if (!options.command.empty())
     builder_.SetFact(facts::kCommand, absl::StrJoin(options.command, " "));
+  if (utsname system{}; uname(&system) == 0) builder_.SetFact(facts::kMachine, system.machine);
   writer_.Drain(builder_);
 }
 

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "analysis/frame_pointer_gap.h"
 #include "analysis/overview.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
@@ -154,12 +155,30 @@ void PrintNameless(const Profile& profile, const Overview& overview, Output& out
   }
 }
 
+Json ToJson(const FramePointerGap& gap) {
+  return Json::Object({{"samples", gap.samples},
+                       {"prologue_bytes", gap.prologue_bytes},
+                       {"in_first_bytes", gap.in_first_bytes},
+                       {"innermost_wrong", gap.innermost_wrong},
+                       {"any_wrong", gap.any_wrong}});
+}
+
+void PrintGap(const FramePointerGap& gap, Output& out) {
+  Print(out, "",
+        fmt::format("Frame pointers would lose the innermost caller in {:.1f}% of user samples, "
+                    "and some caller in {:.1f}%; {:.1f}% are in a function's first {} bytes",
+                    Percent(gap.innermost_wrong, gap.samples), Percent(gap.any_wrong, gap.samples),
+                    Percent(gap.in_first_bytes, gap.samples), gap.prologue_bytes));
+}
+
 class Info : public ReadingCommand {
   void Present(const Profile& profile, Output& out) override {
     Select(profile);
     const Overview overview = Summarize(profile, selection_);
+    const std::optional<FramePointerGap> gap = MeasureFramePointerGap(profile, selection_);
     if (json_) {
-      out.Print(ToJson(profile, overview));
+      Json document = ToJson(profile, overview);
+      out.Print(gap ? document.Set("frame_pointers", ToJson(*gap)) : document);
       return;
     }
     Print(out, "Command", facts::Text(profile, facts::kCommand));
@@ -176,13 +195,14 @@ class Info : public ReadingCommand {
     }
     PrintCpu(profile, overview, out);
     PrintHealth(profile, overview.health, out);
+    if (gap) PrintGap(*gap, out);
     PrintProcesses(overview, out);
     PrintNameless(profile, overview, out);
   }
 };
 
-const Registered<Info> kCommand("info",
-                                "Processes, threads, CPU time, events, losses and stack health");
+const Registered<Info> kInfoEntry("info",
+                                  "Processes, threads, CPU time, events, losses and stack health");
 
 }  // namespace
 }  // namespace cairn

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -32,6 +34,12 @@ std::FILE* Output::File() {
   if (file_ == nullptr) owned_.reset(file_ = std::fopen(name_.c_str(), "we"));
   if (file_ == nullptr) FailWithErrno("cannot write {}", name_);
   return file_;
+}
+
+void Output::RequireWritable() const {
+  if (file_ != nullptr || access(name_.c_str(), W_OK) == 0) return;
+  const std::filesystem::path folder = std::filesystem::path(name_).parent_path() / ".";
+  if (errno != ENOENT || access(folder.c_str(), W_OK) != 0) FailWithErrno("cannot write {}", name_);
 }
 
 void Output::Write(std::string_view bytes) {

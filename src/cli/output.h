@@ -21,6 +21,8 @@ class Output {
   // command that fails before then leaves an earlier one as it was.
   explicit Output(const std::string& path = "");
 
+  // Throws an Error now if the file could not be made later, after long work.
+  void RequireWritable() const;
   // Bytes as they are.
   void Write(std::string_view bytes);
   // Text, which may hold names from a profile: it is made printable, and cut to a terminal's width.

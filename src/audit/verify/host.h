@@ -1,0 +1,38 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string_view>
+
+#include "unwind/memory.h"
+#include "unwind/registers.h"
+#include "unwind/shadow_stack.h"
+
+// What ptrace and signals look like on the processor that Cairn was built for.
+namespace cairn::verify::host {
+
+extern const std::string_view kBreakpoint;
+// How far past a breakpoint the pc stands when it is reported.
+extern const uint64_t kBreakpointAdvance;
+extern const ShadowFormat kShadowFormat;
+
+// Absent if the thread has died. Throws an Error if it is not 64-bit.
+std::optional<Registers> ReadRegisters(pid_t thread);
+void SetPc(pid_t thread, ProcessAddress pc);
+
+// What the kernel saved for a signal handler that is at its first instruction.
+struct SignalFrame {
+  ProcessAddress interrupted_pc;
+  ProcessAddress interrupted_sp;
+  ProcessRange alternate_stack;
+};
+SignalFrame ReadSignalFrame(const Registers& registers, const Memory& memory);
+
+bool HasShadowStackHardware();
+// Absent if the thread has not turned its shadow stack on.
+std::optional<ProcessAddress> ReadShadowPointer(pid_t thread);
+
+// Reads or writes one of the kernel's register sets. Returns whether all of it was moved.
+bool MoveRegisterSet(bool write, pid_t thread, int set, void* data, size_t size);
+
+}  // namespace cairn::verify::host
