@@ -42,30 +42,42 @@ Score ScoreCodeAnalysis(const std::string& path) {
 
   Score score;
   tables.ForEachTableFunction(image->CodeExtent(), [&](ModuleRange function) {
-    std::vector<ModuleAddress> wrong;
-    for (ModuleAddress at = function.start; at < function.end;) {
-      const std::optional<Instruction> instruction = blind.Code().Decode(at);
+    std::optional<std::vector<code::Correction>> corrections;
+    const auto cfi_is_wrong = [&](ModuleRange instruction) {
+      if (!corrections) corrections = code::Audit(tables.Code(), tables, function);
+      return std::ranges::count(*corrections, instruction, &code::Correction::instruction) > 0;
+    };
+    const uint64_t* previous = nullptr;
+    const auto count = [&](uint64_t& total, std::vector<Score::Stretch>* stretches,
+                           ModuleAddress at) {
+      ++total;
+      if (std::exchange(previous, &total) != &total && stretches != nullptr)
+        stretches->push_back({at});
+      if (stretches != nullptr) ++stretches->back().instructions;
+    };
+    for (ModuleAddress next = function.start; next < function.end;) {
+      const std::optional<Instruction> instruction = blind.Code().Decode(next);
       if (!instruction) break;
+      const ModuleAddress at = std::exchange(next, instruction->range.end);
       const Rule* rule = stated.RuleAt(at);
       const auto verdict = verdicts.find(at);
-      at = instruction->range.end;
       if (instruction->is_padding || rule == nullptr) continue;
       if (code::LeavesTheFrame(*rule, blind.architecture())) {
         ++score.left_out;
       } else if (verdict == verdicts.end() || verdict->second == Agreement::kCannotTell) {
-        ++score.unanswered;
+        count(score.unanswered, &score.unanswered_stretches, at);
       } else if (verdict->second == Agreement::kAgrees) {
-        ++score.right;
+        count(score.right, nullptr, at);
+      } else if (cfi_is_wrong(instruction->range)) {
+        ++score.cfi_wrong;
       } else {
-        wrong.push_back(instruction->range.start);
+        count(score.wrong, &score.wrong_stretches, at);
       }
     }
-    if (wrong.empty()) return;
-    for (const code::Correction& correction : code::Audit(tables.Code(), tables, function)) {
-      score.cfi_wrong += std::erase(wrong, correction.instruction.start);
-    }
-    score.wrong.insert(score.wrong.end(), wrong.begin(), wrong.end());
   });
+  for (auto* stretches : {&score.wrong_stretches, &score.unanswered_stretches}) {
+    std::ranges::stable_sort(*stretches, std::greater(), &Score::Stretch::instructions);
+  }
   return score;
 }
 

@@ -14,7 +14,7 @@ namespace {
 // The most that fits in a perf record.
 constexpr uint32_t kStackCopyBytes = 65528;
 constexpr size_t kAllSampleRingsBytes = 128 << 20;
-constexpr size_t kAllQueuedBytes = 32 << 20;
+constexpr size_t kAllQueuedSampleBytes = 32 << 20;
 constexpr size_t kLeastSampleRingBytes = 128 << 10;
 
 uint64_t RegisterMask() {
@@ -76,7 +76,7 @@ class CopyCapture : public PerfSource {
 
   void Drain(RecordQueue& queue) override {
     for (PerfRing& ring : rings_) {
-      queue.DrainRing(ring, kAllQueuedBytes / rings_.size(), [&](Bytes record) {
+      queue.DrainRing(ring, kAllQueuedSampleBytes / rings_.size(), [&](Bytes record) {
         if (const Stream* stream = StreamOf(record)) Queue(record, *stream, queue);
       });
     }

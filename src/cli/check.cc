@@ -35,6 +35,15 @@ Json ToJson(const std::string& path, const Finding& finding) {
        {"directives", directives}});
 }
 
+Json ToJson(const std::vector<Score::Stretch>& stretches) {
+  constexpr size_t kMostListed = 200;
+  Json list = Json::Array();
+  for (const auto& [start, instructions] : stretches | std::views::take(kMostListed)) {
+    list.Push(Json::Object({{"start", Json::Hex(start.value)}, {"instructions", instructions}}));
+  }
+  return list;
+}
+
 void Print(const std::string& path, const Finding& finding, bool brief, Output& out) {
   out.Prose(fmt::format("{}: {} ({:#x}-{:#x}{}{}): {}: {}", path, finding.function,
                         finding.range.start.value, finding.range.end.value,
@@ -104,26 +113,23 @@ class Check : public Subcommand {
   }
 
   void PrintScore(const std::string& path, Output& out) {
-    constexpr size_t kListed = 200;
     const Score score = ScoreCodeAnalysis(path);
     if (score.total() == 0) Fail("{} has no CFI to score against", path);
-    Json wrong = Json::Array();
-    for (size_t i = 0; i < std::min(kListed, score.wrong.size()); ++i)
-      wrong.Push(Json::Hex(score.wrong[i].value));
     scores_.Push(Json::Object({{"module", path},
                                {"instructions", score.total()},
                                {"right", score.right},
-                               {"wrong", score.wrong.size()},
+                               {"wrong", score.wrong},
                                {"unanswered", score.unanswered},
                                {"left_out", score.left_out},
                                {"cfi_wrong", score.cfi_wrong},
-                               {"wrong_addresses", wrong}}));
+                               {"wrong_stretches", ToJson(score.wrong_stretches)},
+                               {"unanswered_stretches", ToJson(score.unanswered_stretches)}}));
     if (json_) return;
     out.Prose(fmt::format(
         "{}: {}: {:.3f}% right, {:.3f}% wrong, {:.3f}% unanswered (left out: {} roots and context "
         "switches, {} with wrong CFI)",
         path, Counted(score.total(), "instruction"), Percent(score.right, score.total()),
-        Percent(score.wrong.size(), score.total()), Percent(score.unanswered, score.total()),
+        Percent(score.wrong, score.total()), Percent(score.unanswered, score.total()),
         WithCommas(score.left_out), WithCommas(score.cfi_wrong)));
   }
 

@@ -60,6 +60,7 @@ ModuleRange ModuleRules::FindEntryRoutine(ModuleAddress entry) {
     if (!instruction) break;
     end = instruction->range.end;
     if (!instruction->FallsThrough()) break;
+    if (instruction->IsCall() && Code().CallReturns(*instruction) == code::Returns::kNever) break;
     if (instruction->flow == Flow::kCall && instruction->target >= end) {
       limit = std::min(limit, instruction->target);
     }

@@ -24,7 +24,10 @@ class Auditor {
     const Rule* first = StatedAt(start);
     if (first == nullptr || first->IsRoot() || first->signal_frame) return false;
     Trace trace(code_, start, [&](ModuleAddress at) { return KnownOutside(at); });
-    if (trace.Run(first) == Trace::Outcome::kContradicted || trace.habits().leaves_unbalanced ||
+    const Trace::Outcome outcome = trace.Run(first);
+    // Code that takes another stack and never returns is a switch of context.
+    const bool switches = outcome == Trace::Outcome::kOpen && trace.habits().replaces_sp;
+    if (outcome == Trace::Outcome::kContradicted || switches || trace.habits().leaves_unbalanced ||
         trace.habits().meets_data) {
       return false;
     }

@@ -27,7 +27,9 @@ class Locator {
     const Value fp = state_.Get(architecture_.fp);
     const bool has_frame_record = fp.IsNear(frame_.cfa) && frame_.cfa - fp > 0 &&
                                   state_.Load(fp).Is(frame_.saved[architecture_.fp]);
-    if (has_frame_record) return Formula::Value(architecture_.fp, frame_.cfa - fp);
+    const bool by_sp = frame_.fixed_size && architecture_.entry_rule.return_address.base != kCfa &&
+                       state_.sp().IsNear(frame_.cfa);
+    if (has_frame_record && !by_sp) return Formula::Value(architecture_.fp, frame_.cfa - fp);
     const Formula in_register = FromRegister(frame_.cfa);
     if (in_register.defined() && IsPreserved(in_register.base)) return in_register;
     const Formula in_memory = FromMemory(frame_.cfa, /*cfa_is_known=*/false, /*live=*/true);

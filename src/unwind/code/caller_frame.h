@@ -13,6 +13,8 @@ struct CallerFrame {
   Value cfa;
   Value return_address;
   std::array<Value, kMaxRegisters> saved;
+  // The function undoes its frame by counting, so sp is as good a base as the frame pointer.
+  bool fixed_size = false;
 
   // What `rule` gives in `state`.
   static CallerFrame From(const Rule& rule, const MachineState& state);

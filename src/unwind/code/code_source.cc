@@ -127,11 +127,19 @@ void CodeSource::AnalyseAround(ModuleAddress address, uint64_t before, uint64_t 
   if (!fresh.empty()) Analyse(fresh);
 }
 
+// It is jumped to, or follows a call that has no rule yet, so its frame is set up elsewhere.
+bool CodeSource::ContinuesOtherCode(ModuleAddress seed) {
+  if (code_.IsJumpedTo(seed)) return true;
+  const std::optional<CallSite> site = code_.architecture().CallBefore(code_.image(), seed);
+  const std::optional<Instruction> call = site ? code_.Decode(site->start) : std::nullopt;
+  return call && !rows_.Covers(site->start) && code_.CallReturns(*call) != Returns::kNever;
+}
+
 void CodeSource::GuessOpenSeeds(ModuleRange range) {
   work_left_ = static_cast<int64_t>(FlowGraph::kMaxNodes + range.size() * kWorkForEachByte);
   for (const bool jumped_to : {false, true}) {
     for (const ModuleAddress seed : Within(open_seeds_, range)) {
-      if (code_.IsJumpedTo(seed) != jumped_to) continue;
+      if (ContinuesOtherCode(seed) != jumped_to) continue;
       open_seeds_.erase(seed);
       if (!rows_.Covers(seed)) TraceByHabits(seed);
     }
@@ -196,7 +204,7 @@ void CodeSource::TraceByHabits(ModuleAddress seed) {
   const Rule& entry_rule = code_.architecture().entry_rule;
   const Function* around = FunctionEndingAt(seed);
   const Rule* dispatch = around != nullptr ? around->at_dispatch : nullptr;
-  const bool jumped_to = code_.IsJumpedTo(seed);
+  const bool jumped_to = ContinuesOtherCode(seed);
   const int64_t depth = habits.depth_at_first_call.value_or(0);
   const bool builds_frame =
       habits.realigns || (depth > 0 && (depth + entry_rule.cfa.offset) % 16 == 0);

@@ -45,6 +45,7 @@ class CodeSource : public RuleSource {
   void Sweep(ModuleRange gap, bool starts_at_instruction, std::vector<ModuleAddress>& seeds);
   void Analyse(ModuleRange range);
   void AnalyseAround(ModuleAddress address, uint64_t before, uint64_t after);
+  bool ContinuesOtherCode(ModuleAddress seed);
   void GuessOpenSeeds(ModuleRange range);
 
   const Rule* KnownAt(ModuleAddress address);

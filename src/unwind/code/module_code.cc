@@ -42,11 +42,13 @@ bool ModuleCode::StartsOtherCode(ModuleAddress address) const {
   return false;
 }
 
-Returns ModuleCode::CallReturns(const Instruction& call, int depth) {
+Returns ModuleCode::CallReturns(const Instruction& call, bool has_frame, int depth) {
   if (hints_.never_return.contains(call.target)) return Returns::kNever;
   const Returns callee =
       call.flow == Flow::kCall ? FunctionReturns(call.target, depth) : Returns::kPerhaps;
-  if (callee != Returns::kPerhaps || !StartsOtherCode(call.range.end)) return callee;
+  if (callee == Returns::kNever || !StartsOtherCode(call.range.end)) return callee;
+  // A function that can return need not do so here. Only assembly without a frame can go on.
+  if (callee == Returns::kSurely && !has_frame) return depth > 0 ? callee : Returns::kPerhaps;
   // A cold part can jump back to just after a call, which must not make its function noreturn.
   return depth > 0 && last_jump_to_.contains(call.range.end) ? callee : Returns::kNever;
 }
@@ -65,6 +67,7 @@ Returns ModuleCode::Explore(ModuleAddress function, int depth) {
   std::vector<ModuleAddress> sure = {function};
   std::vector<ModuleAddress> unsure;
   Returns best = Returns::kNever;
+  bool has_frame = false;
   while (!sure.empty() || (!unsure.empty() && best == Returns::kNever)) {
     const bool is_sure = !sure.empty();
     std::vector<ModuleAddress>& pending = is_sure ? sure : unsure;
@@ -78,10 +81,13 @@ Returns ModuleCode::Explore(ModuleAddress function, int depth) {
         !hints_.never_return.contains(instruction->target)) {
       best = Returns::kPerhaps;
     }
+    has_frame |= std::ranges::any_of(instruction->effects, [&](const Effect& effect) {
+      return effect.kind == Effect::Kind::kCopy && effect.target == architecture_.sp;
+    });
     if (instruction->JumpsDirectly()) pending.push_back(instruction->target);
     if (!instruction->FallsThrough()) continue;
     const Returns callee =
-        instruction->IsCall() ? CallReturns(*instruction, depth) : Returns::kSurely;
+        instruction->IsCall() ? CallReturns(*instruction, has_frame, depth) : Returns::kSurely;
     if (callee == Returns::kSurely) pending.push_back(instruction->range.end);
     if (callee == Returns::kPerhaps) unsure.push_back(instruction->range.end);
   }

@@ -28,11 +28,11 @@ class ModuleCode {
 
   bool IsJumpedTo(ModuleAddress address) const { return last_jump_to_.contains(address); }
 
-  Returns CallReturns(const Instruction& call) { return CallReturns(call, 0); }
+  Returns CallReturns(const Instruction& call) { return CallReturns(call, false, 0); }
   Returns FunctionReturns(ModuleAddress function) { return FunctionReturns(function, 0); }
 
  private:
-  Returns CallReturns(const Instruction& call, int depth);
+  Returns CallReturns(const Instruction& call, bool has_frame, int depth);
   Returns FunctionReturns(ModuleAddress function, int depth);
   bool StartsOtherCode(ModuleAddress address) const;
   Returns Explore(ModuleAddress function, int depth);

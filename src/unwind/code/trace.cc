@@ -131,6 +131,11 @@ std::vector<Trace::Exit> Trace::Survey() {
     const bool in_first_frame = sp.IsNear(start);
     habits_.meets_data |= !node.is_code && node.known == nullptr;
     habits_.pops_first |= in_first_frame && sp - start > 0;
+    habits_.replaces_sp |=
+        !in_first_frame || std::ranges::any_of(instruction.effects, [&](const Effect& effect) {
+          return effect.kind == Effect::Kind::kCopy && effect.target == architecture_.sp &&
+                 effect.base == architecture_.fp;
+        });
     habits_.realigns |= !in_first_frame && path.state.Get(architecture_.fp).IsNear(start);
     if (node.may_not_return && path.doubts == 0 && in_first_frame && !habits_.depth_at_first_call) {
       habits_.depth_at_first_call = start - sp;
@@ -194,6 +199,7 @@ std::optional<Trace::Outcome> Trace::Judge(const Rule* assumed, std::vector<Exit
       return Outcome::kContradicted;
     }
   }
+  frame_.fixed_size = !confirming_exits_.empty() && !habits_.replaces_sp;
   return confirming_exits_.empty() ? Outcome::kOpen : Outcome::kConfirmed;
 }
 

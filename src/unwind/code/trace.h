@@ -27,6 +27,7 @@ class Trace {
     bool pops_first = false;
     std::optional<int64_t> depth_at_first_call;
     bool realigns = false;
+    bool replaces_sp = false;
     bool meets_data = false;
     bool leaves_unbalanced = false;  // An exit could not be compared with the frame.
     RegisterSet unrestored = 0;      // Helpers in assembly need not keep to the calling convention.
