@@ -101,6 +101,11 @@ TEST_F(Reading, ButterflyCountsRecursionOnce) {
   EXPECT_THAT(Cairn({"butterfly", "--function", "prase"}).err, HasSubstr("did you mean parse"));
 }
 
+TEST_F(Reading, ButterflyKeepsItsCallersApart) {
+  EXPECT_THAT(MustCairn({"butterfly", "--function", "parse"}),
+              testing::AllOf(HasSubstr("├ main\n"), HasSubstr("└ run\n")));
+}
+
 TEST_F(Reading, TableGroupsAndSorts) {
   EXPECT_EQ(MustCairn({"table", "--by", "process,tid", "--weight", "cpu", "--csv"}),
             "process,tid,count,weight,percent,min,mean,max\n"

@@ -66,13 +66,17 @@ std::vector<Annotation> Annotate(const View& view, const std::string& pattern) {
   size_t serial = 0;
   for (const auto& [process, stack, weight] : view.ByStack()) {
     ++serial;
+    StackId leaf = stack;
+    while (leaf >= kFirstStack && profile.frames[profile.stacks[leaf].frame].Has(Frame::kLabel)) {
+      leaf = profile.stacks[leaf].caller;
+    }
     for (StackId id = nearest[stack]; id != 0; id = nearest[profile.stacks[id].caller]) {
       const Frame& frame = profile.frames[profile.stacks[id].frame];
       const std::span<const Line> lines = profile.LinesOf(profile.stacks[id].frame);
       for (const Line& line : lines) {
         if (!wanted[line.function]) continue;
         Counters& counters = functions[line.function];
-        const bool is_leaf = id == stack && &line == &lines.back();
+        const bool is_leaf = (id == stack || id == leaf) && &line == &lines.back();
         counters.all.Add(serial, weight, is_leaf);
         counters.lines[{line.file, line.number}].Add(serial, weight, is_leaf);
         if (frame.Has(Frame::kNoAddress) || frame.Has(Frame::kLabel)) continue;

@@ -1,12 +1,14 @@
 #include "analysis/doctor.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "analysis/culprits.h"
 #include "analysis/field_text.h"
+#include "audit/check.h"
 #include "base/text.h"
 #include "profile/facts.h"
 
@@ -29,14 +31,15 @@ bool BlamesUnwindInfo(StackEnd end) {
 
 class Doctor {
  public:
-  Doctor(const Profile& profile, const StackBreaks& breaks)
+  Doctor(const Profile& profile, const StackBreaks& breaks, const SearchPaths& paths)
       : profile_(profile),
         breaks_(breaks),
+        paths_(paths),
         foreign_(facts::Text(profile, facts::kCapture).empty()) {}
 
   bool foreign() const { return foreign_; }
 
-  Diagnosis Examine(const Culprit& culprit) const {
+  Diagnosis Examine(const Culprit& culprit) {
     Diagnosis found{.function = "[unknown]",
                     .stacks = culprit.stacks,
                     .weight = culprit.weight,
@@ -54,12 +57,65 @@ class Doctor {
       }
     }
     found.probable |= culprit.signs.contains(Break::kSameDepth);
-    Explain(end, found);
     found.evidence = Evidence(culprit);
+    const bool sound = !culprit.frames.empty() &&
+                       (end == StackEnd::kNoUnwindInfo || BlamesUnwindInfo(end)) &&
+                       ConsultBinary(Commonest(culprit.frames), end, found);
+    if (sound && end == StackEnd::kNoUnwindInfo) {
+      ExplainSound(found);
+    } else {
+      found.probable |= sound;
+      Explain(end, found);
+    }
     return found;
   }
 
  private:
+  // Null if the frame's code is not at hand.
+  BinaryCheck* CheckOf(const Frame& frame) {
+    const ModuleIdentity& identity = profile_.modules[frame.module].identity;
+    if (identity.kind != ModuleKind::kFile || frame.Has(Frame::kFileOffset)) return nullptr;
+    const auto [entry, added] = checks_.try_emplace(frame.module);
+    if (added) entry->second = BinaryCheck::Find(identity, paths_);
+    return entry->second.get();
+  }
+
+  // Returns whether the binary clears the function.
+  bool ConsultBinary(FrameId id, StackEnd& end, Diagnosis& found) {
+    const Frame& frame = profile_.frames[id];
+    BinaryCheck* check = frame.Has(Frame::kNoAddress) ? nullptr : CheckOf(frame);
+    if (check == nullptr) return false;
+    const std::optional<Finding> finding = check->CheckAt(frame.inside());
+    if (!finding) {
+      found.evidence.emplace_back("the binary has unwind info for it that agrees with its code");
+      return true;
+    }
+    const bool missing = finding->problem == Finding::Problem::kMissing;
+    end = missing ? StackEnd::kNoUnwindInfo : StackEnd::kBadReturnAddress;
+    found.probable = false;
+    found.evidence.push_back(fmt::format("the binary confirms it, at {:#x}-{:#x}: {}",
+                                         finding->range.start.value, finding->range.end.value,
+                                         finding->detail));
+    if (found.source.empty()) found.source = finding->source_file;
+    if (finding->is_simd) {
+      found.evidence.emplace_back("it is SIMD code, probably hand-written assembly");
+    }
+    found.directives = absl::StrSplit(finding->fix, '\n', absl::SkipEmpty());
+    return false;
+  }
+
+  // The binary is not at fault, so the way in which the stacks were walked is.
+  void ExplainSound(Diagnosis& found) const {
+    found.cause = TextOf(foreign_ ? StackEnd::kCutElsewhere : StackEnd::kNoUnwindInfo).token;
+    found.probable = foreign_;
+    found.detail = foreign_ ? "probable cause: the tool did not use the function's unwind info; it "
+                              "may follow frame pointers, or copy too little of the stack"
+                            : "the function has unwind info, but none that --unwinder allowed";
+    found.fix = foreign_ ? "record with Cairn; or build with -fno-omit-frame-pointer, or have the "
+                           "tool copy more of the stack"
+                         : "record with the default --unwinder";
+  }
+
   void Explain(StackEnd end, Diagnosis& found) const {
     found.cause = BlamesUnwindInfo(end) ? kWrongUnwindInfo : TextOf(end).token;
     found.detail = TextOf(end).cause;
@@ -152,7 +208,9 @@ class Doctor {
 
   const Profile& profile_;
   const StackBreaks& breaks_;
+  const SearchPaths& paths_;
   bool foreign_;
+  absl::flat_hash_map<ModuleId, std::unique_ptr<BinaryCheck>> checks_;
 };
 
 }  // namespace
@@ -160,7 +218,7 @@ class Doctor {
 DoctorReport Diagnose(const View& view, const DoctorOptions& options) {
   const StackBreaks breaks(view.profile());
   const Culprits found(view, breaks);
-  const Doctor doctor(view.profile(), breaks);
+  Doctor doctor(view.profile(), breaks, options.paths);
   DoctorReport report{found, found.threads, {}, 0, doctor.foreign()};
   for (const Culprit& culprit : found.culprits) {
     if (culprit.repaired && !options.all &&

@@ -33,7 +33,7 @@ struct Diagnosis {
   std::vector<std::string> evidence;
   std::string source;  // The file, if it is known.
   std::string fix;
-  std::vector<std::string> directives;
+  std::vector<std::string> directives;  // Lines that give them against the disassembly.
 };
 
 struct DoctorOptions {

@@ -32,9 +32,26 @@ std::string ListAgainstCode(const Finding& finding, const code::DerivedRows& row
   return text;
 }
 
+bool IsSimd(ModuleRange range, const Image& image, const Architecture& architecture) {
+  constexpr int kLookedAt = 256;
+  int all = 0;
+  int vector = 0;
+  for (ModuleAddress at = range.start; at < range.end && all < kLookedAt; ++all) {
+    const std::optional<Instruction> instruction = architecture.DecodeAt(image, at);
+    if (!instruction) break;
+    const std::string text = architecture.Disassemble(image.CodeAt(at), at);
+    vector += std::ranges::any_of(std::array{"xmm", "ymm", "zmm"}, [&](const char* name) {
+      return text.find(name) != std::string::npos;
+    });
+    at = instruction->range.end;
+  }
+  return vector * 4 > all;
+}
+
 void AddCfiFix(Finding& finding, const code::DerivedRows& rows, const Image& image,
                const Architecture& architecture) {
   finding.directives = {{finding.range.start, ".cfi_startproc"}};
+  finding.is_simd = IsSimd(finding.range, image, architecture);
   const Rule* current = &architecture.entry_rule;
   bool complete = rows.StartsAt(finding.range.start);
   for (ModuleAddress at = finding.range.start; at < finding.range.end; at = at + 1) {

@@ -27,6 +27,7 @@ struct Finding {
   bool is_note = false;
   std::vector<Directive> directives;
   std::string fix;  // Some lines: the directives, against the disassembly.
+  bool is_simd = false;
 };
 
 constexpr std::string_view NameOf(Finding::Problem problem) {
@@ -36,6 +37,8 @@ constexpr std::string_view NameOf(Finding::Problem problem) {
 // Fills in the directives and the fix, from the rule of each instruction.
 void AddCfiFix(Finding& finding, const code::DerivedRows& rows, const Image& image,
                const Architecture& architecture);
+// Whether a good part of the code works on vector registers.
+bool IsSimd(ModuleRange range, const Image& image, const Architecture& architecture);
 // The directives, each under the instruction before it; other instructions are left out.
 std::string ListAgainstCode(const Finding& finding, const code::DerivedRows& rows,
                             const Image& image, const Architecture& architecture);

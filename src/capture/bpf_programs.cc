@@ -184,6 +184,12 @@ uint64_t BpfPrograms::LostOf(size_t probe) const {
   return std::atomic_ref(skeleton_->bss->lost[probe]).load();
 }
 
+void BpfPrograms::SetLabelUse(uint32_t generation, bool has_labels) {
+  std::atomic_ref use(skeleton_->bss->label_use[generation % CAIRN_FAST_SPACES]);
+  const uint64_t wanted = uint64_t{generation} << 1 | (has_labels ? 1 : 0);
+  if (use.load() != wanted) use.store(wanted);
+}
+
 void BpfPrograms::SetEnabled(bool enabled) {
   std::atomic_ref(skeleton_->bss->enabled).store(enabled ? 1 : 0);
 }

@@ -31,6 +31,7 @@ class BpfPrograms {
   void AcknowledgeWakes();
   uint64_t LostOf(size_t probe) const;
 
+  void SetLabelUse(uint32_t generation, bool has_labels);
   void SetEnabled(bool enabled);
 
  private:

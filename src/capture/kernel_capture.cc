@@ -59,7 +59,8 @@ class KernelCapture : public RecordSource {
   void Deliver(Bytes bytes) override {
     ByteReader in(bytes, "a BPF record");
     const auto record = in.Read<cairn_record>();
-    const std::span<const uint64_t> user = TakeWords(in, record.user_words);
+    const std::span<const uint64_t> user = TakeWords(in, record.user_words - record.label_words);
+    const std::span<const uint64_t> labels = TakeWords(in, record.label_words);
     RawEvent event{{.time = record.time,
                     .task = {record.pid, record.tid != 0 ? record.tid : record.pid},
                     .kernel = TakeWords(in, record.kernel_words)},
@@ -67,6 +68,11 @@ class KernelCapture : public RecordSource {
                    record.period,
                    record.address,
                    in.Take(in.remaining())};
+    event.stack.labels = {reinterpret_cast<const FoundLabel*>(labels.data()),
+                          labels.size_bytes() / sizeof(FoundLabel)};
+    if (record.generation != 0 && (IsHandOver(record) || record.type == CAIRN_RECORD_CHAIN)) {
+      programs_.SetLabelUse(record.generation, ingest_.UsesLabels(event.stack.task));
+    }
     std::optional<StackCopy> copy;
     if (IsHandOver(record)) {
       copy = ReadPieces(bytes, record.type == CAIRN_RECORD_LIMITED_HAND_OVER);

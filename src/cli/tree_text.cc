@@ -61,7 +61,10 @@ class Layout {
     const std::span<const NodeId> light = tree_.ChildrenOf(node).subspan(visible.size());
     uint64_t rest = 0;
     for (const NodeId child : light) rest += tree_.nodes()[child].total;
-    const bool branches = node != CallTree::kRoot;
+    // Processes stand out by themselves; other roots would read as one chain of calls.
+    const bool branches =
+        node != CallTree::kRoot ||
+        (visible.size() > 1 && symbols_[tree_.nodes()[visible[0]].symbol].role != Role::kProcess);
     bool last = true;
     if (rest >= threshold_ && !visible.empty()) {
       const std::string text = fmt::format("… {} more", WithCommas(light.size()));
@@ -146,9 +149,12 @@ void PrintTree(const CallTree& tree, const std::vector<Symbol>& symbols, uint64_
     out.Line(fmt::format("{:6.2f}% {:>7}  {}", Percent(row.total, total), self, row.text));
   }
   if (const size_t hidden = tree.nodes().size() - 1 - layout.shown_nodes(); hidden > 0) {
-    out.Prose(
-        fmt::format("Left out: {}, with {:.2f}% of the self weight. Raise --lines, or --focus.",
-                    Counted(hidden, "call"), Percent(weight - layout.shown_self(), total)));
+    uint64_t self = 0;
+    for (const CallTree::Node& node : tree.nodes() | std::views::drop(1)) self += node.self;
+    const std::string share = fmt::format(", with {:.2f}% of the self weight",
+                                          Percent(self - layout.shown_self(), total));
+    out.Prose(fmt::format("Left out: {}{}. Raise --lines, or --focus.", Counted(hidden, "call"),
+                          self > layout.shown_self() ? share : ""));
   }
 }
 

@@ -5,6 +5,12 @@ namespace cairn {
 void Ingest::Add(const MapRecord& record) {
   const Mapping mapping = modules_.Resolve(record);
   tasks_.Map(record.pid, mapping, builder_.profile().modules[mapping.module].identity.FileName());
+  if (builder_.profile().modules[mapping.module].identity.kind == ModuleKind::kFile &&
+      HasLabels(modules_.Load(mapping.module))) {
+    std::vector<Mapping>& labelled = tasks_.Find({record.pid, record.pid}).process->labelled;
+    std::erase_if(labelled, [&](const Mapping& old) { return old.range.Overlaps(mapping.range); });
+    labelled.push_back(mapping);
+  }
 }
 
 void Ingest::Add(const ForkRecord& record) {

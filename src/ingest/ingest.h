@@ -31,6 +31,7 @@ class Ingest {
   void Add(const ExitRecord& record) { tasks_.Add(record); }
 
   ThreadId ThreadOf(TaskId task) { return tasks_.IdOf(task); }
+  bool UsesLabels(TaskId task) { return !tasks_.Find(task).process->labelled.empty(); }
   StackId StackOf(const StackRecord& record) {
     return stacks_.Build(record, tasks_.Find(record.task));
   }

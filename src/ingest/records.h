@@ -68,12 +68,21 @@ struct HandOver {
   uint32_t generation = 0;
 };
 
+// A record of cairn/label.h on a stack. BPF writes this layout too.
+struct FoundLabel {
+  uint64_t depth = 0;  // Of the user frame that holds it, from the innermost.
+  ProcessAddress address;
+  ProcessAddress text;
+  ProcessAddress previous;
+};
+
 struct StackRecord {
   Nanoseconds time = 0;
   TaskId task;
   // A StackEnd says why there are no user frames.
   std::variant<StackEnd, FastWalk, CallChain, HandOver> user = StackEnd::kNotWalked;
-  std::span<const uint64_t> kernel;  // Innermost first.
+  std::span<const uint64_t> kernel;    // Innermost first.
+  std::span<const FoundLabel> labels;  // The same. Those of a HandOver are still in its memory.
 };
 
 }  // namespace cairn

@@ -50,6 +50,7 @@ StackId StackBuilder::Build(const StackRecord& record, ThreadState& thread) {
   ProcessCode code(builder_.profile(), modules_, *thread.process, record.time);
   frames_.assign(record.kernel.begin(), record.kernel.end());
   kernel_depth_ = frames_.size();
+  labels_.assign(record.labels.begin(), record.labels.end());
   const StackEnd end = std::visit(
       [&]<typename User>(const User& user) {
         if constexpr (std::is_same_v<User, StackEnd>) {
@@ -65,7 +66,7 @@ StackId StackBuilder::Build(const StackRecord& record, ThreadState& thread) {
   if (frames_.size() > kernel_depth_) AuditIfHot(thread.recent, code);
   ++counts_.walked;
   counts_.broken += IsBroken(thread.recent.end) ? 1 : 0;
-  return stack;
+  return labels_.empty() ? stack : label_frames_.Insert(labels_, thread, kernel_depth_);
 }
 
 StackEnd StackBuilder::Take(const FastWalk& walk, ProcessCode& /*code*/) {
@@ -90,6 +91,10 @@ StackEnd StackBuilder::Take(const HandOver& hand_over, ProcessCode& code) {
       hand_over.registers, *hand_over.memory, code,
       {options.architecture, options.max_depth, options.sources.Has(FrameSource::kFramePointer)});
   std::ranges::transform(walk.frames, std::back_inserter(frames_), Pack);
+  if (!code.process().labelled.empty()) {
+    if (const auto* copy = dynamic_cast<const StackCopy*>(hand_over.memory))
+      labels_ = FindLabels(*copy, walk);
+  }
   if (hand_over.tables != nullptr) Publish(hand_over, walk, code);
   return walk.end;
 }

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "ingest/labels.h"
 #include "ingest/module_catalog.h"
 #include "ingest/task_table.h"
 
@@ -18,7 +19,7 @@ struct StackCounts {
 class StackBuilder {
  public:
   StackBuilder(ProfileBuilder& builder, ModuleCatalog& modules)
-      : builder_(builder), modules_(modules) {}
+      : builder_(builder), modules_(modules), label_frames_(builder, modules) {}
 
   StackId Build(const StackRecord& record, ThreadState& thread);
   const StackCounts& counts() const { return counts_; }
@@ -43,6 +44,8 @@ class StackBuilder {
   // The stack being built, innermost first: kernel_depth_ addresses, then packed user frames.
   std::vector<uint64_t> frames_;
   size_t kernel_depth_ = 0;
+  std::vector<FoundLabel> labels_;
+  LabelFrames label_frames_;
   StackCounts counts_;
   absl::flat_hash_map<Frame, FrameId> frame_ids_;
   absl::flat_hash_set<std::pair<FrameId, FrameId>> plausible_calls_;

@@ -49,6 +49,7 @@ void TaskTable::Add(const ForkRecord& record) {
   }
   if (record.child.pid != record.parent.pid && record.child.pid == record.child.tid) {
     child.process->process.name = parent.process->process.name;
+    child.process->labelled = parent.process->labelled;
     for (Mapping mapping : parent.process->space.MappingsAt(record.time)) {
       mapping.since = 0;
       child.process->space.Map(mapping);
@@ -68,6 +69,7 @@ void TaskTable::Add(const NameRecord& record) {
   if (record.exec) {
     process.id.reset();
     process.space.Clear(record.time);
+    process.labelled.clear();
     state.id.reset();
     state.exited.reset();
   }

@@ -29,6 +29,7 @@ struct ProcessState {
   std::optional<ProcessId> id;  // It enters the profile with its first event.
   bool named_by_exec = false;
   AddressSpace space;
+  std::vector<Mapping> labelled;  // Those that were of modules with labels.
   // The fast walker's table, and how many modules had rules when it was published.
   std::pair<uint32_t, size_t> published;
 };

@@ -4,6 +4,7 @@
 // Before including this file, the host defines:
 //   CAIRN_FAST_LOOP(count, function, context)  as bpf_loop
 //   int cairn_fast_read(struct cairn_fast_walk*, __u64 address, __u64* word)  zero on success
+//   CAIRN_FAST_NOTE_FRAME(walk, depth, sp)  if it wants to know where each frame starts
 //
 // All state lives in memory and every index is masked, which keeps the BPF verifier's work small.
 #pragma once
@@ -138,6 +139,9 @@ static long cairn_fast_step(__u32 depth, void* data) {
   context->frames[depth & (CAIRN_FAST_MAX_DEPTH - 1)] =
       walk->pc | (__u64)walk->exact << 63 | (__u64)entry->rule.source << CAIRN_FRAME_SOURCE_SHIFT;
   walk->depth = depth + 1;
+#ifdef CAIRN_FAST_NOTE_FRAME
+  CAIRN_FAST_NOTE_FRAME(walk, depth & (CAIRN_FAST_MAX_DEPTH - 1), walk->registers[CAIRN_FAST_SP]);
+#endif
   if (entry->rule.kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, &entry->rule);
   walk->reached_root = entry->rule.kind == CAIRN_FAST_ROOT;
   return 1;

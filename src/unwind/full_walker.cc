@@ -27,6 +27,7 @@ class Walker {
     here_.location = code_.Locate(here_.pc);
     for (;;) {
       walk_.frames.push_back({here_.pc, here_.is_return});
+      walk_.frame_starts.emplace_back(here_.registers.Get(architecture_.sp).value_or(0));
       const std::optional<StackEnd> end = Advance();
       if (end || walk_.frames.size() >= options_.max_depth) {
         walk_.end = end.value_or(StackEnd::kDepthLimit);

@@ -20,6 +20,7 @@ struct WalkedFrame {
 struct Walk {
   std::vector<WalkedFrame> frames;  // Innermost first.
   StackEnd end = StackEnd::kRoot;
+  std::vector<ProcessAddress> frame_starts;  // From WalkStack: the stack pointer of each frame.
 };
 
 struct WalkOptions {

@@ -14,6 +14,7 @@ const volatile struct cairn_settings settings;
 #include "capture/bpf/processes.h"
 #include "capture/bpf/slot.h"
 #include "capture/bpf/hand_over.h"
+#include "capture/bpf/labels.h"
 #include "capture/bpf/events.h"
 #include "capture/bpf/scheduler.h"
 #include "capture/bpf/system_calls.h"

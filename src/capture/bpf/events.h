@@ -62,6 +62,7 @@ static __always_inline void take_user_stack(void* context, struct slot* slot,
   } else if (!walk_user_stack(slot)) {
     hand_over(slot);
   }
+  take_labels(slot);
 }
 
 static __always_inline __u64 bounded(__u64 value, __u64 most) {
@@ -124,7 +125,7 @@ static __always_inline struct slot* begin_event(void* context, __u32 index,
   record->tid = thread_id(task, process);
   record->cpu = cpu;
   record->generation = process->generation;
-  record->period = record->address = slot->payload_bytes = 0;
+  record->period = record->address = record->label_words = slot->payload_bytes = 0;
   if (probe_at(index)->flags & CAIRN_PROBE_KERNEL_STACK) {
     const long bytes =
         bpf_get_stack(context, slot->kernel, CAIRN_MAX_KERNEL_DEPTH * sizeof(__u64), 0);

@@ -42,12 +42,17 @@ static __always_inline int is_on_signal_stack(struct task_struct* task, __u64 sp
   return sp - task->sas_ss_sp < task->sas_ss_size;
 }
 
-// Returns the end of what it sent.
-static __noinline __u64 send_stack(struct slot* slot, __u64 sp) {
-  struct task_struct* task = bpf_get_current_task_btf();
+static __always_inline __u64 bytes_to_top(struct task_struct* task, __u64 sp) {
   __u64 bytes = BPF_CORE_READ(task, mm, start_stack) + sizeof(__u64) - sp;
   if (thread_pointer(task) - sp < bytes) bytes = thread_pointer(task) - sp;
   if (is_on_signal_stack(task, sp)) bytes = task->sas_ss_sp + task->sas_ss_size - sp;
+  return bytes;
+}
+
+// Returns the end of what it sent.
+static __noinline __u64 send_stack(struct slot* slot, __u64 sp) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  __u64 bytes = bytes_to_top(task, sp);
   if (bytes > MAX_STACK_BYTES) {
     const int is_known = bytes < 16 * MAX_STACK_BYTES && task->pid == task->tgid &&
                          bytes != thread_pointer(task) - sp;

@@ -41,6 +41,7 @@ struct cairn_record {
   __u32 generation;
   __u64 period;
   __u64 address;
+  __u64 label_words;  // So many of the last user words are labels, not frames.
 };
 
 // A page of stack, for the hand-over with the same slot and time.

@@ -17,6 +17,10 @@ struct slot {
   __u8 window[CAIRN_FAST_PAGE_BYTES + 8];
   __u64 cursor;
   __u64 found;
+  __u64 frame_starts[CAIRN_FAST_MAX_DEPTH];
+  __u64 label_frames;
+  __u64 label_depth;
+  __u64 label_top;
   __u64 kernel[CAIRN_MAX_KERNEL_DEPTH + 1];
   __u64 payload_bytes;
   __u8 payload[2 * CAIRN_MAX_PAYLOAD_BYTES];  // The excess spares the verifier a proof.
@@ -71,4 +75,5 @@ static __always_inline int cairn_fast_read(struct cairn_fast_walk* walk, __u64 a
 }
 
 #define CAIRN_FAST_LOOP(count, function, context) bpf_loop(count, function, context, 0)
+#define CAIRN_FAST_NOTE_FRAME(walk, depth, sp) (((struct slot*)(walk))->frame_starts[depth] = (sp))
 #include "unwind/fast_walker.h"
