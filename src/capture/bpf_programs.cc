@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "capture/bpf/heap_protocol.h"
 #include "capture/running_tasks.h"
 // The skeleton needs the types of protocol.h.
 #include "cairn.skel.h"
@@ -36,6 +37,11 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
   for (bpf_program* program : {programs.on_counter, programs.on_tracepoint, programs.on_uprobe}) {
     const auto runs_it = [&](const Probe& probe) { return ProgramOf(probe, skeleton) == program; };
     bpf_program__set_autoload(program, std::ranges::any_of(probes, runs_it));
+  }
+  bpf_program__set_autoload(programs.on_heap_call, uses(Hook::kHeapCall));
+  if (std::ranges::any_of(probes, &Probe::attaches_in_bulk)) {
+    bpf_program__set_expected_attach_type(programs.on_heap_call,
+                                          static_cast<bpf_attach_type>(CAIRN_UPROBE_MULTI));
   }
   bpf_program__set_autoload(programs.on_switch, uses(Hook::kSwitchOut));
   bpf_program__set_autoload(programs.on_wake, uses(Hook::kWake));
@@ -156,6 +162,7 @@ void BpfPrograms::CreateRings() {
 }
 
 void BpfPrograms::Attach(const Probe& probe, size_t index) {
+  if (probe.on_loaded) probe.on_loaded(bpf_program__fd(skeleton_->progs.on_heap_call), index);
   const bpf_program* program = ProgramOf(probe, *skeleton_);
   if (program == nullptr) return;
   // A program on a tracepoint or a uprobe runs on every CPU, whatever the state of its event.

@@ -29,7 +29,8 @@ Nanoseconds ToNanoseconds(timeval time) {
 
 }  // namespace
 
-Command::Command(std::vector<std::string> words) : words_(std::move(words)) {
+Command::Command(std::vector<std::string> words, const std::string& preload)
+    : words_(std::move(words)) {
   std::vector<char*> arguments;
   arguments.reserve(words_.size() + 1);
   for (std::string& word : words_) arguments.push_back(word.data());
@@ -44,6 +45,7 @@ Command::Command(std::vector<std::string> words) : words_(std::move(words)) {
   if (pid_ < 0) FailWithErrno("cannot start {}", words_[0]);
   if (pid_ == 0) {
     close(ends[0]);
+    if (!preload.empty()) setenv("LD_PRELOAD", preload.c_str(), 1);
     RunChild(ends[1], arguments);
   }
 }

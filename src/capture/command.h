@@ -30,7 +30,8 @@ class Command {
     Nanoseconds cpu = 0;
   };
 
-  explicit Command(std::vector<std::string> words);
+  // `preload`, unless it is empty, becomes its LD_PRELOAD.
+  Command(std::vector<std::string> words, const std::string& preload = "");
   // A command that was never released ends without running.
   ~Command();
 

@@ -21,7 +21,15 @@ struct RawEvent {
 
 // Where a probe attaches. All but the first are BPF programs made for the purpose: they cost less
 // than tracepoints do, and see more. Their payloads are in bpf/protocol.h.
-enum class Hook : uint8_t { kPerfEvent, kSwitchOut, kSwitchIn, kWake, kCallEntry, kCallExit };
+enum class Hook : uint8_t {
+  kPerfEvent,
+  kSwitchOut,
+  kSwitchIn,
+  kWake,
+  kCallEntry,
+  kCallExit,
+  kHeapCall
+};
 
 // One source of events in the kernel, and what becomes of them.
 struct Probe {
@@ -45,6 +53,9 @@ struct Probe {
   std::vector<uint16_t> system_calls;
   uint8_t path_argument = 0;
   Range<ModuleAddress> interrupt_code;
+  // A kHeapCall is attached by its maker, who is given the program and the probe's index.
+  std::function<void(int program, uint16_t index)> on_loaded;
+  bool attaches_in_bulk = false;  // As uprobe_multi links, which take a program of their own type.
   // What the copy capture uses in place of a hook, if anything.
   std::function<std::vector<Probe>()> without_bpf;
 

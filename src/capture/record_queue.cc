@@ -31,8 +31,10 @@ bool RecordQueue::DeliverUpTo(Nanoseconds time) {
   delivered_ = std::min(time, horizon_);
   const auto later = std::ranges::upper_bound(entries_, delivered_, {}, &Entry::time);
   for (const Entry& entry : std::span(entries_.begin(), later)) {
+    if (catch_up_) catch_up_(entry.time);
     entry.source->Deliver(Bytes(bytes_).subspan(entry.offset, entry.size));
   }
+  if (catch_up_) catch_up_(delivered_);
   entries_.erase(entries_.begin(), later);
   sorted_ = entries_.size();
   Compact();

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
+#include <functional>
 #include <vector>
 
 #include "base/byte_reader.h"
@@ -48,6 +49,8 @@ class RecordQueue {
     }
     if (share.bytes >= quota) horizon_ = std::min(horizon_, share.latest);
   }
+  // For a source that keeps its own records: `catch_up` is to deliver those up to the given time.
+  void Interleave(std::function<void(Nanoseconds)> catch_up) { catch_up_ = std::move(catch_up); }
   // All rings must have been drained since `time`. Returns whether one of them has more.
   bool DeliverUpTo(Nanoseconds time);
   // A source that has no quota leaves its records in their ring past this.
@@ -72,6 +75,7 @@ class RecordQueue {
   Nanoseconds horizon_ = kEndOfTime;
   Nanoseconds delivered_ = 0;
   size_t sorted_ = 0;  // How many entries the last round left.
+  std::function<void(Nanoseconds)> catch_up_;
   std::vector<Entry> entries_;
   std::vector<uint8_t> bytes_;
 };

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "capture/command.h"
+#include "capture/heap/shim_session.h"
 #include "capture/running_tasks.h"
 #include "capture/session.h"
 #include "capture/stop_signals.h"
@@ -48,12 +49,13 @@ int AwaitCommand(Command& command, StopSignals& signals,
 // Says when a session starts and ends, and keeps its records moving in between.
 class Recorder {
  public:
-  // The command may be null.
-  Recorder(const RecordOptions& options, Command* command, StopSignals& signals, OutputFile& output)
+  // The command and the shim may be null.
+  Recorder(const RecordOptions& options, Command* command, ShimSession* shim, StopSignals& signals,
+           OutputFile& output)
       : options_(options),
         command_(command),
         signals_(signals),
-        session_(options, ChooseTarget(), output) {}
+        session_(options, ChooseTarget(), shim, output) {}
 
   void Start() {
     session_.FollowTasks();
@@ -139,12 +141,16 @@ class Recorder {
 int Record(const RecordOptions& options,
            const std::function<void(const RecordTotals&)>& on_written) {
   OutputFile output(options.output);
-  const auto command =
-      options.command.empty() ? nullptr : std::make_unique<Command>(options.command);
+  std::unique_ptr<ShimSession> shim;
+  std::unique_ptr<Command> command;
+  if (!options.command.empty()) {
+    if (options.heap) shim = std::make_unique<ShimSession>(options.ingest.max_depth);
+    command = std::make_unique<Command>(options.command, shim ? shim->Preload() : "");
+  }
   StopSignals signals;
   RaiseOwnLimits();
   std::optional<StopSignals::Request> request;
-  auto recorder = std::make_unique<Recorder>(options, command.get(), signals, output);
+  auto recorder = std::make_unique<Recorder>(options, command.get(), shim.get(), signals, output);
   recorder->Start();
   try {
     output.Claim();

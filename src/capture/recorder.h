@@ -29,6 +29,8 @@ struct RecordOptions {
   bool all_processes = false;
 
   std::vector<WantedEvent> events;
+  bool heap = false;
+  std::vector<std::string> allocators;  // See ParseAllocator.
   uint32_t frequency = 999;
   Nanoseconds delay = 0;
   std::optional<Nanoseconds> duration;  // After the delay.

@@ -152,19 +152,27 @@ std::optional<std::string> ThreadName(TaskId task) {
   return name;
 }
 
-void AnnounceMappings(uint32_t pid, Nanoseconds time, Ingest& ingest) {
+std::vector<MapRecord> ReadMappings(uint32_t pid) {
   std::string maps = ReadFile(fmt::format("/proc/{}/maps", pid)).value_or("");
   if (maps.empty()) {
     // The main thread may have exited before the others.
     const std::vector<uint32_t> tids = NumberedEntries(fmt::format("/proc/{}/task", pid));
     if (tids.size() > 1) maps = ReadFile(TaskFile({pid, tids.back()}, "maps")).value_or("");
   }
+  std::vector<MapRecord> records;
   for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
     if (std::optional<MapRecord> map = ParseMapping(line)) {
-      map->time = time;
       map->pid = pid;
-      ingest.Add(*map);
+      records.push_back(std::move(*map));
     }
+  }
+  return records;
+}
+
+void AnnounceMappings(uint32_t pid, Nanoseconds time, Ingest& ingest) {
+  for (MapRecord& map : ReadMappings(pid)) {
+    map.time = time;
+    ingest.Add(map);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "capture/copy_capture.h"
+#include "capture/heap/heap_capture.h"
 #include "capture/kernel_capture.h"
 #include "capture/task_watcher.h"
 #include "ingest/naming.h"
@@ -21,19 +22,28 @@ IngestOptions Live(IngestOptions options) {
 
 }  // namespace
 
-Session::Session(const RecordOptions& options, const Target& target, OutputFile& output)
+Session::Session(const RecordOptions& options, const Target& target, ShimSession* shim,
+                 OutputFile& output)
     : options_(options),
       output_(output),
       ingest_(builder_, Live(options.ingest)),
       writer_([&output](Bytes bytes) { output.Write(bytes); }),
       context_{ingest_, followed_, tracefs_, options.frequency, options.warn},
       tracers_(Trace(options.events, context_)) {
-  sources_.push_back(WatchTasks(target, followed_, ingest_));
+  if (options.heap) heap_ = std::make_unique<HeapCapture>(options, target, shim, context_, queue_);
+  if (!heap_ || !context_.probes.empty())
+    sources_.push_back(WatchTasks(target, followed_, ingest_));
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
   if (!options.command.empty())
     builder_.SetFact(facts::kCommand, absl::StrJoin(options.command, " "));
   if (utsname system{}; uname(&system) == 0) builder_.SetFact(facts::kMachine, system.machine);
   writer_.Drain(builder_);
+}
+
+Session::~Session() = default;
+
+void Session::FollowTasks() {
+  if (!sources_.empty()) sources_.front()->Start();
 }
 
 std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
@@ -43,6 +53,7 @@ std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
       builder_.SetFact(facts::kCapture, "kernel");
       return capture;
     } catch (const Error& error) {
+      if (heap_ && heap_->has_probes()) Fail("cannot probe the allocator: {}", error.what());
       if (options_.capture == CaptureChoice::kKernel) {
         Fail("cannot walk stacks in the kernel: {}. --capture copy works without", error.what());
       }
@@ -55,7 +66,7 @@ std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
 }
 
 std::vector<int> Session::Descriptors() const {
-  std::vector<int> all;
+  std::vector<int> all = heap_ ? heap_->Descriptors() : std::vector<int>();
   for (const auto& source : sources_)
     std::ranges::copy(source->Descriptors(), std::back_inserter(all));
   return all;
@@ -64,12 +75,15 @@ std::vector<int> Session::Descriptors() const {
 void Session::StartEvents(bool tasks_are_running) {
   start_ = Now();
   ingest_.SetStart(*start_);
-  for (const auto& source : std::span(sources_).subspan(1)) source->Start();
+  for (const auto& source : sources_ | std::views::drop(1)) source->Start();
+  if (heap_) heap_->Start();
   if (!tasks_are_running) return;
   for (const auto& tracer : tracers_) tracer->JoinRunningTasks();
 }
 
 bool Session::Pump(Nanoseconds now) {
+  if (heap_ && heap_->TakeNeedToFlush()) Flush(Now());
+  if (heap_) heap_->Drain();
   for (const auto& source : sources_) source->Drain(queue_);
   const bool full = queue_.IsFull();
   return queue_.DeliverUpTo(now) || full;
@@ -79,8 +93,9 @@ const RecordTotals& Session::Flush(Nanoseconds now) {
   const Profile& profile = builder_.profile();
   for (const EventTable& table : profile.events) totals_.events += table.size();
   for (const Loss& loss : profile.losses) totals_.lost += loss.count;
-  totals_.stacks = ingest_.stack_counts().walked;
-  totals_.broken = ingest_.stack_counts().broken;
+  const StackCounts counts = heap_ ? heap_->stack_counts() : ingest_.stack_counts();
+  totals_.stacks = counts.walked;
+  totals_.broken = counts.broken;
   totals_.duration = now - start_.value_or(now);
   builder_.SetFact(facts::kDuration, std::to_string(totals_.duration));
   writer_.Drain(builder_);
@@ -90,10 +105,12 @@ const RecordTotals& Session::Flush(Nanoseconds now) {
 
 RecordTotals Session::Finish() {
   for (const auto& source : sources_) source->Stop();
+  if (heap_) heap_->Stop();
   const Nanoseconds end = Now();
   while (Pump(kEndOfTime)) continue;
   if (start_) {
     for (const auto& tracer : tracers_) tracer->Finish(end);
+    if (heap_) heap_->Finish();
   }
   Flush(end);
   NameFrames(builder_, ingest_.modules());

@@ -11,18 +11,23 @@
 
 namespace cairn {
 
+class HeapCapture;
+class ShimSession;
+
 // The path of one recording's records, from the kernel's rings to the file.
 class Session {
  public:
   // Throws an Error if the events cannot be recorded.
-  Session(const RecordOptions& options, const Target& target, OutputFile& output);
+  Session(const RecordOptions& options, const Target& target, ShimSession* shim,
+          OutputFile& output);
+  ~Session();
 
   ProfileBuilder& builder() { return builder_; }
   // One of these becomes readable when Pump should be called soon.
   std::vector<int> Descriptors() const;
 
   // Tasks and mappings are followed from the first call, and events are recorded from the second.
-  void FollowTasks() { sources_.front()->Start(); }
+  void FollowTasks();
   void StartEvents(bool tasks_are_running);
   std::optional<Nanoseconds> start() const { return start_; }
 
@@ -44,7 +49,9 @@ class Session {
   Tracefs tracefs_;
   TraceContext context_;
   std::vector<std::unique_ptr<Tracer>> tracers_;
-  std::vector<std::unique_ptr<RecordSource>> sources_;  // The task watcher is first.
+  std::unique_ptr<HeapCapture> heap_;
+  // The task watcher is first. There are none if the heap shim is all that is needed.
+  std::vector<std::unique_ptr<RecordSource>> sources_;
   RecordQueue queue_;
   std::optional<Nanoseconds> start_;
   RecordTotals totals_;

@@ -49,6 +49,12 @@ class RecordSubcommand : public Subcommand {
                     "Record these with stacks, in place of Profile; see `cairn events`"},
                    with_stacks_);
     arguments.List({"--on", "EVENTS", "Also record these, without stacks"}, without_stacks_);
+    arguments.Flag("--heap", "Record every allocation and release, in place of Profile",
+                   options_.heap);
+    arguments.List({"--allocator", "SPEC",
+                    "With --heap, also probe a function, as in 'get(_,size)' or 'put(_,block)', or "
+                    "a binary's own malloc"},
+                   options_.allocators);
     arguments.Text({"--unwinder", "SOURCES", "Where rules come from, in order, joined by commas"},
                    unwinder_);
     arguments.Choice({"--capture", "", "Walk stacks in the kernel, or copy them out"},
@@ -58,7 +64,7 @@ class RecordSubcommand : public Subcommand {
 
   int Run() override {
     ChooseTarget();
-    if (with_stacks_.empty()) with_stacks_.emplace_back(kProfileEvent);
+    if (with_stacks_.empty() && !options_.heap) with_stacks_.emplace_back(kProfileEvent);
     Tracefs tracefs;
     options_.events = ParseEvents(with_stacks_, without_stacks_, tracefs);
     options_.delay = delay_.value_or(0);
@@ -94,11 +100,15 @@ class RecordSubcommand : public Subcommand {
     if (!pids_.empty() && has_other) throw UsageError("-p goes with neither -a nor a command");
     if (options_.pids.empty() && !has_other)
       throw UsageError("give a command to record, after --; or -p PID; or -a");
+    if (options_.heap && options_.all_processes)
+      throw UsageError("--heap goes with a command or -p, and not with -a");
+    if (!options_.heap && !options_.allocators.empty())
+      throw UsageError("--allocator needs --heap");
   }
 
   std::string Describe(const RecordTotals& totals) const {
     const bool only_samples =
-        options_.events.size() == 1 && options_.events[0].name == kProfileEvent;
+        !options_.heap && options_.events.size() == 1 && options_.events[0].name == kProfileEvent;
     const std::string whole =
         totals.stacks > 0 ? WholeShare(totals.stacks - totals.broken, totals.stacks) + " whole, "
                           : "";
@@ -123,7 +133,10 @@ class RecordSubcommand : public Subcommand {
     const std::string file = output_ == kDefaultRecording ? "" : " " + output_;
     const bool about_waits = !options_.events.empty() && options_.events[0].name == waits::kEvent;
     Complain(fmt::format("{} in {}. Next: cairn {}{}", Describe(totals), output_,
-                         about_waits ? "waits" : "tree", file));
+                         options_.heap ? "heap"
+                         : about_waits ? "waits"
+                                       : "tree",
+                         file));
   }
 
   RecordOptions options_;

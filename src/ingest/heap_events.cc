@@ -18,9 +18,9 @@ HeapEvents::HeapEvents(ProfileBuilder& builder)
       allocation_kind_(builder.AddKind(StoredAllocationKind())),
       release_kind_(builder.AddKind(StoredReleaseKind())) {}
 
-HeapEvents::Live& HeapEvents::LiveIn(Heap heap) {
-  if (recent_ == nullptr || heap.process != recent_heap_.process ||
-      heap.name != recent_heap_.name) {
+inline HeapEvents::Live& HeapEvents::LiveIn(Heap heap) {
+  if (recent_ == nullptr || heap.process != recent_heap_.process || heap.name != recent_heap_.name)
+      [[unlikely]] {
     recent_heap_ = heap;
     recent_ = &live_[heap.process][heap.name];
   }
@@ -31,6 +31,7 @@ HeapEvents::Live& HeapEvents::LiveIn(Heap heap) {
 void HeapEvents::Add(KindId kind, const Call& call, std::span<const int64_t> values) {
   const Nanoseconds time = std::max(std::min<Nanoseconds>(call.time, INT64_MAX / 2), next_time_);
   next_time_ = time + 1;
+  ++events_;
   builder_.AddEvent(kind, {time, call.thread, call.stack, kNoCpu, values});
 }
 
@@ -46,16 +47,20 @@ void HeapEvents::AddRelease(const Piece& piece, const Call& call) {
         static_cast<int64_t>(std::min<uint64_t>(piece.bytes, INT64_MAX))}});
 }
 
-void HeapEvents::Allocate(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
+[[gnu::flatten]] void HeapEvents::Allocate(Heap heap, uint64_t address, uint64_t bytes,
+                                           const Call& call) {
   const auto [entry, added] = LiveIn(heap).row_of_block.try_emplace(address);
   if (!added) AddRelease({.row = entry->second}, {call.time, call.thread});
   entry->second = AddAllocation(heap, address, bytes, call);
 }
 
-bool HeapEvents::Release(Heap heap, uint64_t address, const Call& call) {
-  const Withdrawn block = WithdrawBlock(heap, address);
-  Release(block, call);
-  return !block.empty();
+[[gnu::flatten]] bool HeapEvents::Release(Heap heap, uint64_t address, const Call& call) {
+  auto& blocks = LiveIn(heap).row_of_block;
+  const auto found = blocks.find(address);
+  if (found == blocks.end()) return false;
+  AddRelease({.row = found->second}, call);
+  blocks.erase(found);
+  return true;
 }
 
 void HeapEvents::Map(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
@@ -117,6 +122,11 @@ void HeapEvents::Restore(Heap heap, const Withdrawn& pieces) {
       live.region_by_end.try_emplace(piece.address + piece.bytes, piece);
     }
   }
+}
+
+void HeapEvents::End(ProcessId process, const Call& call) {
+  Add(release_kind_, call, {{kProcessEnded, static_cast<int64_t>(call.time)}});
+  Forget(process);
 }
 
 void HeapEvents::Forget(ProcessId process) {

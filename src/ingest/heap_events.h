@@ -54,6 +54,12 @@ class HeapEvents {
 
   // The process is gone. What it held stays outstanding.
   void Forget(ProcessId process);
+  // The same, and ends the lifetime of what it held. The call is by any of its threads, and its
+  // time may be earlier than those before it.
+  void End(ProcessId process, const Call& call);
+  uint64_t events() const { return events_; }
+  // That of the last event, as it was nudged.
+  Nanoseconds latest_time() const { return std::max<Nanoseconds>(next_time_, 1) - 1; }
 
  private:
   struct Live {
@@ -72,6 +78,7 @@ class HeapEvents {
   absl::node_hash_map<ProcessId, absl::node_hash_map<StringId, Live>> live_;
   Heap recent_heap_;
   Live* recent_ = nullptr;
+  uint64_t events_ = 0;
   uint64_t next_row_ = 0;
   Nanoseconds next_time_ = 0;
 };

@@ -32,6 +32,7 @@ class Ingest {
 
   ThreadId ThreadOf(TaskId task) { return tasks_.IdOf(task); }
   bool UsesLabels(TaskId task) { return !tasks_.Find(task).process->labelled.empty(); }
+  const ThreadState& StateOf(TaskId task) { return tasks_.Find(task); }
   StackId StackOf(const StackRecord& record) {
     return stacks_.Build(record, tasks_.Find(record.task));
   }

@@ -12,6 +12,8 @@ namespace cairn {
 namespace {
 
 constexpr int kCompressionLevel = 3;
+// Events are most of the work, and their times are noise that a higher level cannot shrink.
+constexpr int kEventCompressionLevel = 1;
 
 uint32_t Checksum(const ChunkHeader& header, Bytes stored) {
   const uLong crc =
@@ -25,8 +27,9 @@ void AppendChunk(ChunkKind kind, uint32_t table, uint32_t rows, Bytes raw, ByteW
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> kContext(
       ZSTD_createCCtx(), &ZSTD_freeCCtx);
   std::vector<uint8_t> stored(ZSTD_compressBound(raw.size()));
-  const size_t size = ZSTD_compressCCtx(kContext.get(), stored.data(), stored.size(), raw.data(),
-                                        raw.size(), kCompressionLevel);
+  const size_t size =
+      ZSTD_compressCCtx(kContext.get(), stored.data(), stored.size(), raw.data(), raw.size(),
+                        kind == ChunkKind::kEvents ? kEventCompressionLevel : kCompressionLevel);
   if (ZSTD_isError(size) != 0) Fail("cannot compress: {}", ZSTD_getErrorName(size));
   stored.resize(size);
   ChunkHeader header{kind, table, rows, static_cast<uint32_t>(raw.size()),

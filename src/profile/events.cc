@@ -33,7 +33,7 @@ size_t EventTable::LowerBound(Nanoseconds time) const {
          rows.begin();
 }
 
-void EventTable::Add(const Event& event) {
+[[gnu::flatten]] void EventTable::Add(const Event& event) {
   times.push_back(event.time);
   threads.push_back(event.thread);
   stacks.push_back(event.stack);

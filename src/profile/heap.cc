@@ -33,6 +33,7 @@ Matches Match(const EventTable& allocations, const EventTable& releases) {
   Matches matches{std::vector(allocations.size(), kNoRow)};
   absl::flat_hash_map<uint32_t, int64_t> remaining;
   for (uint32_t row = 0; row < releases.size(); ++row) {
+    if (releases.values[kAllocation][row] == kProcessEnded) continue;
     const auto allocation = static_cast<uint64_t>(releases.values[kAllocation][row]);
     const int64_t part = releases.values[kPartBytes][row];
     if (allocation >= allocations.size() || matches.last[allocation] != kNoRow || part < 0 ||
@@ -84,7 +85,19 @@ Column<int64_t> SplitParts(EventTable& allocations, const EventTable& releases, 
   return counts;
 }
 
-void Join(EventTable& table, const EventTable& releases, Nanoseconds end) {
+// When each process ended, or else the recording.
+std::vector<Nanoseconds> ProcessEnds(const Profile& profile, const EventTable& releases) {
+  std::vector<Nanoseconds> ends(profile.processes.size(), profile.Duration());
+  for (size_t row = 0; row < releases.size(); ++row) {
+    if (releases.values[kAllocation][row] != kProcessEnded) continue;
+    Nanoseconds& end = ends[profile.threads[releases.threads[row]].process];
+    end = std::min<Nanoseconds>(end, releases.values[kPartBytes][row]);
+  }
+  return ends;
+}
+
+void Join(EventTable& table, const EventTable& releases, const Profile& profile) {
+  const std::vector<Nanoseconds> ends = ProcessEnds(profile, releases);
   Matches matches = Match(table, releases);
   std::optional<Column<int64_t>> counts;
   if (!matches.parts.empty()) counts = SplitParts(table, releases, matches);
@@ -100,7 +113,9 @@ void Join(EventTable& table, const EventTable& releases, Nanoseconds end) {
     return release == kNoRow ? kNeverReleased : releases.times[release];
   });
   add(kLifetimeField, FieldType::kDuration, [&](size_t row, uint32_t release) {
-    return (release == kNoRow ? end : releases.times[release]) - table.times[row];
+    const Nanoseconds end = release == kNoRow ? ends[profile.threads[table.threads[row]].process]
+                                              : releases.times[release];
+    return end - std::min(end, table.times[row]);
   });
   add(kCountField, FieldType::kNumber,
       [&](size_t row, uint32_t) { return counts ? (*counts)[row] : 1; });
@@ -129,7 +144,7 @@ void JoinHeapEvents(Profile& profile) {
   const std::optional<KindId> allocations = FindKind(profile, StoredAllocationKind());
   const std::optional<KindId> releases = FindKind(profile, StoredReleaseKind());
   if (!allocations || !releases) return;
-  Join(profile.events[*allocations], profile.events[*releases], profile.Duration());
+  Join(profile.events[*allocations], profile.events[*releases], profile);
   profile.events.erase(profile.events.begin() + *releases);
   for (Loss& loss : profile.losses) {
     if (loss.kind == *releases) loss.kind = *allocations;

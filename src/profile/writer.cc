@@ -17,12 +17,21 @@ void WriteText(std::string_view text, ByteWriter& out) {
 }
 
 // Each value as its difference from the one before.
+// This is most of the work of writing, so it encodes in place instead of through ByteWriter::Sleb.
 void WriteDeltas(size_t first, size_t end, ByteWriter& out, auto value_at) {
+  constexpr size_t kRowsInBatch = 1024;
+  constexpr size_t kLongestNumber = 10;
+  std::array<uint8_t, kRowsInBatch * kLongestNumber> batch;
   uint64_t previous = 0;
-  for (size_t row = first; row < end; ++row) {
-    const uint64_t value = value_at(row);
-    out.Sleb(static_cast<int64_t>(value - previous));
-    previous = value;
+  for (size_t row = first; row < end;) {
+    size_t size = 0;
+    for (const size_t stop = std::min(end, row + kRowsInBatch); row < stop; ++row) {
+      const uint64_t value = value_at(row);
+      auto rest = static_cast<int64_t>(value - std::exchange(previous, value));
+      for (; rest < -64 || rest > 63; rest >>= 7) batch[size++] = static_cast<uint8_t>(rest | 0x80);
+      batch[size++] = static_cast<uint8_t>(rest & 0x7f);
+    }
+    out.Append(Bytes(batch).first(size));
   }
 }
 
@@ -132,7 +141,10 @@ void ProfileWriter::WriteEvents(Profile& profile) {
       std::ranges::for_each(table.values, write_column);
     };
     WriteRows(ChunkKind::kEvents, 0, table.size(), write, kind);
-    if (table.size() > 0) table = EventTable(table.kind);
+    if (const size_t rows = table.size(); rows > 0) {
+      table = EventTable(table.kind);
+      table.Reserve(std::min(rows + rows / 2, kRowsInChunk));
+    }
   }
   WriteRows(ChunkKind::kLosses, 0, profile.losses.size(), RowByRow([&](size_t row, auto& out) {
               const Loss& loss = profile.losses[row];

@@ -18,6 +18,7 @@ const volatile struct cairn_settings settings;
 #include "capture/bpf/events.h"
 #include "capture/bpf/scheduler.h"
 #include "capture/bpf/system_calls.h"
+#include "capture/bpf/heap_calls.h"
 // clang-format on
 
 // The kernel offers its stack and memory helpers only to GPL-compatible programs.

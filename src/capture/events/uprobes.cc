@@ -39,24 +39,6 @@ std::vector<std::string> SearchFolders() {
   return folders;
 }
 
-std::string LocateBinary(const std::string& name) {
-  std::error_code error;
-  if (name.find('/') != std::string::npos) return fs::absolute(name, error);
-  const std::string library = name.substr(0, name.find(".so")) + ".so.";
-  for (const std::string& folder : SearchFolders()) {
-    const fs::path exact = fs::path(folder) / name;
-    // A plain libNAME.so may be a linker script.
-    if (!name.ends_with(".so") && fs::is_regular_file(exact, error))
-      return fs::absolute(exact, error);
-    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-      if (entry->path().filename().string().starts_with(library))
-        return fs::absolute(*entry, error);
-    }
-    if (fs::is_regular_file(exact, error)) return fs::absolute(exact, error);
-  }
-  Fail("cannot find the binary {}; give its path", name);
-}
-
 // Overloads and static functions can share a name.
 std::set<ModuleAddress> FindFunction(const ElfImage& image, const std::string& function) {
   if (function.starts_with("0x"))
@@ -85,7 +67,28 @@ std::set<ModuleAddress> FindFunction(const ElfImage& image, const std::string& f
 
 }  // namespace
 
-bool HasUprobes() { return ReadFile(kUprobeType).has_value(); }
+std::string LocateBinary(const std::string& name) {
+  std::error_code error;
+  if (name.find('/') != std::string::npos) return fs::absolute(name, error);
+  const std::string library = name.substr(0, name.find(".so")) + ".so.";
+  for (const std::string& folder : SearchFolders()) {
+    const fs::path exact = fs::path(folder) / name;
+    // A plain libNAME.so may be a linker script.
+    if (!name.ends_with(".so") && fs::is_regular_file(exact, error))
+      return fs::absolute(exact, error);
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+      if (entry->path().filename().string().starts_with(library))
+        return fs::absolute(*entry, error);
+    }
+    if (fs::is_regular_file(exact, error)) return fs::absolute(exact, error);
+  }
+  Fail("cannot find the binary {}; give its path", name);
+}
+
+std::optional<uint32_t> UprobeEventType() {
+  const std::optional<std::string> type = ReadFile(kUprobeType);
+  return type ? std::optional<uint32_t>(std::stoul(*type)) : std::nullopt;
+}
 
 UprobeRecipe FindUprobe(const std::string& text) {
   const size_t last_slash = text.rfind('/');
@@ -105,12 +108,12 @@ UprobeRecipe FindUprobe(const std::string& text) {
 }
 
 void AddUprobe(const WantedEvent& wanted, const UprobeRecipe& recipe, TraceContext& context) {
-  const std::optional<std::string> type = ReadFile(kUprobeType);
+  const std::optional<uint32_t> type = UprobeEventType();
   if (!type)
     Fail("cannot record {}: this kernel has no uprobes (CONFIG_UPROBE_EVENTS)", wanted.name);
   const KindId kind = context.ingest.builder().AddKind({wanted.name});
   Probe probe{.name = wanted.name,
-              .attributes = {.type = static_cast<uint32_t>(std::stoul(*type))},
+              .attributes = {.type = *type},
               .user_stack = wanted.with_stack,
               .kernel_stack = false,
               .kinds = {kind},

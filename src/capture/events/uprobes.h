@@ -4,7 +4,11 @@
 
 namespace cairn {
 
-bool HasUprobes();
+// For perf_event_open; absent if the kernel has no uprobes.
+std::optional<uint32_t> UprobeEventType();
+inline bool HasUprobes() { return UprobeEventType().has_value(); }
+// The path of a program or a library. Throws an Error if there is none of this name.
+std::string LocateBinary(const std::string& name);
 // From "BINARY:FUNCTION". A binary without a slash is looked for as a program and as a library.
 // Throws an Error that says which part is wrong.
 UprobeRecipe FindUprobe(const std::string& text);

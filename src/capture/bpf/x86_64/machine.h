@@ -32,6 +32,14 @@ static __always_inline void copy_in_dwarf_order(const struct user_registers* fro
   to[12] = from->r12, to[13] = from->r13, to[14] = from->r14, to[15] = from->r15;
 }
 
+// At a function's first instruction, and where it returns.
+static __always_inline void copy_call(const struct user_registers* from, __u64* arguments,
+                                      __u64* result, __u64* sp) {
+  arguments[0] = from->rdi, arguments[1] = from->rsi, arguments[2] = from->rdx;
+  arguments[3] = from->rcx, arguments[4] = from->r8, arguments[5] = from->r9;
+  *result = from->rax, *sp = from->rsp;
+}
+
 // C libraries put a thread's control block at the top of its stack.
 static __always_inline __u64 thread_pointer(struct task_struct* task) {
   return task->thread.fsbase;

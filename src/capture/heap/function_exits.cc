@@ -1,0 +1,105 @@
+#include "capture/heap/function_exits.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include "base/error.h"
+#include "unwind/code/module_code.h"
+
+namespace cairn {
+namespace {
+
+constexpr size_t kMaxInstructions = 200'000;
+
+// A stub's first instructions load the word that its last jumps through.
+constexpr int kLongestStub = 5;
+
+// A slot without a symbol is an IFUNC's. The only ones whose result an allocator can return are
+// these same functions.
+bool ReturnsFirstArgument(const Relocation& slot) {
+  return slot.symbol.empty() || slot.symbol == "memset" || slot.symbol == "memcpy" ||
+         slot.symbol == "memmove";
+}
+
+}  // namespace
+
+struct FunctionExits::Search {
+  std::vector<ModuleAddress> pending;
+  absl::flat_hash_set<ModuleAddress> seen;
+  std::map<ModuleAddress, Exit> exits;
+};
+
+FunctionExits::FunctionExits(const ElfImage& image)
+    : image_(image), rules_(image, SourceList::Auto(), [] { return nullptr; }) {
+  for (const Relocation& relocation : ReadRelocations(image)) {
+    if (relocation.is_jump_slot || !relocation.symbol.empty()) {
+      relocation_by_slot_[relocation.slot] = relocation;
+    }
+  }
+}
+
+const Relocation* FunctionExits::SlotOf(const Instruction& jump) const {
+  const auto find = [&](ModuleAddress slot) {
+    const auto found = relocation_by_slot_.find(slot);
+    return found != relocation_by_slot_.end() ? &found->second : nullptr;
+  };
+  if (jump.flow == Flow::kIndirectJump) return find(jump.target);
+  const bool is_stub = std::ranges::any_of(image_.sections(), [&](const Section& section) {
+    return section.executable && section.name.find("plt") != std::string::npos &&
+           section.range.Contains(jump.target);
+  });
+  ModuleAddress address = jump.target;
+  for (int count = 0; is_stub && count < kLongestStub; ++count) {
+    const std::optional<Instruction> next = rules_.architecture().DecodeAt(image_, address);
+    if (!next) break;
+    if (next->flow == Flow::kIndirectJump) return find(next->target);
+    address = next->range.end;
+  }
+  return nullptr;
+}
+
+void FunctionExits::Visit(const Instruction& instruction, bool in_function, Search& search) {
+  const ModuleAddress address = instruction.range.start;
+  if (instruction.flow == Flow::kReturn) search.exits[address] = Exit::kReturn;
+  if (!in_function && instruction.FallsThrough() &&
+      (!instruction.IsCall() || rules_.Code().CallReturns(instruction) != code::Returns::kNever)) {
+    search.pending.push_back(instruction.range.end);
+  }
+  if (!instruction.JumpsDirectly() && instruction.flow != Flow::kIndirectJump) return;
+  const Relocation* slot = SlotOf(instruction);
+  if (slot == nullptr && instruction.JumpsDirectly()) {
+    search.pending.push_back(instruction.target);
+  } else if (slot != nullptr && ReturnsFirstArgument(*slot) && instruction.flow != Flow::kBranch) {
+    search.exits[address] = Exit::kReturnFirstArgument;
+  } else {
+    search.exits[address] = Exit::kMaybeTailCall;
+    if (slot != nullptr && slot->target.value != 0 && !ReturnsFirstArgument(*slot)) {
+      search.pending.push_back(slot->target);
+    }
+  }
+}
+
+// Where a table gives a function's extent, all of it is read, which covers the arms of a switch.
+std::map<ModuleAddress, Exit> FunctionExits::Of(ModuleAddress function) {
+  Search search{.pending = {function}};
+  while (!search.pending.empty()) {
+    ModuleAddress address = search.pending.back();
+    search.pending.pop_back();
+    if (search.seen.contains(address)) continue;
+    const std::optional<ModuleRange> extent = rules_.TableFunctionAt(address);
+    const ModuleRange range = extent.value_or(ModuleRange{address, address + 1});
+    for (address = range.start; address < range.end && search.seen.insert(address).second;) {
+      const std::optional<Instruction> instruction =
+          rules_.architecture().DecodeAt(image_, address);
+      if (!instruction) break;
+      Visit(*instruction, extent.has_value(), search);
+      address = instruction->range.end;
+    }
+    if (search.seen.size() > kMaxInstructions) {
+      Fail("cannot find the exits of the function at {:#x} in {}: it leads to over {} instructions",
+           function.value, image_.path(), kMaxInstructions);
+    }
+  }
+  return std::move(search.exits);
+}
+
+}  // namespace cairn

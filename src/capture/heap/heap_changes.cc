@@ -1,0 +1,46 @@
+#include "capture/heap/heap_changes.h"
+
+namespace cairn {
+
+void HeapChanges::Apply(Thread& thread, const heap::Change& change, Nanoseconds time,
+                        StackId stack) {
+  using enum heap::Operation;
+  const auto& [operation, address, bytes] = change;
+  const HeapEvents::Call call{time, thread.id, stack};
+  const HeapEvents::Heap blocks{thread.process, thread.blocks.value_or(malloc_)};
+  const HeapEvents::Heap regions{thread.process, mmap_};
+  const HeapEvents::Heap pool{thread.process, thread.pool};
+  switch (operation) {
+    case kAllocate: return events_.Allocate(blocks, address, bytes, call);
+    case kRelease: events_.Release(blocks, address, call); return;
+    case kMap: return events_.Map(regions, address, bytes, call);
+    case kUnmap: return events_.Unmap(regions, address, bytes, call);
+    case kPoolAllocate: return events_.Allocate(pool, address, bytes, call);
+    case kPoolRelease: events_.Release(pool, address, call); return;
+    case kPoolReleaseAll: return events_.ReleaseAll(pool, call);
+    case kWithdrawBlock:
+      thread.withdrawn = events_.WithdrawBlock(blocks, address);
+      thread.withdrawn_from = blocks.name;
+      return;
+    case kWithdrawRange:
+      thread.withdrawn = events_.WithdrawRange(regions, address, bytes);
+      thread.withdrawn_from = mmap_;
+      return;
+    case kRestore:
+      events_.Restore({thread.process, thread.withdrawn_from}, thread.withdrawn);
+      break;
+    case kReallocate:
+      events_.Release(thread.withdrawn, call);
+      if (address != 0) events_.Allocate(blocks, address, bytes, call);
+      break;
+    case kRemap:
+      events_.Release(thread.withdrawn, call);
+      // What was never counted, such as a file's pages, is not counted once it has moved.
+      if (!thread.withdrawn.empty()) events_.Map(regions, address, bytes, call);
+      break;
+    default: return;
+  }
+  thread.withdrawn.clear();
+}
+
+}  // namespace cairn

@@ -1,0 +1,122 @@
+#include "capture/heap/shim_session.h"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+
+#include "base/error.h"
+#include "shim/system.h"
+
+// NOLINTBEGIN(readability-identifier-naming): the linker makes these names.
+extern "C" const char _binary_libcairn_shim_so_start[];
+extern "C" const char _binary_libcairn_shim_so_end[];
+// NOLINTEND(readability-identifier-naming)
+
+namespace cairn {
+namespace {
+
+// The kernel capture counts its generations from zero, and Ingest tells tables apart by them.
+constexpr uint32_t kFirstGeneration = 1U << 31;
+// The bell's values. A shim sets it to kRung.
+enum : uint32_t { kQuiet, kRung };
+
+FileDescriptor CreateInMemory(const char* name) {
+  FileDescriptor file(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file) FailWithErrno("cannot make the memory for --heap");
+  return file;
+}
+
+std::string PathOf(const FileDescriptor& file) {
+  std::error_code error;
+  const std::string self = std::filesystem::read_symlink("/proc/self", error);
+  if (error) Fail("--heap needs /proc to be mounted: {}", error.message());
+  return fmt::format("/proc/{}/fd/{}", self, file.get());
+}
+
+void WriteImage(const FileDescriptor& image, const FileDescriptor& session) {
+  std::string bytes(_binary_libcairn_shim_so_start, _binary_libcairn_shim_so_end);
+  heap::ShimSettings settings = {CAIRN_SHIM_SETTINGS_MARK};
+  const size_t offset = bytes.find(settings.mark);
+  PathOf(image).copy(settings.shim_path, sizeof settings.shim_path - 1);
+  PathOf(session).copy(settings.session_path, sizeof settings.session_path - 1);
+  bytes.replace(offset, sizeof settings, reinterpret_cast<const char*>(&settings), sizeof settings);
+  WriteAll(image, AsBytes(bytes));
+  fcntl(image.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE);
+}
+
+bool KernelTrustsCycleCounter() {
+  return ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource") ==
+         fmt::format("{}\n", heap::kCycleCounterClockSource);
+}
+
+}  // namespace
+
+ShimSession::ShimSession(size_t max_depth)
+    : file_(CreateInMemory("cairn-heap")),
+      image_(CreateInMemory("libcairn_shim.so")),
+      rung_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  constexpr size_t kBytes = heap::kSegments * heap::kSegmentBytes;
+  if (ftruncate(file_.get(), kBytes) == 0) memory_ = MappedFile::Shared(file_.get(), kBytes);
+  if (!memory_ || !rung_) {
+    FailWithErrno("cannot reserve {} MB of addresses for --heap; see ulimit -v and -f",
+                  kBytes >> 20);
+  }
+  fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
+  madvise(memory_.data(), kBytes, MADV_DONTDUMP);
+  WriteImage(image_, file_);
+  shared().max_depth = max_depth;
+  shared().uses_cycle_counter = KernelTrustsCycleCounter() ? 1 : 0;
+  shared().last_generation = kFirstGeneration;
+}
+
+std::string ShimSession::Preload() const {
+  const char* others = getenv("LD_PRELOAD");
+  return PathOf(image_) + (others != nullptr && *others != 0 ? fmt::format(":{}", others) : "");
+}
+
+void ShimSession::Open() {
+  listener_ = std::thread([this] { Listen(); });
+  while (shared().recorder == 0) heap::WaitWhile(shared().recorder, 0, nullptr);
+}
+
+void ShimSession::Close() {
+  if (!listener_.joinable()) return;
+  closing_ = true;
+  shared().bell = kRung;
+  heap::SystemCall(SYS_futex, &shared().bell, FUTEX_WAKE, 1);
+  listener_.join();
+}
+
+void ShimSession::RingBell() { eventfd_write(rung_.get(), 1); }
+
+void ShimSession::AnswerBell() {
+  eventfd_t ignored = 0;
+  eventfd_read(rung_.get(), &ignored);
+}
+
+void ShimSession::Listen() {
+  sigset_t all{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  // A robust mutex would keep its links where the traced programs could write to them.
+  heap::Session& session = shared();
+  owned_.list.next = &owned_entry_;
+  owned_entry_.next = &owned_.list;
+  owned_.futex_offset =
+      reinterpret_cast<intptr_t>(&session.recorder) - reinterpret_cast<intptr_t>(&owned_entry_);
+  heap::SystemCall(SYS_set_robust_list, &owned_, sizeof owned_);
+  heap::SetAndWake(session.recorder, gettid());
+  for (;;) {
+    const bool rung = session.bell.exchange(kQuiet) != kQuiet;
+    if (closing_) break;
+    if (rung) RingBell();
+    heap::WaitWhile(session.bell, kQuiet, nullptr);
+  }
+  session.recorder = 0;
+}
+
+}  // namespace cairn

@@ -1,0 +1,273 @@
+#include "capture/heap/shim_source.h"
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "capture/running_tasks.h"
+#include "shim/system.h"
+
+namespace cairn {
+namespace {
+
+using heap::RecordType;
+
+constexpr Nanoseconds kSweepInterval = 50 * kMillisecond;
+
+template <typename T>
+T PayloadOf(const LaneReader& reader) {
+  T payload{};
+  std::memcpy(&payload, reader.words().data(),
+              std::min(sizeof payload, reader.words().size_bytes()));
+  return payload;
+}
+
+Bytes BytesOf(std::span<const uint64_t> words) {
+  return {reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()};
+}
+
+// Labels are looked for in a StackCopy. The shim's own walks have none, and a call site must not
+// get two stacks.
+class WithoutLabels : public Memory {
+ public:
+  explicit WithoutLabels(StackCopy copy) : copy_(std::move(copy)) {}
+
+  std::optional<uint64_t> ReadWord(ProcessAddress address) const override {
+    return copy_.ReadWord(address);
+  }
+  StackEnd WhyUnreadable(ProcessAddress address) const override {
+    return copy_.WhyUnreadable(address);
+  }
+
+ private:
+  StackCopy copy_;
+};
+
+bool IsGone(TaskId task) { return heap::SystemCall(SYS_tgkill, task.pid, task.tid, 0) == -ESRCH; }
+
+}  // namespace
+
+ShimSource::ShimSource(ShimSession& session, Ingest& ingest, HeapChanges& changes,
+                       bool tracks_tasks)
+    : session_(session),
+      ingest_(ingest),
+      changes_(changes),
+      tracks_tasks_(tracks_tasks),
+      tables_(session.shared().tables),
+      clock_(session.shared().uses_cycle_counter != 0) {
+  session.Open();
+}
+
+// A thread publishes a change before anything can follow from it. So whatever is older than a
+// reading of the clock has its causes in the lanes, if they are looked at after that reading.
+void ShimSource::Drain() {
+  session_.AnswerBell();
+  rang_ = false;
+  const Nanoseconds now = Now();
+  FreeLanes(now);
+  if (now - swept_ >= kSweepInterval) Sweep(swept_ = now);
+  drained_ticks_ = clock_.Read();
+  heap::Session& shared = session_.shared();
+  while (lanes_.size() < std::min(shared.lanes_used.load(), heap::kMaxLanes)) {
+    lanes_.push_back({LaneReader(session_, lanes_.size())});
+  }
+  for (Lane& lane : lanes_) lane.reader.Refresh();
+  latest_ticks_ = clock_.Read();
+  next_.clear();
+  for (Lane& lane : lanes_) {
+    if (Advance(lane)) next_.emplace_back(TicksOf(lane), &lane);
+    lost_ += lane.reader.TakeDamage();
+  }
+  std::ranges::make_heap(next_, std::greater());
+  lost_ += shared.lost.exchange(0);
+  if (lost_ > 0) ingest_.AddLoss(changes_.events().kind(), now, std::exchange(lost_, 0));
+}
+
+// Moves to the lane's next record that has a time, if it has one.
+inline bool ShimSource::Advance(Lane& lane) {
+  for (; lane.reader.Peek(); lane.reader.Pop()) {
+    if (lane.reader.record().type <= RecordType::kStackless) return true;
+    Prepare(lane);
+  }
+  lane.reader.Report();
+  return false;
+}
+
+// A record from the future, as from another time namespace, must not hold up its lane.
+inline uint64_t ShimSource::TicksOf(const Lane& lane) const {
+  const uint64_t ticks = lane.reader.record().ticks;
+  return ticks <= latest_ticks_ ? ticks : drained_ticks_;
+}
+
+// A thread that waits for what this round leaves has rung already, and will not ring again.
+void ShimSource::RingIfAwaited() {
+  const auto is_awaited = [](const Next& next) { return next.second->reader.IsAwaited(); };
+  if (std::ranges::any_of(next_, is_awaited)) session_.RingBell();
+}
+
+void ShimSource::DeliverUpTo(Nanoseconds limit) {
+  while (!next_.empty()) {
+    std::ranges::pop_heap(next_, std::greater());
+    auto& [ticks, lane] = next_.back();
+    const uint64_t others = next_.size() > 1 ? next_.front().first : UINT64_MAX;
+    bool more = true;
+    for (; more && ticks <= others; ticks = TicksOf(*lane)) {
+      const Nanoseconds time = clock_.TimeOf(ticks);
+      if (ticks > drained_ticks_ || time > limit) {
+        std::ranges::push_heap(next_, std::greater());
+        if (!std::exchange(rang_, true)) RingIfAwaited();
+        return;
+      }
+      Handle(*lane, time);
+      lane->reader.Pop();
+      more = Advance(*lane);
+    }
+    if (more) {
+      std::ranges::push_heap(next_, std::greater());
+    } else {
+      next_.pop_back();
+    }
+  }
+}
+
+void ShimSource::Prepare(Lane& lane) {
+  const heap::Record& record = lane.reader.record();
+  const std::span<const uint64_t> words = lane.reader.words();
+  Writer& writer = lane.writer;
+  if (record.type == RecordType::kFrames) {
+    writer.stack.Change(record.kept, words);
+  } else if (record.type == RecordType::kPoolName) {
+    writer.thread.pool = ingest_.builder().String(
+        AsText(BytesOf(words)).substr(0, std::min(record.bytes, heap::kMaxPoolNameBytes)));
+  } else if (record.type == RecordType::kStackPiece && !words.empty() &&
+             (writer.copied_words += words.size()) <=
+                 2 * heap::kMaxStackCopyBytes / sizeof(uint64_t)) {
+    auto& pieces = writer.stack_pieces;
+    if (pieces.empty() ||
+        pieces.back().first + BytesOf(pieces.back().second).size() != record.address) {
+      pieces.emplace_back().first = record.address;
+    }
+    pieces.back().second.insert(pieces.back().second.end(), words.begin(), words.end());
+  }
+}
+
+inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
+  const heap::Record& record = lane.reader.record();
+  Writer& writer = lane.writer;
+  writer.active = true;
+  if (record.type == RecordType::kThread) return Introduce(lane, time);
+  if (!writer.image) {
+    ++lost_;
+    return;
+  }
+  KnownStack stack;
+  switch (record.type) {
+    case RecordType::kRepeated: stack = writer.slots[record.slot % heap::kStackSlots]; break;
+    case RecordType::kHandedOver: stack = TakeHandOver(lane, time); break;
+    case RecordType::kStackless: break;
+    default: stack = TakeWalk(lane, time);
+  }
+  if (!recording_ || (covers_ && covers_(writer.task, record.operation))) return;
+  seen_.walked += record.type != RecordType::kStackless ? 1 : 0;
+  seen_.broken += stack.broken ? 1 : 0;
+  if (!std::exchange(writer.has_id, true)) writer.thread.id = ingest_.ThreadOf(writer.task);
+  changes_.Apply(writer.thread, {record.operation, record.address, record.bytes},
+                 ingest_.SinceStart(time), stack.id);
+  writer.image->last_seen = {changes_.events().latest_time(), writer.thread.id};
+}
+
+KnownStack ShimSource::TakeWalk(Lane& lane, Nanoseconds time) {
+  const heap::Record& record = lane.reader.record();
+  Writer& writer = lane.writer;
+  if (!writer.stack.Change(record.kept, lane.reader.words())) return {};
+  const StackEnd end = record.type == RecordType::kWalked ? StackEnd::kRoot : StackEnd::kDepthLimit;
+  const KnownStack stack = writer.image->StackOf(writer.stack, end, writer.task, time);
+  if (record.slot < heap::kStackSlots) writer.slots[record.slot] = stack;
+  return stack;
+}
+
+KnownStack ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
+  Writer& writer = lane.writer;
+  const auto info = PayloadOf<heap::HandOverInfo>(lane.reader);
+  const auto copied = std::exchange(writer.stack_pieces, {});
+  writer.copied_words = 0;
+  std::vector<StackCopy::Piece> pieces;
+  pieces.reserve(copied.size());
+  for (const auto& [start, words] : copied)
+    pieces.push_back({ProcessAddress(start), BytesOf(words)});
+  const WithoutLabels memory(StackCopy(std::move(pieces), info.limited != 0));
+  return writer.image->StackOf(info, memory, tables_, writer.task, time);
+}
+
+void ShimSource::Introduce(Lane& lane, Nanoseconds time) {
+  const auto info = PayloadOf<heap::ThreadInfo>(lane.reader);
+  const std::string name(info.name, strnlen(info.name, sizeof info.name));
+  Writer& writer = lane.writer;
+  if (!writer.image) {
+    std::shared_ptr<TracedImage>& image = image_by_pid_[info.pid];
+    if (!image || image->id() != info.image) {
+      if (image) End(*image);
+      image = std::make_shared<TracedImage>(ingest_, info, tracks_tasks_, built_);
+      if (tracks_tasks_) ingest_.Add(NameRecord{time, {info.pid, info.pid}, name, true});
+    }
+    writer.image = image;
+    writer.thread.process = image->id();
+    writer.task = {info.pid, info.tid};
+  }
+  Rename(writer, name, time);
+}
+
+void ShimSource::Rename(Writer& writer, std::string_view name, Nanoseconds time) {
+  if (!tracks_tasks_ || writer.name == name) return;
+  writer.name = name;
+  ingest_.Add(NameRecord{time, writer.task, writer.name});
+}
+
+void ShimSource::End(const TracedImage& image) {
+  if (image.last_seen)
+    changes_.events().End(image.id(), {image.last_seen->first, image.last_seen->second});
+}
+
+void ShimSource::Finish() {
+  for (const auto& [pid, image] : image_by_pid_) {
+    if (IsGone({pid, pid})) End(*image);
+  }
+}
+
+bool ShimSource::IsCurrent(const Writer& writer) const {
+  const auto found = image_by_pid_.find(writer.task.pid);
+  return found != image_by_pid_.end() && found->second == writer.image;
+}
+
+// Threads and processes end without a word, so the recorder looks for them.
+void ShimSource::Sweep(Nanoseconds now) {
+  for (Lane& lane : lanes_) {
+    Writer& writer = lane.writer;
+    if (!writer.image || writer.gone) continue;
+    writer.gone = !IsCurrent(writer) || IsGone(writer.task);
+    if (auto& seen = writer.image->last_seen; seen && !writer.gone)
+      seen->first = ingest_.SinceStart(now);
+    if (!std::exchange(writer.active, false) || writer.gone || !tracks_tasks_ ||
+        writer.task.pid == writer.task.tid) {
+      continue;
+    }
+    if (const auto name = ThreadName(writer.task)) Rename(writer, *name, now);
+  }
+  absl::erase_if(image_by_pid_, [&](const auto& entry) {
+    const auto& [pid, image] = entry;
+    if (image.use_count() > 1 || !IsGone({pid, pid})) return false;
+    End(*image);
+    return true;
+  });
+}
+
+void ShimSource::FreeLanes(Nanoseconds now) {
+  for (Lane& lane : lanes_) {
+    if (!lane.writer.gone || !lane.reader.empty()) continue;
+    if (tracks_tasks_ && IsCurrent(lane.writer)) ingest_.Add(ExitRecord{now, lane.writer.task});
+    lane.writer = {};
+    lane.reader.Free();
+  }
+}
+
+}  // namespace cairn

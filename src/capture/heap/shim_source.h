@@ -1,0 +1,91 @@
+#pragma once
+
+#include <deque>
+
+#include "capture/heap/heap_changes.h"
+#include "capture/heap/lane_reader.h"
+#include "capture/heap/tick_clock.h"
+#include "capture/heap/traced_image.h"
+
+namespace cairn {
+
+// The heap events of the preloaded shim. There are too many to copy through a RecordQueue, so they
+// stay in their lanes until DeliverUpTo merges them by time.
+class ShimSource {
+ public:
+  // With `tracks_tasks` it tells Ingest of processes, threads and mappings, as perf events would.
+  ShimSource(ShimSession& session, Ingest& ingest, HeapChanges& changes, bool tracks_tasks);
+  ~ShimSource() { session_.Close(); }
+
+  // Changes before this are dropped.
+  void Start() { recording_ = true; }
+  // Changes for which this is true are dropped, since probes see them too.
+  void YieldTo(std::function<bool(TaskId, heap::Operation)> covers) { covers_ = std::move(covers); }
+  // Each round calls the first once, and the second with rising times.
+  void Drain();
+  void DeliverUpTo(Nanoseconds limit);
+  // After the last round.
+  void Finish();
+
+  // Ingest's counts, in which a stack that the shim repeats appears once, put right.
+  StackCounts Corrected(const StackCounts& counts) const {
+    return {counts.walked - built_.walked + seen_.walked,
+            counts.broken - built_.broken + seen_.broken};
+  }
+
+ private:
+  struct Writer {
+    std::shared_ptr<TracedImage> image;  // Null until the lane is opened.
+    TaskId task;
+    std::string name;
+    HeapChanges::Thread thread;
+    bool has_id = false;  // A thread enters the profile with its first change.
+    LaneStack stack;
+    std::array<KnownStack, heap::kStackSlots> slots;
+    std::vector<std::pair<uint64_t, std::vector<uint64_t>>> stack_pieces;
+    size_t copied_words = 0;
+    bool active = false;  // Since the last sweep.
+    bool gone = false;
+  };
+  struct Lane {
+    LaneReader reader;
+    Writer writer;
+  };
+  using Next = std::pair<uint64_t, Lane*>;  // By ticks.
+
+  void RingIfAwaited();
+  bool Advance(Lane& lane);
+  uint64_t TicksOf(const Lane& lane) const;
+  bool IsCurrent(const Writer& writer) const;
+  void Prepare(Lane& lane);
+  void Handle(Lane& lane, Nanoseconds time);
+  void Introduce(Lane& lane, Nanoseconds time);
+  void Rename(Writer& writer, std::string_view name, Nanoseconds time);
+  KnownStack TakeWalk(Lane& lane, Nanoseconds time);
+  KnownStack TakeHandOver(Lane& lane, Nanoseconds time);
+  void End(const TracedImage& image);
+  void Sweep(Nanoseconds now);
+  void FreeLanes(Nanoseconds now);
+
+  ShimSession& session_;
+  Ingest& ingest_;
+  HeapChanges& changes_;
+  bool tracks_tasks_;
+  bool recording_ = false;
+  bool rang_ = false;  // For another round.
+  std::function<bool(TaskId, heap::Operation)> covers_;
+  FastTables tables_;
+  TickClock clock_;
+  std::deque<Lane> lanes_;
+  std::vector<Next> next_;  // A heap of the lanes that have a record with a time.
+  // The clock just before the lanes were looked at, and just after.
+  uint64_t drained_ticks_ = 0;
+  uint64_t latest_ticks_ = 0;
+  Nanoseconds swept_ = 0;
+  absl::flat_hash_map<uint32_t, std::shared_ptr<TracedImage>> image_by_pid_;
+  uint64_t lost_ = 0;
+  StackCounts built_;
+  StackCounts seen_;
+};
+
+}  // namespace cairn

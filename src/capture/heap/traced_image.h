@@ -1,0 +1,89 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
+
+#include "ingest/ingest.h"
+#include "shim/protocol.h"
+#include "unwind/fast_walk_state.h"
+
+namespace cairn {
+
+// A thread's last stack from the fast walker. The shim sends only how the next one differs.
+class LaneStack {
+ public:
+  // Keeps the outermost frames, and adds more. False if that makes no sense.
+  bool Change(size_t kept, std::span<const uint64_t> added) {
+    if (kept > depth_ || kept + added.size() > CAIRN_FAST_MAX_DEPTH) return false;
+    depth_ = kept + added.size();
+    if (depth_ > levels_.size()) levels_.resize(depth_);
+    hash_ = kept > 0 ? levels_[kept - 1].hash : 0;
+    for (const uint64_t frame : added) levels_[kept++] = {frame, hash_ = Mix(hash_, frame)};
+    return true;
+  }
+  uint64_t hash() const { return hash_; }
+  std::vector<uint64_t> InnermostFirst() const;
+
+ private:
+  struct Level {
+    uint64_t frame;
+    uint64_t hash;  // Of the frames up to here.
+  };
+
+  static uint64_t Mix(uint64_t hash, uint64_t frame) {
+    const __uint128_t product = __uint128_t{hash ^ frame} * 0x9e3779b97f4a7c15;
+    return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+  }
+
+  std::vector<Level> levels_;
+  size_t depth_ = 0;
+  uint64_t hash_ = 0;
+};
+
+struct KnownStack {
+  StackId id = EmptyStack(StackEnd::kNotWalked);
+  bool broken = false;
+};
+
+// A traced process, from a fork or exec to the next exec or its end. It gives its stacks their IDs.
+class TracedImage {
+ public:
+  // Unless `reads_mappings`, something else tells Ingest of them. `built` counts the stacks
+  // that go through Ingest.
+  TracedImage(Ingest& ingest, const heap::ThreadInfo& first, bool reads_mappings,
+              StackCounts& built)
+      : ingest_(ingest), built_(built), id_(first.image), reads_mappings_(reads_mappings) {}
+
+  uint32_t id() const { return id_; }
+  // The last time, from the start of the recording, at which it was known to run, and one of its
+  // threads. Absent until it has changed a heap.
+  std::optional<std::pair<Nanoseconds, ThreadId>> last_seen;
+
+  KnownStack StackOf(const LaneStack& stack, StackEnd end, TaskId task, Nanoseconds time) {
+    const uint64_t key = stack.hash() + static_cast<uint64_t>(end);
+    const auto found = known_stacks_.find(key);
+    return found != known_stacks_.end() ? found->second : AddStack(key, stack, end, task, time);
+  }
+  // Also publishes the rules that the fast walker lacked.
+  KnownStack StackOf(const heap::HandOverInfo& info, const Memory& memory, FastTables& tables,
+                     TaskId task, Nanoseconds time);
+
+ private:
+  KnownStack Build(const StackRecord& record);
+  KnownStack AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
+                      Nanoseconds time);
+  bool IsMapped(ProcessAddress address) const;
+  void UpdateMappings(TaskId task, Nanoseconds time);
+
+  Ingest& ingest_;
+  StackCounts& built_;
+  uint32_t id_;
+  bool reads_mappings_;
+  uint32_t generation_ = 0;
+  Nanoseconds next_reading_ = 0;
+  std::map<ProcessAddress, MapRecord> mapping_by_end_;
+  absl::flat_hash_map<uint64_t, KnownStack> known_stacks_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,257 @@
+#include "analysis/heap.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/reading_command.h"
+#include "profile/heap.h"
+
+namespace cairn {
+namespace {
+
+using enum HeapMeasure;
+
+struct MeasureText {
+  HeapMeasure measure;
+  std::string_view key;
+  std::string_view title;
+};
+
+constexpr std::array<MeasureText, kHeapMeasures> kMeasures = {{
+    {kOutstanding, "outstanding", "Outstanding at the end"},
+    {kPeak, "peak", "Live at the peak"},
+    {kAllocated, "allocated", "Allocated"},
+    {kShortLived, "short_lived", "Short-lived"},
+    {kAifi, "AIFI", "AIFI: allocated inside, freed inside"},
+    {kAifo, "AIFO", "AIFO: allocated inside, freed after or never"},
+    {kAofi, "AOFI", "AOFI: allocated before, freed inside"},
+    {kAofo, "AOFO", "AOFO: allocated before, freed after or never"},
+}};
+constexpr size_t kMainMeasures = 4;
+
+Json WithTotals(Json object, const HeapTotals& totals) {
+  for (const auto& [measure, key, title] : kMeasures) {
+    object.Set(key,
+               Json::Object({{"bytes", totals[measure].bytes}, {"count", totals[measure].count}}));
+  }
+  return object;
+}
+
+std::string Figures(const HeapAmount& amount) {
+  return fmt::format("{:>15} {:>11}", WithCommas(amount.bytes), WithCommas(amount.count));
+}
+
+std::vector<uint32_t> AllOf(size_t size) {
+  std::vector<uint32_t> indexes(size);
+  std::iota(indexes.begin(), indexes.end(), 0);
+  return indexes;
+}
+
+class Heap : public ReadingCommand {
+  void DeclareOwn(Arguments& arguments) override {
+    arguments.Choice({"--sort", "", "Order by bytes, or by the number of allocations"},
+                     {"size", "count"}, sort_);
+    arguments.Choice({"--type", "", "List who made the allocations of this type"},
+                     {"AIFI", "AIFO", "AOFI", "AOFO"}, type_);
+    arguments.List({"--heap", "NAME", "Only this heap: malloc, mmap, or a pool"}, options_.heaps);
+    arguments.List({"--allocator", "F", "Blame this function's callers: its name, or /regex/"},
+                   options_.allocators);
+    arguments.Seconds({"--short-lived", "S", "Short-lived is less than this; by default 0.001"},
+                      short_lived_);
+    arguments.Number({"--limit", "N", "Functions in each list, by default 5; in JSON, stacks, 100"},
+                     1, UINT32_MAX, limit_);
+    arguments.Number({"--stacks", "N", "Stacks under each function"}, 0, UINT32_MAX, stacks_);
+  }
+
+  void Present(const Profile& profile, Output& out) override {
+    if (!selection_.event.empty() &&
+        profile.FindEvents(selection_.event) != profile.FindEvents(kHeapEvent)) {
+      throw UsageError("cairn heap reads only --event Heap");
+    }
+    if (selection_.weight == kCountField) sort_ = "count";
+    options_.short_lived = short_lived_.value_or(options_.short_lived);
+    const HeapReport report(profile, selection_, options_);
+    if (report.stacks.empty()) Warn(ExplainEmptySelection(profile, selection_));
+    const uint64_t lost = profile.LostOf(profile.FindEvents(kHeapEvent) - profile.events.data());
+    if (lost > 0) Warn(fmt::format("the figures are not exact: {} lost", Counted(lost, "event")));
+    const double from = InUnits(selection_.from, kSecond);
+    const double to = InUnits(std::min(selection_.to, profile.Duration()), kSecond);
+    if (json_) {
+      Json document = Json::Document({{"from_s", from},
+                                      {"to_s", to},
+                                      {"peak_s", InUnits(report.peak_time, kSecond)},
+                                      {"short_lived_s", InUnits(options_.short_lived, kSecond)},
+                                      {"lost", lost}});
+      out.Print(WithLists(WithTotals(document, report.totals), profile, report));
+      return;
+    }
+    out.Prose(fmt::format(
+        "Heap from {:.3f} s to {:.3f} s. The peak is {}, at {:.6f} s; short-lived is under {:g} s.",
+        from, to, ByteSize(report.totals[kPeak].bytes), InUnits(report.peak_time, kSecond),
+        InUnits(options_.short_lived, kSecond)));
+    PrintTotals("All heaps", report.totals, out);
+    PrintHeaps(profile, report, out);
+    for (const MeasureText& text : Listed()) PrintFunctions(profile, report, text, out);
+  }
+
+  std::span<const MeasureText> Listed() const {
+    if (type_.empty()) return std::span(kMeasures).first(kMainMeasures);
+    return {std::ranges::find(kMeasures, type_, &MeasureText::key), 1};
+  }
+
+  // The indexes of the groups, largest first by these measures in turn.
+  std::vector<uint32_t> Ranked(const auto& groups, std::vector<uint32_t> indexes,
+                               std::span<const MeasureText> by) const {
+    const bool by_count = sort_ == "count";
+    std::ranges::stable_sort(indexes, [&](uint32_t left, uint32_t right) {
+      for (const MeasureText& text : by) {
+        const auto key = [&](uint32_t index) {
+          const auto [bytes, count] = groups[index].totals[text.measure];
+          return by_count ? std::pair(count, bytes) : std::pair(bytes, count);
+        };
+        if (key(left) != key(right)) return key(left) > key(right);
+      }
+      return false;
+    });
+    return indexes;
+  }
+
+  // Only those that have any of the measure.
+  std::vector<uint32_t> Largest(const auto& groups, std::vector<uint32_t> indexes,
+                                const MeasureText& by) const {
+    std::erase_if(indexes, [&](uint32_t index) {
+      const HeapAmount& amount = groups[index].totals[by.measure];
+      return amount.bytes == 0 && amount.count == 0;
+    });
+    return Ranked(groups, std::move(indexes), {&by, 1});
+  }
+
+  static void PrintHeading(std::string_view title, Output& out) {
+    out.Line();
+    out.Heading(fmt::format("{:>15} {:>11}  {}", "Bytes", "Count", title));
+  }
+
+  static void PrintTotals(std::string_view name, const HeapTotals& totals, Output& out) {
+    PrintHeading(name, out);
+    for (const auto& [measure, key, title] : kMeasures) {
+      out.Line(fmt::format("{}  {}", Figures(totals[measure]), title));
+    }
+  }
+
+  void PrintHeaps(const Profile& profile, const HeapReport& report, Output& out) const {
+    out.Line();
+    out.Heading(fmt::format("{:>15} {:>11} {:>15} {:>15} {:>11}  Heap", "Outstanding", "Count",
+                            "At the peak", "Allocated", "Count"));
+    for (const uint32_t index : Ranked(report.heaps, AllOf(report.heaps.size()), Listed())) {
+      const auto& [name, totals] = report.heaps[index];
+      out.Line(fmt::format("{} {:>15} {}  {}", Figures(totals[kOutstanding]),
+                           WithCommas(totals[kPeak].bytes), Figures(totals[kAllocated]),
+                           profile.strings[name]));
+    }
+  }
+
+  // The blamed function's callers, innermost first, with recursion folded.
+  static std::string Callers(const CallPaths& paths, PathId blamed) {
+    constexpr int kMostCallers = 8;
+    std::string text;
+    PathId path = paths.nodes()[blamed].caller;
+    for (int shown = 0; path != CallPaths::kEmpty && shown < kMostCallers; ++shown) {
+      const SymbolId symbol = paths.nodes()[path].symbol;
+      size_t times = 0;
+      for (; path != CallPaths::kEmpty && paths.nodes()[path].symbol == symbol; ++times) {
+        path = paths.nodes()[path].caller;
+      }
+      text += " < " + paths.symbols()[symbol].name + (times > 1 ? fmt::format(" x{}", times) : "");
+    }
+    return path != CallPaths::kEmpty ? text + " < ..." : text;
+  }
+
+  void PrintFunctions(const Profile& profile, const HeapReport& report, const MeasureText& by,
+                      Output& out) const {
+    constexpr size_t kDefaultLimit = 5;
+    const size_t limit = limit_ != 0 ? limit_ : kDefaultLimit;
+    const std::vector<uint32_t> ranked =
+        Largest(report.functions, AllOf(report.functions.size()), by);
+    if (ranked.empty()) return;
+    PrintHeading(by.title, out);
+    HeapAmount rest;
+    for (size_t rank = 0; rank < ranked.size(); ++rank) {
+      const HeapReport::Function& function = report.functions[ranked[rank]];
+      if (rank >= limit) {
+        rest += function.totals[by.measure];
+        continue;
+      }
+      out.Line(fmt::format("{}  {} [{}]", Figures(function.totals[by.measure]),
+                           report.paths.symbols()[function.symbol].name,
+                           profile.strings[function.heap]));
+      const std::vector<uint32_t> stacks = Largest(report.stacks, function.stacks, by);
+      for (const uint32_t index : std::span(stacks).first(std::min(stacks_, stacks.size()))) {
+        const HeapReport::Stack& stack = report.stacks[index];
+        out.Line(fmt::format("{:>27}   {}",
+                             stacks.size() > 1 ? Figures(stack.totals[by.measure]) : "",
+                             Callers(report.paths, stack.blamed)));
+      }
+    }
+    if (ranked.size() > limit) {
+      out.Line(fmt::format("{}  in {} more; --limit lists them", Figures(rest),
+                           WithCommas(ranked.size() - limit)));
+    }
+  }
+
+  Json WithLists(Json document, const Profile& profile, const HeapReport& report) const {
+    constexpr size_t kDefaultLimit = 100;
+    const std::vector<Symbol>& symbols = report.paths.symbols();
+    Json heaps = Json::Array();
+    for (const uint32_t index : Ranked(report.heaps, AllOf(report.heaps.size()), Listed())) {
+      const auto& [name, totals] = report.heaps[index];
+      heaps.Push(WithTotals(Json::Object({{"heap", profile.strings[name]}}), totals));
+    }
+    Json functions = Json::Array();
+    std::vector<SymbolId> blamed(report.stacks.size());
+    for (const uint32_t index :
+         Ranked(report.functions, AllOf(report.functions.size()), Listed())) {
+      const auto& [heap, symbol, totals, stacks] = report.functions[index];
+      functions.Push(WithTotals(Json::Object({{"heap", profile.strings[heap]},
+                                              {"function", symbols[symbol].name},
+                                              {"module", symbols[symbol].module}}),
+                                totals));
+      for (const uint32_t stack : stacks) blamed[stack] = symbol;
+    }
+    std::set<uint32_t> chosen;
+    for (const MeasureText& text : Listed()) {
+      const std::vector<uint32_t> largest =
+          Largest(report.stacks, AllOf(report.stacks.size()), text);
+      std::copy_n(largest.begin(), std::min(limit_ != 0 ? limit_ : kDefaultLimit, largest.size()),
+                  std::inserter(chosen, chosen.end()));
+    }
+    Json stacks = Json::Array();
+    for (const uint32_t index : Ranked(report.stacks, {chosen.begin(), chosen.end()}, Listed())) {
+      const HeapReport::Stack& stack = report.stacks[index];
+      Json frames = Json::Array();
+      for (const SymbolId symbol : report.paths.SymbolsOf(stack.path))
+        frames.Push(symbols[symbol].Decorated());
+      stacks.Push(WithTotals(Json::Object({{"heap", profile.strings[stack.heap]},
+                                           {"function", symbols[blamed[index]].name},
+                                           {"stack", frames}}),
+                             stack.totals));
+    }
+    return document.Set("heaps", heaps).Set("functions", functions).Set("stacks", stacks);
+  }
+
+  HeapOptions options_;
+  std::optional<Nanoseconds> short_lived_;
+  std::string sort_ = "size";
+  std::string type_;
+  uint64_t limit_ = 0;
+  uint64_t stacks_ = 2;
+};
+
+const Registered<Heap> kHeapEntry("heap", "Outstanding, peak and transient memory");
+
+}  // namespace
+}  // namespace cairn

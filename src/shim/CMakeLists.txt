@@ -1,0 +1,23 @@
+# The library that `cairn record --heap` preloads. It runs inside other programs, so it needs only
+# libc, and is built the same way whatever flags the rest has.
+set(CMAKE_CXX_FLAGS "")
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+set(CMAKE_CXX_FLAGS_${build_type} "-O2 -DNDEBUG")
+file(GLOB sources CONFIGURE_DEPENDS *.cc ${CMAKE_SYSTEM_PROCESSOR}/*.cc)
+add_library(cairn_shim MODULE ${sources})
+target_include_directories(cairn_shim PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(cairn_shim PRIVATE -fno-exceptions -fno-rtti -fvisibility=hidden -fno-plt
+                       -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+target_link_options(cairn_shim PRIVATE -nodefaultlibs -Wl,-z,now,-z,defs,-z,separate-code,--hash-style=both)
+target_link_libraries(cairn_shim PRIVATE c gcc)
+
+# The recorder carries it, so that the one file is all that users need.
+set(image ${CMAKE_CURRENT_BINARY_DIR}/shim_image.o)
+add_custom_command(
+  OUTPUT ${image}
+  COMMAND ${CMAKE_LINKER} -r -b binary -z noexecstack -o ${image} $<TARGET_FILE_NAME:cairn_shim>
+  DEPENDS cairn_shim
+  VERBATIM)
+add_library(cairn_shim_image STATIC ${image})
+set_target_properties(cairn_shim_image PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(cairn_capture PRIVATE cairn_shim_image)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "shim/protocol.h"
+
+// This process's link to the recorder.
+namespace cairn::heap {
+
+// The kernel clears this in the child of any kind of fork.
+struct Image {
+  std::atomic<uint32_t> id;
+  std::atomic<uint32_t> generation;  // Of its executable mappings.
+  std::atomic<uint32_t> own_pid;     // As getpid gives it.
+  std::atomic<bool> loader_was_busy;
+};
+
+extern ShimSettings g_settings;
+// Both are null if the recorder could not be reached.
+extern Session* g_session;
+extern Image* g_image;
+
+void JoinSession();
+// The image's ID, which the first call after a fork or exec makes.
+uint32_t StartImage();
+void RaiseGeneration();
+// The shared memory at this offset; null if it cannot be mapped.
+uint8_t* SharedBytesAt(size_t offset);
+// Its pid is zero if there is no telling by which numbers the recorder knows the thread.
+ThreadInfo DescribeThread();
+
+}  // namespace cairn::heap

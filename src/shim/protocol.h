@@ -1,0 +1,139 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "shim/allocators.h"
+#include "unwind/fast_format.h"
+
+// The memory that the shim and the recorder share. Each thread writes to a lane of its own, so none
+// waits for another, and one that is killed leaves nothing half done.
+namespace cairn::heap {
+
+// The recorder finds this in the shim's image by its mark, and fills it in.
+struct ShimSettings {
+  char mark[32];
+  char shim_path[48];
+  char session_path[48];
+};
+#define CAIRN_SHIM_SETTINGS_MARK "cairn shim settings go here"
+
+inline constexpr uint32_t kMaxLanes = 16384;
+// A thread starts with its lane's small ring, and moves to a large one if it proves busy.
+inline constexpr size_t kSmallRingBytes = 128 << 10;
+inline constexpr size_t kLargeRingBytes = 4 << 20;
+inline constexpr uint32_t kLargeRings = 16;
+// Each side tells the other of its progress this many times in a ring's length.
+inline constexpr uint32_t kStepsInRing = 8;
+inline constexpr size_t kCacheLineBytes = 64;
+// A ring's lines were last in the other side's cache.
+inline constexpr size_t kPrefetchBytes = 8 * kCacheLineBytes;
+
+struct Lane {
+  // Both count the bytes since the lane was claimed.
+  alignas(kCacheLineBytes) std::atomic<uint64_t> written;
+  alignas(kCacheLineBytes) std::atomic<uint64_t> read;
+  std::atomic<uint32_t> waiting;     // A futex, set by a writer that waits for `read` to grow.
+  std::atomic<uint32_t> large_ring;  // Its index plus one. It changes only while the lane is empty.
+};
+
+// The last programs that traced processes started, so that the recorder can warn of those whose
+// allocator the shim cannot see.
+struct StartedPrograms {
+  static constexpr uint32_t kKept = 256;
+
+  struct Entry {
+    std::atomic<uint32_t> number;  // From 1. It is set last.
+    char path[508];                // Absolute, or else a name to look for in PATH.
+  };
+  std::atomic<uint32_t> count;
+  Entry entries[kKept];
+};
+
+struct Session {
+  // A robust futex: the kernel clears the thread ID in it however the recorder ends.
+  std::atomic<uint32_t> recorder;
+  uint32_t max_depth;
+  uint32_t uses_cycle_counter;  // Otherwise ticks are nanoseconds of CLOCK_MONOTONIC.
+
+  alignas(kCacheLineBytes) std::atomic<uint32_t> bell;  // A futex, set to wake the recorder.
+  std::atomic<uint32_t> last_generation;
+  std::atomic<uint32_t> lanes_used;
+  std::atomic<uint32_t> untraced_programs;
+  std::atomic<uint64_t> lost;
+  // A thread claims these; the recorder frees them once the thread is gone.
+  std::atomic<uint8_t> large_ring_taken[kLargeRings];
+  std::atomic<uint8_t> lane_taken[kMaxLanes];
+  StartedPrograms programs;
+  Lane lanes[kMaxLanes];
+  cairn_fast_tables tables;
+};
+
+// The file is the Session and then the rings. A process maps only the segments that it uses.
+inline constexpr size_t kSegmentBytes = 20 << 20;
+static_assert(sizeof(Session) <= kSegmentBytes);
+static_assert(kSegmentBytes % kLargeRingBytes == 0 && kLargeRingBytes % kSmallRingBytes == 0);
+
+// The first lanes' rings come before the large ones, so that most processes map few segments.
+inline constexpr uint32_t kEarlyLanes = kLargeRingBytes / kSmallRingBytes;
+
+constexpr size_t LargeRingOffset(uint32_t ring) {
+  return kSegmentBytes + (ring + 1) * kLargeRingBytes;
+}
+
+constexpr size_t SmallRingOffset(uint32_t lane) {
+  return kSegmentBytes + lane * kSmallRingBytes +
+         (lane < kEarlyLanes ? 0 : kLargeRings * kLargeRingBytes);
+}
+
+inline constexpr size_t kSegments = SmallRingOffset(kMaxLanes - 1) / kSegmentBytes + 1;
+
+enum class RecordType : uint8_t {
+  // These have a time.
+  kThread,        // A ThreadInfo follows. It opens a lane, and may be repeated.
+  kWalked,        // A change. Frames follow, as for kFrames.
+  kDepthLimited,  // The same, for a stack that was too deep.
+  kRepeated,      // A change whose stack is the one in `slot`.
+  kHandedOver,    // A change. A HandOverInfo follows.
+  kStackless,     // A change that needs no stack.
+  // These prepare the next change.
+  kFrames,      // Keeps the lane's outermost `kept` frames, and adds those that follow.
+  kStackPiece,  // The stack's bytes at `address`.
+  kPoolName,
+  kWrap,  // The next record is at the start of the ring. Only the first word is written.
+};
+
+struct Record {
+  RecordType type;
+  Operation operation;
+  uint16_t words;  // That follow it.
+  uint16_t kept;
+  uint16_t slot;  // Where to note a walked stack for kRepeated; kStackSlots for nowhere.
+  uint64_t ticks;
+  uint64_t address;
+  uint64_t bytes;
+};
+
+inline constexpr uint16_t kStackSlots = 128;
+inline constexpr uint32_t kMaxRecordWords = 512;
+inline constexpr size_t kMaxPoolNameBytes = 64;
+inline constexpr size_t kMaxStackCopyBytes = 8 << 20;
+
+struct ThreadInfo {
+  uint32_t pid;
+  uint32_t tid;
+  uint64_t image;  // Differs after each fork and exec.
+  char name[16];
+};
+
+struct HandOverInfo {
+  uint64_t registers[CAIRN_FAST_REGISTERS];
+  uint64_t pc;
+  uint64_t stuck_at;  // Where the fast walker stopped.
+  uint32_t unknown_registers;
+  uint32_t generation;
+  uint32_t limited;  // The copy may end before the top of the stack.
+  uint32_t unused;
+};
+
+}  // namespace cairn::heap

@@ -1,0 +1,187 @@
+#include "shim/tracer.h"
+
+#include <link.h>
+#include <sys/single_threaded.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "shim/process.h"
+#include "shim/system.h"
+
+// Other C libraries lack these.
+#pragma weak _r_debug
+#pragma weak __libc_single_threaded
+
+namespace cairn::heap {
+namespace {
+
+Tracer* g_tracers[kMaxLanes];
+
+// The recorder orders threads by this, so it must come after the load that gave a thread its block.
+uint64_t Ticks() {
+  if (g_session->uses_cycle_counter != 0) {
+    const bool has_threads = &__libc_single_threaded == nullptr || __libc_single_threaded == 0;
+    const uint64_t ticks = ReadCycleCounter(has_threads);
+    if (has_threads) LeaveTick(ticks);
+    return ticks;
+  }
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
+}
+
+// The loader allocates and frees while it loads and unloads, and says so in its word for debuggers.
+// That shows every change of modules without a lock, and before another can take their addresses.
+uint32_t CurrentGeneration() {
+  if (&_r_debug != nullptr && _r_debug.r_state != r_debug::RT_CONSISTENT) [[unlikely]] {
+    g_image->loader_was_busy = true;
+  } else if (g_image->loader_was_busy.load(std::memory_order_relaxed)) [[unlikely]] {
+    g_image->loader_was_busy = false;
+    RaiseGeneration();
+  }
+  return g_image->generation.load(std::memory_order_relaxed);
+}
+
+template <typename T>
+constexpr uint32_t kWordsIn = sizeof(T) / sizeof(uint64_t);
+
+}  // namespace
+
+Tracer* Tracer::Open(uint64_t stack_top) {
+  const ThreadInfo info = DescribeThread();
+  const uint32_t index = info.pid != 0 ? LaneWriter::Claim() : kMaxLanes;
+  if (index == kMaxLanes) return nullptr;
+  Tracer*& tracer = g_tracers[index];
+  if (tracer == nullptr) tracer = static_cast<Tracer*>(MapZeros(sizeof(Tracer)));
+  if (tracer == nullptr || !tracer->lane_.Open(index)) {
+    g_session->lane_taken[index] = 0;
+    return nullptr;
+  }
+  tracer->sent_ = 0;
+  tracer->walker_.Forget();
+  tracer->walker_.stack().Start(stack_top);
+  tracer->SendThread(info);
+  return tracer;
+}
+
+inline void Tracer::Finish(Record* record, RecordType type, const Change& change, uint32_t words) {
+  record->type = type;
+  record->operation = change.operation;
+  record->words = words;
+  record->ticks = Ticks();
+  record->address = change.address;
+  record->bytes = change.bytes;
+  lane_.Publish();
+}
+
+__attribute__((noinline)) void Tracer::SendThread(const ThreadInfo& info) {
+  Record* record = lane_.Reserve(kWordsIn<ThreadInfo>);
+  std::memcpy(record + 1, &info, sizeof info);
+  Finish(record, RecordType::kThread, {}, kWordsIn<ThreadInfo>);
+}
+
+void Tracer::SendPoolName(const char* name) {
+  const size_t length = strnlen(name, kMaxPoolNameBytes);
+  const uint16_t words = (length + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+  Record* record = lane_.Reserve(words);
+  *record = {.type = RecordType::kPoolName, .words = words, .bytes = length};
+  std::memcpy(record + 1, name, length);
+}
+
+inline void Tracer::SendWalked(const Change& change, RecordType type, uint16_t slot) {
+  for (uint32_t done = 0;;) {
+    const uint32_t words = std::min(walker_.added() - done, kMaxRecordWords);
+    Record* record = lane_.Reserve(words);
+    record->kept = walker_.kept() + done;
+    record->slot = slot;
+    auto* frames = reinterpret_cast<uint64_t*>(record + 1);
+    for (uint32_t index = 0; index < words; ++index) frames[index] = walker_.AddedFrame(done++);
+    if (done == walker_.added()) return Finish(record, type, change, words);
+    record->type = RecordType::kFrames;
+    record->words = words;
+  }
+}
+
+void Tracer::SendBytes(uint64_t start, uint64_t end) {
+  for (start &= -sizeof(uint64_t); start + sizeof(uint64_t) <= end;) {
+    const uint16_t words = std::min<uint64_t>((end - start) / sizeof(uint64_t), kMaxRecordWords);
+    Record* record = lane_.Reserve(words);
+    *record = {.type = RecordType::kStackPiece, .words = words, .address = start};
+    std::memcpy(record + 1, At<const void>(start), words * sizeof(uint64_t));
+    start += words * sizeof(uint64_t);
+  }
+}
+
+// Returns whether the copy may end before the top of the stack.
+bool Tracer::SendStack(uint64_t sp) {
+  constexpr uint64_t kFiberBytes = 256 << 10;
+  StackReader& stack = walker_.stack();
+  stack_t alternate{};
+  SystemCall(SYS_sigaltstack, 0, &alternate);
+  const bool in_handler = (alternate.ss_flags & SS_ONSTACK) != 0;
+  if (!in_handler && stack.Reach(sp)) {
+    SendBytes(sp, std::min(stack.top(), sp + kMaxStackCopyBytes));
+    return stack.top() - sp > kMaxStackCopyBytes;
+  }
+  const uint64_t alternate_top = reinterpret_cast<uint64_t>(alternate.ss_sp) + alternate.ss_size;
+  const uint64_t limit = std::min(sp + kFiberBytes, in_handler ? alternate_top : UINT64_MAX);
+  uint64_t end = sp & -kPageSize;
+  while (end < limit && IsReadable(end)) end += kPageSize;
+  end = std::min(end, limit);
+  SendBytes(sp, end);
+  if (in_handler) {
+    // One of these words is the stack pointer that the signal interrupted.
+    for (uint64_t at = sp; at + sizeof at <= end; at += sizeof at) stack.Reach(WordAt(at));
+    SendBytes(std::max(stack.low(), stack.top() - kMaxStackCopyBytes), stack.top());
+  }
+  return end == sp + kFiberBytes;
+}
+
+// The first time that a walk sticks at some place, the thread waits for the rules: that is cheaper
+// than copying its stack again and again, and keeps its modules mapped while the recorder looks.
+__attribute__((noinline)) void Tracer::HandOver(const Change& change, const Origin& origin,
+                                                uint32_t generation) {
+  HandOverInfo info{.pc = origin.pc, .stuck_at = walker_.stuck_at(), .generation = generation};
+  info.unknown_registers = origin.call->CopyRegisters(info.registers);
+  info.registers[CAIRN_FAST_SP] = origin.sp;
+  info.limited = SendStack(origin.sp) ? 1 : 0;
+  Record* record = lane_.Reserve(kWordsIn<HandOverInfo>);
+  std::memcpy(record + 1, &info, sizeof info);
+  Finish(record, RecordType::kHandedOver, change, kWordsIn<HandOverInfo>);
+
+  const uint64_t failure = info.stuck_at ^ uint64_t { generation } << 48;
+  uint64_t& last = failures_[(failure ^ failure >> 8) % kRememberedFailures];
+  if (last != failure) lane_.AwaitRecorder();
+  last = failure;
+}
+
+void Tracer::Send(const Change& change, const Origin& origin) {
+  // A thread is often named just after it starts, and may be gone before the recorder asks.
+  constexpr uint64_t kFirstRenaming = 16;
+  if (++sent_ >= kFirstRenaming && (sent_ & (sent_ - 1)) == 0) [[unlikely]] {
+    if (SystemCall(SYS_getpid) == g_image->own_pid) SendThread(DescribeThread());
+  }
+  if (!change.NeedsStack()) return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
+  const uint32_t generation = CurrentGeneration();
+  const uint16_t slot = walker_.FindSlot(origin, g_session->tables, generation);
+  if (slot == kStackSlots) return WalkAndSend(change, origin, generation);
+  Record* record = lane_.Reserve(0);
+  record->slot = slot;
+  Finish(record, RecordType::kRepeated, change, 0);
+}
+
+__attribute__((noinline)) void Tracer::WalkAndSend(const Change& change, const Origin& origin,
+                                                   uint32_t generation) {
+  const uint32_t wanted = g_session->max_depth;
+  const uint32_t depth = std::min<uint32_t>(wanted, CAIRN_FAST_MAX_DEPTH);
+  const cairn_fast_result result = walker_.Walk(origin, g_session->tables, generation, depth);
+  if (result == CAIRN_FAST_UNFINISHED || (result == CAIRN_FAST_TOO_DEEP && depth < wanted)) {
+    return HandOver(change, origin, generation);
+  }
+  SendWalked(change, result == CAIRN_FAST_WHOLE ? RecordType::kWalked : RecordType::kDepthLimited,
+             walker_.OfferSlot(origin));
+}
+
+}  // namespace cairn::heap

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "shim/lane_writer.h"
+#include "shim/walker.h"
+
+namespace cairn::heap {
+
+// Sends one thread's changes, with their stacks. It starts as zeros, and belongs to a lane: the
+// next thread of this process to claim that lane inherits it, so that a thread's exit needs no
+// hook.
+class Tracer {
+ public:
+  // For the calling thread, whose own stack ends at `stack_top`. Null if there is no room.
+  static Tracer* Open(uint64_t stack_top);
+
+  void Send(const Change& change, const Origin& origin);
+  // The pool of the next change.
+  void SendPoolName(const char* name);
+  // After a call to Send that never returned.
+  void Recover() { walker_.Forget(); }
+
+ private:
+  static constexpr uint32_t kRememberedFailures = 256;
+
+  void Finish(Record* record, RecordType type, const Change& change, uint32_t words);
+  void SendThread(const ThreadInfo& info);
+  void WalkAndSend(const Change& change, const Origin& origin, uint32_t generation);
+  void SendWalked(const Change& change, RecordType type, uint16_t slot);
+  void HandOver(const Change& change, const Origin& origin, uint32_t generation);
+  bool SendStack(uint64_t sp);
+  void SendBytes(uint64_t start, uint64_t end);
+
+  uint64_t sent_;
+  uint64_t failures_[kRememberedFailures];
+  LaneWriter lane_;
+  Walker walker_;
+};
+
+}  // namespace cairn::heap

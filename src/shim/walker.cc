@@ -1,0 +1,155 @@
+#include "shim/walker.h"
+
+#include <algorithm>
+#include <iterator>
+
+#define cairn_fast_read cairn::heap::Walker::Read  // NOLINT(readability-identifier-naming)
+#define CAIRN_FAST_LOOP(count, function, context) \
+  for (__u32 round = 0; round != (count) && (function)(round, context) == 0;) ++round
+#include "unwind/fast_walker.h"
+
+namespace cairn::heap {
+
+inline int Walker::Read(cairn_fast_walk* walk, __u64 address, __u64* word) {
+  auto& self = *static_cast<Walker*>(walk);
+  if (self.stack_.Owns(address) && self.step_reads_ < kReadsInStep) [[likely]] {
+    *word = WordAt(address);
+    *--self.new_words_ = {address, *word};
+    ++self.step_reads_;
+    return 0;
+  }
+  self.repeatable_ = false;
+  if (!self.stack_.Owns(address) && !self.stack_.CanRead(address)) return 1;
+  *word = WordAt(address);
+  return 0;
+}
+
+// Returns whether there is a caller.
+inline bool Walker::Step(const cairn_fast_tables& tables, Level& level) {
+  const uint64_t address = pc + exact - 1;
+  level = {pc | uint64_t{exact} << 63,
+           registers[CAIRN_FAST_SP],
+           registers[CAIRN_FAST_FP],
+           registers[CAIRN_FAST_SECOND],
+           in_slot,
+           unknown};
+  repeatable_ = true;
+  step_reads_ = 0;
+  cairn_fast_context context{&tables, this, frames_};
+  const bool goes_on = cairn_fast_step(added_++, &context) == 0;
+  level.reads = step_reads_;
+  if (!goes_on) return false;
+
+  const cairn_fast_cached& used = cache[(address ^ address >> 11) & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+  level.changes = used.rule.changed;
+  level.needs = used.rule.base == CAIRN_FAST_SP ? 0 : 1U << used.rule.base % CAIRN_FAST_REGISTERS;
+  if ((used.rule.flags & CAIRN_FAST_RETURN_IN_REGISTER) != 0) {
+    level.needs |= 1U << used.rule.return_slot % CAIRN_FAST_REGISTERS;
+  }
+  if (!repeatable_ || used.address != address) level.needs = kUnrepeatable;
+  return true;
+}
+
+inline bool Walker::IsAt(const Level& level) const {
+  if (level.pc != (pc | uint64_t{exact} << 63) || level.sp != registers[CAIRN_FAST_SP])
+    return false;
+  if (level.needs == 0) return true;
+  uint32_t different = (level.in_slot ^ in_slot) | (level.unknown ^ unknown) | ~(kFp | kSecond);
+  if (level.fp != registers[CAIRN_FAST_FP]) different |= kFp;
+  if (level.second != registers[CAIRN_FAST_SECOND]) different |= kSecond;
+  return (level.needs & different) == 0;
+}
+
+// Of the first `reads` words, those from the result on are as they were.
+inline uint32_t Walker::FirstUnchanged(uint32_t reads) const {
+  const Word* end = words_ + reads;
+  while (end - words_ >= 4 &&
+         (end[-1].Change() | end[-2].Change() | end[-3].Change() | end[-4].Change()) == 0) {
+    end -= 4;
+  }
+  while (end != words_ && end[-1].Change() == 0) --end;
+  return end - words_;
+}
+
+inline void Walker::Remember() {
+  uint32_t reads = kept_ > 0 ? levels_[kept_ - 1].reads : 0;
+  uint32_t needs = kept_ > 0 ? levels_[kept_ - 1].needs : 0;
+  const Word* word = new_words_;
+  for (uint32_t index = 0; index < added_; ++index) {
+    Level& level = levels_[kept_ + index] = levels_[kLevels - added_ + index];
+    for (uint32_t left = level.reads; left > 0; --left) words_[reads++] = *word++;
+    level.reads = reads;
+    level.needs = needs = level.needs | (needs & ~level.changes);
+  }
+  remembered_ = kept_ + added_;
+}
+
+uint16_t Walker::OfferSlot(const Origin& origin) {
+  // Stacks that take turns in one slot would otherwise be copied at every call.
+  constexpr uint32_t kOffersForEachCopy = 7;
+  if (remembered_ == 0 || ++offers_ % kOffersForEachCopy != 0) return kStackSlots;
+  const Level& first = levels_[remembered_ - 1];
+  if (first.reads == 0 || first.reads > kWordsInSlot || (first.needs & ~(kFp | kSecond)) != 0) {
+    return kStackSlots;
+  }
+  const uint16_t index = SlotFor(origin);
+  Slot& slot = slots_[index];
+  slot.pc = origin.pc;
+  slot.sp = origin.sp;
+  slot.fp = first.fp;
+  slot.second = first.second;
+  slot.epoch = epoch_;
+  slot.needs = first.needs;
+  std::reverse_copy(words_, words_ + first.reads, slot.words);
+  for (slot.reads = first.reads; slot.reads % kWordsInGroup != 0;) {
+    slot.words[slot.reads++] = words_[0];
+  }
+  return index;
+}
+
+__attribute__((flatten)) cairn_fast_result Walker::Walk(const Origin& origin,
+                                                        const cairn_fast_tables& tables,
+                                                        uint32_t generation, uint32_t max_depth) {
+  pc = origin.pc;
+  unknown = origin.call->CopyRegisters(registers);
+  registers[CAIRN_FAST_SP] = origin.sp;
+  stack_.Reach(origin.sp);
+  // A walk of no frames only readies the state.
+  cairn_fast_context context{&tables, this, frames_};
+  if (cairn_fast_walk_stack(&context, generation, 0) == CAIRN_FAST_UNFINISHED) {
+    return CAIRN_FAST_UNFINISHED;
+  }
+  if (serial_ != space.serial) Forget();
+  serial_ = space.serial;
+
+  uint32_t old = remembered_;
+  added_ = 0;
+  new_words_ = std::end(words_);
+  cairn_fast_result result = CAIRN_FAST_WHOLE;
+  for (;;) {
+    while (old > 0 && levels_[old - 1].sp < registers[CAIRN_FAST_SP]) --old;
+    if (old > 0 && IsAt(levels_[old - 1]) && old + added_ <= max_depth) {
+      const uint32_t changed = FirstUnchanged(levels_[old - 1].reads);
+      if (changed == 0) break;
+      while (old > 0 && levels_[old - 1].reads >= changed) --old;
+    }
+    if (added_ == max_depth) {
+      result = CAIRN_FAST_TOO_DEEP;
+    } else if (Step(tables, levels_[kLevels - 1 - added_])) {
+      continue;
+    } else if (reached_root == 0) {
+      return CAIRN_FAST_UNFINISHED;
+    }
+    old = 0;
+    break;
+  }
+  if (CAIRN_FAST_LOAD(tables.spaces[generation % CAIRN_FAST_SPACES].serial) != serial_) {
+    return CAIRN_FAST_UNFINISHED;
+  }
+  kept_ = old;
+  remembered_ = 0;
+  if (result == CAIRN_FAST_WHOLE) Remember();
+  return result;
+}
+
+}  // namespace cairn::heap
