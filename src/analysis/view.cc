@@ -6,6 +6,7 @@
 
 #include "analysis/transform.h"
 #include "base/error.h"
+#include "profile/facts.h"
 
 namespace cairn {
 
@@ -20,6 +21,9 @@ const EventTable& ChooseTable(const Profile& profile, const std::string& name) {
     return profile.events.empty() ? kNoEvents : profile.events.front();
   }
   if (const EventTable* table = profile.FindEvents(name)) return *table;
+  const EventTable* samples = profile.FindEvents(kProfileEvent);
+  if (samples != nullptr && name == facts::Text(profile, facts::kProfileEventSource))
+    return *samples;
   std::vector<std::string_view> names;
   names.reserve(profile.events.size());
   for (const EventTable& table : profile.events) names.emplace_back(table.kind.name);

@@ -17,7 +17,9 @@ void WriteFolded(const View& view, CallPaths::Detail detail, Output& out) {
   std::string line;
   for (const auto& [process, path, weight] : weighted.entries) {
     line = names[process];
-    for (const SymbolId symbol : weighted.paths.SymbolsOf(path)) (line += ';') += names[symbol];
+    for (const SymbolId symbol : weighted.paths.SymbolsOf(path)) {
+      (line += line.empty() ? "" : ";") += names[symbol];
+    }
     out.Write(line += fmt::format(" {}\n", view.weight().Shown(weight)));
   }
 }

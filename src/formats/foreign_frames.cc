@@ -67,6 +67,11 @@ ModuleKind ModuleKindOf(std::string_view path) {
   return in_kernel ? ModuleKind::kKernel : ModuleKind::kFile;
 }
 
+bool IsUsableBuildId(std::string_view id) {
+  return id.find_first_not_of('0') != std::string::npos &&
+         id.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 ModuleId NamelessModule(ProfileBuilder& builder, ModuleKind kind) {
   switch (kind) {
     case ModuleKind::kKernel: return builder.AddModule({kind, "[kernel]"});

@@ -22,6 +22,9 @@ std::string TidyFunctionName(std::string_view name);
 // Goes by the names that kernels, perf and Cairn give to modules.
 ModuleKind ModuleKindOf(std::string_view path);
 
+// Whether it is lower-case hex, and not all zeros.
+bool IsUsableBuildId(std::string_view id);
+
 // For names that come without a module.
 ModuleId NamelessModule(ProfileBuilder& builder, ModuleKind kind = ModuleKind::kFile);
 // An address that is in no module.

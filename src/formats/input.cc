@@ -13,6 +13,14 @@ void Input::Release() const {
   if (file_backed) madvise(const_cast<uint8_t*>(bytes.data()), bytes.size(), MADV_DONTNEED);
 }
 
+KindId FindOrAddKind(ProfileBuilder& builder, EventKind kind) {
+  const std::vector<EventTable>& tables = builder.profile().events;
+  const auto found = std::ranges::find_if(tables, [&](const EventTable& table) {
+    return table.kind.name == kind.name && table.kind.fields == kind.fields;
+  });
+  return found != tables.end() ? found - tables.begin() : builder.AddKind(std::move(kind));
+}
+
 void WarnCutShort(ProfileBuilder& builder, uint64_t offset) {
   builder.Warn(fmt::format("the file is cut short at offset {}; this is what it holds", offset));
 }

@@ -24,6 +24,9 @@ struct Input {
   void Release() const;
 };
 
+// Kinds with the same name and fields are one.
+KindId FindOrAddKind(ProfileBuilder& builder, EventKind kind);
+
 void WarnCutShort(ProfileBuilder& builder, uint64_t offset);
 // Says nothing if `count` is zero.
 void WarnSkipped(ProfileBuilder& builder, uint64_t count, std::string_view noun);

@@ -10,6 +10,10 @@
 #include "base/mapped_file.h"
 #include "base/text.h"
 #include "formats/firefox/reader.h"
+#include "formats/folded.h"
+#include "formats/perf/data.h"
+#include "formats/perf/script.h"
+#include "formats/pprof/reader.h"
 #include "formats/text_input.h"
 #include "formats/unpack.h"
 #include "ingest/naming.h"
@@ -26,7 +30,11 @@ struct Format {
 
 // Those with the surest signs come first.
 constexpr std::array kFormats = {
+    Format{"perf.data", IsPerfData, ReadPerfData},
+    Format{"pprof", IsPprof, ReadPprof},
     Format{"Firefox profile", IsFirefoxProfile, ReadFirefoxProfile},
+    Format{"perf script", IsPerfScript, ReadPerfScript},
+    Format{"folded stacks", IsFolded, ReadFolded},
 };
 
 // A format is known by this many bytes.

@@ -9,6 +9,7 @@ namespace cairn {
 namespace {
 
 constexpr const char* kWhat = "a perf record";
+constexpr auto kDeferredContext = static_cast<uint64_t>(-640);
 
 TaskId ReadTask(ByteReader& in) { return {in.Read<uint32_t>(), in.Read<uint32_t>()}; }
 
@@ -18,6 +19,9 @@ void ReadChain(ByteReader& in, PerfSample& sample) {
     const auto entry = in.Read<uint64_t>();
     if (entry < PERF_CONTEXT_MAX) {
       if (part != nullptr) part->push_back(entry);
+    } else if (entry == kDeferredContext && count > 1) {
+      sample.cookie = in.Read<uint64_t>();
+      --count;
     } else if (entry == PERF_CONTEXT_KERNEL) {
       part = &sample.kernel_chain;
     } else {
@@ -76,14 +80,15 @@ Nanoseconds PerfRecordReader::TimeOf(Bytes record) const {
   return in.Read<uint64_t>();
 }
 
-void PerfRecordReader::SkipCounters(ByteReader& in) const {
+Bytes PerfRecordReader::ReadCounters(ByteReader& in) const {
   const uint64_t format = attributes_.read_format;
   constexpr uint64_t kFormatLost = 1 << 4;
   const size_t times =
       std::popcount(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
   const size_t each = 1 + std::popcount(format & (PERF_FORMAT_ID | kFormatLost));
   const uint64_t count = (format & PERF_FORMAT_GROUP) != 0 ? in.Read<uint64_t>() : 1;
-  in.Take((times + std::min<uint64_t>(count, UINT16_MAX) * each) * sizeof(uint64_t));
+  in.Take(times * sizeof(uint64_t));
+  return in.Take(std::min<uint64_t>(count, UINT16_MAX) * each * sizeof(uint64_t));
 }
 
 void PerfRecordReader::ReadUserState(ByteReader& in, PerfSample& sample) const {
@@ -118,7 +123,7 @@ void PerfRecordReader::ReadSample(Bytes record, PerfSample& sample) const {
   field(PERF_SAMPLE_STREAM_ID, 0);
   sample.cpu = static_cast<uint32_t>(field(PERF_SAMPLE_CPU, kNoCpu));
   sample.period = field(PERF_SAMPLE_PERIOD, attributes_.freq != 0 ? 1 : attributes_.sample_period);
-  if (Has(PERF_SAMPLE_READ)) SkipCounters(in);
+  if (Has(PERF_SAMPLE_READ)) sample.counters = ReadCounters(in);
   if (Has(PERF_SAMPLE_CALLCHAIN)) ReadChain(in, sample);
   if (Has(PERF_SAMPLE_IP) && sample.kernel_chain.empty() && sample.user_chain.empty()) {
     const bool in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
@@ -129,8 +134,18 @@ void PerfRecordReader::ReadSample(Bytes record, PerfSample& sample) const {
     const uint64_t count = std::min<uint64_t>(in.Read<uint64_t>(), UINT16_MAX);
     const bool indexed = (attributes_.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0;
     in.Take(count * sizeof(perf_branch_entry) + (indexed ? sizeof(uint64_t) : 0));
+    constexpr uint64_t kBranchCounters = 1 << 19;
+    if ((attributes_.branch_sample_type & kBranchCounters) != 0) in.Take(count * sizeof(uint64_t));
   }
   ReadUserState(in, sample);
+}
+
+std::optional<MapRecord> PerfRecordReader::MappingOf(Bytes record) const {
+  ByteReader in(record, kWhat);
+  const auto header = in.Read<perf_event_header>();
+  std::optional<MapRecord> map = ReadMapping(in, header);
+  if (map) map->time = TimeOf(record);
+  return map;
 }
 
 bool PerfRecordReader::ForwardTaskRecord(Bytes record, Ingest& ingest) const {
@@ -139,10 +154,7 @@ bool PerfRecordReader::ForwardTaskRecord(Bytes record, Ingest& ingest) const {
   switch (header.type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-      if (std::optional<MapRecord> map = ReadMapping(in, header)) {
-        map->time = TimeOf(record);
-        ingest.Add(*map);
-      }
+      if (const std::optional<MapRecord> map = MappingOf(record)) ingest.Add(*map);
       return true;
     case PERF_RECORD_COMM:
       ingest.Add(NameRecord{TimeOf(record), ReadTask(in), std::string(in.CString()),

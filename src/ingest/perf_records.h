@@ -21,6 +21,8 @@ struct PerfSample {
   uint64_t period = 0;
   std::vector<uint64_t> kernel_chain;
   std::vector<uint64_t> user_chain;
+  std::optional<uint64_t> cookie;  // If the user chain follows in a record of its own.
+  Bytes counters;                  // With PERF_SAMPLE_READ, those of the group.
   Bytes raw;
   uint64_t register_abi = PERF_SAMPLE_REGS_ABI_NONE;
   Registers registers;
@@ -38,6 +40,8 @@ class PerfRecordReader {
   // Zero if records carry no time.
   Nanoseconds TimeOf(Bytes record) const;
   void ReadSample(Bytes record, PerfSample& sample) const;
+  // For a record of a mapping. Absent unless it maps user code.
+  std::optional<MapRecord> MappingOf(Bytes record) const;
   // Gives a record about tasks or mappings to `ingest`; false if it is of another type.
   bool ForwardTaskRecord(Bytes record, Ingest& ingest) const;
   // The task that a record other than a sample is about.
@@ -46,7 +50,7 @@ class PerfRecordReader {
  private:
   bool Has(uint64_t sample_bit) const { return (attributes_.sample_type & sample_bit) != 0; }
   ByteReader Trailer(Bytes record) const;
-  void SkipCounters(ByteReader& in) const;
+  Bytes ReadCounters(ByteReader& in) const;
   void ReadUserState(ByteReader& in, PerfSample& sample) const;
 
   perf_event_attr attributes_;

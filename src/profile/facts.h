@@ -13,6 +13,8 @@ inline constexpr std::string_view kCommand = "command";
 inline constexpr std::string_view kCapture = "capture";
 inline constexpr std::string_view kUnwinder = "unwinder";
 inline constexpr std::string_view kMachine = "machine";
+// What the tool that recorded the CPU samples calls them, such as "cycles".
+inline constexpr std::string_view kProfileEventSource = "profile_event";
 inline constexpr std::string_view kDuration = "duration_ns";
 // Of the stacks with a user part, those that the fast walker finished and those it handed over.
 inline constexpr std::string_view kFinishedInKernel = "finished_in_kernel";

@@ -106,7 +106,15 @@ std::unique_ptr<ElfImage> FindBinary(const ModuleIdentity& identity, const Searc
   }
   std::vector<fs::path> candidates = BuildIdPaths(identity.build_id, paths, "");
   for (const fs::path folder : paths.folders) candidates.push_back(folder / identity.FileName());
-  if (identity.path.starts_with('/')) candidates.emplace_back(identity.path);
+  if (identity.path.starts_with('/') && !(paths.from_other_machine && identity.build_id.empty())) {
+    candidates.emplace_back(identity.path);
+  }
+  // perf keeps a copy of each binary that it has sampled.
+  if (const char* home = std::getenv("HOME")) {
+    const SearchPaths cache{{std::string(home) + "/.debug"}};
+    const char* name = identity.kind == ModuleKind::kVdso ? "/vdso" : "/elf";
+    std::ranges::copy(BuildIdPaths(identity.build_id, cache, name), std::back_inserter(candidates));
+  }
   if (auto image = FirstOf(candidates, matches)) return image;
   return SearchFolders(paths, matches);
 }

@@ -12,6 +12,8 @@ namespace cairn {
 struct SearchPaths {
   // The user's own folders of binaries and debug files.
   std::vector<std::string> folders;
+  // If so, what lies at a module's path counts only if the module has an identity to check.
+  bool from_other_machine = false;
 };
 
 bool HasDwarf(const ElfImage& image);

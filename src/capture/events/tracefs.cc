@@ -65,8 +65,7 @@ void AddField(const tep_format_field& from, Tracepoint& tracepoint) {
   const std::string name = from.name;
   TracepointField field{name, StorageOf(from), static_cast<uint32_t>(from.offset),
                         static_cast<uint32_t>(from.size), (from.flags & TEP_FIELD_IS_SIGNED) != 0};
-  field.is_address = (from.flags & TEP_FIELD_IS_POINTER) != 0 || name.starts_with("addr") ||
-                     name == "ip" || name == "call_site";
+  field.is_address = (from.flags & TEP_FIELD_IS_POINTER) != 0 || IsAddressName(name);
   if (field.offset + field.size > CAIRN_MAX_PAYLOAD_BYTES) return;
   tracepoint.fixed_bytes = std::max<uint32_t>(tracepoint.fixed_bytes, field.offset + field.size);
   if ((from.flags & (TEP_FIELD_IS_DYNAMIC | TEP_FIELD_IS_RELATIVE)) == TEP_FIELD_IS_DYNAMIC) {
@@ -103,26 +102,6 @@ Tracepoint ParseFormat(std::string_view name, std::string format) {
 }
 
 }  // namespace
-
-int64_t TracepointField::Number(Bytes payload) const {
-  if (size == 0 || size > sizeof(uint64_t) || offset + size > payload.size()) return 0;
-  uint64_t bits = 0;
-  std::memcpy(&bits, &payload[offset], size);
-  const uint32_t unused = 64 - 8 * size;
-  return is_signed ? static_cast<int64_t>(bits << unused) >> unused : static_cast<int64_t>(bits);
-}
-
-std::string_view TracepointField::Text(Bytes payload) const {
-  size_t start = offset;
-  size_t length = size;
-  if (storage != Storage::kInlineText) {
-    const auto location = static_cast<uint32_t>(Number(payload));
-    start = (location & UINT16_MAX) + (storage == Storage::kRelativeText ? offset + size : 0);
-    length = location >> 16;
-  }
-  const std::string_view text = AsText(payload).substr(std::min(start, payload.size()), length);
-  return text.substr(0, text.find('\0'));
-}
 
 const TracepointField* Tracepoint::FindField(std::string_view wanted) const {
   const auto found = std::ranges::find(fields, wanted, &TracepointField::name);

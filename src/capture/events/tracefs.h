@@ -6,26 +6,9 @@
 
 #include "base/file_descriptor.h"
 #include "capture/probe.h"
+#include "ingest/tracepoint_field.h"
 
 namespace cairn {
-
-struct TracepointField {
-  enum class Storage : uint8_t { kNumber, kInlineText, kText, kRelativeText, kArray, kOther };
-
-  std::string name;
-  Storage storage = Storage::kNumber;
-  uint32_t offset = 0;
-  uint32_t size = 0;
-  bool is_signed = false;
-  bool is_address = false;
-
-  // These give zero or nothing if the payload is too short.
-  int64_t Number(Bytes payload) const;
-  std::string_view Text(Bytes payload) const;
-  bool IsText() const {
-    return storage >= Storage::kInlineText && storage <= Storage::kRelativeText;
-  }
-};
 
 struct Tracepoint {
   std::string name;  // As "sched:sched_switch".

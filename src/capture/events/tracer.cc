@@ -41,15 +41,6 @@ std::vector<WantedEvent> Those(std::span<const WantedEvent> events) {
 
 }  // namespace
 
-void AddForeignField(const TracepointField& field, EventKind& kind) {
-  const bool taken =
-      field.name == kCountField || field.name == kReleasedField || kind.FindField(field.name);
-  FieldType type = field.is_address ? FieldType::kAddress : FieldType::kNumber;
-  if (field.name == kBytesField) type = FieldType::kBytes;
-  kind.fields.push_back(
-      {taken ? "arg_" + field.name : field.name, field.IsText() ? FieldType::kText : type});
-}
-
 std::vector<std::unique_ptr<Tracer>> Trace(std::span<const WantedEvent> events,
                                            TraceContext& context) {
   std::vector<std::unique_ptr<Tracer>> tracers;

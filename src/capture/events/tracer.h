@@ -34,7 +34,4 @@ class Tracer {
 std::vector<std::unique_ptr<Tracer>> Trace(std::span<const WantedEvent> events,
                                            TraceContext& context);
 
-// For fields that the kernel names: some names have a meaning of their own in a profile.
-void AddForeignField(const TracepointField& field, EventKind& kind);
-
 }  // namespace cairn

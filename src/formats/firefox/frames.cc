@@ -13,9 +13,7 @@ std::string BuildIdOf(Value lib) {
   const bool has_pdb = lib["debugName"].Text().value_or("").ends_with(".pdb");
   std::string id(lib[has_pdb ? "breakpadId" : "codeId"].Text().value_or(""));
   absl::AsciiStrToLower(&id);
-  const bool usable = id.find_first_not_of('0') != std::string::npos &&
-                      id.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return usable ? id : "";
+  return IsUsableBuildId(id) ? id : "";
 }
 
 }  // namespace
