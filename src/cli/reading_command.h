@@ -42,12 +42,12 @@ class ReadingCommand : public Subcommand {
   Selection selection_;
   bool json_ = false;
   std::vector<std::string> symbol_folders_;
+  std::string output_;
 
  private:
   std::string path_{kDefaultRecording};
   Selection asked_;  // With the transforms, which `selection_` no longer has.
   std::string why_empty_;
-  std::string output_;
   std::optional<Nanoseconds> from_;
   std::optional<Nanoseconds> to_;
 };

@@ -23,6 +23,7 @@ enum ProfileField : uint8_t {
   kPeriodType = 11,
   kPeriod = 12,
   kComment = 13,
+  kDefaultSampleType = 14,
 };
 enum TypeField : uint8_t { kTypeName = 1, kTypeUnit = 2 };
 enum SampleField : uint8_t { kSampleLocations = 1, kSampleValues = 2, kSampleLabel = 3 };

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/selection.h"
+
+namespace cairn {
+
+// A copy with only the selected events, and only the tasks, stacks and texts that they refer to.
+// It keeps every kind of event unless the selection names one. Its times count from `from`.
+Profile Trim(const Profile& profile, const Selection& selection);
+
+}  // namespace cairn
