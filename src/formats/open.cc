@@ -9,6 +9,7 @@
 
 #include "base/mapped_file.h"
 #include "base/text.h"
+#include "formats/etl/reader.h"
 #include "formats/firefox/reader.h"
 #include "formats/folded.h"
 #include "formats/perf/data.h"
@@ -31,6 +32,7 @@ struct Format {
 // Those with the surest signs come first.
 constexpr std::array kFormats = {
     Format{"perf.data", IsPerfData, ReadPerfData},
+    Format{"ETL", IsEtl, ReadEtl},
     Format{"pprof", IsPprof, ReadPprof},
     Format{"Firefox profile", IsFirefoxProfile, ReadFirefoxProfile},
     Format{"perf script", IsPerfScript, ReadPerfScript},
