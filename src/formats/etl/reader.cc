@@ -50,7 +50,7 @@ void ReadEtl(const Input& input, ProfileBuilder& builder) {
     const bool prepared =
         std::ranges::any_of(readers, [&](auto& reader) { return reader->Prepare(record); });
     const bool used = context.code.Learn(record) || context.stacks.Attach(record) || prepared;
-    unknown += *next++ || used || IsDescription(record.hook) ? 0 : 1;
+    unknown += *next++ || used || etl::IsDescription(record.hook) ? 0 : 1;
   });
   Nanoseconds end = trace.duration;
   trace.ForEach([&](const Record& record) {
@@ -61,7 +61,7 @@ void ReadEtl(const Input& input, ProfileBuilder& builder) {
   for (const auto& reader : readers) reader->Finish(end);
   builder.SetFact(facts::kDuration, std::to_string(end));
   builder.SetFact(facts::kMachine, trace.machine);
-  Report(trace, context.stacks, builder);
+  etl::Report(trace, context.stacks, builder);
   if (trace.cut_short) WarnCutShort(builder, input.bytes.size());
   WarnSkipped(builder, unknown, "unknown record");
 }

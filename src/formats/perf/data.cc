@@ -14,7 +14,8 @@ namespace {
 // Null if Cairn cannot walk its stacks.
 const Architecture* ArchitectureNamed(std::string_view name) {
   if (name.empty()) return &HostArchitecture();
-  return ArchitectureOf(name == "x86_64" ? Machine::kAmd64 : Machine::kOther);
+  if (name == "aarch64" || name == "arm64") return ArchitectureOf(Machine::kArm64);
+  return name == "x86_64" ? ArchitectureOf(Machine::kAmd64) : nullptr;
 }
 
 IngestOptions OptionsFor(const Header& header, const SearchPaths& paths) {

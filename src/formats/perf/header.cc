@@ -43,9 +43,9 @@ std::string ReadText(ByteReader& in) { return UpToZero(in.Take(in.Read<uint32_t>
 Header::Header(Bytes file) {
   constexpr uint64_t kPipeHeaderBytes = 16;
   ByteReader in(file, "the header");
-  if (AsText(in.Take(sizeof(uint64_t))) != "PERFILE2") {
+  if (!AsText(in.Take(sizeof(uint64_t))).starts_with("PERF")) {
     Fail(
-        "the magic number at offset 0 is that of a big-endian machine or of perf before 3.3; "
+        "the magic number at offset 0 is that of a big-endian machine; "
         "give Cairn the output of `perf script` instead");
   }
   const auto size = in.Read<uint64_t>();
@@ -185,7 +185,7 @@ std::optional<size_t> Header::EventOf(Bytes record) const {
   const bool is_sample = HeaderOf(record).type == PERF_RECORD_SAMPLE;
   const bool has_id = (first.sample_type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)) != 0 &&
                       (is_sample || first.sample_id_all != 0);
-  if (events.size() == 1 || !has_id) return 0;
+  if (events.size() == 1 || !has_id || event_by_id_.empty()) return 0;
   const uint64_t others =
       is_sample ? PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR
                 : PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;

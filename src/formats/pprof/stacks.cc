@@ -73,6 +73,7 @@ Stacks::Place Stacks::Describe(uint64_t id) {
 
 StackId Stacks::Intern(std::span<const uint64_t> locations) {
   StackId stack = EmptyStack(locations.empty() ? StackEnd::kNotWalked : StackEnd::kRoot);
+  constexpr size_t kMaxFramesForByte = 16;
   size_t depth = 0;
   for (const uint64_t id : std::views::reverse(locations)) {
     const auto [entry, added] = places_.try_emplace(id);
@@ -85,6 +86,10 @@ StackId Stacks::Intern(std::span<const uint64_t> locations) {
     depth += place.frames.size();
     if (depth > kMaxStackFrames)
       Fail("a stack has more than the limit of {} frames", kMaxStackFrames);
+    if ((pushed_ += place.frames.size()) >
+        kMaxStackFrames + kMaxFramesForByte * message_.whole.size()) {
+      Fail("its stacks expand past the limit of {} frames for each byte", kMaxFramesForByte);
+    }
     for (const FrameId frame : place.frames) stack = builder_.Push(stack, frame);
   }
   return stack;

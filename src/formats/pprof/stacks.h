@@ -36,6 +36,7 @@ class Stacks {
   absl::flat_hash_map<uint64_t, Mapped> mappings_;
   absl::flat_hash_map<std::pair<uint64_t, ModuleId>, FunctionId> functions_;
   uint64_t missing_ = 0;
+  uint64_t pushed_ = 0;
 };
 
 }  // namespace cairn::pprof
