@@ -66,8 +66,9 @@ Unpacked Unzip(Bytes bytes, absl::FunctionRef<bool(Bytes)> wanted) {
   if (archive_read_open_memory(zip.get(), bytes.data(), bytes.size()) != ARCHIVE_OK) reject();
   Unpacked largest;
   uint64_t expanded = 0;
-  for (archive_entry* entry = nullptr;
-       archive_read_next_header(zip.get(), &entry) >= ARCHIVE_WARN && !largest.cut_short;) {
+  for (archive_entry* entry = nullptr; !largest.cut_short;) {
+    const int found = archive_read_next_header(zip.get(), &entry);
+    if (found != ARCHIVE_OK && found != ARCHIVE_WARN) break;
     Unpacked member;
     for (bool accepted = false;;) {
       const void* block = nullptr;
