@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "analysis/stack_breaks.h"
 #include "analysis/view.h"
 #include "analysis/waits.h"
+#include "profile/facts.h"
 
 namespace cairn {
 namespace {
@@ -52,13 +54,33 @@ StackHealth Health(const Profile& profile, const std::vector<uint64_t>& counts) 
   StackHealth health;
   const std::vector<StackEnd> ends = profile.StackEnds();
   for (StackId id = 0; id < counts.size(); ++id) {
-    if (counts[id] == 0 || (id < kFirstStack && !IsBroken(ends[id]))) continue;
+    if (counts[id] == 0 || ends[id] == StackEnd::kNotWalked ||
+        (id < kFirstStack && !IsBroken(ends[id])))
+      continue;
     health.stacks += counts[id];
     if (!IsBroken(ends[id])) continue;
     health.broken += counts[id];
     health.broken_by_cause[ends[id]] += counts[id];
   }
   return health;
+}
+
+// Other tools do not mark their broken stacks, so those are judged as `doctor` judges them.
+void AddUnmarkedBreaks(const View& view, bool all_kinds, StackHealth& health) {
+  const Profile& profile = view.profile();
+  const StackBreaks breaks(profile);
+  const std::vector<StackEnd> ends = profile.StackEnds();
+  for (const EventTable& table : profile.events) {
+    if (!all_kinds && &table != &view.table()) continue;
+    const Weight weight(table, kCountField);
+    view.filter().ForEachRow(table, [&](size_t row) {
+      const StackId stack = table.stacks[row];
+      const Break found = breaks.Of(table.threads[row], stack);
+      if (ends[stack] != StackEnd::kRoot || !found.broken()) return;
+      health.broken += weight.Of(row);
+      health.broken_by_cause[found.end] += weight.Of(row);
+    });
+  }
 }
 
 // Each stack counts for the module of its innermost nameless frame.
@@ -100,6 +122,9 @@ Overview Summarize(const Profile& profile, const Selection& selection) {
   overview.processes = Processes(profile, selection, filter);
   for (const ProcessTotal& process : overview.processes) overview.cpu += process.cpu;
   overview.health = Health(profile, counts);
+  if (facts::Text(profile, facts::kCapture).empty()) {
+    AddUnmarkedBreaks(view, selection.event.empty(), overview.health);
+  }
   overview.nameless = Nameless(profile, counts);
   return overview;
 }

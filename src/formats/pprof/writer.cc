@@ -62,6 +62,9 @@ class Writer {
     }
     const bool by_count = samples.weight_name == kCountField;
     out_.add_uint64(kDefaultSampleType, String((by_count ? types.front() : types.back()).name));
+    if (const size_t rows = samples.table.size(); rows != 0) {
+      program_ = profile_.processes[profile_.threads[samples.table.threads[rows / 2]].process].name;
+    }
     WriteSamples(samples.table, types);
     WriteLocations();
     out_.add_uint64(kDurationNanos, profile_.Duration());
@@ -162,7 +165,13 @@ class Writer {
       location.add_uint64(kId, id);
       AddLine(location, std::string(name), 0, 0);
     }
-    for (const auto& [module, extent] : extents) WriteMapping(module, extent);
+    // pprof takes the first mapping for the program.
+    std::vector<std::pair<ModuleId, Extent>> mappings(extents.begin(), extents.end());
+    std::ranges::stable_partition(mappings, [&](const auto& mapping) {
+      return mapping.first != labels &&
+             profile_.modules[mapping.first].identity.FileName() == program_;
+    });
+    for (const auto& [module, extent] : mappings) WriteMapping(module, extent);
     for (const auto& [texts, id] : functions_) {
       // A name without a symbol is one that pprof leaves as it is.
       pbf_writer function(out_, kFunction);
@@ -209,6 +218,7 @@ class Writer {
   }
 
   const Profile& profile_;
+  std::string_view program_;
   std::string bytes_;
   pbf_writer out_{bytes_};
   std::vector<bool> used_;  // By FrameId.
