@@ -52,7 +52,9 @@ EventFilter::EventFilter(const Profile& profile, const Selection& selection)
     const Process& process = profile.processes[thread.process];
     const bool selected = MatchesAny(selection.processes, process.pid, process.name) &&
                           MatchesAny(selection.threads, thread.tid, thread.name);
-    threads_.push_back(selected ? 1 : 0);
+    const bool listed = !selection.exact_threads ||
+                        std::ranges::binary_search(*selection.exact_threads, threads_.size());
+    threads_.push_back(selected && listed ? 1 : 0);
   }
   for (const bool wanted : {true, false}) {
     for (const std::string& pattern : wanted ? selection.focus : selection.ignore) {

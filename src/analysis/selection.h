@@ -32,6 +32,8 @@ struct Selection {
   std::vector<std::string> focus;   // A stack must have all of these,
   std::vector<std::string> ignore;  // and none of these.
   Transforms transforms;
+  // Exactly these threads, in rising order. Their own IDs can repeat, as after an exec.
+  std::optional<std::vector<ThreadId>> exact_threads;
 
   bool operator==(const Selection&) const = default;
 };

@@ -6,21 +6,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/field_text.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace cairn {
 
-void SummaryTable::Tally::Add(const Tally& other) {
-  count += other.count;
-  sum += other.sum;
-  min = std::min(min, other.min);
-  max = std::max(max, other.max);
-}
-
 SummaryTable::SummaryTable(const View& view, const TableRequest& request)
-    : view_(view), paths_(view.profile()), reverse_(request.reverse) {
+    : view_(view), paths_(view.profile()), totals_(view), reverse_(request.reverse) {
   if (request.by.empty()) {
     throw UsageError(fmt::format("--by needs one or more of: {}",
                                  fmt::join(TableKeyNames(view.table().kind), ", ")));
@@ -33,38 +25,10 @@ SummaryTable::SummaryTable(const View& view, const TableRequest& request)
     if (absl::EqualsIgnoreCase(key.name, request.sort)) sort_level_ = keys_.size();
     keys_.push_back(std::move(key));
   }
-  for (const std::string& name : request.columns) columns_.push_back(ParseColumn(name));
-  if (!sort_level_) sort_column_ = ParseColumn(request.sort);
+  for (const std::string& name : request.columns) columns_.push_back(totals_.Parse(name));
+  if (!sort_level_) sort_column_ = totals_.Parse(request.sort);
   Gather();
   AddUp();
-}
-
-SummaryTable::ValueColumn SummaryTable::ParseColumn(const std::string& name) {
-  static const std::map<std::string, Statistic> kOfWeight = {
-      {"count", Statistic::kCount}, {"weight", Statistic::kSum}, {"percent", Statistic::kPercent},
-      {"self", Statistic::kSelf},   {"min", Statistic::kMin},    {"mean", Statistic::kMean},
-      {"max", Statistic::kMax}};
-  if (const auto found = kOfWeight.find(name); found != kOfWeight.end()) return {found->second};
-  const EventTable& table = view_.table();
-  std::vector<std::string_view> amounts;
-  for (size_t i = 0; i < table.values.size(); ++i) {
-    const Field& field = table.kind.fields[i];
-    if (!IsAmount(field.type)) continue;
-    amounts.emplace_back(field.name);
-    for (const auto& [prefix, statistic] : {std::pair{"sum:", Statistic::kSum},
-                                            {"min:", Statistic::kMin},
-                                            {"mean:", Statistic::kMean},
-                                            {"max:", Statistic::kMax}}) {
-      if (name != prefix + field.name) continue;
-      const size_t measure = std::ranges::find(measures_, &table.values[i]) - measures_.begin();
-      if (measure == measures_.size()) measures_.push_back(&table.values[i]);
-      return {statistic, measure};
-    }
-  }
-  throw UsageError(fmt::format(
-      "'{}' is not a column of totals; give count, weight, percent, self, min, mean or max{}{}",
-      name, amounts.empty() ? "" : ", or sum:, min:, mean: or max: with one of: ",
-      fmt::join(amounts, ", ")));
 }
 
 SummaryTable::GroupId SummaryTable::Child(GroupIds& ids, const Group& group) {
@@ -76,12 +40,12 @@ SummaryTable::GroupId SummaryTable::Child(GroupIds& ids, const Group& group) {
          WithCommas(kMaxGroups));
   }
   groups_.push_back(group);
-  own_.resize(groups_.size() * measures_.size());
+  own_.resize(groups_.size() * totals_.measures());
   return entry->second;
 }
 
 void SummaryTable::Gather() {
-  own_.resize(measures_.size());
+  own_.resize(totals_.measures());
   GroupIds ids;
   // The group that each path last led to, and under which group. Paths and the calls of a stack
   // match one to one, so most stacks need no hash map.
@@ -100,28 +64,21 @@ void SummaryTable::Gather() {
     }
     return group;
   };
-  const Weight counts(view_.table(), kCountField);
-  const bool only_outstanding = view_.weight().name() == kOutstandingWeight;
   view_.ForEachEvent([&](size_t row, uint64_t weight) {
-    const uint64_t count = counts.Of(row);
-    if (weight == 0 && (count == 0 || only_outstanding)) return;
+    if (!totals_.Counts(row, weight)) return;
     GroupId group = kRoot;
     for (uint32_t level = 0; level < keys_.size(); ++level) {
       const int64_t key = keys_[level].of(row);
       group = keys_[level].is_stack ? descend(group, level, key) : Child(ids, {group, level, key});
     }
-    for (size_t i = 0; i < measures_.size(); ++i) {
-      const int64_t value = i == 0 ? static_cast<int64_t>(weight) : (*measures_[i])[row];
-      const int64_t each = count > 1 ? value / static_cast<int64_t>(count) : value;
-      own_[group * measures_.size() + i].Add({count, static_cast<uint64_t>(value), each, each});
-    }
+    totals_.Add(row, weight, &own_[group * totals_.measures()]);
   });
 }
 
 void SummaryTable::AddUp() {
   all_ = own_;
   self_.resize(groups_.size());
-  const size_t stride = measures_.size();
+  const size_t stride = totals_.measures();
   for (GroupId id = groups_.size() - 1; id > kRoot; --id) {
     const GroupId parent = groups_[id].parent;
     for (size_t i = 0; i < stride; ++i) all_[parent * stride + i].Add(all_[id * stride + i]);
@@ -144,7 +101,7 @@ std::span<const SummaryTable::GroupId> SummaryTable::ChildrenOf(GroupId group) c
 std::vector<SummaryTable::GroupId> SummaryTable::Rows() const {
   std::vector<GroupId> rows;
   for (GroupId id = 1; id < groups_.size(); ++id) {
-    if (const Tally& own = own_[id * measures_.size()]; own.min <= own.max) rows.push_back(id);
+    if (!own_[id * totals_.measures()].empty()) rows.push_back(id);
   }
   Sort(rows, Scope::kOwn);
   return rows;
@@ -206,25 +163,11 @@ SummaryTable::Value SummaryTable::ValueOf(GroupId group, size_t column, Scope sc
   return Compute(group, columns_[column], scope);
 }
 
-SummaryTable::Value SummaryTable::Compute(GroupId group, ValueColumn column, Scope scope) const {
-  const Tally& tally =
-      (scope == Scope::kAll ? all_ : own_)[group * measures_.size() + column.measure];
-  const auto shown = [&](uint64_t value) {
-    return static_cast<int64_t>(column.measure == 0 ? view_.weight().Shown(value) : value);
-  };
-  if (tally.min > tally.max) return 0;
-  switch (column.statistic) {
-    case Statistic::kCount: return static_cast<int64_t>(tally.count);
-    case Statistic::kSum: return shown(tally.sum);
-    case Statistic::kPercent: return Percent(tally.sum, WeightOf(kRoot));
-    case Statistic::kSelf: return shown(scope == Scope::kAll ? self_[group] : tally.sum);
-    case Statistic::kMin: return shown(tally.min);
-    case Statistic::kMax: return shown(tally.max);
-    case Statistic::kMean: break;
-  }
-  const uint64_t divisor = column.measure == 0 ? view_.weight().divisor() : 1;
-  return static_cast<double>(static_cast<int64_t>(tally.sum)) / static_cast<double>(divisor) /
-         static_cast<double>(std::max<uint64_t>(tally.count, 1));
+SummaryTable::Value SummaryTable::Compute(GroupId group, TableTotals::Total column,
+                                          Scope scope) const {
+  const Tally* tallies = &(scope == Scope::kAll ? all_ : own_)[group * totals_.measures()];
+  return totals_.Compute(column, tallies, scope == Scope::kAll ? self_[group] : tallies->sum,
+                         WeightOf(kRoot));
 }
 
 }  // namespace cairn

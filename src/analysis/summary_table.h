@@ -2,10 +2,10 @@
 
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "analysis/table_keys.h"
+#include "analysis/table_totals.h"
 
 namespace cairn {
 
@@ -23,7 +23,7 @@ struct TableRequest {
 class SummaryTable {
  public:
   using GroupId = uint32_t;
-  using Value = std::variant<int64_t, double>;
+  using Value = TableTotals::Value;
   // Whether a value is of all events in a group, or of those that are in none of its subgroups.
   enum class Scope : uint8_t { kAll, kOwn };
   struct Group {
@@ -53,38 +53,24 @@ class SummaryTable {
   // `column` is an index into the request's columns. Weights are in the weight's unit.
   Value ValueOf(GroupId group, size_t column, Scope scope = Scope::kAll) const;
   // As Weight::Of gives it.
-  uint64_t WeightOf(GroupId group) const { return all_[group * measures_.size()].sum; }
+  uint64_t WeightOf(GroupId group) const { return all_[group * totals_.measures()].sum; }
 
  private:
-  enum class Statistic : uint8_t { kCount, kSum, kPercent, kSelf, kMin, kMean, kMax };
-  struct ValueColumn {
-    Statistic statistic = Statistic::kSum;
-    size_t measure = 0;
-  };
-  struct Tally {
-    uint64_t count = 0;
-    uint64_t sum = 0;  // Two's complement, for fields that can be negative.
-    int64_t min = INT64_MAX;
-    int64_t max = INT64_MIN;
-
-    void Add(const Tally& other);
-  };
   using GroupIds = absl::flat_hash_map<std::tuple<GroupId, uint32_t, int64_t>, GroupId>;
 
-  ValueColumn ParseColumn(const std::string& name);
   void Gather();
   GroupId Child(GroupIds& ids, const Group& group);
   void AddUp();
-  Value Compute(GroupId group, ValueColumn column, Scope scope) const;
+  Value Compute(GroupId group, TableTotals::Total column, Scope scope) const;
   void Sort(std::span<GroupId> ids, Scope scope) const;
 
   const View& view_;
   CallPaths paths_;
   std::vector<TableKey> keys_;
-  std::vector<const Column<int64_t>*> measures_ = {nullptr};  // The weight, and then fields.
-  std::vector<ValueColumn> columns_;
+  TableTotals totals_;
+  std::vector<TableTotals::Total> columns_;
   std::optional<uint32_t> sort_level_;
-  ValueColumn sort_column_;
+  TableTotals::Total sort_column_;
   bool reverse_;
 
   std::vector<Group> groups_ = {{}};
