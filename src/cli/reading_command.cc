@@ -75,7 +75,7 @@ Profile ReadingCommand::Open(const std::string& path) {
   Profile profile = OpenProfile(path, {symbol_folders_});
   for (const std::string& warning : profile.warnings) Warn(warning);
   for (const std::string& reason : ExplainIdlePatterns(profile, asked_)) Warn(reason);
-  if (!asked_.transforms.empty()) {
+  if (!asked_.transforms.empty() && !DefersTransforms()) {
     why_empty_ = ExplainEmptySelection(profile, asked_);
     selection_ = Transform(profile, asked_);
   }

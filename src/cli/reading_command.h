@@ -27,6 +27,8 @@ class ReadingCommand : public Subcommand {
   virtual void CheckUsage() const {}
   // False if the command judges the stacks as they were recorded.
   virtual bool TakesTransforms() const { return true; }
+  // True if the command applies them itself; they are then left in `selection_`.
+  virtual bool DefersTransforms() const { return false; }
 
   // Opens a recording and applies the transforms. Until the next call, Select is for this one.
   Profile Open(const std::string& path);

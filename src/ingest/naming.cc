@@ -46,11 +46,14 @@ void Run(Job& job, const Profile& profile) {
   if (any_nameless) job.advice = job.loaded->NamingAdvice();
 }
 
-void RunAll(std::vector<Job>& jobs, const Profile& profile) {
+void RunAll(std::vector<Job>& jobs, const Profile& profile, const NamingProgress& progress) {
   constexpr unsigned kMaxThreads = 4;
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t job = next++; job < jobs.size(); job = next++) Run(jobs[job], profile);
+    for (size_t job = next++; job < jobs.size(); job = next++) {
+      progress(jobs.size() + job, 2 * jobs.size(), jobs[job].module);
+      Run(jobs[job], profile);
+    }
   };
   std::vector<std::jthread> threads;
   for (unsigned i = 1; i < std::min(std::thread::hardware_concurrency(), kMaxThreads); ++i) {
@@ -87,7 +90,8 @@ void Store(const Job& job, ProfileBuilder& builder) {
 
 }  // namespace
 
-void NameFrames(ProfileBuilder& builder, ModuleCatalog& modules, bool improve) {
+void NameFrames(ProfileBuilder& builder, ModuleCatalog& modules, bool improve,
+                const NamingProgress& progress) {
   const Profile& profile = builder.profile();
   std::vector<Job> jobs(profile.modules.size());
   for (FrameId id = 0; id < profile.frames.size(); ++id) {
@@ -98,8 +102,11 @@ void NameFrames(ProfileBuilder& builder, ModuleCatalog& modules, bool improve) {
     }
   }
   std::erase_if(jobs, [](const Job& job) { return job.frames.empty(); });
-  for (Job& job : jobs) job.loaded = &modules.Load(job.module);
-  RunAll(jobs, profile);
+  for (Job& job : jobs) {
+    progress(&job - jobs.data(), 2 * jobs.size(), job.module);
+    job.loaded = &modules.Load(job.module);
+  }
+  RunAll(jobs, profile, progress);
   for (const Job& job : jobs) Store(job, builder);
 }
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+// What the page remembers between runs. A browser would forget it, since the port changes.
+namespace cairn {
+
+// Empty if nothing was saved.
+std::string LoadViewerSettings();
+// Throws an Error that names the file.
+void SaveViewerSettings(const std::string& text);
+
+}  // namespace cairn

@@ -1,0 +1,104 @@
+#include <absl/strings/str_split.h>
+
+#include "analysis/annotation.h"
+#include "analysis/function_pattern.h"
+#include "server/answers.h"
+
+namespace cairn::answers {
+namespace {
+
+constexpr uint64_t kContextLines = 12;
+constexpr size_t kMaxLineBytes = 500;
+constexpr size_t kMaxLines = 10'000;
+constexpr size_t kMaxFiles = 20;
+
+using LineWeights = std::map<uint32_t, CodeWeight>;
+
+// The lines that have weight, and those around them.
+Json LinesOf(const LineWeights& weights, std::string_view text, const Weight& weight) {
+  std::vector<std::string> texts;
+  if (!text.empty()) texts = absl::StrSplit(std::string(text), '\n');
+  LineWeights shown = weights;
+  for (const auto& [number, ignored] : weights) {
+    if (number == 0 || shown.size() > kMaxLines) continue;
+    const uint64_t last = std::min<uint64_t>(number + kContextLines, texts.size());
+    for (uint64_t near = number - std::min<uint64_t>(number - 1, kContextLines); near <= last;
+         ++near) {
+      shown.try_emplace(near);
+    }
+  }
+  return ListOf(shown, [&](const auto& entry) {
+    const auto& [number, line] = entry;
+    const bool known = number != 0 && number <= texts.size();
+    return Json::Object({{"number", number},
+                         {"text", known ? texts[number - 1].substr(0, kMaxLineBytes) : ""},
+                         {"self", weight.Shown(line.self)},
+                         {"total", weight.Shown(line.total)}});
+  });
+}
+
+// The hottest function that has source lines, or else the hottest.
+Annotation Hottest(Shape& shape, const Query& query, const Selection& selection, const View& view) {
+  const auto lock = shape.Lock();
+  const Profile& profile = shape.profile();
+  absl::flat_hash_set<std::string> with_lines;
+  for (const Line& line : profile.lines) {
+    if (line.number != 0) with_lines.insert(profile.strings[profile.functions[line.function].name]);
+  }
+  const std::shared_ptr<Shape::Functions> functions = shape.FunctionsOf(query, selection);
+  const auto name_of = [&](const FunctionWeight& row) {
+    return shape.paths().symbols()[row.function].name;
+  };
+  if (functions->list.empty()) return {};
+  const auto found = std::ranges::find_if(functions->list, [&](const FunctionWeight& row) {
+    return row.self != 0 && with_lines.contains(name_of(row));
+  });
+  const std::vector<Annotation> all =
+      Annotate(view, name_of(found != functions->list.end() ? *found : functions->list.front()));
+  return all.empty() ? Annotation() : all.front();
+}
+
+}  // namespace
+
+Json Source(Workspace& workspace, const Query& query, const SourceFolders& folders) {
+  const Workspace::Shaped shaped = workspace.Select(query);
+  const Profile& profile = shaped.shape->profile();
+  const View view(profile, shaped.selection);
+  if (view.empty()) return Empty(workspace.ExplainEmpty(query));
+  const auto module_of = [&](const Annotation& annotation) {
+    return profile.modules[profile.functions[annotation.function].module].identity.FileName();
+  };
+  const std::string name = query.Text("name");
+  Annotation annotation;
+  if (name.empty()) {
+    annotation = Hottest(*shaped.shape, query, shaped.selection, view);
+    if (annotation.total == 0) return Empty("the selected events have no stacks");
+  } else {
+    if (!HasFunction(profile, name)) return Empty(ExplainMissingFunction(profile, name));
+    const std::vector<Annotation> all = Annotate(view, name);
+    if (all.empty()) return Empty(fmt::format("no selected stack holds '{}'", name));
+    const auto in_module = std::ranges::find(all, query.Text("module"), module_of);
+    annotation = in_module != all.end() ? *in_module : all.front();
+  }
+
+  std::map<StringId, LineWeights> by_file;
+  for (const LineWeight& line : annotation.lines) by_file[line.file][line.number] = line;
+  Json files = Json::Array();
+  size_t count = 0;
+  for (const auto& [path, weights] : by_file) {
+    const auto file = ++count <= kMaxFiles ? folders.Read(profile.strings[path]) : std::nullopt;
+    files.Push(Json::Object(
+        {{"path", profile.strings[path]},
+         {"readFrom", file ? file->path : ""},
+         {"lines", LinesOf(weights, file ? std::string_view(file->text) : "", view.weight())}}));
+  }
+  return Json::Object({{"name", profile.NameOf(annotation.function)},
+                       {"module", module_of(annotation)},
+                       {"unit", view.weight().unit()},
+                       {"self", view.weight().Shown(annotation.self)},
+                       {"total", view.weight().Shown(annotation.total)},
+                       {"folders", folders.Listed()},
+                       {"files", files}});
+}
+
+}  // namespace cairn::answers

@@ -1,0 +1,184 @@
+#include <ranges>
+
+#include "analysis/function_pattern.h"
+#include "base/text.h"
+#include "server/answers.h"
+#include "server/outline.h"
+
+namespace cairn::answers {
+namespace {
+
+constexpr uint64_t kMaxRowsAtOnce = 10'000;
+constexpr uint64_t kMaxUnfolded = 1000;
+
+// The indexes of the rows that the query asks for.
+auto WindowOf(const Query& query, size_t count) {
+  const size_t first = std::min<size_t>(query.Number("first").value_or(0), count);
+  const size_t limit = query.Number("limit", kMaxRowsAtOnce).value_or(0);
+  return std::views::iota(first, std::min(count, first + limit));
+}
+
+// The group whose keys have these texts, if it has selected events.
+std::optional<GroupId> FindGroup(GroupTotals& totals, const std::vector<std::string>& texts) {
+  GroupId group = GroupTree::kRoot;
+  for (const std::string& text : texts) {
+    const std::span<const GroupId> children = totals.ChildrenOf(group);
+    const auto found =
+        std::ranges::find(children, text, [&](GroupId id) { return totals.tree().TextOf(id); });
+    if (found == children.end()) return std::nullopt;
+    group = *found;
+  }
+  return totals.IsEmpty(group) ? std::nullopt : std::optional(group);
+}
+
+Json ValuesOf(GroupTotals& totals, GroupId group, GroupId root) {
+  return ListOf(std::views::iota(size_t{0}, totals.column_count()), [&](size_t column) {
+    return std::visit([](auto value) { return Json(value); }, totals.ValueOf(group, column, root));
+  });
+}
+
+Json RowOf(const Shape& shape, GroupTotals& totals, const Outline::Row& row, GroupId root) {
+  GroupTree& tree = totals.tree();
+  const Symbol* symbol = tree.SymbolOf(row.group);
+  Json json = symbol != nullptr ? shape.Describe(*symbol)
+                                : Json::Object({{"name", tree.TextOf(row.group)}});
+  return json.Set("id", tree.NameHashOf(row.group))
+      .Set("key", tree.keys()[tree[row.group].level].name)
+      .Set("depth", row.depth)
+      .Set("parent", row.parent)
+      .Set("open", row.open)
+      .Set("opens", row.open || totals.HasChildren(row.group))
+      .Set("values", ValuesOf(totals, row.group, root));
+}
+
+Folds FoldsOf(const Query& query) {
+  const auto set_of = [&](std::string_view name) {
+    const std::vector<uint64_t> hashes = query.Numbers(name);
+    return absl::flat_hash_set<uint64_t>(hashes.begin(), hashes.end());
+  };
+  return {set_of("open"), set_of("deep"), set_of("closed")};
+}
+
+std::string ExplainEmptyTable(const Workspace& workspace, const Query& query, const Shape& shape,
+                              const View& view) {
+  const std::string base = query.Text("base");
+  if (view.empty()) return workspace.ExplainEmpty(query);
+  if (base.empty() && query.Texts("within").empty()) {
+    return fmt::format("the selected events have no weight '{}'", view.weight().name());
+  }
+  if (base.empty()) return "this group has no selected events";
+  if (!HasFunction(shape.profile(), base)) return ExplainMissingFunction(shape.profile(), base);
+  return fmt::format("no selected stack holds '{}'", base);
+}
+
+uint64_t HashOf(const Symbol& symbol) {
+  return std::hash<std::string>()(symbol.name + '\n' + symbol.module) >> 16;
+}
+
+// The index of the row that the query wants found, or null.
+Json Find(const Query& query, const auto& rows, auto hash_of) {
+  const std::optional<uint64_t> wanted = query.Number("find");
+  const auto found = wanted ? std::ranges::find(rows, *wanted, hash_of) : rows.end();
+  return found != rows.end() ? Json(int64_t{found - rows.begin()}) : Json();
+}
+
+}  // namespace
+
+Json Table(Workspace& workspace, const Query& query) {
+  const Workspace::Shaped shaped = workspace.Select(query);
+  Shape& shape = *shaped.shape;
+  const auto lock = shape.Lock();
+  const std::shared_ptr<GroupTotals> totals = shape.TableOf(query, shaped.selection);
+  const std::optional<GroupId> root = FindGroup(*totals, query.Texts("within"));
+  if (!root) return Empty(ExplainEmptyTable(workspace, query, shape, totals->view()));
+
+  Folds folds = FoldsOf(query);
+  const std::vector<uint64_t> unfolded =
+      TopPath(*totals, *root, query.Number("unfold", kMaxUnfolded).value_or(0));
+  folds.open.insert(unfolded.begin(), unfolded.end());
+  const Outline outline(*totals, *root, folds);
+  const auto row_at = [&](size_t index) {
+    return RowOf(shape, *totals, outline.rows[index], *root);
+  };
+  const auto hash_of = [&](const Outline::Row& row) {
+    return totals->tree().NameHashOf(row.group);
+  };
+  std::vector<size_t> lineage;
+  if (const auto last = query.Number("lineage"); last && *last < outline.rows.size()) {
+    for (auto at = static_cast<int32_t>(*last); at >= 0; at = outline.rows[at].parent) {
+      lineage.push_back(at);
+    }
+    std::ranges::reverse(lineage);
+  }
+  return Json::Object({{"count", outline.rows.size()},
+                       {"cut", outline.cut},
+                       {"units", ListOf(std::views::iota(size_t{0}, totals->column_count()),
+                                        [&](size_t column) { return totals->UnitOf(column); })},
+                       {"totals", ValuesOf(*totals, *root, *root)},
+                       {"unfolded", ListOf(unfolded)},
+                       {"found", Find(query, outline.rows, hash_of)},
+                       {"lineage", ListOf(lineage, row_at)},
+                       {"rows", ListOf(WindowOf(query, outline.rows.size()), row_at)}});
+}
+
+Json Functions(Workspace& workspace, const Query& query) {
+  const Workspace::Shaped shaped = workspace.Select(query);
+  Shape& shape = *shaped.shape;
+  const auto lock = shape.Lock();
+  const std::shared_ptr<Shape::Functions> all = shape.FunctionsOf(query, shaped.selection);
+  if (all->list.empty()) return Empty(workspace.ExplainEmpty(query));
+  const auto symbol_of = [&](const FunctionWeight& row) -> const Symbol& {
+    return shape.paths().symbols()[row.function];
+  };
+  std::vector<FunctionWeight> rows = all->list;
+  if (const std::string search = query.Text("search"); !search.empty()) {
+    const NamePattern pattern(search);
+    std::erase_if(rows, [&](const FunctionWeight& row) {
+      return !pattern.Matches(symbol_of(row).name) && !pattern.Matches(symbol_of(row).module);
+    });
+    if (rows.empty()) return Empty("no function in the selection matches the search");
+  }
+  const std::string sort = query.Text("sort");
+  if (sort.starts_with("total"))
+    std::ranges::stable_sort(rows, std::greater(), &FunctionWeight::total);
+  if (sort == "name") {
+    std::ranges::stable_sort(rows, [&](const FunctionWeight& a, const FunctionWeight& b) {
+      return symbol_of(a).name < symbol_of(b).name;
+    });
+  }
+  if (query.Flag("reverse")) std::ranges::reverse(rows);
+  rows.resize(std::min(rows.size(), Outline::kMaxRows));
+
+  const Weight weight(ChooseTable(shape.profile(), shaped.selection.event),
+                      shaped.selection.weight);
+  const auto values_of = [&](uint64_t self, uint64_t total) {
+    return ListOf(std::array<Json, 4>{weight.Shown(self), Percent(self, all->total),
+                                      weight.Shown(total), Percent(total, all->total)});
+  };
+  const auto hash_of = [&](const FunctionWeight& row) { return HashOf(symbol_of(row)); };
+  const auto row_at = [&](size_t index) -> Json {
+    // The row is for all calls of the function, whether inlined, grafted or neither.
+    Symbol symbol = symbol_of(rows[index]);
+    if (symbol.role == Role::kInlined || symbol.role == Role::kGrafted) symbol.role = Role::kNative;
+    return shape.Describe(symbol)
+        .Set("id", hash_of(rows[index]))
+        .Set("key", "function")
+        .Set("depth", 0)
+        .Set("parent", -1)
+        .Set("open", false)
+        .Set("opens", false)
+        .Set("values", values_of(rows[index].self, rows[index].total));
+  };
+  const std::array<std::string_view, 4> units = {weight.unit(), "percent", weight.unit(),
+                                                 "percent"};
+  return Json::Object({{"count", rows.size()},
+                       {"cut", rows.size() == Outline::kMaxRows},
+                       {"units", ListOf(units)},
+                       {"totals", values_of(all->total, all->total)},
+                       {"unfolded", Json::Array()},
+                       {"found", Find(query, rows, hash_of)},
+                       {"lineage", Json::Array()},
+                       {"rows", ListOf(WindowOf(query, rows.size()), row_at)}});
+}
+
+}  // namespace cairn::answers

@@ -1,0 +1,179 @@
+#include "server/workspace.h"
+
+#include "analysis/clipped_events.h"
+#include "analysis/transform.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+constexpr size_t kMaxPatterns = 100;
+
+// Transforms are left out, since each Shape has just one set.
+std::string SelectionKey(const Query& query) {
+  return query.KeyOf({"event", "weight", "from", "to", "processes", "threads", "focus", "ignore"});
+}
+
+std::optional<std::vector<ThreadId>> ThreadsOf(const Query& query, const Profile& profile) {
+  std::vector<uint64_t> processes = query.Numbers("processes");
+  std::vector<uint64_t> threads = query.Numbers("threads");
+  if (processes.empty() && threads.empty()) return std::nullopt;
+  std::ranges::sort(processes);
+  std::ranges::sort(threads);
+  std::vector<ThreadId> ids;
+  for (ThreadId id = 0; id < profile.threads.size(); ++id) {
+    if (std::ranges::binary_search(threads, id) ||
+        std::ranges::binary_search(processes, profile.threads[id].process)) {
+      ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
+}  // namespace
+
+Selection SelectionOf(const Query& query, const Profile& profile) {
+  const auto patterns = [&](std::string_view name) {
+    std::vector<std::string> texts = query.Texts(name);
+    if (texts.size() > kMaxPatterns) Fail("'{}' takes at most {} names", name, kMaxPatterns);
+    return texts;
+  };
+  Selection selection{.event = ChooseTable(profile, query.Text("event")).kind.name,
+                      .weight = query.Text("weight"),
+                      .from = query.Number("from", INT64_MAX).value_or(0),
+                      .to = query.Number("to", INT64_MAX).value_or(kEndOfTime),
+                      .focus = patterns("focus"),
+                      .ignore = patterns("ignore"),
+                      .transforms = {query.Flag("rejoin"), query.Text("startAt"), patterns("merge"),
+                                     patterns("collapseModules"), query.Flag("collapseRecursion")},
+                      .exact_threads = ThreadsOf(query, profile)};
+  if (selection.to < selection.from) Fail("the range ends before it starts");
+  if (profile.events.empty()) selection.event.clear();
+  return selection;
+}
+
+Shape::Shape(std::shared_ptr<const Profile> profile)
+    : profile_(std::move(profile)), paths_(*profile_) {
+  const auto name_of = [&](FunctionId id) {
+    const Module& module = profile_->modules[profile_->functions[id].module];
+    return Name(profile_->NameOf(id), module.identity.FileName());
+  };
+  for (FunctionId id = 0; id < profile_->functions.size(); ++id) {
+    if (profile_->functions[id].name == 0) nameless_.insert(name_of(id));
+  }
+  std::vector<bool> seen(profile_->frames.size());
+  for (const auto [caller, frame] : profile_->stacks) {
+    // A root has no caller to derive.
+    if (caller < kFirstStack || seen[frame]) continue;
+    seen[frame] = true;
+    const FrameSource source = profile_->frames[frame].source;
+    const std::span<const Line> lines = profile_->LinesOf(frame);
+    if ((source == FrameSource::kCode || source == FrameSource::kCodeOverCfi) && !lines.empty()) {
+      derived_.insert(name_of(lines.front().function));
+    }
+  }
+}
+
+Json Shape::Describe(const Symbol& symbol) const {
+  Json json = Json::Object(
+      {{"name", symbol.name}, {"module", symbol.module}, {"role", NameOf(symbol.role)}});
+  const Name name(symbol.name, symbol.module);
+  if (symbol.role != Role::kInlined && derived_.contains(name)) json.Set("derived", true);
+  if (nameless_.contains(name)) json.Set("nameless", true);
+  return json;
+}
+
+std::shared_ptr<GroupTree> Shape::TreeOf(const Query& query, const Selection& selection) {
+  const Grouping grouping{query.Texts("by"), query.Flag("inverted"), query.Text("base")};
+  const View view(profile(), selection);
+  const EventTable& table = view.table();
+  const std::string key = query.KeyOf({"event", "by", "inverted", "base"});
+  const auto tree_of = [&](size_t first, size_t end) {
+    return trees_.Get(fmt::format("{}{}-{}", key, first, end), [&] {
+      return std::make_shared<GroupTree>(profile(), selection.event, grouping, paths_, first, end);
+    });
+  };
+  try {
+    if (!too_many_.contains(key)) return tree_of(0, table.size());
+  } catch (const GroupTree::TooManyGroups&) {
+    too_many_.insert(key);
+  }
+  try {
+    return tree_of(WeighsWaits(view) ? 0 : table.LowerBound(view.filter().from()),
+                   table.LowerBound(view.filter().to()));
+  } catch (const GroupTree::TooManyGroups&) {
+    Fail("the table would have over {} groups; select a shorter range, or group by other columns",
+         WithCommas(GroupTree::kMaxClasses));
+  }
+}
+
+std::shared_ptr<GroupTotals> Shape::TableOf(const Query& query, const Selection& selection) {
+  constexpr size_t kMaxColumns = 64;
+  const std::vector<std::string> columns = query.Texts("columns");
+  if (columns.size() > kMaxColumns) Fail("a table has at most {} columns", kMaxColumns);
+  const std::string key =
+      SelectionKey(query) + query.KeyOf({"by", "inverted", "base", "columns", "sort", "reverse"});
+  return tables_.Get(key, [&] {
+    Ordering ordering{.reverse = query.Flag("reverse")};
+    if (!query.Text("sort").empty()) ordering.sort = query.Text("sort");
+    return std::make_shared<GroupTotals>(TreeOf(query, selection), profile(), selection, columns,
+                                         ordering);
+  });
+}
+
+std::shared_ptr<Shape::Functions> Shape::FunctionsOf(const Query& query,
+                                                     const Selection& selection) {
+  return functions_.Get(SelectionKey(query), [&] {
+    const View view(profile(), selection);
+    std::vector<uint64_t> weights(profile().stacks.size());
+    ForEachClippedEvent(
+        view, [&](size_t row, uint64_t weight) { weights[view.table().stacks[row]] += weight; });
+    const auto functions = std::make_shared<Functions>();
+    std::vector<WeightedPaths::Entry> entries;
+    for (StackId id = 0; id < weights.size(); ++id) {
+      if (weights[id] != 0) entries.push_back({0, paths_.PathOf(id), weights[id]});
+      functions->total += weights[id];
+    }
+    functions->list = HotFunctions(paths_, entries);
+    return functions;
+  });
+}
+
+Workspace::Workspace(std::shared_ptr<const Profile> recorded)
+    : plain_(std::make_shared<Shape>(std::move(recorded))) {}
+
+Workspace::Shaped Workspace::Select(const Query& query) {
+  const Selection asked = SelectionOf(query, recorded());
+  if (asked.transforms.empty()) return {plain_, asked};
+  Selection left = asked;
+  left.transforms = {};
+  std::string key =
+      query.KeyOf({"rejoin", "startAt", "merge", "collapseModules", "collapseRecursion"});
+  // Every transform but rejoining also applies these filters.
+  if (asked.transforms != Transforms{.rejoin = true}) {
+    key += query.KeyOf({"focus", "ignore"});
+    left.focus.clear();
+    left.ignore.clear();
+  }
+  const std::lock_guard lock(mutex_);
+  const auto transform = [&] {
+    const auto copy = std::make_shared<Profile>(recorded());
+    Transform(*copy, asked);
+    return std::make_shared<Shape>(copy);
+  };
+  return {transformed_.Get(key, transform), left};
+}
+
+std::string Workspace::ExplainEmpty(const Query& query) const {
+  const Selection selection = SelectionOf(query, recorded());
+  if (selection.from > recorded().Duration()) return "the range lies past the recording's end";
+  return ExplainEmptySelection(recorded(), selection);
+}
+
+const WholeShares& Workspace::whole_shares() {
+  std::call_once(shares_made_, [&] { whole_shares_.emplace(recorded()); });
+  return *whole_shares_;
+}
+
+}  // namespace cairn

@@ -1,0 +1,91 @@
+import type { Answers, Query } from './api';
+
+/** The selection holds nothing to show. The message says why. */
+class NothingSelected extends Error {}
+
+let pending = 0;
+let generation = 0;
+
+function countPending(change: number): void {
+  pending += change;
+  document.body.dataset.busy = String(pending > 0);
+}
+
+export function reasonOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Makes every Loader ask again. */
+export function forgetAnswers(): void {
+  generation++;
+}
+
+export async function ask<Name extends keyof Answers>(
+  name: Name,
+  query: Query,
+): Promise<Answers[Name]> {
+  countPending(1);
+  try {
+    const response = await fetch(`api/${name}`, {
+      method: 'POST',
+      headers: { 'Content-Type': 'application/json' },
+      body: JSON.stringify(query),
+    }).catch(() => {
+      throw new Error('cairn view no longer answers; start it again, and open the URL it prints');
+    });
+    if (response.headers.get('Content-Type') !== 'application/json') {
+      throw new Error((await response.text()) || `the request was refused: ${response.statusText}`);
+    }
+    const answer = (await response.json()) as Answers[Name] & { error?: string; empty?: string };
+    if (answer.error !== undefined) throw new Error(answer.error);
+    if (answer.empty !== undefined) throw new NothingSelected(answer.empty);
+    return answer;
+  } finally {
+    countPending(-1);
+  }
+}
+
+/** Holds the answer to the latest query. One is under way at a time, so a drag piles up no work. */
+export class Loader<Name extends keyof Answers> {
+  answer?: Answers[Name];
+  /** The query that `answer` or `problem` is for. */
+  query: Query = {};
+  problem?: { text: string; failed: boolean };
+  private wanted = { key: '', query: {} as Query };
+  private running?: Promise<void>;
+
+  constructor(
+    private readonly name: Name,
+    private readonly onAnswer: () => void,
+  ) {}
+
+  get busy(): boolean {
+    return this.running !== undefined;
+  }
+
+  /** Does nothing if the query is the latest. A change in `hints` alone asks nothing. */
+  want(query: Query, hints: Query = {}): void {
+    const key = JSON.stringify([generation, query]);
+    if (key === this.wanted.key) return;
+    this.wanted = { key, query: { ...query, ...hints } };
+    this.running ??= this.run();
+  }
+
+  async settled(): Promise<void> {
+    while (this.running) await this.running;
+  }
+
+  private async run(): Promise<void> {
+    const { key, query } = this.wanted;
+    try {
+      this.answer = await ask(this.name, query);
+      this.problem = undefined;
+    } catch (error) {
+      this.answer = undefined;
+      this.problem = { text: reasonOf(error), failed: !(error instanceof NothingSelected) };
+    }
+    this.query = query;
+    this.running = key === this.wanted.key ? undefined : this.run();
+    this.onAnswer();
+  }
+}

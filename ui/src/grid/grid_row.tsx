@@ -1,0 +1,81 @@
+import { Component, h } from 'preact';
+
+import type { EventKind, Row } from '../api';
+import { amount, count } from '../format';
+import { keyTitle } from '../layouts';
+import { FrameLabel } from '../parts/frame_label';
+import { keyText } from './row_text';
+
+export const rowHeight = 22;
+export const indentStep = 12;
+
+export function Cells({ values, units }: { values: number[]; units: string[] }): JSX.Element {
+  return (
+    <div class="cells" role="presentation">
+      {values.map((value, column) => {
+        const unit = units[column] ?? '';
+        const isShare = unit === 'percent';
+        return (
+          <div
+            role="gridcell"
+            class={`${isShare ? 'share' : ''} ${value === 0 ? 'zero' : ''}`}
+            style={isShare ? `background-size:${value}% 16px` : ''}
+            title={unit === 'bytes' ? `${count(value)} bytes` : ''}
+          >
+            {value === 0 ? '–' : amount(value, unit)}
+          </div>
+        );
+      })}
+    </div>
+  );
+}
+
+interface Props {
+  key: number;
+  id: string;
+  row: Row;
+  index: number;
+  units: string[];
+  kind: EventKind;
+  /** In levels. */
+  indent: number;
+  selected: boolean;
+}
+
+export class GridRow extends Component<Props, object> {
+  shouldComponentUpdate({ row, indent, selected }: Props): boolean {
+    return (
+      row !== this.props.row || indent !== this.props.indent || selected !== this.props.selected
+    );
+  }
+
+  render(): JSX.Element {
+    const { id, row, index, units, kind, indent, selected } = this.props;
+    return (
+      <div
+        id={id}
+        class={index % 2 === 0 ? 'row' : 'row odd'}
+        role="row"
+        data-index={index}
+        aria-rowindex={index + 3}
+        aria-level={row.depth + 1}
+        aria-selected={String(selected)}
+        aria-expanded={row.opens ? String(row.open) : undefined}
+        style={`top:${index * rowHeight}px`}
+      >
+        <Cells values={row.values} units={units} />
+        <div class="tree" role="gridcell" style={`padding-left:${indent * indentStep}px`}>
+          <span class={row.opens ? 'twisty opens' : 'twisty'} />
+          {row.role ? (
+            <FrameLabel frame={row} />
+          ) : (
+            <span class="group">
+              <span class="key">{keyTitle(row.key)}</span>
+              <span class="name">{keyText(row, kind)}</span>
+            </span>
+          )}
+        </div>
+      </div>
+    );
+  }
+}

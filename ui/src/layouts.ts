@@ -1,0 +1,83 @@
+// Which columns a table starts with, and what they are called.
+
+import type { EventKind } from './api';
+
+export interface Layout {
+  by: string[];
+  columns: string[];
+}
+
+export const presets = [
+  { title: 'CPU', event: 'Profile', flags: '--stackwalk Profile' },
+  { title: 'Waits', event: 'CSwitch', flags: '--stackwalk CSwitch+ReadyThread' },
+  { title: 'Heap', event: 'Heap', flags: '--heap' },
+];
+
+export const weightTitles: Record<string, string | undefined> = {
+  count: 'Count',
+  cpu: 'CPU time',
+  wait: 'Wait time',
+  ready: 'Ready time',
+  outstanding: 'Outstanding size',
+  bytes: 'Size',
+  period: 'Period',
+};
+
+export function usualWeight(kind: EventKind): string {
+  // Where a sample has no period, its CPU time is only a hint.
+  const sampled = kind.amounts.includes('period') ? ['cpu'] : [];
+  const best = ['outstanding', 'wait', ...sampled, 'bytes'];
+  return best.find((name) => kind.weights.includes(name)) ?? 'count';
+}
+
+/** Every column of totals that these events have. */
+export function totalsOf(kind: EventKind): string[] {
+  const ofFields = kind.amounts
+    .filter((field) => field !== 'released' && field !== 'count')
+    .flatMap((field) => ['sum', 'min', 'mean', 'max'].map((statistic) => `${statistic}:${field}`));
+  return ['weight', 'percent', 'self', 'count', 'min', 'mean', 'max', ...ofFields];
+}
+
+/** Leaves out the columns that these events lack. */
+export function fitted(layout: Layout, kind: EventKind): Layout {
+  const totals = totalsOf(kind);
+  return {
+    by: [...new Set(layout.by)].filter((name) => kind.keys.some((key) => key.name === name)),
+    columns: [...new Set(layout.columns)].filter((name) => totals.includes(name)),
+  };
+}
+
+export function usualLayout(kind: EventKind): Layout {
+  const hasKey = (name: string) => kind.keys.some((key) => key.name === name);
+  let layout = { by: ['process', 'stack'], columns: ['weight', 'percent', 'self', 'count'] };
+  if (kind.weights.includes('outstanding')) {
+    layout = {
+      by: ['process', 'heap', 'stack'],
+      columns: ['weight', 'percent', 'count', 'mean:lifetime'],
+    };
+  } else if (kind.weights.includes('wait')) {
+    layout = {
+      by: ['thread', 'stack', 'waker_kind', 'waker', 'waker_stack'],
+      columns: ['weight', 'percent', 'count', 'max', 'sum:ready'],
+    };
+  } else if (hasKey('name') && hasKey('duration')) {
+    layout = {
+      by: ['name', 'thread', 'stack'],
+      columns: ['weight', 'percent', 'sum:duration', 'max:duration'],
+    };
+  }
+  return fitted(layout, kind);
+}
+
+export function keyTitle(name: string): string {
+  if (name === 'pid' || name === 'tid' || name === 'cpu') return name.toUpperCase();
+  const words = name.replace('field:', 'field ').replace(/_/g, ' ');
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+export function totalTitle(name: string, weight: string): string {
+  if (name === 'weight')
+    return weight === 'outstanding' ? 'Outstanding' : (weightTitles[weight] ?? name);
+  if (name === 'percent') return 'Share';
+  return keyTitle(name.replace('sum:', 'total:').replace(':', ' '));
+}

@@ -1,0 +1,48 @@
+import { h } from 'preact';
+
+import type { Frame } from '../api';
+import { shortName, splitScope } from '../format';
+
+export const marks = new Map([
+  ['kernel', 'Code of the kernel'],
+  ['inlined', 'Compiled into its caller'],
+  ['generated', 'Made at run time, as by a JIT'],
+  ['label', 'Not code, but a label that the program pushed'],
+  ['derived', 'Its caller was found from the machine code'],
+  ['grafted', 'Not seen, but inferred by rejoining'],
+]);
+
+export function marksOf(frame: Frame): string[] {
+  return [...marks.keys()].filter(
+    (mark) => mark === frame.role || (mark === 'derived' && frame.derived),
+  );
+}
+
+/** All that is known of a frame, on one line. */
+export function describe(frame: Frame): string {
+  const notes = [...marksOf(frame), ...(frame.nameless ? ['no symbol'] : [])];
+  const module = frame.module ? ` in ${frame.module}` : '';
+  return frame.name + module + (notes.length > 0 ? ` (${notes.join(', ')})` : '');
+}
+
+/** When room is short, the module gives way first, and then the scope. */
+export function FrameLabel({ frame }: { frame: Frame }): JSX.Element {
+  const [scope, last] = splitScope(shortName(frame.name));
+  const isBreak = frame.role === 'marker' && frame.name === '[broken]';
+  return (
+    <span
+      class={`frame ${isBreak ? 'broken' : (frame.role ?? '')}${frame.nameless ? ' nameless' : ''}`}
+    >
+      <span class="name">
+        {scope && <span class="scope">{scope}</span>}
+        <span class="last">{last}</span>
+      </span>
+      {marksOf(frame).map((mark) => (
+        <span class={`mark ${mark}`} title={marks.get(mark)}>
+          {mark}
+        </span>
+      ))}
+      <span class="module">{frame.nameless ? 'no symbol' : frame.module}</span>
+    </span>
+  );
+}

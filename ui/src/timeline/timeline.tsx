@@ -1,0 +1,249 @@
+import { Component, h } from 'preact';
+
+import { Loader } from '../ask';
+import { seconds } from '../format';
+import { pixelsFor } from '../parts/canvas';
+import { Pending } from '../parts/message';
+import { type Tip, Tooltip } from '../parts/tooltip';
+import type { Range, Session } from '../session';
+import { laneHeight, LaneRow } from './lane_row';
+import { eventLane, type Lane, taskLanes } from './lanes';
+import { RangeBar } from './range_bar';
+import { Ruler } from './ruler';
+
+interface State {
+  width: number;
+  search: string;
+  /** The lane that the keyboard is on. */
+  current: number;
+  tip?: Tip;
+}
+
+/** A pointer that moves less than this has clicked. */
+const dragPixels = 4;
+const processesOpenAtFirst = 2;
+const lanesInSight = 10;
+
+export class Timeline extends Component<{ session: Session }, State> {
+  state: State = { width: 0, search: '', current: 0 };
+  private readonly tasks = new Loader('tasks', () => this.setState({}));
+  private readonly events = new Loader('events', () => this.setState({}));
+  private readonly opened = new Map<number, boolean>();
+  private lanes: Lane[] = [];
+  /** The timeline does not shrink, since the view below it would jump. */
+  private mostLanes = 0;
+  private axis?: Element;
+
+  componentDidMount(): void {
+    const measure = () => this.setState({ width: this.axis?.clientWidth ?? 0 });
+    if (this.axis) new ResizeObserver(measure).observe(this.axis);
+    measure();
+  }
+
+  /** From 0 to 1 across the lanes. */
+  private placeOf(event: MouseEvent): number {
+    return (event.clientX - (this.axis?.getBoundingClientRect().left ?? 0)) / this.state.width;
+  }
+
+  private timeAt(event: MouseEvent): number {
+    const [from, to] = this.props.session.window;
+    return Math.round(from + Math.min(Math.max(this.placeOf(event), 0), 1) * (to - from));
+  }
+
+  private laneIndexAt(event: Event): number {
+    return Number((event.target as Element).closest<HTMLElement>('[data-lane]')?.dataset.lane);
+  }
+
+  private isSelected({ process = -1, thread = -1 }: Lane): boolean {
+    const { processes, threads } = this.props.session.state;
+    return processes.includes(process) || threads.includes(thread);
+  }
+
+  private choose(lane: Lane, adding: boolean): void {
+    const { session } = this.props;
+    const { processes, threads, event } = session.state;
+    const id = lane.thread ?? lane.process;
+    if (lane.event !== undefined && lane.event !== event) session.showEvent(lane.event);
+    if (id === undefined) return;
+    const list = lane.thread === undefined ? 'processes' : 'threads';
+    const kept = adding ? { processes, threads } : { processes: [], threads: [] };
+    const drops = this.isSelected(lane) && (adding || processes.length + threads.length === 1);
+    session.go({
+      ...kept,
+      [list]: drops ? kept[list].filter((other) => other !== id) : [...kept[list], id],
+    });
+  }
+
+  private setOpen({ process, open }: Lane, wanted = !open): void {
+    if (process !== undefined && open !== undefined) this.opened.set(process, wanted);
+    this.setState({});
+  }
+
+  private onPress(press: MouseEvent): void {
+    const { session } = this.props;
+    const target = press.target as Element;
+    const current = this.laneIndexAt(press);
+    const lane = this.lanes[current];
+    if (press.button !== 0) return;
+    if (lane) this.setState({ current });
+    if (lane && target.matches('.twisty.opens')) return this.setOpen(lane);
+    const edge = target.matches('.edge')
+      ? session.range?.[target.matches('.left') ? 1 : 0]
+      : undefined;
+    const start = edge ?? this.timeAt(press);
+    const follow = (event: MouseEvent) => {
+      const moved =
+        session.dragged !== undefined || Math.abs(event.clientX - press.clientX) >= dragPixels;
+      if (!moved || this.placeOf(press) < -0.01) return;
+      const time = this.timeAt(event);
+      session.drag([Math.min(start, time), Math.max(start + 1, time)]);
+    };
+    const finish = (event: MouseEvent) => {
+      removeEventListener('mousemove', follow);
+      if (session.dragged) session.go({ range: session.dragged });
+      else if (lane) this.choose(lane, event.ctrlKey || event.metaKey || event.shiftKey);
+      else if (edge === undefined) session.go({ range: [] });
+    };
+    addEventListener('mousemove', follow);
+    addEventListener('mouseup', finish, { once: true });
+  }
+
+  private hover(event: MouseEvent): void {
+    const { session } = this.props;
+    const lane = this.lanes[this.laneIndexAt(event)];
+    const place = this.placeOf(event);
+    if (!lane?.layers[0] || place < 0 || session.dragged) return this.setState({ tip: undefined });
+    const [from, to] = session.window;
+    const time = `${seconds(this.timeAt(event), (to - from) / this.state.width)} s`;
+    const lines = [
+      `${lane.title} ${lane.note} at ${time}`,
+      ...lane.tell(Math.floor(place * pixelsFor(this.state.width))),
+    ];
+    this.setState({ tip: { x: event.clientX, y: event.clientY, lines } });
+  }
+
+  private onKey(event: KeyboardEvent): void {
+    const lane = this.lanes[this.state.current] ?? this.lanes[0];
+    const step = { ArrowDown: 1, ArrowUp: -1, End: Infinity, Home: -Infinity }[event.key];
+    if (!lane || event.altKey) return;
+    if (step) {
+      const current = Math.min(Math.max(this.state.current + step, 0), this.lanes.length - 1);
+      this.setState({ current });
+      document.getElementById(`lane-${current}`)?.scrollIntoView({ block: 'nearest' });
+    } else if (event.key === 'ArrowRight' || event.key === 'ArrowLeft') {
+      this.setOpen(lane, event.key === 'ArrowRight');
+    } else if (event.key === 'Enter' || event.key === ' ') {
+      this.choose(lane, event.key === ' ');
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  private load(): void {
+    const { session } = this.props;
+    const { width, search } = this.state;
+    const { event, processes, threads } = session.state;
+    const [from, to] = session.window;
+    if (width === 0) return;
+    const query = { from, to, pixels: pixelsFor(width), ...session.stackFilters };
+    this.tasks.want({ ...query, event, search }, { processes, threads });
+    this.events.want({ ...query, processes, threads });
+  }
+
+  /** Losses, the heap and the events in view come before the tasks, and other events after them. */
+  private listLanes(): Lane[] {
+    const { event } = this.props.session.state;
+    const tracks = this.events.answer?.tracks ?? [];
+    const leading = tracks.filter((track) => track.shape !== 'events' || track.event === event);
+    const isOpen = (process: number, rank: number) =>
+      this.opened.get(process) ?? (rank < processesOpenAtFirst || this.state.search !== '');
+    return [
+      ...leading.map(eventLane),
+      ...(this.tasks.answer ? taskLanes(this.tasks.answer, isOpen) : []),
+      ...tracks.filter((track) => !leading.includes(track)).map(eventLane),
+    ];
+  }
+
+  private overlay(range: Range): JSX.Element {
+    const [from, to] = this.props.session.window;
+    const [left = 0, right = 0] = range.map((time) =>
+      Math.min(Math.max((100 * (time - from)) / (to - from), 0), 100),
+    );
+    return (
+      <div class="overlay">
+        <div class="shade" style={`left:0;width:${left}%`} />
+        <div class="shade" style={`left:${right}%;right:0`} />
+        <div class="edge left" style={`left:${left}%`} />
+        <div class="edge" style={`left:${right}%`} />
+      </div>
+    );
+  }
+
+  render(): JSX.Element {
+    const { session } = this.props;
+    const { width, search, current, tip } = this.state;
+    const { processes, threads } = session.state;
+    this.load();
+    this.lanes = this.listLanes();
+    this.mostLanes = Math.min(Math.max(this.mostLanes, this.lanes.length), lanesInSight);
+    const narrowed = processes.length + threads.length > 0;
+    const isFaint = (lane: Lane) =>
+      narrowed &&
+      (lane.thread ?? lane.process) !== undefined &&
+      !this.isSelected(lane) &&
+      !processes.includes(lane.parent ?? -1);
+    const hasWaits = session.info.events.some((kind) => kind.weights.includes('wait'));
+    const problem = this.tasks.problem ?? this.events.problem;
+    return (
+      <section class="timeline" aria-label="Timeline">
+        <RangeBar
+          session={session}
+          search={search}
+          hasWaits={hasWaits}
+          onSearch={(text) => this.setState({ search: text })}
+        />
+        <div
+          class="lanes"
+          role="tree"
+          aria-label="Tracks"
+          aria-multiselectable="true"
+          aria-activedescendant={`lane-${current}`}
+          tabIndex={0}
+          onKeyDown={(event) => this.onKey(event)}
+        >
+          <div
+            class="content"
+            onMouseDown={(event) => this.onPress(event)}
+            onMouseMove={(event) => this.hover(event)}
+            onMouseLeave={() => this.setState({ tip: undefined })}
+          >
+            <div class="axis">
+              <div ref={(element) => (this.axis = element)}>
+                <Ruler range={session.window} width={width} />
+              </div>
+            </div>
+            <div style={`min-height:${this.mostLanes * (laneHeight + 1)}px`}>
+              {this.lanes.map((lane, index) => (
+                <LaneRow
+                  key={lane.key}
+                  id={`lane-${index}`}
+                  index={index}
+                  lane={lane}
+                  width={width}
+                  dark={session.dark}
+                  selected={this.isSelected(lane)}
+                  faint={isFaint(lane)}
+                  current={index === current}
+                />
+              ))}
+            </div>
+            <div>{(problem ?? !this.tasks.answer) && <Pending problem={problem} />}</div>
+            {session.range && this.overlay(session.range)}
+          </div>
+        </div>
+        <Tooltip tip={tip} />
+      </section>
+    );
+  }
+}

@@ -1,0 +1,99 @@
+import { Component, h } from 'preact';
+
+import type { Flame } from '../api';
+import { Loader } from '../ask';
+import { amountInWords, share } from '../format';
+import { BoxChart } from '../parts/box_chart';
+import type { Box } from '../parts/box_painter';
+import { pixelsFor } from '../parts/canvas';
+import { Pending } from '../parts/message';
+import { typed } from '../patterns';
+import type { Session } from '../session';
+import { FunctionSearch } from './functions';
+import { InvertSwitch } from './table';
+
+function boxesOf({ boxes, frames, zoomed }: Flame): Box[] {
+  const whole = boxes[zoomed]?.[4] ?? 1;
+  const laid: Box[] = [];
+  for (const [, parent, frame, start, total] of boxes) {
+    laid.push({
+      left: start / whole,
+      right: Math.min((start + total) / whole, 1),
+      depth: (laid[parent]?.depth ?? -1) + 1,
+      frame: frames[frame] ?? { name: '' },
+      faint: laid.length < zoomed,
+    });
+  }
+  return laid;
+}
+
+export class FlameView extends Component<{ session: Session }, { width: number }> {
+  state = { width: 0 };
+  private boxes: Box[] = [];
+  private readonly loader: Loader<'flame'> = new Loader('flame', () => {
+    this.boxes = this.loader.answer ? boxesOf(this.loader.answer) : [];
+    this.setState({});
+  });
+
+  private zoomTo(index: number): void {
+    const boxes = this.loader.answer?.boxes ?? [];
+    const flameZoom: number[] = [];
+    for (let box = boxes[index]; box && box[1] >= 0; box = boxes[box[1]]) flameZoom.push(box[0]);
+    this.props.session.go({ flameZoom: flameZoom.reverse() });
+  }
+
+  private details(index: number): string {
+    const { boxes = [], unit = '' } = this.loader.answer ?? {};
+    const [, , , , total = 0, self = 0] = boxes[index] ?? [];
+    return `${amountInWords(total, unit)} (${share(total, boxes[0]?.[4] ?? 0)}), self ${amountInWords(self, unit)}`;
+  }
+
+  render(): JSX.Element {
+    const { session } = this.props;
+    const { inverted, flameZoom, search } = session.state;
+    if (this.state.width > 0) {
+      const by = inverted ? ['stack'] : ['process_name', 'stack'];
+      const pixels = pixelsFor(this.state.width);
+      this.loader.want({
+        ...session.selection,
+        by,
+        inverted,
+        zoom: flameZoom,
+        pixels,
+        search: typed(search),
+      });
+    }
+    const flame = this.loader.answer;
+    return (
+      <div class="view">
+        <div class="bar">
+          <FunctionSearch session={session} />
+          <InvertSwitch session={session} />
+          <button disabled={!flame?.zoomed} onClick={() => this.zoomTo(0)}>
+            Reset zoom
+          </button>
+          <span role="status">
+            {flame && this.loader.query.search
+              ? `Matches: ${amountInWords(flame.matched, flame.unit)} (${share(flame.matched, flame.boxes[0]?.[4] ?? 0)})`
+              : ''}
+          </span>
+          <span class="hint end">
+            {flame?.cut && 'The deepest calls are left out. '}Double-click a box to zoom.
+          </span>
+        </div>
+        <BoxChart
+          session={session}
+          label="Flame graph"
+          boxes={this.boxes}
+          upright={!this.loader.query.inverted}
+          home={flame?.zoomed ?? -1}
+          hint=""
+          details={(index) => this.details(index)}
+          onOpen={(index) => this.zoomTo(index)}
+          onWidth={(width) => this.setState({ width })}
+          message={flame ? undefined : <Pending problem={this.loader.problem} />}
+        />
+      </div>
+    );
+  }
+}

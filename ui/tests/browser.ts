@@ -1,0 +1,122 @@
+// Drives the page as a user would.
+
+import assert from 'node:assert/strict';
+import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
+
+import { stopServers } from './programs';
+
+export function launch(): Promise<Browser> {
+  return chromium.launch({
+    executablePath: process.env.CHROMIUM,
+    args: ['--disable-gpu', '--disable-quic'],
+  });
+}
+
+/** Repeats the check until it passes, since the page answers in its own time. */
+export async function eventually(check: () => Promise<void>): Promise<void> {
+  for (const deadline = Date.now() + 60_000; ; ) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+      await new Promise((resolve) => setTimeout(resolve, 100));
+    }
+  }
+}
+
+export function shows(place: Locator, text: RegExp): Promise<void> {
+  return eventually(async () => assert.match((await place.allInnerTexts()).join('\n'), text));
+}
+
+export class Viewer {
+  constructor(readonly page: Page) {}
+
+  grid(name = 'Summary table'): Locator {
+    return this.page.getByRole('treegrid', { name });
+  }
+
+  /** The row with exactly this name. */
+  row(name: string, grid?: string): Locator {
+    const label = this.page.locator('.name').getByText(name, { exact: true });
+    const group = this.page.getByText(name, { exact: true }).and(this.page.locator('.name'));
+    return this.grid(grid)
+      .locator('.rows .row', { has: label.or(group) })
+      .first();
+  }
+
+  /** Waits until the names of the rows in sight, joined by ';', match. */
+  lists(names: RegExp, grid?: string): Promise<void> {
+    const cells = this.grid(grid).locator('.rows .name');
+    return eventually(async () => assert.match((await cells.allTextContents()).join(';'), names));
+  }
+
+  cursor(grid?: string): Locator {
+    return this.grid(grid).locator('[aria-selected=true] .name');
+  }
+
+  lane(name: string): Locator {
+    return this.page
+      .getByRole('treeitem')
+      .filter({ has: this.page.getByText(name, { exact: true }) });
+  }
+
+  click(
+    name: string | RegExp,
+    role: 'button' | 'tab' | 'menuitem' | 'checkbox' = 'button',
+  ): Promise<void> {
+    return this.page.getByRole(role, { name, exact: true }).first().click();
+  }
+
+  /** Drags across the timeline, between two shares of its width. */
+  async drag(from: number, to: number): Promise<void> {
+    const ruler = await this.page.locator('.timeline .ruler').boundingBox();
+    assert.ok(ruler);
+    const { mouse } = this.page;
+    await mouse.move(ruler.x + from * ruler.width, ruler.y + 10);
+    await mouse.down();
+    await mouse.move(ruler.x + to * ruler.width, ruler.y + 10, { steps: 3 });
+    await mouse.up();
+  }
+
+  /** Holds a key down until the row at the cursor has this name. */
+  async hold(key: string, until: RegExp): Promise<void> {
+    await eventually(async () => {
+      await this.page.keyboard.down(key);
+      assert.match(await this.cursor().innerText(), until);
+    });
+    await this.page.keyboard.up(key);
+  }
+}
+
+/** Gives tests one browser. Each fails if its page logs an error or asks another server. */
+export async function withBrowser(
+  tests: (
+    visit: (url: string, act: (viewer: Viewer) => Promise<void>) => Promise<void>,
+  ) => Promise<void>,
+): Promise<void> {
+  const browser = await launch();
+  try {
+    await tests(async (url, act) => {
+      const page = await browser.newPage({
+        viewport: { width: 1280, height: 1000 },
+        permissions: ['clipboard-read', 'clipboard-write'],
+      });
+      const faults: string[] = [];
+      page.setDefaultTimeout(60_000);
+      page.on('pageerror', (error) => faults.push(error.message));
+      page.on('console', (line) => {
+        if (line.type() === 'error' && !line.text().startsWith('Failed to load'))
+          faults.push(line.text());
+      });
+      page.on('request', (request) => {
+        if (new URL(request.url()).origin !== new URL(url).origin) faults.push(request.url());
+      });
+      await page.goto(url);
+      await act(new Viewer(page)).finally(() => page.close());
+      assert.deepEqual(faults, []);
+    });
+  } finally {
+    await browser.close();
+    stopServers();
+  }
+}

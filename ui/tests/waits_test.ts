@@ -1,0 +1,23 @@
+import { test } from 'node:test';
+
+import { shows, withBrowser } from './browser';
+import { cairn, compile, needRecording, serve } from './programs';
+
+const flags = ['--stackwalk', 'Profile+CSwitch+ReadyThread'];
+needRecording(...flags);
+
+test("the preset for waits leads from the longest wait to its waker's stack", () =>
+  withBrowser(async (visit) => {
+    compile('decoder');
+    cairn('record', ...flags, '--', './decoder');
+    await visit(await serve(), async (viewer) => {
+      const { page } = viewer;
+      await viewer.click('Waits');
+      await page.getByLabel('Only stacks with…').fill('/^main$/');
+      await viewer.lists(/^decoder \(\d+\);_start;.*main;/);
+      await viewer.grid().press('End');
+      await shows(viewer.grid(), /Waker kind\s+thread[^]*Waker\s+decoder[^]*kernel/);
+      await viewer.lane('decoder').locator('canvas').hover();
+      await shows(page.getByRole('tooltip'), /Blocked: /);
+    });
+  }));
