@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "unwind/throwing_frames.h"
+
 namespace cairn {
 namespace {
 
@@ -25,6 +27,7 @@ std::optional<cairn_fast_rule> Compact(const Rule& rule, const Architecture& arc
     compact.kind = CAIRN_FAST_ROOT;
     return compact;
   }
+  if (CanInstallContext(rule, architecture)) return std::nullopt;
   const Formula& cfa = rule.cfa;
   const Formula* sp = rule.Find(architecture.sp);
   if (cfa.IsExpression() || cfa.base >= CAIRN_FAST_REGISTERS || (sp != nullptr && *sp != cfa) ||

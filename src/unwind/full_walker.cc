@@ -1,6 +1,7 @@
 #include "unwind/full_walker.h"
 
 #include "unwind/dwarf_expression.h"
+#include "unwind/throwing_frames.h"
 
 namespace cairn {
 namespace {
@@ -232,10 +233,14 @@ bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
   const std::optional<CallSite> call = architecture.CallBefore(image, caller.address);
   if (!call) return false;
   // Runtimes patch their calls, and call across modules directly.
-  if (!call->target || caller.generated || callee.generated) return true;
+  if (caller.generated || callee.generated) return true;
   const CodePoint point{callee.address, callee_is_return};
-  // longjmp and its kin return to a frame that called something else.
   const Rule* rule = callee.rules != nullptr ? callee.rules->RuleAt(point) : nullptr;
+  if (rule != nullptr && CanInstallContext(*rule, architecture)) {
+    return IsCallerOfThrowingFrame(*caller.rules, call->start, *callee.rules, point);
+  }
+  if (!call->target) return true;
+  // longjmp and its kin return to a frame that called something else.
   if (rule != nullptr && rule->return_address != architecture.entry_rule.return_address &&
       rule->return_address.base != kCfa) {
     return true;

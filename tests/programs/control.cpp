@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 #include "common.h"
@@ -42,7 +43,10 @@ STEP void Jump() {
 
 STEP void Throw() {
   try {
-    Descend(1, [] { throw 1; });
+    Descend(1, [] {
+      const std::string cleaned_up(text);
+      throw 1;
+    });
   } catch (int) {
     Work();
   }

@@ -83,6 +83,9 @@ class Stepper {
     const uint64_t left = options_.steps - scorecard_.steps();
     steps_left_ = options_.burst > 0 ? std::min(options_.burst, left) : left;
     next_burst_.reset();
+    // Steps that go uncounted are made up for, except the last few.
+    constexpr uint64_t kTooFewToJudge = 100;
+    last_burst_ = steps_left_ == left && left < kTooFewToJudge;
   }
 
   void EndBurst() {
@@ -93,7 +96,7 @@ class Stepper {
       thread.next.reset();
       thread.enters_handler = false;
     }
-    if (scorecard_.steps() < options_.steps && !report_.exit_status) {
+    if (!last_burst_ && scorecard_.steps() < options_.steps && !report_.exit_status) {
       next_burst_ = Now(CLOCK_MONOTONIC) + (options_.burst > 0 ? options_.pause : 0);
     }
   }
@@ -261,6 +264,7 @@ class Stepper {
   std::map<pid_t, Thread> threads_;
   std::map<pid_t, int> early_;
   uint64_t steps_left_ = 0;  // In this burst.
+  bool last_burst_ = false;
   std::optional<Nanoseconds> next_burst_;
 };
 

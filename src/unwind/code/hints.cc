@@ -76,6 +76,7 @@ Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
       } else if (symbol.type == STT_NOTYPE && symbol.binding != STB_LOCAL) {
         hints.pointed_at.push_back(symbol.address);
       }
+      if (table == SHT_DYNSYM) hints.linked_names[symbol.address] = symbol.name;
       if (symbol.binding != STB_LOCAL && IsNeverReturningName(symbol.name)) {
         hints.never_return.insert(symbol.address);
       }
@@ -83,11 +84,13 @@ Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
   }
   for (const Relocation& relocation : ReadRelocations(image)) {
     if (IsNeverReturningName(relocation.symbol)) hints.never_return.insert(relocation.slot);
+    if (!relocation.symbol.empty()) hints.linked_names[relocation.slot] = relocation.symbol;
     if (!image.CodeAt(relocation.target).empty()) hints.pointed_at.push_back(relocation.target);
   }
   for (const PltStub& stub : ReadPltStubs(image)) {
     if (IsNeverReturningName(stub.relocation.symbol)) hints.never_return.insert(stub.range.start);
     hints.functions.push_back(stub.range.start);
+    hints.linked_names[stub.range.start] = stub.relocation.symbol;
   }
   for (const int64_t tag : {DT_INIT, DT_FINI}) {
     if (const auto address = image.FindDynamicEntry(tag)) hints.functions.emplace_back(*address);

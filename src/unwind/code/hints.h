@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include <string_view>
@@ -16,6 +17,9 @@ struct Hints {
   std::vector<ModuleAddress> pointed_at;
   // Functions that never return, their stubs, and the words through which they are called.
   absl::flat_hash_set<ModuleAddress> never_return;
+  // The names by which other modules call its functions, and by which its stubs and words call
+  // theirs.
+  absl::flat_hash_map<ModuleAddress, std::string_view> linked_names;
   // Places that are entered with something on the stack.
   std::vector<std::pair<ModuleAddress, Rule>> rules;
   // Where the code is, if executable segments also hold other things.
