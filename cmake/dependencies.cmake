@@ -22,5 +22,5 @@ execute_process(COMMAND ${LLVM_CONFIG} --libdir OUTPUT_VARIABLE llvm_libraries
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 add_library(llvm_demangle STATIC IMPORTED)
 set_target_properties(llvm_demangle PROPERTIES
-  IMPORTED_LOCATION ${llvm_libraries}/libLLVMDemangle.a
+  IMPORTED_LOCATION ${CMAKE_SYSROOT}${llvm_libraries}/libLLVMDemangle.a
   INTERFACE_INCLUDE_DIRECTORIES ${llvm_includes})

@@ -2,8 +2,15 @@ pkg_check_modules(libtraceevent REQUIRED IMPORTED_TARGET libtraceevent)
 cairn_stage(capture USES ingest LINKS PkgConfig::libbpf PkgConfig::libtraceevent)
 
 # The names of the system calls, from the kernel's headers.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -x c++ -E -dM -include asm/unistd.h /dev/null
+execute_process(COMMAND ${CLANG} --target=${CMAKE_SYSTEM_PROCESSOR}-linux-gnu --sysroot=${CMAKE_SYSROOT}/
+                        -x c -E -dM -include asm/unistd.h /dev/null
                 OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+# The generic table, which aarch64 uses, gives some numbers through a second macro.
+string(REGEX MATCHALL "__NR3264_[a-z0-9_]+ [0-9]+" aliases "${macros}")
+foreach(alias ${aliases})
+  string(REGEX REPLACE "(.+) (.+)" " \\1\n; \\2\n" alias "${alias}")
+  string(REPLACE ${alias} macros "${macros}")
+endforeach()
 string(REGEX MATCHALL "__NR_[a-z0-9_]+ [0-9]+" calls "${macros}")
 list(TRANSFORM calls REPLACE "__NR_(.+) (.+)" "{\"\\1\", \\2},\n")
 string(JOIN "" calls ${calls})
@@ -14,7 +21,8 @@ set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/cairn.skel.h)
 add_custom_command(
   OUTPUT ${skeleton}
   COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter
-          -I${PROJECT_SOURCE_DIR}/src -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} -I${PROJECT_SOURCE_DIR}/src
+          -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           -MD -MF ${object}.d -MT ${skeleton}
           -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/cairn.bpf.c -o ${object}
   # Linking drops the DWARF and keeps the BTF.

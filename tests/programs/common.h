@@ -17,7 +17,13 @@ static inline __attribute__((always_inline)) long thread_cpu_ms(void) {
   return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+// An emulator takes too few samples in the usual time.
+#ifndef SLOWDOWN
+#define SLOWDOWN 1
+#endif
+
 // Runs the statement that follows until this thread has used that much more CPU time.
-#define FOR_CPU_MS(ms) for (const long until = thread_cpu_ms() + (ms); thread_cpu_ms() < until;)
+#define FOR_CPU_MS(ms) \
+  for (const long until = thread_cpu_ms() + (long)(ms) * SLOWDOWN; thread_cpu_ms() < until;)
 
 #define BURN_MS(ms) FOR_CPU_MS(ms) for (int turn = 0; turn < 50000; turn++) result = result + turn

@@ -87,6 +87,10 @@ InFolder::InFolder() : folder_(fs::temp_directory_path() / "cairn-test-XXXXXX") 
 
 InFolder::~InFolder() {
   std::error_code ignored;
+  // The fuzzers take their seeds from there.
+  if (const char* keep = std::getenv("CAIRN_KEEP_TEST_FILES")) {
+    fs::copy(folder_, keep / fs::path(folder_).filename(), ignored);
+  }
   fs::remove_all(folder_, ignored);
 }
 
@@ -118,6 +122,8 @@ std::string InFolder::Compile(const Words& sources, const Words& flags, const st
                  "-I" + SourcePath("tests/programs"),
                  "-o",
                  output};
+  if (const char* factor = std::getenv("CAIRN_TEST_SLOWDOWN"))
+    words.push_back(std::string("-DSLOWDOWN=") + factor);
   for (const std::string& source : sources)
     words.push_back(SourcePath("tests/programs") / fs::path(source));
   Must(words + flags);

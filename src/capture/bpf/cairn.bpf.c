@@ -10,7 +10,11 @@
 const volatile struct cairn_settings settings;
 
 #include "capture/bpf/kernel_types.h"
+#ifdef __TARGET_ARCH_aarch64
+#include "capture/bpf/aarch64/machine.h"
+#else
 #include "capture/bpf/x86_64/machine.h"
+#endif
 #include "capture/bpf/processes.h"
 #include "capture/bpf/slot.h"
 #include "capture/bpf/hand_over.h"

@@ -1,0 +1,76 @@
+// What the programs need to know about aarch64.
+#pragma once
+
+// This layout is part of the ptrace interface, so it needs no relocation.
+struct user_registers {
+  __u64 general[CAIRN_FAST_REGISTERS];  // The last is sp.
+  __u64 pc, state;
+};
+
+// The context of a perf_event program.
+struct bpf_perf_event_data {
+  struct user_registers regs;
+  __u64 sample_period;
+  __u64 addr;
+};
+
+#define RED_ZONE_BYTES 0
+// The head of a signal frame's record of vector registers, and where the interrupted sp lies from
+// it.
+#define SIGNAL_FRAME_MARK 0x0000021046508001ULL
+#define SIGNAL_FRAME_SP_OFFSET (-32)
+#define STATE_32_BIT 0x10
+
+static __always_inline int is_64_bit(const struct user_registers* from) {
+  return !(from->state & STATE_32_BIT);
+}
+
+static __always_inline __u64 pc_of(const struct user_registers* from) { return from->pc; }
+
+static __always_inline void copy_in_dwarf_order(const struct user_registers* from, __u64* to) {
+  __builtin_memcpy(to, from->general, sizeof from->general);
+}
+
+// At a function's first instruction, and where it returns.
+static __always_inline void copy_call(const struct user_registers* from, __u64* arguments,
+                                      __u64* result, __u64* sp) {
+#pragma unroll
+  for (int i = 0; i < 6; i++) arguments[i] = *(const volatile __u64*)&from->general[i];
+  *result = arguments[0], *sp = from->general[CAIRN_FAST_SP];
+}
+
+// Go code keeps its running goroutine here.
+static __always_inline __u64 go_register(const struct user_registers* from) {
+  return from->general[28];
+}
+
+// C libraries put a thread's control block at the top of its stack. The kernel notes the pointer
+// when a thread starts, and whenever it leaves a CPU.
+static __always_inline __u64 thread_pointer(struct task_struct* task) {
+  return task->thread.uw.tp_value;
+}
+
+struct pt_regs {
+  __u64 regs[31];
+  __u64 pstate;
+  __u64 orig_x0;
+  __s32 syscallno;
+} __attribute__((preserve_access_index));
+
+static __always_inline int may_have_mapped_code(const struct pt_regs* at_exit) {
+  enum { MMAP = 222, MPROTECT = 226, PKEY_MPROTECT = 288 };
+  const int call = at_exit->syscallno;
+  return (call == MMAP || call == MPROTECT || call == PKEY_MPROTECT) &&
+         (at_exit->regs[2] & PROT_EXEC);
+}
+
+static __always_inline __u64 system_call_number(const struct pt_regs* registers) {
+  const __u64 number = (__u32)registers->syscallno;
+  const int is_known = number < CAIRN_SYSTEM_CALLS && !(registers->pstate & STATE_32_BIT);
+  return is_known ? number : CAIRN_SYSTEM_CALLS - 1;
+}
+
+static __always_inline void copy_arguments(const struct pt_regs* from, __u64* to) {
+  to[0] = from->orig_x0, to[1] = from->regs[1], to[2] = from->regs[2];
+  to[3] = from->regs[3], to[4] = from->regs[4], to[5] = from->regs[5];
+}
