@@ -16,7 +16,10 @@ endif()
 add_compile_options(-pthread -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # GCC 12 warns wrongly inside std::string and std::optional.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-maybe-uninitialized>")
+# Clang warns of what libstdc++ 12 itself uses.
+add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>")
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/stage.cmake)
 
@@ -28,6 +31,9 @@ list(REMOVE_ITEM stages ${PROJECT_SOURCE_DIR}/src/base)
 foreach(stage src/base ${stages})
   add_subdirectory(${stage})
 endforeach()
+
+add_subdirectory(packaging)
+include(cmake/fuzzers.cmake)
 
 if(CAIRN_TESTS)
   enable_testing()

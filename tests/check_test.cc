@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <random>
 
+#include "support/bare_code.h"
 #include "support/machine.h"
 #include "support/recording.h"
-#include "unwind/module_rules.h"
 
 namespace cairn::test {
 namespace {
@@ -99,25 +99,11 @@ TEST_F(Check, RefusesWhatIsNoBinary) {
   EXPECT_THAT(outcome.err, HasSubstr("notes.txt"));
 }
 
-class BareCode : public Image {
- public:
-  explicit BareCode(std::string bytes) : bytes_(std::move(bytes)) {
-    segments_.push_back(
-        {.range = {ModuleAddress(kPageBytes), ModuleAddress(kPageBytes + bytes_.size())},
-         .bytes = AsBytes(bytes_),
-         .executable = true});
-  }
-
- private:
-  std::string bytes_;
-};
-
 size_t CountAnswers(const std::string& bytes, Machine machine) {
-  const BareCode code(bytes);
-  ModuleRules rules(code, SourceList::Parse("code"), {.architecture = ArchitectureOf(machine)});
+  BareCode code(bytes, machine);
   size_t answers = 0;
   for (size_t offset = 0; offset < bytes.size(); offset += bytes.size() / 64) {
-    answers += rules.RuleAt({ModuleAddress(kPageBytes + offset)}) != nullptr ? 1 : 0;
+    answers += code.RuleAt(offset) != nullptr ? 1 : 0;
   }
   return answers;
 }
@@ -134,10 +120,7 @@ TEST(CodeAnalysis, DataMostlyGetsNoAnswer) {
 
 TEST(CodeAnalysis, ContradictoryPathsGetNoAnswer) {
   // push rax; jz over the pop; pop rax; ret
-  const BareCode code(std::string("\x50\x74\x01\x58\xc3", 5));
-  ModuleRules rules(code, SourceList::Parse("code"),
-                    {.architecture = ArchitectureOf(Machine::kAmd64)});
-  EXPECT_EQ(rules.RuleAt({ModuleAddress(kPageBytes + 1)}), nullptr);
+  EXPECT_EQ(BareCode("\x50\x74\x01\x58\xc3", Machine::kAmd64).RuleAt(1), nullptr);
 }
 
 }  // namespace

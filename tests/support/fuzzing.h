@@ -1,0 +1,34 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "analysis/call_tree.h"
+#include "analysis/overview.h"
+#include "base/file_descriptor.h"
+
+namespace cairn::fuzzing {
+
+// An input as a file, for code that takes a path.
+class InputFile {
+ public:
+  explicit InputFile(Bytes bytes) : file_(memfd_create("input", MFD_CLOEXEC)) {
+    WriteAll(file_, bytes);
+  }
+  std::string path() const { return fmt::format("/proc/self/fd/{}", file_.get()); }
+
+ private:
+  FileDescriptor file_;
+};
+
+// A reader promises that all IDs are valid. Analyses rely on that, so they show where it is broken.
+inline void UseEveryPart(const Profile& profile) {
+  for (FunctionId id = 0; id < profile.functions.size(); ++id) profile.NameOf(id);
+  Summarize(profile, {});
+  for (const EventTable& table : profile.events) {
+    const View view(profile, {.event = table.kind.name});
+    CallTree::TopDown(WeightedPaths(view));
+  }
+}
+
+}  // namespace cairn::fuzzing
