@@ -21,6 +21,7 @@ std::string FieldText(const Profile& profile, FieldType type, int64_t value) {
   switch (type) {
     case FieldType::kAddress: return fmt::format("{:#x}", static_cast<uint64_t>(value));
     case FieldType::kText: return profile.strings[value];
+    case FieldType::kDuration: return value == INT64_MAX ? "never" : std::to_string(value);
     case FieldType::kThread: return value < 0 ? "" : ThreadText(profile, value);
     case FieldType::kStack: {
       std::vector<std::string> names;
