@@ -25,7 +25,9 @@ STEP void Work() {
 
 STEP void Copy() { std::strcpy(copy, text); }
 
-STEP void Descend(int levels, void (*bottom)()) { levels > 0 ? Descend(levels - 1, bottom) : bottom(); }
+STEP void Descend(int levels, void (*bottom)()) {
+  levels > 0 ? Descend(levels - 1, bottom) : bottom();
+}
 
 STEP void Signal(void (*handler)(int), int flags) {
   const stack_t stack = {.ss_sp = other_stack, .ss_size = sizeof other_stack};
@@ -54,7 +56,8 @@ STEP void Throw() {
 
 STEP void Thread() {
   pthread_t thread;
-  pthread_create(&thread, nullptr, [](void*) { return Work(), static_cast<void*>(nullptr); }, nullptr);
+  pthread_create(
+      &thread, nullptr, [](void*) { return Work(), static_cast<void*>(nullptr); }, nullptr);
   pthread_join(thread, nullptr);
 }
 
