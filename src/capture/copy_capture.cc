@@ -118,7 +118,7 @@ class CopyCapture : public PerfSource {
     const bool everywhere =
         target().all_processes || probe.any_task || !probe.uprobe_binary.empty();
     if (!probe.IsTracepoint()) attributes.exclude_idle = 1;
-    std::vector<uint64_t> ids = Open(attributes, everywhere, probe.filter);
+    std::vector<uint64_t> ids = Open(attributes, everywhere, probe.filter, probe.any_task);
     if (ids.empty() && errno == EACCES && !probe.IsTracepoint()) {
       attributes.exclude_kernel = attributes.exclude_callchain_kernel = 1;
       ids = Open(attributes, everywhere);

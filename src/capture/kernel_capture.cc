@@ -8,8 +8,6 @@
 namespace cairn {
 namespace {
 
-// A hand-over waits in the queue as its record, padded to this size, and then its pieces.
-constexpr size_t kHandOverBytes = 4096;
 // Each hand-over that is served spares later ones, so few are read before that.
 constexpr size_t kQueuedHandOverBytes = 1 << 20;
 constexpr size_t kAllQueuedBytes = 24 << 20;
@@ -22,7 +20,7 @@ std::span<const uint64_t> TakeWords(ByteReader& in, size_t count) {
 
 StackCopy ReadPieces(Bytes bytes, bool limited) {
   std::vector<StackCopy::Piece> pieces;
-  for (size_t at = kHandOverBytes; at < bytes.size(); at += sizeof(cairn_piece)) {
+  for (size_t at = 0; at < bytes.size(); at += sizeof(cairn_piece)) {
     const auto* piece = reinterpret_cast<const cairn_piece*>(&bytes[at]);
     pieces.push_back({ProcessAddress(piece->address), piece->bytes});
   }
@@ -57,7 +55,10 @@ class KernelCapture : public RecordSource {
   }
 
   void Deliver(Bytes bytes) override {
-    ByteReader in(bytes, "a BPF record");
+    // A hand-over waits in the queue as its pieces, and then its record.
+    size_t piece_bytes = 0;
+    while (bytes[piece_bytes] == CAIRN_RECORD_PIECE) piece_bytes += sizeof(cairn_piece);
+    ByteReader in(bytes.subspan(piece_bytes), "a BPF record");
     const auto record = in.Read<cairn_record>();
     const std::span<const uint64_t> user = TakeWords(in, record.user_words - record.label_words);
     const std::span<const uint64_t> labels = TakeWords(in, record.label_words);
@@ -75,7 +76,7 @@ class KernelCapture : public RecordSource {
     }
     std::optional<StackCopy> copy;
     if (IsHandOver(record)) {
-      copy = ReadPieces(bytes, record.type == CAIRN_RECORD_LIMITED_HAND_OVER);
+      copy = ReadPieces(bytes.first(piece_bytes), record.type == CAIRN_RECORD_LIMITED_HAND_OVER);
       // A waker that is not recorded has no generation, and gets no tables.
       HandOver hand_over{.memory = &*copy,
                          .tables = record.generation != 0 ? &tables_ : nullptr,
@@ -126,10 +127,7 @@ class KernelCapture : public RecordSource {
       std::vector<uint8_t>& pieces = PiecesOf(record.slot, record.time);
       pieces.insert(pieces.end(), bytes.begin(), bytes.end());
     } else if (IsHandOver(record)) {
-      static constexpr std::array<uint8_t, kHandOverBytes> kPadding{};
-      queue.Push(
-          *this, record.time,
-          {bytes, Bytes(kPadding).subspan(bytes.size()), PiecesOf(record.slot, record.time)});
+      queue.Push(*this, record.time, {PiecesOf(record.slot, record.time), bytes});
       ++handed_over_;
     } else {
       queue.Push(*this, record.time, {bytes});

@@ -34,14 +34,14 @@ FileDescriptor OpenCountingLosses(perf_event_attr& attributes, pid_t pid, int cp
 }  // namespace
 
 std::vector<uint64_t> PerfSource::Open(perf_event_attr attributes, bool everywhere,
-                                       const std::string& filter) {
+                                       const std::string& filter, bool in_recorder) {
   everywhere |= target_.all_processes;
   const bool at_exec = target_.from_exec && !everywhere;
   attributes.inherit = everywhere ? 0 : 1;
   attributes.disabled = attributes.sample_id_all = 1;
   attributes.enable_on_exec = at_exec ? 1 : 0;
   attributes.read_format = kFormatLost;
-  const std::string condition = everywhere ? WithoutRecorder(filter) : filter;
+  const std::string condition = everywhere && !in_recorder ? WithoutRecorder(filter) : filter;
   const std::vector<TaskId> anyone = {{.tid = static_cast<uint32_t>(kEveryProcess)}};
   std::vector<Event> opened;
   std::vector<uint64_t> ids;

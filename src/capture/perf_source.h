@@ -21,9 +21,10 @@ class PerfSource : public RecordSource {
   const Target& target() const { return target_; }
 
   // Opens the event for the target, or for every process, and returns the ID of each copy. On
-  // failure it returns none, and errno says why.
+  // failure it returns none, and errno says why. An interrupt can arrive in the recorder too, so
+  // events that must not be missed there say so.
   std::vector<uint64_t> Open(perf_event_attr attributes, bool everywhere = false,
-                             const std::string& filter = "");
+                             const std::string& filter = "", bool in_recorder = false);
   // How many records each copy has lost, by its ID. It is empty before Linux 6.0.
   std::vector<std::pair<uint64_t, uint64_t>> ReadLosses() const;
   void MapRings(size_t bytes, size_t least_bytes);

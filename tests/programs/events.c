@@ -90,8 +90,9 @@ FRAME void crowd(void) {
   printf("%f\n", milliseconds(CLOCK_PROCESS_CPUTIME_ID));
 }
 
-FRAME int use_file(const char* path) {
+FRAME int use_file(const char* name) {
   enum { SIZE = 65536 };
+  const char* path = strdupa(name);  // A copy of the stack then holds it.
   char* bytes = aligned_alloc(4096, SIZE);
   memset(bytes, 1, SIZE);
   const int file = open(path, O_CREAT | O_RDWR, 0600);

@@ -114,14 +114,13 @@ class SchedulerTracer : public Tracer {
     return probe;
   }
 
-  // The kernel reports a wake to the events of both threads, so one from outside is seen too, and
-  // one from inside is seen twice.
+  // Timers and other processes wake threads too, so it watches the whole machine.
   Probe WakeTracepoint(const std::vector<KindId>& kinds) {
     const Tracepoint tracepoint = context_.tracefs.Get("sched:sched_waking");
     Probe probe = tracepoint.MakeProbe(wake_stacks_);
     probe.kernel_stack = wake_kind_.has_value();
     probe.kinds = kinds;
-    probe.any_task = context_.followed.all_processes;
+    probe.any_task = true;
     probe.handle = [this, field = tracepoint.FieldNamed("pid"),
                     same_ids = InFirstPidNamespace()](const RawEvent& event) {
       const auto kernel_tid = static_cast<uint32_t>(field.Number(event.payload));
@@ -130,10 +129,6 @@ class SchedulerTracer : public Tracer {
           same_ids ? kernel_tid : (known != by_kernel_tid_.end() ? known->second.tid : 0);
       const auto woken = context_.followed.pid_by_tid.find(tid);
       if (woken == context_.followed.pid_by_tid.end()) return;
-      const bool twice = context_.followed.Has(event.stack.task.tid) && event.stack.task.tid != tid;
-      uint32_t& awaited = second_reports_[event.cpu];
-      if (std::exchange(awaited, 0) == tid && twice) return;
-      if (twice && !context_.followed.all_processes) awaited = tid;
       Wake(event, {woken->second, tid}, "");
     };
     return probe;
@@ -211,7 +206,6 @@ class SchedulerTracer : public Tracer {
   bool wake_stacks_ = false;
   absl::flat_hash_map<uint32_t, TaskId> by_kernel_tid_;
   absl::flat_hash_map<uint32_t, ThreadId> threads_;
-  absl::flat_hash_map<uint32_t, uint32_t> second_reports_;  // The woken thread, by CPU.
 };
 
 }  // namespace
