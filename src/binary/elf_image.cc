@@ -46,7 +46,7 @@ ElfImage::ElfImage(MappedFile file, std::string path)
   if (const ssize_t length = dwelf_elf_gnu_build_id(elf(), &id); length > 0) {
     build_id_ = absl::BytesToHexString({static_cast<const char*>(id), static_cast<size_t>(length)});
   }
-  if (header.e_entry != 0 && IsProgram(header.e_type)) {
+  if (header.e_entry != 0 && IsProgram(header.e_type, ModuleAddress(header.e_entry))) {
     program_entry_ = ModuleAddress(header.e_entry);
   }
   fingerprint_ = Fingerprint();
@@ -113,8 +113,11 @@ void ElfImage::ReadSections() {
 }
 
 // Older linkers give every library an entry, at whatever code comes first.
-bool ElfImage::IsProgram(uint16_t type) const {
-  const bool could_be_dynamic_linker = !FindDynamicEntry(DT_NEEDED) && !FindDynamicEntry(DT_INIT);
+bool ElfImage::IsProgram(uint16_t type, ModuleAddress entry) const {
+  const Section* text = FindSection(".text");
+  const bool could_be_dynamic_linker =
+      !FindDynamicEntry(DT_NEEDED) &&
+      (!FindDynamicEntry(DT_INIT) || (text != nullptr && text->range.start != entry));
   return type == ET_EXEC || FindProgramHeader(PT_INTERP) || could_be_dynamic_linker ||
          (FindDynamicEntry(DT_FLAGS_1).value_or(0) & DF_1_PIE) != 0;
 }

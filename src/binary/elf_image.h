@@ -59,7 +59,7 @@ class ElfImage : public Image {
 
   void ReadProgramHeaders();
   void ReadSections();
-  bool IsProgram(uint16_t type) const;
+  bool IsProgram(uint16_t type, ModuleAddress entry) const;
   uint32_t Fingerprint() const;
 
   MappedFile file_;

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/file_descriptor.h"
+#include "ingest/proc_maps.h"
 
 namespace cairn {
 namespace {
@@ -48,26 +49,6 @@ void AddThreads(uint32_t pid, Target& target) {
 
 uint64_t Hex(absl::string_view text) {
   return std::strtoull(std::string(text).c_str(), nullptr, 16);
-}
-
-// Absent unless the line of /proc/PID/maps describes code.
-std::optional<MapRecord> ParseMapping(absl::string_view line) {
-  enum Column : uint8_t { kRange, kPermissions, kOffset, kDevice, kInode, kPath };
-  const std::vector<absl::string_view> columns = absl::StrSplit(line, absl::MaxSplits(' ', kPath));
-  if (columns.size() < kPath || columns[kPermissions].find('x') == absl::string_view::npos) {
-    return std::nullopt;
-  }
-  const std::pair<std::string, std::string> range = absl::StrSplit(columns[kRange], '-');
-  const std::pair<std::string, std::string> device = absl::StrSplit(columns[kDevice], ':');
-  MapRecord map{.range = {ProcessAddress(Hex(range.first)), ProcessAddress(Hex(range.second))},
-                .offset = FileOffset(Hex(columns[kOffset])),
-                .device = Hex(device.first) | Hex(device.second) << 32};
-  if (columns.size() > kPath)
-    map.path = std::string(absl::StripLeadingAsciiWhitespace(columns[kPath]));
-  if (map.path.empty()) map.path = "//anon";
-  if (map.path == "[vsyscall]" || !absl::SimpleAtoi(columns[kInode], &map.inode))
-    return std::nullopt;
-  return map;
 }
 
 class LiveMemory : public Memory {
@@ -153,18 +134,9 @@ std::optional<std::string> ThreadName(TaskId task) {
 }
 
 std::vector<MapRecord> ReadMappings(uint32_t pid) {
-  std::string maps = ReadFile(fmt::format("/proc/{}/maps", pid)).value_or("");
-  if (maps.empty()) {
-    // The main thread may have exited before the others.
-    const std::vector<uint32_t> tids = NumberedEntries(fmt::format("/proc/{}/task", pid));
-    if (tids.size() > 1) maps = ReadFile(TaskFile({pid, tids.back()}, "maps")).value_or("");
-  }
   std::vector<MapRecord> records;
-  for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
-    if (std::optional<MapRecord> map = ParseMapping(line)) {
-      map->pid = pid;
-      records.push_back(std::move(*map));
-    }
+  for (const auto& [record, executable] : ListMappings(pid)) {
+    if (executable) records.push_back(record);
   }
   return records;
 }

@@ -3,6 +3,8 @@
 #include <absl/strings/str_join.h>
 #include <sys/utsname.h>
 
+#include <set>
+
 #include "base/error.h"
 #include "capture/copy_capture.h"
 #include "capture/heap/heap_capture.h"
@@ -18,6 +20,16 @@ IngestOptions Live(IngestOptions options) {
   options.live = true;
   options.boot_id = BootId();
   return options;
+}
+
+// Other names can be added later, but these need another run.
+std::set<std::string> AdviceOnGeneratedCode(const Profile& profile) {
+  std::set<std::string> advice;
+  for (const Module& module : profile.modules) {
+    if (module.identity.kind == ModuleKind::kGenerated) advice.insert(module.naming_advice);
+  }
+  advice.erase("");
+  return advice;
 }
 
 }  // namespace
@@ -114,6 +126,7 @@ RecordTotals Session::Finish() {
   }
   Flush(end);
   NameFrames(builder_, ingest_.modules());
+  for (const std::string& advice : AdviceOnGeneratedCode(builder_.profile())) options_.warn(advice);
   writer_.Finish(builder_);
   totals_.file_bytes = output_.size();
   return totals_;

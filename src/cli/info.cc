@@ -27,6 +27,23 @@ std::optional<Nanoseconds> UnsampledCpu(const Profile& profile) {
   return *charged - std::min(*charged, sampled);
 }
 
+// Their functions have names, but some of their debug info could not be read.
+std::vector<const Module*> PartlyNamed(const Profile& profile) {
+  std::vector<bool> named(profile.modules.size(), true);
+  for (FrameId id = 0; id < profile.frames.size(); ++id) {
+    const std::span<const Line> lines = profile.LinesOf(id);
+    if (lines.empty() || profile.functions[lines[0].function].name == 0) {
+      named[profile.frames[id].module] = false;
+    }
+  }
+  std::vector<const Module*> modules;
+  for (ModuleId id = 0; id < profile.modules.size(); ++id) {
+    if (named[id] && !profile.modules[id].naming_advice.empty())
+      modules.push_back(&profile.modules[id]);
+  }
+  return modules;
+}
+
 Json ProcessesToJson(const Overview& overview) {
   Json processes = Json::Array();
   for (const ProcessTotal& process : overview.processes) {
@@ -64,6 +81,10 @@ Json ToJson(const Profile& profile, const Overview& overview) {
     nameless.Push(Json::Object(
         {{"module", module.identity.path}, {"stacks", stacks}, {"fix", module.naming_advice}}));
   }
+  Json unread = Json::Array();
+  for (const Module* module : PartlyNamed(profile)) {
+    unread.Push(Json::Object({{"module", module->identity.path}, {"fix", module->naming_advice}}));
+  }
   Json warnings = Json::Array();
   for (const std::string& warning : profile.warnings) warnings.Push(warning);
   Json document = Json::Document({{"duration_s", InUnits(profile.Duration(), kSecond)},
@@ -71,6 +92,7 @@ Json ToJson(const Profile& profile, const Overview& overview) {
                                   {"processes", ProcessesToJson(overview)},
                                   {"stacks", StacksToJson(profile, overview.health)},
                                   {"nameless_modules", nameless},
+                                  {"unread_debug_info", unread},
                                   {"warnings", warnings}});
   for (const std::string_view key : {facts::kCommand, facts::kCapture}) {
     if (profile.facts.contains(key)) document.Set(key, facts::Text(profile, key));
@@ -171,6 +193,17 @@ void PrintGap(const FramePointerGap& gap, Output& out) {
                     Percent(gap.in_first_bytes, gap.samples), gap.prologue_bytes));
 }
 
+void PrintUnreadDebugInfo(const Profile& profile, Output& out) {
+  bool first = true;
+  for (const Module* module : PartlyNamed(profile)) {
+    if (std::exchange(first, false)) {
+      out.Line();
+      out.Heading("Modules that lack lines or inlined calls");
+    }
+    out.Prose(fmt::format("  {}: {}", module->identity.FileName(), module->naming_advice));
+  }
+}
+
 class Info : public ReadingCommand {
   void Present(const Profile& profile, Output& out) override {
     Select(profile);
@@ -198,6 +231,7 @@ class Info : public ReadingCommand {
     if (gap) PrintGap(*gap, out);
     PrintProcesses(overview, out);
     PrintNameless(profile, overview, out);
+    PrintUnreadDebugInfo(profile, out);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "ingest/elf_module.h"
 
+#include "symbols/debuginfod.h"
 #include "symbols/elf_namer.h"
 
 namespace cairn {
@@ -7,12 +8,15 @@ namespace {
 
 class ElfModule : public LoadedModule {
  public:
-  ElfModule(std::unique_ptr<ElfImage> image, std::string build_id, const SourceList& sources,
-            const SearchPaths& paths)
+  ElfModule(std::unique_ptr<ElfImage> image, ModuleIdentity identity, const SourceList& sources,
+            SearchPaths paths)
       : image_(std::move(image)),
-        build_id_(std::move(build_id)),
+        identity_(std::move(identity)),
         sources_(sources),
-        paths_(paths) {}
+        paths_(std::move(paths)) {
+    // A container's mounts may be gone by the time that names are needed.
+    if (paths_.root) DebugImage();
+  }
 
   const Image* image() const override { return image_.get(); }
   ModuleRules* RulesIfLoaded() const override { return rules_.get(); }
@@ -26,6 +30,12 @@ class ElfModule : public LoadedModule {
   }
 
   std::unique_ptr<Namer> OpenNamer() override {
+    if (DebugImage() == nullptr && !(Usable() && HasDwarf(*image_)) &&
+        identity_.kind == ModuleKind::kFile) {
+      Download download = DownloadDebugImage(identity_.build_id, identity_.path);
+      debug_ = std::move(download.image);
+      download_failure_ = download.failure;
+    }
     const ElfImage* image = Usable() ? image_.get() : DebugImage();
     return image != nullptr ? std::make_unique<ElfNamer>(*image, DebugImage(), paths_) : nullptr;
   }
@@ -33,7 +43,11 @@ class ElfModule : public LoadedModule {
   std::string NamingAdvice() override {
     if (!Usable()) return "the binary is missing or was replaced; give its folder with --symbols";
     if (image_->truncated()) return "the binary is cut short; give a whole one with --symbols";
-    return "the binary is stripped; install its debug symbols, or give them with --symbols";
+    const std::string stripped =
+        "the binary is stripped; install its debug symbols, or give them with --symbols";
+    if (!download_failure_.empty()) return stripped + "; " + download_failure_;
+    const bool could_download = !HasDebugServers() && !identity_.build_id.empty();
+    return could_download ? stripped + " or DEBUGINFOD_URLS" : stripped;
   }
 
  private:
@@ -42,7 +56,7 @@ class ElfModule : public LoadedModule {
   const ElfImage* DebugImage() {
     if (!std::exchange(searched_, true)) {
       if (!Usable()) {
-        debug_ = FindDebugImage(build_id_, paths_);
+        debug_ = FindDebugImage(identity_.build_id, paths_);
       } else if (!HasDwarf(*image_)) {
         debug_ = FindDebugImage(*image_, paths_);
       }
@@ -51,9 +65,10 @@ class ElfModule : public LoadedModule {
   }
 
   std::unique_ptr<ElfImage> image_;
-  std::string build_id_;
+  ModuleIdentity identity_;
   const SourceList& sources_;
-  const SearchPaths& paths_;
+  SearchPaths paths_;
+  std::string download_failure_;
   bool searched_ = false;
   std::unique_ptr<ElfImage> debug_;
   std::unique_ptr<ModuleRules> rules_;
@@ -64,7 +79,7 @@ class ElfModule : public LoadedModule {
 std::unique_ptr<LoadedModule> LoadElfModule(std::unique_ptr<ElfImage> image,
                                             const ModuleIdentity& identity,
                                             const SourceList& sources, const SearchPaths& paths) {
-  return std::make_unique<ElfModule>(std::move(image), identity.build_id, sources, paths);
+  return std::make_unique<ElfModule>(std::move(image), identity, sources, paths);
 }
 
 }  // namespace cairn

@@ -7,7 +7,8 @@
 
 namespace cairn {
 
-// The image may be null; a debug file can still name its frames. The rest must outlive the result.
+// The image may be null; a debug file can still name its frames. The sources must outlive the
+// result.
 std::unique_ptr<LoadedModule> LoadElfModule(std::unique_ptr<ElfImage> image,
                                             const ModuleIdentity& identity,
                                             const SourceList& sources, const SearchPaths& paths);

@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -18,7 +16,7 @@ bool HasInode(const FileDescriptor& file, uint64_t inode) {
 }
 
 // A deleted file's inode number is soon used again, so the file must also be old enough.
-bool IsMappedFile(const FileDescriptor& file, const MapRecord& record) {
+bool IsMappedFile(const FileDescriptor& file, const MapRecord& record, bool in_own_root) {
   struct stat status{};
   struct statfs system{};
   if (!file || fstat(file.get(), &status) != 0 || fstatfs(file.get(), &system) != 0) return false;
@@ -27,35 +25,66 @@ bool IsMappedFile(const FileDescriptor& file, const MapRecord& record) {
   const Nanoseconds changed = status.st_ctim.tv_sec * kSecond + status.st_ctim.tv_nsec;
   const Nanoseconds now = Now(CLOCK_REALTIME);
   const bool changed_since = changed <= now && now - changed < Now() - record.time;
-  return (status.st_ino == record.inode || renumbered) && !changed_since;
+  return (status.st_ino == record.inode || (renumbered && in_own_root)) && !changed_since;
+}
+
+FileDescriptor OpenFolder(const std::string& path) {
+  return FileDescriptor(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+FileDescriptor TryOpenRootOf(uint32_t pid) { return OpenFolder(fmt::format("/proc/{}/root", pid)); }
+
+// A new mount namespace starts with the same folders, as other mounts.
+bool IsSameRoot(const FileDescriptor& one, const FileDescriptor& other) {
+  const auto mount_of = [](const FileDescriptor& folder) {
+    struct statx status{};
+    statx(folder.get(), "", AT_EMPTY_PATH, STATX_MNT_ID, &status);
+    return status.stx_mnt_id;
+  };
+  return IsSameFile(one, other) && mount_of(one) == mount_of(other);
 }
 
 }  // namespace
 
 FileDescriptor OpenRootOf(uint32_t pid) {
-  constexpr int kFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
-  FileDescriptor root(open(fmt::format("/proc/{}/root", pid).c_str(), kFlags));
-  return root ? std::move(root) : FileDescriptor(open("/", kFlags));
+  FileDescriptor root = TryOpenRootOf(pid);
+  return root ? std::move(root) : OpenFolder("/");
 }
 
-FileDescriptor OpenInRoot(const FileDescriptor& root, const std::string& path) {
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  const FileDescriptor found(
-      static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
-  return found ? OpenRegularFile(fmt::format("/proc/self/fd/{}", found.get())) : FileDescriptor();
-}
-
-FileDescriptor OpenMappedBinary(const MapRecord& record, const std::string& path) {
+FileDescriptor OpenMappedBinary(const MapRecord& record, const std::string& path,
+                                bool may_be_ours) {
   for (const std::string& link : {fmt::format("/proc/{}/map_files/{:x}-{:x}", record.pid,
                                               record.range.start.value, record.range.end.value),
                                   fmt::format("/proc/{}/exe", record.pid)}) {
     if (FileDescriptor file = OpenRegularFile(link); HasInode(file, record.inode)) return file;
   }
   if (!path.starts_with('/')) return {};
-  if (FileDescriptor file = OpenInRoot(OpenRootOf(record.pid), path); IsMappedFile(file, record))
-    return file;
+  const FileDescriptor root = TryOpenRootOf(record.pid);
+  if (FileDescriptor file = OpenInRoot(root, path); IsMappedFile(file, record, true)) return file;
   FileDescriptor file = OpenRegularFile(path);
-  return IsMappedFile(file, record) ? std::move(file) : FileDescriptor();
+  return IsMappedFile(file, record, !root && may_be_ours) ? std::move(file) : FileDescriptor();
+}
+
+ForeignRoots::Root ForeignRoots::Remember(FileDescriptor root) {
+  constexpr size_t kMostRoots = 32;
+  if (!root || IsSameRoot(root, OpenFolder("/"))) return nullptr;
+  for (const Root& known : roots_) {
+    if (IsSameRoot(*known, root)) return known;
+  }
+  if (roots_.size() == kMostRoots) roots_.pop_back();
+  return roots_.emplace_front(std::make_shared<FileDescriptor>(std::move(root)));
+}
+
+ForeignRoots::Opened ForeignRoots::Open(const MapRecord& record, const std::string& path) {
+  Root own = Remember(TryOpenRootOf(record.pid));
+  if (FileDescriptor file = OpenMappedBinary(record, path, roots_.empty())) {
+    return {std::move(file), std::move(own)};
+  }
+  for (const Root& root : roots_) {
+    FileDescriptor file = OpenInRoot(*root, path);
+    if (IsMappedFile(file, record, false)) return {std::move(file), root};
+  }
+  return {};
 }
 
 }  // namespace cairn

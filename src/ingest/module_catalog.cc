@@ -4,7 +4,7 @@
 #include "base/file_descriptor.h"
 #include "ingest/elf_module.h"
 #include "ingest/generated_module.h"
-#include "ingest/mapped_binary.h"
+#include "ingest/proc_maps.h"
 #include "symbols/kernel_namer.h"
 
 namespace cairn {
@@ -48,7 +48,8 @@ std::unique_ptr<LoadedModule>& ModuleCatalog::SlotOf(ModuleId id) {
   return loaded_[id];
 }
 
-ModuleId ModuleCatalog::Add(ModuleIdentity identity, std::unique_ptr<ElfImage> image) {
+ModuleId ModuleCatalog::Add(ModuleIdentity identity, std::unique_ptr<ElfImage> image,
+                            ForeignRoots::Root root) {
   if (image) {
     identity.build_id = image->build_id();
     identity.fingerprint = image->fingerprint();
@@ -57,7 +58,9 @@ ModuleId ModuleCatalog::Add(ModuleIdentity identity, std::unique_ptr<ElfImage> i
   std::unique_ptr<LoadedModule>& slot = SlotOf(id);
   if (slot && slot->ChangedOnDisk()) outdated_.push_back(std::move(slot));
   if (!slot) {
-    slot = LoadElfModule(std::move(image), identity, options_.sources, options_.search_paths);
+    SearchPaths paths = options_.search_paths;
+    paths.root = std::move(root);
+    slot = LoadElfModule(std::move(image), identity, options_.sources, paths);
   }
   return id;
 }
@@ -76,19 +79,20 @@ std::optional<ModuleId> ModuleCatalog::OpenFile(const MapRecord& record) {
   const ModuleIdentity identity{is_vdso ? ModuleKind::kVdso : ModuleKind::kFile,
                                 WithoutDeletedMark(record.path), record.build_id};
   std::unique_ptr<ElfImage> image;
+  ForeignRoots::Opened opened;
   if (!options_.live) {
     image = FindBinary(identity, options_.search_paths);
   } else if (is_own_vdso) {
     image = ElfImage::OwnVdso();
-  } else if (const FileDescriptor file = OpenMappedBinary(record, identity.path)) {
+  } else if (opened = roots_.Open(record, identity.path); opened.file) {
     try {
-      image = std::make_unique<ElfImage>(MappedFile::Private(file), identity.path);
+      image = std::make_unique<ElfImage>(MappedFile::Private(opened.file), identity.path);
     } catch (const Error&) {
       return std::nullopt;
     }
   }
   if (!image && record.path.starts_with("/memfd:")) return std::nullopt;
-  return by_file_[key] = Add(identity, std::move(image));
+  return by_file_[key] = Add(identity, std::move(image), opened.root);
 }
 
 ModuleId ModuleCatalog::GeneratedCodeOf(uint32_t pid) {
@@ -128,6 +132,9 @@ Mapping ModuleCatalog::Resolve(const MapRecord& record) {
       return mapping;
     }
   }
+  const std::optional<MapRecord> original =
+      options_.live ? FindOriginalOfCopy(record) : std::nullopt;
+  if (original && original->path != record.path) return Resolve(*original);
   mapping.module = GeneratedCodeOf(record.pid);
   if (options_.live && JitFiles::IsJitDump(record.path)) {
     Load(mapping.module);

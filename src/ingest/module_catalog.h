@@ -8,6 +8,7 @@
 
 #include "binary/address_space.h"
 #include "ingest/loaded_module.h"
+#include "ingest/mapped_binary.h"
 #include "ingest/records.h"
 #include "profile/builder.h"
 #include "symbols/debug_files.h"
@@ -55,7 +56,7 @@ class ModuleCatalog {
 
   std::optional<ModuleId> OpenFile(const MapRecord& record);
   ModuleId GeneratedCodeOf(uint32_t pid);
-  ModuleId Add(ModuleIdentity identity, std::unique_ptr<ElfImage> image);
+  ModuleId Add(ModuleIdentity identity, std::unique_ptr<ElfImage> image, ForeignRoots::Root root);
   std::unique_ptr<LoadedModule>& SlotOf(ModuleId id);
 
   ProfileBuilder& builder_;
@@ -63,6 +64,7 @@ class ModuleCatalog {
   std::vector<std::unique_ptr<LoadedModule>> loaded_;
   std::vector<std::unique_ptr<LoadedModule>> outdated_;  // Their rules may still be pointed at.
   absl::flat_hash_map<FileKey, ModuleId> by_file_;
+  ForeignRoots roots_;
   std::optional<ModuleId> kernel_;
   absl::flat_hash_map<uint32_t, ModuleId> generated_by_pid_;
   absl::flat_hash_map<ModuleId, uint32_t> pid_of_generated_;

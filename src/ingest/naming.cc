@@ -4,6 +4,8 @@
 #include <atomic>
 #include <thread>
 
+#include "symbols/debuginfod.h"
+
 namespace cairn {
 namespace {
 
@@ -43,7 +45,8 @@ void Run(Job& job, const Profile& profile) {
     if (!names.function_start && function.empty()) names.function_start = frame.address;
     any_nameless |= function.empty();
   }
-  if (any_nameless) job.advice = job.loaded->NamingAdvice();
+  if (namer) job.advice = namer->Problem();
+  if (any_nameless && job.advice.empty()) job.advice = job.loaded->NamingAdvice();
 }
 
 void RunAll(std::vector<Job>& jobs, const Profile& profile, const NamingProgress& progress) {
@@ -66,6 +69,10 @@ bool IsBetter(const AddressNames& found, std::span<const Line> known, const Prof
   if (known.empty()) return true;
   if (found.lines.front().function.empty()) return false;
   return profile.functions[known.front().function].name == 0 || found.lines.back().line != 0;
+}
+
+bool LacksNames(const Module& module) {
+  return module.identity.kind == ModuleKind::kFile && !module.naming_advice.empty();
 }
 
 void Store(const Job& job, ProfileBuilder& builder) {
@@ -93,15 +100,19 @@ void Store(const Job& job, ProfileBuilder& builder) {
 void NameFrames(ProfileBuilder& builder, ModuleCatalog& modules, bool improve,
                 const NamingProgress& progress) {
   const Profile& profile = builder.profile();
+  const bool can_download = HasDebugServers();
   std::vector<Job> jobs(profile.modules.size());
   for (FrameId id = 0; id < profile.frames.size(); ++id) {
     const Frame& frame = profile.frames[id];
-    if (profile.LinesOf(id).empty() || (improve && !frame.Has(Frame::kNoAddress))) {
+    const bool again = improve || (can_download && LacksNames(profile.modules[frame.module]));
+    if (profile.LinesOf(id).empty() || (again && !frame.Has(Frame::kNoAddress))) {
       jobs[frame.module].module = frame.module;
       jobs[frame.module].frames.push_back(id);
     }
   }
   std::erase_if(jobs, [](const Job& job) { return job.frames.empty(); });
+  // Downloads share a time limit, so the modules that matter most go first.
+  std::ranges::stable_sort(jobs, std::greater(), [](const Job& job) { return job.frames.size(); });
   for (Job& job : jobs) {
     progress(&job - jobs.data(), 2 * jobs.size(), job.module);
     job.loaded = &modules.Load(job.module);
@@ -114,7 +125,8 @@ Profile WithNames(Profile profile, const SearchPaths& paths) {
   const bool improve = !paths.folders.empty();
   const bool all_named = profile.frame_lines.size() == profile.frames.size() &&
                          std::ranges::all_of(profile.frame_lines, &LineSpan::count);
-  if (all_named && !improve) return profile;
+  const bool can_download = HasDebugServers() && std::ranges::any_of(profile.modules, LacksNames);
+  if (all_named && !improve && !can_download) return profile;
   ProfileBuilder builder(std::move(profile));
   ModuleCatalog modules(builder, {.search_paths = paths});
   NameFrames(builder, modules, improve);

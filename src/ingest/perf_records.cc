@@ -102,6 +102,10 @@ void PerfRecordReader::ReadUserState(ByteReader& in, PerfSample& sample) const {
     if (index < order.size() && order[index] != kNoRegister)
       sample.registers.Set(order[index], value);
   }
+  const std::optional<uint64_t> pc = sample.registers.Get(architecture_->pc);
+  if (sample.register_abi == PERF_SAMPLE_REGS_ABI_32 && sample.user_chain.empty() && pc) {
+    sample.user_chain.push_back(*pc);
+  }
   sample.stack_was_copied = Has(PERF_SAMPLE_STACK_USER);
   if (!sample.stack_was_copied) return;
   sample.stack = in.Take(in.Read<uint64_t>());

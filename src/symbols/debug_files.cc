@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/root_folder.h"
 
 namespace cairn {
 namespace {
@@ -31,6 +32,20 @@ std::unique_ptr<ElfImage> OpenIf(const fs::path& path, Test wanted) {
 std::unique_ptr<ElfImage> FirstOf(const std::vector<fs::path>& paths, Test wanted) {
   for (const fs::path& path : paths) {
     if (auto image = OpenIf(path, wanted)) return image;
+  }
+  return nullptr;
+}
+
+std::unique_ptr<ElfImage> FirstInRoot(const std::vector<fs::path>& candidates,
+                                      const SearchPaths& paths, Test wanted) {
+  for (const fs::path& path : candidates) {
+    try {
+      const FileDescriptor file = OpenFile(path, paths);
+      auto image = file ? std::make_unique<ElfImage>(MappedFile::Private(file), path) : nullptr;
+      if (image && wanted(*image)) return image;
+    } catch (const Error&) {
+      continue;
+    }
   }
   return nullptr;
 }
@@ -76,17 +91,24 @@ std::unique_ptr<ElfImage> FollowDebugLink(const ElfImage& image, const SearchPat
   if (link == nullptr) return nullptr;
   const fs::path name = fs::path(link).filename();
   const fs::path folder = fs::path(image.path()).parent_path();
-  std::vector<fs::path> candidates = {folder / name, folder / ".debug" / name,
-                                      kSystemFolder / folder.relative_path() / name};
-  for (const fs::path more : paths.folders) candidates.push_back(more / name);
-  return FirstOf(candidates, [&](const ElfImage& debug) {
+  const auto matches = [&](const ElfImage& debug) {
     if (!HasSymbols(debug) || debug.path() == image.path()) return false;
     if (!image.build_id().empty()) return debug.build_id() == image.build_id();
     return crc32_z(0, debug.file_bytes().data(), debug.file_bytes().size()) == checksum;
-  });
+  };
+  std::vector<fs::path> candidates = {folder / name, folder / ".debug" / name,
+                                      kSystemFolder / folder.relative_path() / name};
+  if (auto debug = FirstInRoot(candidates, paths, matches)) return debug;
+  candidates.clear();
+  for (const fs::path more : paths.folders) candidates.push_back(more / name);
+  return FirstOf(candidates, matches);
 }
 
 }  // namespace
+
+FileDescriptor OpenFile(const std::string& path, const SearchPaths& paths) {
+  return paths.root ? OpenInRoot(*paths.root, path) : OpenRegularFile(path);
+}
 
 bool HasDwarf(const ElfImage& image) {
   const Section* info = image.FindSection(".debug_info");
@@ -129,6 +151,8 @@ std::unique_ptr<ElfImage> FindDebugImage(const std::string& build_id, const Sear
     return with_symbols(image) && HasDwarf(image);
   };
   if (auto image = FirstOf(candidates, with_symbols)) return image;
+  if (auto image = paths.root ? FirstInRoot(candidates, paths, with_symbols) : nullptr)
+    return image;
   if (auto image = SearchFolders(paths, with_dwarf)) return image;
   return SearchFolders(paths, with_symbols);
 }
@@ -138,17 +162,26 @@ std::unique_ptr<ElfImage> FindDebugImage(const ElfImage& image, const SearchPath
   return FindDebugImage(image.build_id(), paths);
 }
 
-std::unique_ptr<ElfImage> FindSharedDebugImage(const ElfImage& image, const SearchPaths& paths) {
+std::optional<ModuleIdentity> SharedDebugLink(const ElfImage& image) {
   const Section* section = image.FindSection(".gnu_debugaltlink");
-  const std::string link(section != nullptr ? AsText(image.Contents(*section)) : "");
-  const size_t end = link.find('\0');
-  if (end == std::string::npos) return nullptr;
-  const std::string build_id = absl::BytesToHexString(link.substr(end + 1));
-  const auto matches = [&](const ElfImage& shared) { return shared.build_id() == build_id; };
-  std::vector<fs::path> candidates = BuildIdPaths(build_id, paths, ".debug");
-  std::error_code error;
-  candidates.push_back(fs::canonical(image.path(), error).parent_path() / link.substr(0, end));
+  if (section == nullptr) return std::nullopt;
+  const std::string link(AsText(image.Contents(*section)));
+  const size_t end = std::min(link.find('\0'), link.size());
+  return ModuleIdentity{
+      .path = link.substr(0, end),
+      .build_id = absl::BytesToHexString(link.substr(std::min(end + 1, link.size())))};
+}
+
+std::unique_ptr<ElfImage> FindSharedDebugImage(const ElfImage& image, const SearchPaths& paths) {
+  const std::optional<ModuleIdentity> link = SharedDebugLink(image);
+  if (!link || link->build_id.empty()) return nullptr;
+  const auto matches = [&](const ElfImage& shared) { return shared.build_id() == link->build_id; };
+  std::vector<fs::path> candidates = BuildIdPaths(link->build_id, paths, ".debug");
   if (auto shared = FirstOf(candidates, matches)) return shared;
+  std::error_code error;
+  const fs::path own = paths.root ? fs::path(image.path()) : fs::canonical(image.path(), error);
+  candidates.push_back(own.parent_path() / link->path);
+  if (auto shared = FirstInRoot(candidates, paths, matches)) return shared;
   return SearchFolders(paths, matches);
 }
 

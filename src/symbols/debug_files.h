@@ -14,7 +14,12 @@ struct SearchPaths {
   std::vector<std::string> folders;
   // If so, what lies at a module's path counts only if the module has an identity to check.
   bool from_other_machine = false;
+  // That of the process, if it is not Cairn's. Paths that a binary names are resolved inside it.
+  std::shared_ptr<const FileDescriptor> root;
 };
+
+// Opens a regular file whose path came from a process or a binary.
+FileDescriptor OpenFile(const std::string& path, const SearchPaths& paths);
 
 bool HasDwarf(const ElfImage& image);
 
@@ -24,7 +29,9 @@ std::unique_ptr<ElfImage> FindBinary(const ModuleIdentity& identity, const Searc
 std::unique_ptr<ElfImage> FindDebugImage(const ElfImage& image, const SearchPaths& paths);
 // The same by build ID alone, for a binary that is not at hand.
 std::unique_ptr<ElfImage> FindDebugImage(const std::string& build_id, const SearchPaths& paths);
-// The file into which dwz moved what several debug files share.
+// The build ID and the path of the file into which dwz moved what several debug files share.
+std::optional<ModuleIdentity> SharedDebugLink(const ElfImage& image);
+// That file.
 std::unique_ptr<ElfImage> FindSharedDebugImage(const ElfImage& image, const SearchPaths& paths);
 
 }  // namespace cairn

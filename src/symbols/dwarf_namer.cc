@@ -3,11 +3,14 @@
 #include <absl/container/flat_hash_map.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <deque>
 
+#include "symbols/debuginfod.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf_parts.h"
 
 namespace cairn {
 namespace {
@@ -78,10 +81,14 @@ std::string FullPath(Dwarf_Die* unit, const char* file) {
 
 class DwarfNamer : public Namer {
  public:
-  DwarfNamer(DwarfHandle dwarf, const ElfImage& image, const SearchPaths& paths)
-      : dwarf_(std::move(dwarf)) {
-    shared_image_ = FindSharedDebugImage(image, paths);
-    if (shared_image_) shared_.reset(dwarf_begin_elf(shared_image_->elf(), DWARF_C_READ, nullptr));
+  DwarfNamer(const ElfImage& image, SearchPaths paths)
+      : image_(image), paths_(std::move(paths)), problem_(CheckCompression(image)) {
+    if (!problem_.empty() || !OpenShared()) return;
+    dwarf_.reset(dwarf_begin_elf(image.elf(), DWARF_C_READ, nullptr));
+    if (!dwarf_) {
+      problem_ = fmt::format("the DWARF of {} is damaged: {}", image.path(), dwarf_errmsg(-1));
+      return;
+    }
     if (shared_) dwarf_setalt(dwarf_.get(), shared_.get());
     Dwarf_Die unit;
     for (Dwarf_CU* cu = nullptr;
@@ -111,15 +118,43 @@ class DwarfNamer : public Namer {
     return names;
   }
 
+  std::string Problem() const override { return problem_; }
+
  private:
+  // Without the file, libdw would look for it by itself, and open whatever has its path.
+  bool OpenShared() {
+    const std::optional<ModuleIdentity> link = SharedDebugLink(image_);
+    if (!link) return true;
+    shared_image_ = FindSharedDebugImage(image_, paths_);
+    if (!shared_image_) shared_image_ = DownloadDebugImage(link->build_id, link->path).image;
+    if (shared_image_) shared_.reset(dwarf_begin_elf(shared_image_->elf(), DWARF_C_READ, nullptr));
+    if (shared_) return true;
+    problem_ = fmt::format("its debug info needs the dwz file {}; give its folder with --symbols",
+                           link->path);
+    return false;
+  }
+
+  // The unit itself, unless its entries are in a .dwo file.
+  Dwarf_Die EntriesOf(Dwarf_Die unit) {
+    const char* file = Text(&unit, DW_AT_dwo_name);
+    if (file == nullptr) file = Text(&unit, DW_AT_GNU_dwo_name);
+    if (file == nullptr) return unit;
+    const std::string path = FullPath(&unit, file);
+    std::string problem = CheckSplitFile(path, image_, paths_);
+    Dwarf_Die split{};
+    if (problem.empty()) {
+      dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+      if (split.addr != nullptr) return split;
+      problem = fmt::format("the split DWARF file {} is of another build", path);
+    }
+    if (problem_.empty()) problem_ = problem;
+    return unit;
+  }
+
   DieIndex& FunctionsOf(Dwarf_Die unit) {
     const auto [entry, added] = functions_.try_emplace(unit.addr);
     if (added) {
-      uint8_t type = 0;
-      Dwarf_Die split{};
-      dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-      const bool is_split = type == DW_UT_skeleton && split.addr != nullptr;
-      IndexScope(is_split ? split : unit, nullptr, 0, entry->second);
+      IndexScope(EntriesOf(unit), nullptr, 0, entry->second);
       entry->second.Sort();
     }
     return entry->second;
@@ -191,6 +226,9 @@ class DwarfNamer : public Namer {
     }
   }
 
+  const ElfImage& image_;
+  SearchPaths paths_;
+  std::string problem_;
   std::unique_ptr<ElfImage> shared_image_;
   DwarfHandle shared_;
   DwarfHandle dwarf_;
@@ -204,10 +242,7 @@ class DwarfNamer : public Namer {
 }  // namespace
 
 std::unique_ptr<Namer> OpenDwarfNamer(const ElfImage& image, const SearchPaths& paths) {
-  if (!HasDwarf(image)) return nullptr;
-  DwarfHandle dwarf(dwarf_begin_elf(image.elf(), DWARF_C_READ, nullptr));
-  if (!dwarf) return nullptr;
-  return std::make_unique<DwarfNamer>(std::move(dwarf), image, paths);
+  return HasDwarf(image) ? std::make_unique<DwarfNamer>(image, paths) : nullptr;
 }
 
 }  // namespace cairn

@@ -6,6 +6,8 @@
 #include "binary/plt.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_namer.h"
+#include "symbols/go_namer.h"
+#include "symbols/mini_debug_info.h"
 
 namespace cairn {
 namespace {
@@ -45,7 +47,11 @@ ElfNamer::ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPat
   std::vector<SymbolTable::Symbol> symbols;
   size_t locals = debug != nullptr ? AddSymbols(*debug, SHT_SYMTAB, symbols) : 0;
   if (symbols.empty()) locals = AddSymbols(image, SHT_SYMTAB, symbols);
-  if (symbols.empty()) AddSymbols(image, SHT_DYNSYM, symbols);
+  if (symbols.empty()) {
+    AddSymbols(image, SHT_DYNSYM, symbols);
+    mini_debug_info_ = OpenMiniDebugInfo(image);
+    if (mini_debug_info_) AddSymbols(*mini_debug_info_, SHT_SYMTAB, symbols);
+  }
 
   // Only a table that lists every function shows where one without a size ends.
   std::vector<ModuleRange> code;
@@ -54,6 +60,7 @@ ElfNamer::ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPat
   }
   symbols_ = SymbolTable(std::move(symbols), code);
   ReadStubs(image);
+  go_ = OpenGoNamer(image);
   dwarf_ = OpenDwarfNamer(debug != nullptr && HasDwarf(*debug) ? *debug : image, paths);
 }
 
@@ -75,6 +82,8 @@ AddressNames ElfNamer::Name(ModuleAddress address) {
   if (const SymbolTable::Symbol* stub = stubs_.Find(address)) {
     return {{{std::string(stub->name)}}, stub->range.start};
   }
+  if (AddressNames names = go_ ? go_->Name(address) : AddressNames(); names.function_start)
+    return names;
   AddressNames names = dwarf_ ? dwarf_->Name(address) : AddressNames();
   if (const SymbolTable::Symbol* symbol = symbols_.Find(address)) {
     SourceLine& outer = names.lines.front();

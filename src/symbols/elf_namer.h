@@ -17,13 +17,16 @@ class ElfNamer : public Namer {
   ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPaths& paths);
 
   AddressNames Name(ModuleAddress address) override;
+  std::string Problem() const override { return dwarf_ ? dwarf_->Problem() : ""; }
 
  private:
   void ReadStubs(const ElfImage& image);
 
+  std::unique_ptr<ElfImage> mini_debug_info_;
   SymbolTable symbols_;
   SymbolTable stubs_;
   std::deque<std::string> stub_names_;
+  std::unique_ptr<Namer> go_;
   std::unique_ptr<Namer> dwarf_;
 };
 

@@ -25,6 +25,8 @@ class Namer {
  public:
   virtual ~Namer() = default;
   virtual AddressNames Name(ModuleAddress address) = 0;
+  // Which debug info could not be read for the addresses so far, and the fix; or nothing.
+  virtual std::string Problem() const { return ""; }
 };
 
 }  // namespace cairn

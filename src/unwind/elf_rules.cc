@@ -1,5 +1,6 @@
 #include "unwind/cfi_source.h"
 #include "unwind/code/hints.h"
+#include "unwind/go_source.h"
 #include "unwind/module_rules.h"
 #include "unwind/sframe_source.h"
 
@@ -36,6 +37,7 @@ ModuleRules::Setup SetupFor(const ElfImage& image, DebugImageFinder find_debug_i
   const Architecture* architecture = ArchitectureOf(image.machine());
   const auto open_tables = [&image, find = std::move(find_debug_image)](FrameSource source) {
     std::vector<std::unique_ptr<RuleSource>> tables;
+    if (source == FrameSource::kGo) tables.push_back(OpenGoRules(image));
     if (source == FrameSource::kSframe) tables.push_back(OpenSframe(image));
     if (source == FrameSource::kCfi) {
       tables.push_back(OpenEhFrame(image));

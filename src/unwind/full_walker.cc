@@ -1,6 +1,7 @@
 #include "unwind/full_walker.h"
 
 #include "unwind/dwarf_expression.h"
+#include "unwind/thread_start.h"
 #include "unwind/throwing_frames.h"
 
 namespace cairn {
@@ -11,6 +12,7 @@ struct Cursor {
   ProcessAddress pc;
   bool is_return = false;
   bool starts_fiber = false;
+  std::optional<uint64_t> unextended_sp;  // See UnextendedSp.
   std::optional<CodeLocation> location;
 
   CodePoint point() const { return {location->address, is_return}; }
@@ -60,6 +62,10 @@ class Walker {
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
     if (rule != nullptr) {
       std::optional<StackEnd> end = Step(*rule);
+      if (end && IsBroken(*end) && here_.unextended_sp) {
+        here_.registers.Set(architecture_.sp, *here_.unextended_sp);
+        end = Step(*rule);
+      }
       if (end && IsBroken(*end)) {
         rules->Audit(here_.point().inside());
         const Rule* corrected = rules->RuleAt(here_.point());
@@ -81,7 +87,12 @@ class Walker {
   bool IsNewThread() const {
     if (here_.is_return || here_.registers.Get(architecture_.result) != 0) return false;
     ModuleRules& rules = *here_.rules();
-    if (rules.TableFunctionAt(here_.location->address)) return false;
+    const Rule* own = rules.TableRuleAt(here_.location->address);
+    if (own != nullptr && own->source != FrameSource::kGo) return false;
+    if (architecture_.FollowsSystemCall(rules.image(), here_.location->address) &&
+        FindThreadStart(rules.image(), architecture_, here_.location->address)) {
+      return true;
+    }
     constexpr int kMaxInstructions = 4;
     ModuleAddress at = here_.location->address;
     for (int i = 0; i < kMaxInstructions; ++i) {
@@ -141,7 +152,17 @@ class Walker {
     if (!caller.location) caller.location = LocateSignalReturn(caller.pc);
     if (!caller.location) return StackEnd::kBadReturnAddress;
     if (rule.signal_frame) return std::nullopt;
+    if (here_.location->generated) caller.unextended_sp = UnextendedSp(rule, cfa.value);
     return CheckStep(rule, caller);
+  }
+
+  // An interpreter may extend its caller's frame with local variables. HotSpot's then keeps the
+  // caller's own stack pointer just below its frame record.
+  std::optional<uint64_t> UnextendedSp(const Rule& rule, uint64_t cfa) const {
+    constexpr uint64_t kMostExtension = 1 << 20;
+    if (rule.cfa.base != architecture_.fp) return std::nullopt;
+    const auto kept = memory_.ReadWord(ProcessAddress(cfa - 3 * sizeof(uint64_t)));
+    return kept && *kept > cfa && *kept - cfa < kMostExtension ? kept : std::nullopt;
   }
 
   std::optional<CodeLocation> LocateSignalReturn(ProcessAddress pc) {
@@ -226,12 +247,17 @@ Walk WalkFramePointers(const Registers& registers, const Memory& memory,
 
 bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
                        bool callee_is_return) {
-  if (caller.rules == nullptr) return true;
+  // An interpreter that is generated pushes its return addresses and jumps.
+  if (caller.rules == nullptr || (caller.generated && callee.generated)) return true;
   const Architecture& architecture = caller.rules->architecture();
   const Image& image = caller.rules->image();
   if (architecture.SignalReturnRule(image, caller.address)) return true;
   const std::optional<CallSite> call = architecture.CallBefore(image, caller.address);
-  if (!call) return false;
+  if (!call) {
+    // A goroutine starts with a planted return address.
+    const Rule* rule = caller.rules->TableRuleAt(caller.address - 1);
+    return rule != nullptr && rule->IsRoot() && rule->source == FrameSource::kGo;
+  }
   // Runtimes patch their calls, and call across modules directly.
   if (caller.generated || callee.generated) return true;
   const CodePoint point{callee.address, callee_is_return};

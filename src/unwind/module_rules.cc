@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "unwind/code/audit.h"
+#include "unwind/thread_start.h"
 
 namespace cairn {
 namespace {
@@ -111,6 +112,9 @@ std::optional<ModuleRange> ModuleRules::FunctionAt(ModuleAddress address) {
 bool ModuleRules::Audit(ModuleAddress address) {
   const std::optional<ModuleRange> function = reads_code_ ? TableFunctionAt(address) : std::nullopt;
   if (!function || !audited_.insert(function->start).second) return false;
+  // Go's runtime would not survive a wrong table.
+  const Rule* first = TableRuleAt(function->start);
+  if (first != nullptr && first->source == FrameSource::kGo) return false;
   const std::vector<code::Correction> corrections = code::Audit(Code(), *this, *function);
   for (const code::Correction& correction : corrections) {
     corrected_[correction.instruction.end] = {correction.instruction.start,
@@ -143,6 +147,11 @@ std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
   // A thread in a system call that never returns stands just past the end of its function.
   if (!point.is_return && architecture().FollowsSystemCall(image_, point.pc)) {
     if (const Rule* rule = TableRuleAt(point.pc - 1)) return *rule;
+  }
+  if (const auto start = FindThreadStart(image_, architecture(), inside);
+      start && start->Contains(inside)) {
+    return *(corrected_[start->end] = {start->start, Intern(Rule{.source = FrameSource::kCode})})
+                .second;
   }
   if (auto rule = reads_code_ ? DerivedRules().RuleAt(point) : std::nullopt) return rule;
   for (const auto& table : late_tables_) {

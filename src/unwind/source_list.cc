@@ -11,9 +11,10 @@
 namespace cairn {
 namespace {
 
-constexpr std::array kSelectable = {FrameSource::kCfi,   FrameSource::kSframe,
-                                    FrameSource::kPdata, FrameSource::kGo,
-                                    FrameSource::kCode,  FrameSource::kFramePointer};
+// Go's own table knows of its stack switches, which its .debug_frame does not.
+constexpr std::array kSelectable = {FrameSource::kGo,     FrameSource::kCfi,
+                                    FrameSource::kSframe, FrameSource::kPdata,
+                                    FrameSource::kCode,   FrameSource::kFramePointer};
 
 }  // namespace
 

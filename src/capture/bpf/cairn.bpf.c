@@ -17,6 +17,7 @@ const volatile struct cairn_settings settings;
 #endif
 #include "capture/bpf/processes.h"
 #include "capture/bpf/slot.h"
+#include "capture/bpf/go_thread.h"
 #include "capture/bpf/hand_over.h"
 #include "capture/bpf/labels.h"
 #include "capture/bpf/events.h"

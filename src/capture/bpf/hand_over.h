@@ -3,7 +3,7 @@
 
 enum {
   MAX_STACK_BYTES = 8 << 20,
-  // For a stack whose top is not known: that of a fiber or a goroutine.
+  // For a stack whose top is not known: that of a fiber.
   UNKNOWN_STACK_BYTES = 256 << 10,
   MAX_SIGNAL_FRAME_BYTES = 16 << 10,
 };
@@ -49,26 +49,53 @@ static __always_inline __u64 bytes_to_top(struct task_struct* task, __u64 sp) {
   return bytes;
 }
 
-// Returns the end of what it sent.
-static __noinline __u64 send_stack(struct slot* slot, __u64 sp) {
+static __always_inline __u64 bytes_to_send(struct slot* slot, __u64 sp) {
   struct task_struct* task = bpf_get_current_task_btf();
-  __u64 bytes = bytes_to_top(task, sp);
-  if (bytes > MAX_STACK_BYTES) {
-    const int is_known = bytes < 16 * MAX_STACK_BYTES && task->pid == task->tgid &&
-                         bytes != thread_pointer(task) - sp;
-    bytes = is_known ? MAX_STACK_BYTES : UNKNOWN_STACK_BYTES;
-    if (slot->record.type == CAIRN_RECORD_HAND_OVER) {
-      slot->record.type = CAIRN_RECORD_LIMITED_HAND_OVER;
-    }
+  const __u64 tls = thread_pointer(task);
+  const __u64 go_top = go_stack_top(&slot->go, tls, sp);
+  const __u64 bytes = go_top ? go_top - 1 - sp : bytes_to_top(task, sp);
+  if (bytes <= MAX_STACK_BYTES) return bytes;
+  if (slot->record.type == CAIRN_RECORD_HAND_OVER) {
+    slot->record.type = CAIRN_RECORD_LIMITED_HAND_OVER;
   }
+  const int is_known = bytes < 16 * MAX_STACK_BYTES && task->pid == task->tgid && bytes != tls - sp;
+  return is_known ? MAX_STACK_BYTES : UNKNOWN_STACK_BYTES;
+}
+
+// Leaves the cursor at the end of what it sent.
+static __noinline int send_range(struct slot* slot, __u64 start, __u64 bytes) {
   if (bpf_ringbuf_query(&hand_overs, BPF_RB_AVAIL_DATA) + bytes > settings.hand_over_budget_bytes) {
     slot->record.type = CAIRN_RECORD_OVERLOAD;
   }
   if (slot->record.type == CAIRN_RECORD_OVERLOAD) return 0;
-  slot->cursor = (sp - RED_ZONE_BYTES) & -(__u64)CAIRN_FAST_PAGE_BYTES;
+  slot->cursor = start & -(__u64)CAIRN_FAST_PAGE_BYTES;
   struct slot_context context = {slot};
-  bpf_loop((sp + bytes - slot->cursor) / CAIRN_FAST_PAGE_BYTES + 1, send_page, &context, 0);
-  return slot->cursor;
+  bpf_loop((start + bytes - slot->cursor) / CAIRN_FAST_PAGE_BYTES + 1, send_page, &context, 0);
+  return 0;
+}
+
+// `found` is the end of what was sent of the first stack, which often holds the others.
+static long send_stack(__u32 index, struct slot_context* context) {
+  struct slot* slot = context->slot;
+  const __u64 sp = slot->stacks[index & (MOST_STACKS - 1)];
+  if (!sp || (index && sp - slot->stacks[0] < slot->found - slot->stacks[0])) return 0;
+  send_range(slot, sp - RED_ZONE_BYTES, bytes_to_send(slot, sp) + RED_ZONE_BYTES);
+  if (!index) slot->found = slot->cursor;
+  return 0;
+}
+
+// The runtime's records lead from one of its stacks to the other.
+static __always_inline void add_go_stacks(struct slot* slot, __u64 tls) {
+  const struct go_thread* go = &slot->go;
+  const int on_goroutine = is_on_goroutine(go, slot->stacks[0]);
+  if (on_goroutine && is_pure_go(go, tls)) return;
+  if (!on_goroutine) slot->stacks[2] = suspended_goroutine_sp(go);
+  // C code may have called the goroutine.
+  if (!is_pure_go(go, tls)) slot->stacks[3] = user_word(go->g0 + CAIRN_GO_G_SAVED_SP);
+  send_range(slot, go->g, CAIRN_GO_G_SAVED_SP);
+  if (on_goroutine) return;
+  send_range(slot, go->g0 + CAIRN_GO_G_M, 0);
+  send_range(slot, go->m + CAIRN_GO_M_CURRENT_G, 0);
 }
 
 static long look_for_signal_frame(__u32 round, struct slot_context* context) {
@@ -98,10 +125,14 @@ static __noinline int hand_over(struct slot* slot) {
   copy_in_dwarf_order(&slot->registers, slot->walk.registers);
   const __u64 sp = slot->walk.registers[CAIRN_FAST_SP];
   slot->record.type = CAIRN_RECORD_HAND_OVER;
-  const __u64 end = send_stack(slot, sp);
+  slot->stacks[0] = sp;
   // The walk may have crossed to a second stack, or be about to.
-  const __u64 second = is_on_signal_stack(task, sp) ? interrupted_sp(slot, task, sp) : reached;
-  if (second && second - sp >= end - sp) send_stack(slot, second);
+  slot->stacks[1] = is_on_signal_stack(task, sp) ? interrupted_sp(slot, task, sp) : reached;
+  slot->stacks[2] = slot->stacks[3] = 0;
+  find_go_thread(slot, thread_pointer(task));
+  if (slot->go.g) add_go_stacks(slot, thread_pointer(task));
+  struct slot_context context = {slot};
+  bpf_loop(MOST_STACKS, send_stack, &context, 0);
 
   if (slot->record.type != CAIRN_RECORD_OVERLOAD) {
     copy_in_dwarf_order(&slot->registers, slot->words);

@@ -4,7 +4,13 @@
 #include "unwind/fast_walk_state.h"
 
 enum {
+  MOST_STACKS = 4,
   SLOT_WORDS = CAIRN_FAST_MAX_DEPTH + CAIRN_MAX_KERNEL_DEPTH + CAIRN_MAX_PAYLOAD_BYTES / 8 + 1
+};
+
+// The runtime's records of a Go thread, and the bounds of its goroutine's stack.
+struct go_thread {
+  __u64 m, g0, g, low, high;
 };
 
 struct slot {
@@ -21,6 +27,8 @@ struct slot {
   __u64 label_frames;
   __u64 label_depth;
   __u64 label_top;
+  struct go_thread go;
+  __u64 stacks[MOST_STACKS];  // Where each stack of a hand-over starts; or zero.
   __u64 kernel[CAIRN_MAX_KERNEL_DEPTH + 1];
   __u64 payload_bytes;
   __u8 payload[2 * CAIRN_MAX_PAYLOAD_BYTES];  // The excess spares the verifier a proof.

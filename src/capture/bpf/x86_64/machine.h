@@ -40,6 +40,9 @@ static __always_inline void copy_call(const struct user_registers* from, __u64* 
   *result = from->rax, *sp = from->rsp;
 }
 
+// Go code keeps its running goroutine here.
+static __always_inline __u64 go_register(const struct user_registers* from) { return from->r14; }
+
 // C libraries put a thread's control block at the top of its stack.
 static __always_inline __u64 thread_pointer(struct task_struct* task) {
   return task->thread.fsbase;

@@ -1,0 +1,107 @@
+#include "symbols/debuginfod.h"
+
+#include <absl/strings/numbers.h>
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+// The library brings in curl and TLS, which would slow every start, so it is loaded when needed.
+struct Library {
+  void* handle = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
+#define CAIRN_IMPORT(name)                                                                    \
+  decltype(&debuginfod_##name) name = /* NOLINT(bugprone-macro-parentheses): it is a name. */ \
+      reinterpret_cast<decltype(&debuginfod_##name)>(dlsym(handle, "debuginfod_" #name))
+  CAIRN_IMPORT(begin);
+  CAIRN_IMPORT(end);
+  CAIRN_IMPORT(find_debuginfo);
+  CAIRN_IMPORT(set_progressfn);
+#undef CAIRN_IMPORT
+};
+
+uint32_t AllowedSeconds() {
+  constexpr uint32_t kUsualSeconds = 60;
+  const char* text = std::getenv(DEBUGINFOD_MAXTIME_ENV_VAR);
+  uint32_t seconds = 0;
+  if (text == nullptr || !absl::SimpleAtoi(text, &seconds)) return kUsualSeconds;
+  return seconds > 0 ? seconds : UINT32_MAX;
+}
+
+bool IsTimeUp() {
+  static const Nanoseconds kDeadline = Now() + AllowedSeconds() * kSecond;
+  return Now() >= kDeadline;
+}
+
+struct Transfer {
+  std::string name;
+  Nanoseconds next_report = Now() + kSecond / 2;
+};
+
+thread_local Transfer transfer;
+
+// Returns nonzero to give up.
+int ReportProgress(debuginfod_client* /*client*/, long done, long total) {
+  constexpr Nanoseconds kReportEvery = 3 * kSecond;
+  if (Now() >= transfer.next_report) {
+    transfer.next_report = Now() + kReportEvery;
+    fmt::print(stderr, "cairn: asking debuginfod for the names of {}{}\n", transfer.name,
+               total > 0 ? fmt::format(": {} of {}", ByteSize(done), ByteSize(total)) : "");
+  }
+  return IsTimeUp() ? 1 : 0;
+}
+
+std::string Explain(int error_number) {
+  if (IsTimeUp()) {
+    return fmt::format("debuginfod took over {} s, which DEBUGINFOD_MAXTIME can raise",
+                       AllowedSeconds());
+  }
+  if (error_number == ENOENT) return "the debuginfod servers do not have it";
+  return fmt::format("debuginfod failed ({})", ErrnoText(error_number));
+}
+
+}  // namespace
+
+bool HasDebugServers() {
+  const char* servers = std::getenv(DEBUGINFOD_URLS_ENV_VAR);
+  return servers != nullptr &&
+         std::string_view(servers).find_first_not_of(' ') != std::string::npos;
+}
+
+Download DownloadDebugImage(const std::string& build_id, std::string_view name) {
+  constexpr size_t kMostDigits = 128;
+  if (!HasDebugServers() || build_id.empty() || build_id.size() > kMostDigits ||
+      build_id.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    return {};
+  }
+  static const Library kLibrary;
+  // Its first use sets up curl, which only one thread may do.
+  [[maybe_unused]] static const bool kReady =
+      kLibrary.handle != nullptr && (kLibrary.end(kLibrary.begin()), true);
+  if (!kReady) return {.failure = "debuginfod needs " DEBUGINFOD_SONAME ", which is not installed"};
+  const std::unique_ptr<debuginfod_client, void (*)(debuginfod_client*)> client(kLibrary.begin(),
+                                                                                kLibrary.end);
+  if (!client) return {.failure = Explain(ENOMEM)};
+  transfer = {Printable(std::filesystem::path(name).filename().string())};
+  kLibrary.set_progressfn(client.get(), ReportProgress);
+  IsTimeUp();
+  const FileDescriptor file(kLibrary.find_debuginfo(
+      client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, nullptr));
+  if (!file) return {.failure = Explain(-file.get())};
+  try {
+    auto image = std::make_unique<ElfImage>(MappedFile::Private(file), std::string(name));
+    if (image->build_id() == build_id) return {std::move(image)};
+    return {.failure = "debuginfod sent a file of another build"};
+  } catch (const Error&) {
+    return {.failure = "debuginfod sent a damaged file"};
+  }
+}
+
+}  // namespace cairn
