@@ -75,8 +75,9 @@ void AddUnmarkedBreaks(const View& view, bool all_kinds, StackHealth& health) {
     const Weight weight(table, kCountField);
     view.filter().ForEachRow(table, [&](size_t row) {
       const StackId stack = table.stacks[row];
+      if (ends[stack] != StackEnd::kRoot) return;
       const Break found = breaks.Of(table.threads[row], stack);
-      if (ends[stack] != StackEnd::kRoot || !found.broken()) return;
+      if (!found.broken()) return;
       health.broken += weight.Of(row);
       health.broken_by_cause[found.end] += weight.Of(row);
     });

@@ -33,8 +33,11 @@ std::string_view TakeName(std::string_view& stack) {
   return name;
 }
 
-// The format does not say. A process has no weight of its own, and no function's looks.
+// The format does not say. A process does not look like a function, and has weight of its own only
+// where a stack is missing.
 bool StartsWithProcesses(Bytes bytes) {
+  bool has_own_weight = false;
+  bool precedes_root = false;
   TextLines lines(bytes);
   while (const std::optional<std::string_view> line = lines.Next()) {
     std::optional<FoldedLine> folded = Split(*line);
@@ -45,9 +48,13 @@ bool StartsWithProcesses(Bytes bytes) {
                              first.starts_with("runtime.") || first.starts_with("java/") ||
                              first.find("::") != std::string_view::npos ||
                              first.find("_[") != std::string_view::npos || EndOfMarker(first);
-    if (is_function || folded->stack.empty()) return false;
+    if (is_function) return false;
+    const std::string_view second = TakeName(folded->stack);
+    has_own_weight |= second.empty();
+    precedes_root |= second == kBrokenMarker || second == "_start" || second == "[unknown]" ||
+                     second == "__libc_start_main" || second.ends_with("_[k]");
   }
-  return true;
+  return precedes_root || !has_own_weight;
 }
 
 class FoldedStacks {

@@ -65,7 +65,8 @@ const std::vector<int64_t>& ThreadTables::FrameRows(FrameId id) {
   if (!added) return entry->second;
   const Frame& frame = profile_.frames[id];
   const ModuleKind kind = profile_.KindOf(id);
-  const bool is_stray = kind == ModuleKind::kUnknown && !frame.Has(Frame::kNoAddress);
+  const bool is_stray =
+      kind == ModuleKind::kUnknown && !frame.Has(Frame::kNoAddress) && !frame.Has(Frame::kLabel);
   const bool has_module = !is_stray && !frame.Has(Frame::kLabel);
   const int64_t address = has_module && !frame.Has(Frame::kNoAddress)
                               ? Relative(frame.module, frame.inside()).value_or(kNone)

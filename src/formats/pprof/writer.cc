@@ -46,12 +46,13 @@ std::vector<SampleType> TypesOf(const ExportedSamples& samples) {
   return types;
 }
 
-// IDs are those of the profile, plus one.
+// The locations before this one are the markers.
+constexpr uint64_t kFirstPlace = 3;
+
+// A mapping's ID is that of its module, plus one.
 class Writer {
  public:
-  explicit Writer(const Profile& profile) : profile_(profile), used_(profile.frames.size()) {
-    String("");
-  }
+  explicit Writer(const Profile& profile) : profile_(profile) { String(""); }
 
   std::string Write(const ExportedSamples& samples) && {
     const std::vector<SampleType> types = TypesOf(samples);
@@ -109,15 +110,20 @@ class Writer {
 
   std::vector<uint64_t> LocationsOf(StackId stack) {
     std::vector<uint64_t> locations;
+    std::vector<FrameId> place;
     for (; stack >= kFirstStack; stack = profile_.stacks[stack].caller) {
-      used_[profile_.stacks[stack].frame] = true;
-      locations.push_back(profile_.stacks[stack].frame + uint64_t{1});
+      const auto [caller, frame] = profile_.stacks[stack];
+      place.push_back(frame);
+      // Formats without addresses give an inlined call a frame of its own.
+      const std::span<const Line> lines = profile_.LinesOf(frame);
+      if (caller >= kFirstStack && !lines.empty() && lines.front().inlined) continue;
+      locations.push_back(places_.try_emplace(place, kFirstPlace + places_.size()).first->second);
+      place.clear();
     }
     const bool broken = IsBroken(static_cast<StackEnd>(stack));
     if (broken || locations.empty()) {
-      const uint64_t id = profile_.frames.size() + (broken ? 1 : 2);
-      markers_.emplace(id, broken ? kBrokenMarker : kNoStackMarker);
-      locations.push_back(id);
+      locations.push_back(broken ? 1 : 2);
+      markers_.emplace(locations.back(), broken ? kBrokenMarker : kNoStackMarker);
     }
     return locations;
   }
@@ -143,21 +149,22 @@ class Writer {
   void WriteLocations() {
     const auto labels = static_cast<ModuleId>(profile_.modules.size());
     std::map<ModuleId, Extent> extents;
-    for (FrameId id = 0; id < used_.size(); ++id) {
-      if (!used_[id]) continue;
-      const Frame& frame = profile_.frames[id];
+    for (const auto& [place, id] : places_) {
+      const Frame& frame = profile_.frames[place.back()];
       const ModuleId module = frame.Has(Frame::kLabel) ? labels : frame.module;
       Extent& extent = extents[module];
       pbf_writer location(out_, kLocation);
-      location.add_uint64(kId, id + uint64_t{1});
+      location.add_uint64(kId, id);
       location.add_uint64(kLocationMapping, module + uint64_t{1});
       if (!frame.Has(Frame::kNoAddress) && module != labels) {
         location.add_uint64(kLocationAddress, BiasOf(module) + frame.inside().value);
         extent = {std::min(extent.first, frame.inside()), std::max(extent.last, frame.inside()),
                   frame.Has(Frame::kFileOffset)};
       }
-      for (const Line& line : std::views::reverse(profile_.LinesOf(id))) {
-        AddLine(location, profile_.NameOf(line.function), line.file, line.number);
+      for (const FrameId part : place) {
+        for (const Line& line : std::views::reverse(profile_.LinesOf(part))) {
+          AddLine(location, profile_.NameOf(line.function), line.file, line.number);
+        }
       }
     }
     for (const auto& [id, name] : markers_) {
@@ -221,7 +228,7 @@ class Writer {
   std::string_view program_;
   std::string bytes_;
   pbf_writer out_{bytes_};
-  std::vector<bool> used_;  // By FrameId.
+  std::map<std::vector<FrameId>, uint64_t> places_;  // The locations, by their frames.
   std::map<uint64_t, std::string_view> markers_;
   std::map<std::pair<uint64_t, uint64_t>, uint64_t> functions_;  // By name and file.
   std::vector<std::string> strings_;
