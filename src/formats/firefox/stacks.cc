@@ -19,7 +19,8 @@ StackTable::StackTable(ProfileBuilder& builder, Value table, std::unique_ptr<Fra
       prefix_offsets_(ColumnOf(table, "prefixOffset")),
       described_(frame_table_->size()),
       stacks_(std::min(frames_.size(), std::max(prefixes_.size(), prefix_offsets_.size())),
-              {kNotYet, kNotYet}) {}
+              {kNotYet, kNotYet}),
+      plain_places_(described_.size(), {kNotYet, kNotYet}) {}
 
 std::optional<uint64_t> StackTable::PrefixOf(size_t row) const {
   const uint64_t offset = prefix_offsets_.Index(row).value_or(0);
@@ -50,20 +51,27 @@ void StackTable::Find(size_t row, Place& place) {
   }
 }
 
+std::vector<FrameId> StackTable::FramesOf(const Place& place, bool is_return) {
+  std::vector<Line> lines;
+  for (const size_t index : std::views::reverse(place.frames)) {
+    if (const std::optional<Line>& line = FrameAt(index).line) lines.push_back(*line);
+  }
+  Frame frame = FrameAt(place.frames[0]).frame;
+  frame.flags |= is_return ? Frame::kReturn : 0;
+  return ForeignFrames(builder_, frame, lines);
+}
+
 StackId StackTable::Push(StackId caller, const Place& place, bool as_caller) {
   const FrameRow& innermost = FrameAt(place.frames[0]);
   if (innermost.end && !place.caller) return EmptyStack(*innermost.end);
   const bool is_return = as_caller && innermost.returns_here;
-  const auto [entry, added] = places_.try_emplace({place.frames, is_return});
-  if (added) {
-    std::vector<Line> lines;
-    for (const size_t index : std::views::reverse(place.frames)) {
-      if (const std::optional<Line>& line = FrameAt(index).line) lines.push_back(*line);
-    }
-    Frame frame = innermost.frame;
-    frame.flags |= is_return ? Frame::kReturn : 0;
-    entry->second = ForeignFrames(builder_, frame, lines);
+  if (place.frames.size() == 1) {
+    FrameId& frame = plain_places_[place.frames[0]][is_return ? 1 : 0];
+    if (frame == kNotYet) frame = FramesOf(place, is_return).at(0);
+    return builder_.Push(caller, frame);
   }
+  const auto [entry, added] = places_.try_emplace({place.frames, is_return});
+  if (added) entry->second = FramesOf(place, is_return);
   for (const FrameId frame : entry->second) caller = builder_.Push(caller, frame);
   return caller;
 }

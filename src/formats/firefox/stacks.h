@@ -23,6 +23,7 @@ class StackTable {
   std::optional<uint64_t> PrefixOf(size_t row) const;
   const FrameRow& FrameAt(size_t index);
   void Find(size_t row, Place& place);
+  std::vector<FrameId> FramesOf(const Place& place, bool is_return);
   StackId Push(StackId caller, const Place& place, bool as_caller);
 
   ProfileBuilder& builder_;
@@ -33,6 +34,8 @@ class StackTable {
   std::vector<std::optional<FrameRow>> described_;
   // For each row, its stack as the leaf and as a caller.
   std::vector<std::array<StackId, 2>> stacks_;
+  // Most places are one row of the frame table. These are their frames, as leaf and as return.
+  std::vector<std::array<FrameId, 2>> plain_places_;
   absl::flat_hash_map<std::pair<std::vector<size_t>, bool>, std::vector<FrameId>> places_;
 };
 
