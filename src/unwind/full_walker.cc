@@ -1,6 +1,7 @@
 #include "unwind/full_walker.h"
 
 #include "unwind/dwarf_expression.h"
+#include "unwind/prologue.h"
 #include "unwind/thread_start.h"
 #include "unwind/throwing_frames.h"
 
@@ -77,7 +78,10 @@ class Walker {
     }
     StackEnd why = rules != nullptr ? StackEnd::kNoUnwindInfo : StackEnd::kMissingBinary;
     if (here_.location->generated) why = StackEnd::kGeneratedCode;
-    if (!CanTryFramePointer() || Step(architecture_.frame_pointer_rule)) return why;
+    if (!options_.frame_pointer_fallback) return why;
+    if (MayLackFrame() ? !StepFromPrologue() : Step(architecture_.frame_pointer_rule).has_value()) {
+      return why;
+    }
     if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
     return std::nullopt;
   }
@@ -108,11 +112,17 @@ class Walker {
   }
 
   // Until a function has set up its frame, the frame pointer would skip its caller.
-  bool CanTryFramePointer() {
-    if (!options_.frame_pointer_fallback) return false;
-    if (here_.is_return) return true;
+  bool MayLackFrame() {
     Cursor ignored;
-    return FindCaller(architecture_.entry_rule, ignored).has_value();
+    return !here_.is_return && !FindCaller(architecture_.entry_rule, ignored);
+  }
+
+  bool StepFromPrologue() {
+    Rule rule = architecture_.entry_rule;
+    rule.source = FrameSource::kCode;
+    return here_.rules() != nullptr &&
+           LeadsToPrologue(here_.rules()->image(), architecture_, here_.location->address) &&
+           !Step(rule);
   }
 
   std::optional<StackEnd> Step(const Rule& rule) {
