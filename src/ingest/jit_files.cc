@@ -41,6 +41,8 @@ JitFiles::JitFiles(uint32_t pid) : started_(StartOf(pid)), root_(OpenRootOf(pid)
   const std::string status = ReadFile(fmt::format("/proc/{}/status", pid)).value_or("");
   pid_in_namespace_ = LastNumber(status, "NSpid", pid);
   owner_ = LastNumber(status, "Uid", geteuid());
+  // The JVM writes its map as it exits, and a container's mounts end with it.
+  tmp_ = FileDescriptor(openat(root_.get(), "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 bool JitFiles::IsJitDump(std::string_view path) {
@@ -55,7 +57,8 @@ void JitFiles::AddJitDump(const MapRecord& record) {
 void JitFiles::FindPerfMap() {
   if (perf_map_) return;
   const std::string path = fmt::format("/tmp/perf-{}.map", pid_in_namespace_);
-  FileDescriptor file = OpenInRoot(root_, path);
+  FileDescriptor file =
+      tmp_ ? OpenInRoot(tmp_, path.substr(path.rfind('/'))) : OpenInRoot(root_, path);
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return;
   const Nanoseconds written = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
@@ -72,6 +75,7 @@ void JitFiles::FindPerfMap() {
 void JitFiles::Settle() {
   FindPerfMap();
   root_ = {};
+  tmp_ = {};
 }
 
 uint64_t JitFiles::PerfMapBytes() {

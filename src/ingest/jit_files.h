@@ -36,6 +36,7 @@ class JitFiles {
   uid_t owner_ = 0;
   Nanoseconds started_ = 0;  // In real time.
   FileDescriptor root_;
+  FileDescriptor tmp_;
   FileDescriptor perf_map_;
   FileDescriptor jit_dump_;
   std::string refusal_;
