@@ -9,6 +9,7 @@
 #include "capture/copy_capture.h"
 #include "capture/heap/heap_capture.h"
 #include "capture/kernel_capture.h"
+#include "capture/resident_memory.h"
 #include "capture/task_watcher.h"
 #include "ingest/naming.h"
 #include "profile/facts.h"
@@ -102,15 +103,17 @@ bool Session::Pump(Nanoseconds now) {
 }
 
 const RecordTotals& Session::Flush(Nanoseconds now) {
+  constexpr Nanoseconds kShedEvery = kSecond / 2;
   const Profile& profile = builder_.profile();
   for (const EventTable& table : profile.events) totals_.events += table.size();
   for (const Loss& loss : profile.losses) totals_.lost += loss.count;
   const StackCounts counts = heap_ ? heap_->stack_counts() : ingest_.stack_counts();
   totals_.stacks = counts.walked;
   totals_.broken = counts.broken;
-  totals_.duration = now - start_.value_or(now);
+  const Nanoseconds before = std::exchange(totals_.duration, now - start_.value_or(now));
   builder_.SetFact(facts::kDuration, std::to_string(totals_.duration));
   writer_.Drain(builder_);
+  if (totals_.duration / kShedEvery != before / kShedEvery) ShedResidentMemory(ingest_);
   totals_.file_bytes = output_.size();
   return totals_;
 }
@@ -125,6 +128,9 @@ RecordTotals Session::Finish() {
     if (heap_) heap_->Finish();
   }
   Flush(end);
+  // Naming takes time and memory of its own, so the probes and the rings go first.
+  sources_.clear();
+  queue_ = {};
   NameFrames(builder_, ingest_.modules());
   for (const std::string& advice : AdviceOnGeneratedCode(builder_.profile())) options_.warn(advice);
   writer_.Finish(builder_);
