@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/function_pattern.h"
+#include "symbols/windows/pe_files.h"
 #include "unwind/architecture.h"
 
 namespace cairn {
@@ -104,7 +105,9 @@ std::vector<Annotation> Annotate(const View& view, const std::string& pattern) {
 bool Disassemble(Annotation& annotation, const Profile& profile, const SearchPaths& paths) {
   constexpr size_t kContext = 2;
   const Function& function = profile.functions[annotation.function];
-  const auto image = FindBinary(profile.modules[function.module].identity, paths);
+  const ModuleIdentity& identity = profile.modules[function.module].identity;
+  std::unique_ptr<Image> image = FindBinary(identity, paths);
+  if (!image) image = FindPeBinary(identity, paths);
   const Architecture* architecture = image ? ArchitectureOf(image->machine()) : nullptr;
   const bool by_offset = std::ranges::any_of(profile.frames, [&](const Frame& frame) {
     return frame.module == function.module && frame.Has(Frame::kFileOffset);

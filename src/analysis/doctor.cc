@@ -1,6 +1,5 @@
 #include "analysis/doctor.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
@@ -10,6 +9,7 @@
 #include "analysis/field_text.h"
 #include "audit/check.h"
 #include "base/text.h"
+#include "binary/pe_image.h"
 #include "profile/facts.h"
 
 namespace cairn {
@@ -17,12 +17,6 @@ namespace {
 
 constexpr double kLeastRepairedPercent = 2;
 constexpr std::string_view kWrongUnwindInfo = "wrong_unwind_info";
-
-bool IsWindows(const std::string& module) {
-  return std::ranges::any_of(std::array{".dll", ".exe", ".sys"}, [&](const char* ending) {
-    return absl::EndsWithIgnoreCase(module, ending);
-  });
-}
 
 bool BlamesUnwindInfo(StackEnd end) {
   return end == StackEnd::kBadReturnAddress || end == StackEnd::kDidNotAdvance ||
@@ -86,6 +80,7 @@ class Doctor {
     BinaryCheck* check = frame.Has(Frame::kNoAddress) ? nullptr : CheckOf(frame);
     if (check == nullptr) return false;
     const std::optional<Finding> finding = check->CheckAt(frame.inside());
+    if (!finding && found.repaired) return false;
     if (!finding) {
       found.evidence.emplace_back("the binary has unwind info for it that agrees with its code");
       return true;
@@ -121,7 +116,7 @@ class Doctor {
     found.detail = TextOf(end).cause;
     found.fix = TextOf(end).fix;
     const bool missing = end == StackEnd::kNoUnwindInfo;
-    if (IsWindows(found.module) && (missing || BlamesUnwindInfo(end))) {
+    if (HasWindowsName(found.module) && (missing || BlamesUnwindInfo(end))) {
       found.detail = missing
                          ? "the function has no unwind info: its .pdata entry is missing, as is "
                            "usual for assembly that is declared with a plain PROC"

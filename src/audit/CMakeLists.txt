@@ -1,1 +1,1 @@
-cairn_stage(audit USES unwind symbols)
+cairn_stage(audit USES unwind symbols LINKS PkgConfig::re2)

@@ -26,6 +26,8 @@ class BinaryCheck {
   virtual std::vector<Finding> CheckAll() = 0;
   // For the function around an address that is known to have run.
   virtual std::optional<Finding> CheckAt(ModuleAddress address) = 0;
+  // Debug files that it has refused.
+  virtual std::vector<std::string> Warnings() const { return {}; }
 };
 
 }  // namespace cairn

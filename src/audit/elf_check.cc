@@ -34,16 +34,7 @@ class ElfCheck : public BinaryCheck {
       if (auto finding = Wrong(function)) findings.push_back(*std::move(finding));
     });
     code::CodeSource& derived = rules_.DerivedRules();
-    derived.AnalyseAll();
-    for (const ModuleAddress address : references.executed) derived.RuleAt({address});
-    std::vector<ModuleRange> functions;
-    derived.ForEachFunction(all, [&](ModuleRange function) {
-      const auto executed = references.executed.lower_bound(function.start);
-      if ((derived.functions().at(function.start).surely_code && StandsLikeAFunction(function)) ||
-          (executed != references.executed.end() && function.Contains(*executed))) {
-        functions.push_back(function);
-      }
-    });
+    const std::vector<ModuleRange> functions = FindFunctionsInGaps(rules_, references);
     const absl::flat_hash_set<ModuleAddress> start_up = StartUpCode(functions, references);
     for (const ModuleRange function : functions) {
       Finding& finding = findings.emplace_back(Missing(function));
@@ -71,25 +62,6 @@ class ElfCheck : public BinaryCheck {
   }
 
  private:
-  // Tables of constants can decode by chance, but are not called, or set off by padding.
-  bool StandsLikeAFunction(ModuleRange range) {
-    constexpr uint64_t kAlignment = 16;
-    if (rules_.Code().entries().contains(range.start)) return true;
-    const code::DerivedRows& rows = rules_.DerivedRules().rows();
-    const auto is_code = [&](ModuleAddress at) {
-      return rows.Covers(at) || rules_.TableFunctionAt(at);
-    };
-    if (range.start.value % kAlignment != 0 && !rules_.TableFunctionAt(range.start - 1) &&
-        !rules_.Code().pointed_at().contains(range.start)) {
-      return false;
-    }
-    const std::optional<Instruction> next = rules_.Code().Decode(range.end);
-    const Bytes after = image_->CodeAt(range.end);
-    return after.empty() || after[0] == 0 || (next && next->is_padding) ||
-           rules_.TableFunctionAt(range.end) ||
-           (range.end.value % kAlignment == 0 && is_code(range.end));
-  }
-
   Finding Describe(Finding::Problem problem, ModuleRange range, std::string detail) {
     if (!namer_) namer_ = std::make_unique<ElfNamer>(*image_, debug_.get(), paths_);
     const SourceLine outer = namer_->Name(range.start).lines.front();

@@ -14,5 +14,7 @@ struct References {
 
 // Reads all code that has tables. The code analysis learns of the targets too.
 References FindReferencesToGaps(ModuleRules& rules);
+// Analyses all code that has no tables, and gives what surely is a function, in address order.
+std::vector<ModuleRange> FindFunctionsInGaps(ModuleRules& rules, const References& references);
 
 }  // namespace cairn

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/file_descriptor.h"
+#include "binary/pe_image.h"
 #include "ingest/proc_maps.h"
 
 namespace cairn {
@@ -136,7 +137,9 @@ std::optional<std::string> ThreadName(TaskId task) {
 std::vector<MapRecord> ReadMappings(uint32_t pid) {
   std::vector<MapRecord> records;
   for (const auto& [record, executable] : ListMappings(pid)) {
-    if (executable) records.push_back(record);
+    // Of a PE file under Wine, only the headers may be mapped from the file.
+    if (executable || (record.offset.value == 0 && HasWindowsName(record.path)))
+      records.push_back(record);
   }
   return records;
 }

@@ -133,6 +133,7 @@ RecordTotals Session::Finish() {
   queue_ = {};
   NameFrames(builder_, ingest_.modules());
   for (const std::string& advice : AdviceOnGeneratedCode(builder_.profile())) options_.warn(advice);
+  for (const std::string& warning : builder_.profile().warnings) options_.warn(warning);
   writer_.Finish(builder_);
   totals_.file_bytes = output_.size();
   return totals_;

@@ -57,7 +57,7 @@ void Print(const std::string& path, const Finding& finding, bool brief, Output& 
 class Check : public Subcommand {
  public:
   void Declare(Arguments& arguments) override {
-    arguments.List({"BINARY", "", "Programs and shared libraries"}, binaries_);
+    arguments.List({"BINARY", "", "Programs and shared libraries, ELF or PE"}, binaries_);
     arguments.Flag("--brief", "List the findings without their fixes", brief_);
     arguments.Flag("--score", "Hide the CFI, and report how often the analysis reproduces it",
                    score_);
@@ -91,7 +91,9 @@ class Check : public Subcommand {
 
  private:
   size_t CheckOne(const std::string& path, Output& out) {
-    const std::vector<Finding> all = BinaryCheck::Open(path, paths_)->CheckAll();
+    const std::unique_ptr<BinaryCheck> check = BinaryCheck::Open(path, paths_);
+    const std::vector<Finding> all = check->CheckAll();
+    for (const std::string& warning : check->Warnings()) Warn(warning);
     const size_t notes = std::ranges::count(all, true, &Finding::is_note);
     uint64_t bytes = 0;
     for (const Finding& finding : all) {

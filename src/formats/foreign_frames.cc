@@ -45,6 +45,7 @@ std::optional<StackEnd> EndOfMarker(std::string_view name) {
 }
 
 std::string TidyFunctionName(std::string_view name) {
+  if (name.starts_with('?')) return FunctionName(name);
   const size_t at = std::min(name.find('@'), name.size());
   const std::string_view suffix = name.substr(at);
   const bool is_version = suffix.starts_with("@@") || suffix.starts_with("@GLIBC");

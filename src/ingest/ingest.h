@@ -43,6 +43,8 @@ class Ingest {
   }
 
  private:
+  bool IsSectionOfImage(const MapRecord& record);
+
   ProfileBuilder& builder_;
   ModuleCatalog modules_;
   TaskTable tasks_;

@@ -32,6 +32,8 @@ class LoadedModule {
   }
 
   virtual std::unique_ptr<Namer> OpenNamer() { return nullptr; }
+  // Files that the namer refused or could not read. The namer must still exist.
+  virtual std::vector<std::string> NamingProblems() { return {}; }
   // How to get the names that OpenNamer could not give.
   virtual std::string NamingAdvice() { return ""; }
 };

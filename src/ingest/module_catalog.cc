@@ -4,8 +4,10 @@
 #include "base/file_descriptor.h"
 #include "ingest/elf_module.h"
 #include "ingest/generated_module.h"
+#include "ingest/pe_module.h"
 #include "ingest/proc_maps.h"
 #include "symbols/kernel_namer.h"
+#include "symbols/windows/pe_files.h"
 
 namespace cairn {
 namespace {
@@ -65,6 +67,28 @@ ModuleId ModuleCatalog::Add(ModuleIdentity identity, std::unique_ptr<ElfImage> i
   return id;
 }
 
+ModuleId ModuleCatalog::AddPe(ModuleIdentity identity, std::unique_ptr<PeImage> image) {
+  identity.build_id = image->build_id();
+  identity.fingerprint = image->fingerprint();
+  const ModuleId id = builder_.AddModule(identity);
+  std::unique_ptr<LoadedModule>& slot = SlotOf(id);
+  if (slot && slot->ChangedOnDisk()) outdated_.push_back(std::move(slot));
+  if (!slot)
+    slot = LoadPeModule(std::move(image), identity, "", options_.sources, options_.search_paths);
+  return id;
+}
+
+// Null if nothing says that the module is a Windows binary.
+std::unique_ptr<LoadedModule> ModuleCatalog::FindPe(const ModuleIdentity& identity) {
+  const std::string pdb_name = NotedPdbName(builder_.profile(), identity.build_id);
+  const bool by_name = HasWindowsName(identity.path) || !pdb_name.empty();
+  std::unique_ptr<PeImage> image =
+      FindPeBinary(identity, by_name ? options_.search_paths : SearchPaths());
+  if (!image && !by_name) return nullptr;
+  return LoadPeModule(std::move(image), identity, pdb_name, options_.sources,
+                      options_.search_paths);
+}
+
 // Absent if the file holds generated code.
 std::optional<ModuleId> ModuleCatalog::OpenFile(const MapRecord& record) {
   const bool is_vdso = record.path == kVdso;
@@ -82,11 +106,23 @@ std::optional<ModuleId> ModuleCatalog::OpenFile(const MapRecord& record) {
   ForeignRoots::Opened opened;
   if (!options_.live) {
     image = FindBinary(identity, options_.search_paths);
+    if (auto pe = !image && HasWindowsName(identity.path)
+                      ? FindPeBinary(identity, options_.search_paths)
+                      : nullptr) {
+      return by_file_[key] = AddPe(identity, std::move(pe));
+    }
   } else if (is_own_vdso) {
     image = ElfImage::OwnVdso();
   } else if (opened = roots_.Open(record, identity.path); opened.file) {
     try {
-      image = std::make_unique<ElfImage>(MappedFile::Private(opened.file), identity.path);
+      MappedFile bytes = MappedFile::Private(opened.file);
+      if (LooksLikePe(bytes.bytes())) {
+        auto pe = std::make_unique<PeImage>(std::move(bytes), identity.path);
+        // .NET's precompiled code for Linux claims another machine, and is named as a JIT's is.
+        if (pe->machine() != Machine::kAmd64) return std::nullopt;
+        return by_file_[key] = AddPe(identity, std::move(pe));
+      }
+      image = std::make_unique<ElfImage>(std::move(bytes), identity.path);
     } catch (const Error&) {
       return std::nullopt;
     }
@@ -127,6 +163,11 @@ Mapping ModuleCatalog::Resolve(const MapRecord& record) {
     mapping.module = *id;
     mapping.module_start = ModuleAddress(offset.value);
     if (image == nullptr) return mapping;
+    // Wine may map only the headers of a PE file, and read the sections into the memory after them.
+    if (const PeImage* pe = offset.value == 0 ? PeImageOf(Load(*id)) : nullptr) {
+      mapping.range.end = mapping.range.start + pe->size_in_memory();
+      return mapping;
+    }
     if (const auto start = image->AddressOfMapping(offset, record.range.size())) {
       mapping.module_start = *start;
       return mapping;
@@ -155,6 +196,9 @@ LoadedModule& ModuleCatalog::Load(ModuleId id) {
     running_generated_[id] = module.get();
     return *(slot = std::move(module));
   }
+  if (identity.kind == ModuleKind::kFile || identity.kind == ModuleKind::kKernel)
+    slot = FindPe(identity);
+  if (slot) return *slot;
   switch (identity.kind) {
     case ModuleKind::kFile:
     case ModuleKind::kVdso:

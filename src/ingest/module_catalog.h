@@ -16,6 +16,7 @@
 namespace cairn {
 
 class GeneratedModule;
+class PeImage;
 
 struct IngestOptions {
   SourceList sources = SourceList::Auto();
@@ -57,6 +58,8 @@ class ModuleCatalog {
   std::optional<ModuleId> OpenFile(const MapRecord& record);
   ModuleId GeneratedCodeOf(uint32_t pid);
   ModuleId Add(ModuleIdentity identity, std::unique_ptr<ElfImage> image, ForeignRoots::Root root);
+  ModuleId AddPe(ModuleIdentity identity, std::unique_ptr<PeImage> image);
+  std::unique_ptr<LoadedModule> FindPe(const ModuleIdentity& identity);
   std::unique_ptr<LoadedModule>& SlotOf(ModuleId id);
 
   ProfileBuilder& builder_;

@@ -4,7 +4,9 @@
 #include <atomic>
 #include <thread>
 
+#include "binary/pe_image.h"
 #include "symbols/debuginfod.h"
+#include "symbols/windows/symbol_store.h"
 
 namespace cairn {
 namespace {
@@ -16,6 +18,7 @@ struct Job {
   std::vector<FrameId> frames;
   std::vector<AddressNames> names;
   std::string advice;
+  std::vector<std::string> problems;
 };
 
 ModuleAddress AddressOf(const Frame& frame, const Image* image) {
@@ -25,7 +28,7 @@ ModuleAddress AddressOf(const Frame& frame, const Image* image) {
 
 void NameFromRules(ModuleRules& rules, ModuleAddress address, AddressNames& names) {
   if (const std::optional<ModuleRange> function = rules.FunctionAt(address)) {
-    names.function_start = function->start;
+    names.function_start = names.function_start.value_or(function->start);
   }
   if (rules.entry_routine().Contains(address)) names.lines.front().function = "_start";
 }
@@ -45,6 +48,7 @@ void Run(Job& job, const Profile& profile) {
     if (!names.function_start && function.empty()) names.function_start = frame.address;
     any_nameless |= function.empty();
   }
+  job.problems = job.loaded->NamingProblems();
   if (namer) job.advice = namer->Problem();
   if (any_nameless && job.advice.empty()) job.advice = job.loaded->NamingAdvice();
 }
@@ -78,6 +82,7 @@ bool LacksNames(const Module& module) {
 void Store(const Job& job, ProfileBuilder& builder) {
   std::vector<Line> lines;
   bool improved = false;
+  for (const std::string& problem : job.problems) builder.Warn(problem);
   for (size_t i = 0; i < job.frames.size(); ++i) {
     const AddressNames& names = job.names[i];
     if (!IsBetter(names, builder.profile().LinesOf(job.frames[i]), builder.profile())) continue;
@@ -122,7 +127,11 @@ void NameFrames(ProfileBuilder& builder, ModuleCatalog& modules, bool improve,
 }
 
 Profile WithNames(Profile profile, const SearchPaths& paths) {
-  const bool improve = !paths.folders.empty();
+  const bool improve =
+      !paths.folders.empty() || (!StoresFromEnvironment().empty() &&
+                                 std::ranges::any_of(profile.modules, [](const Module& module) {
+                                   return HasWindowsName(module.identity.path);
+                                 }));
   const bool all_named = profile.frame_lines.size() == profile.frames.size() &&
                          std::ranges::all_of(profile.frame_lines, &LineSpan::count);
   const bool can_download = HasDebugServers() && std::ranges::any_of(profile.modules, LacksNames);

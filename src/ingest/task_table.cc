@@ -88,6 +88,12 @@ void TaskTable::Map(uint32_t pid, const Mapping& mapping, std::string_view file_
   if (name.size() == kLongestTaskName && file_name.starts_with(name)) Rename(process, file_name);
 }
 
+void TaskTable::NoteWindowsProgram(uint32_t pid, std::string_view file_name) {
+  ProcessState& process = *Find({pid, pid}).process;
+  if (process.process.name.starts_with("wine") && !process.process.name.ends_with(".exe"))
+    Rename(process, file_name);
+}
+
 void TaskTable::Add(const ExitRecord& record) {
   Find(record.task).exited = record.time;
   exits_.push_back(record);

@@ -51,6 +51,8 @@ class TaskTable {
   void Add(const NameRecord& record);
   void Add(const ExitRecord& record);
   void Map(uint32_t pid, const Mapping& mapping, std::string_view file_name);
+  // Wine's loader takes the name of the first program that it maps.
+  void NoteWindowsProgram(uint32_t pid, std::string_view file_name);
 
   // Makes up a task that no record announced.
   ThreadState& Find(TaskId task);

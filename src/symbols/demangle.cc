@@ -104,9 +104,26 @@ std::optional<std::string> DemangleItanium(const std::string& symbol) {
   return TidyLegacyRust(*std::move(name));
 }
 
+std::optional<std::string> DemangleMsvc(std::string_view symbol) {
+  constexpr size_t kMaxBytes = 4096;  // MSVC hashes longer names.
+  constexpr auto kBare = static_cast<llvm::MSDemangleFlags>(
+      llvm::MSDF_NoAccessSpecifier | llvm::MSDF_NoCallingConvention | llvm::MSDF_NoReturnType |
+      llvm::MSDF_NoMemberType | llvm::MSDF_NoVariableType);
+  if (symbol.size() > kMaxBytes) return std::nullopt;
+  std::optional<std::string> name = Adopt(llvm::microsoftDemangle(symbol, nullptr, nullptr, kBare));
+  const size_t end = name ? name->rfind(')') : std::string::npos;
+  int depth = 0;
+  for (size_t at = end; end != std::string::npos && at > 0; --at) {
+    depth += static_cast<int>((*name)[at] == ')') - static_cast<int>((*name)[at] == '(');
+    if (depth == 0) return name->substr(0, at);
+  }
+  return name;
+}
+
 }  // namespace
 
 std::string FunctionName(std::string_view symbol) {
+  if (symbol.starts_with('?')) return DemangleMsvc(symbol).value_or(std::string(symbol));
   const std::string bare(WithoutCloneSuffix(symbol.substr(0, symbol.find('@', 1))));
   if (bare.size() > kMaxMangledBytes) return bare;
   if (bare.starts_with("_Z")) return DemangleItanium(bare).value_or(bare);

@@ -109,7 +109,9 @@ CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
   if (flags & CAIRN_FAST_RETURN_IN_REGISTER) {
     if (cfa < sp || !walk->exact || cairn_fast_register(walk, rule->return_slot, &pc)) return 1;
   } else {
-    if (cfa <= sp && !(flags & CAIRN_FAST_SIGNAL)) return 1;
+    // A stack pointer that was saved in memory may be that of another stack.
+    if (cfa <= sp && !(flags & CAIRN_FAST_SIGNAL) && (cfa == sp || !(flags & CAIRN_FAST_LOAD_CFA)))
+      return 1;
     const __u64 origin = flags & CAIRN_FAST_RETURN_FROM_BASE ? base : cfa;
     if (cairn_fast_read(walk, origin + rule->return_slot, &pc)) return 1;
   }

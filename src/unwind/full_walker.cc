@@ -126,7 +126,7 @@ class Walker {
   }
 
   std::optional<StackEnd> Step(const Rule& rule) {
-    if (rule.IsRoot()) {
+    if (rule.IsRoot() || EndsWindowsStack(rule)) {
       walk_.frames.back().source = rule.source;
       return StackEnd::kRoot;
     }
@@ -136,6 +136,15 @@ class Walker {
     walk_.frames.back().source = rule.source;
     here_ = caller;
     return std::nullopt;
+  }
+
+  // Windows starts a thread or fiber with a null return address, just under the end of a page.
+  bool EndsWindowsStack(const Rule& rule) const {
+    constexpr uint64_t kMostAbove = 64;
+    if (rule.source != FrameSource::kPdata || !here_.is_return) return false;
+    const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
+    return !cfa.failure && -cfa.value % kPageBytes <= kMostAbove &&
+           memory_.ReadWord(ProcessAddress(cfa.value - sizeof(uint64_t))) == 0;
   }
 
   // The outermost function of a fiber was not called; its return address was planted.

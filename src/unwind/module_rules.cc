@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "unwind/code/audit.h"
+#include "unwind/stack_switches.h"
 #include "unwind/thread_start.h"
 
 namespace cairn {
@@ -115,7 +116,8 @@ bool ModuleRules::Audit(ModuleAddress address) {
   // Go's runtime would not survive a wrong table.
   const Rule* first = TableRuleAt(function->start);
   if (first != nullptr && first->source == FrameSource::kGo) return false;
-  const std::vector<code::Correction> corrections = code::Audit(Code(), *this, *function);
+  std::vector<code::Correction> corrections = code::Audit(Code(), *this, *function);
+  std::ranges::move(AuditStackSwitches(Code(), *this, *function), std::back_inserter(corrections));
   for (const code::Correction& correction : corrections) {
     corrected_[correction.instruction.end] = {correction.instruction.start,
                                               Intern(correction.rule)};
@@ -128,6 +130,17 @@ void ModuleRules::AuditIfAllowed(ModuleRange function) {
   if (function.size() > audit_allowance_ || audited_.contains(function.start)) return;
   audit_allowance_ -= function.size();
   Audit(function.start);
+}
+
+std::optional<Rule> ModuleRules::AsImpliedLeaf(const Rule& derived) const {
+  const Rule& entry = architecture().entry_rule;
+  if (!setup_.has_implied_leaves || derived.cfa != entry.cfa ||
+      derived.return_address != entry.return_address) {
+    return std::nullopt;
+  }
+  Rule rule = derived;
+  rule.source = FrameSource::kPdata;
+  return rule;
 }
 
 std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
@@ -153,7 +166,14 @@ std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
     return *(corrected_[start->end] = {start->start, Intern(Rule{.source = FrameSource::kCode})})
                 .second;
   }
-  if (auto rule = reads_code_ ? DerivedRules().RuleAt(point) : std::nullopt) return rule;
+  if (reads_code_ || setup_.has_implied_leaves) {
+    std::optional<Rule> rule = DerivedRules().RuleAt(point);
+    // Windows takes all such code for a leaf. Cairn does unless the code shows that it is none.
+    if (rule || !point.is_return) {
+      if (auto leaf = AsImpliedLeaf(rule.value_or(architecture().entry_rule))) return leaf;
+    }
+    if (rule && reads_code_) return rule;
+  }
   for (const auto& table : late_tables_) {
     if (auto rule = table->RuleAt(point)) return rule;
   }
@@ -171,7 +191,12 @@ void ModuleRules::ForEachRow(ModuleRange range, RowVisitor visit) {
   if (image_.CodeExtent().size() <= kSmallModuleBytes) {
     ForEachTableFunction(range, [&](ModuleRange function) { AuditIfAllowed(function); });
   }
-  if (derived_ && reads_code_) derived_->ForEachRow(range, visit);
+  if (derived_) {
+    derived_->ForEachRow(range, [&](ModuleRange row, const Rule& rule) {
+      const std::optional<Rule> leaf = AsImpliedLeaf(rule);
+      if (leaf || reads_code_) visit(row, leaf ? *leaf : rule);
+    });
+  }
   ForEachTableRow(range, visit);
   for (auto next = corrected_.upper_bound(range.start);
        next != corrected_.end() && next->second.first < range.end; ++next) {

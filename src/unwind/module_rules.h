@@ -36,6 +36,9 @@ class ModuleRules : public RuleTables {
     std::function<void(code::Hints&)> add_hints;
     std::optional<ModuleAddress> program_entry;
     bool generated = false;
+    // As in .pdata, the tables leave out code that keeps its return address at the top of the
+    // stack.
+    bool has_implied_leaves = false;
   };
 
   // The image must outlive the rules.
@@ -88,6 +91,7 @@ class ModuleRules : public RuleTables {
   };
 
   std::optional<Rule> FindRule(CodePoint point);
+  std::optional<Rule> AsImpliedLeaf(const Rule& derived) const;
   const Rule* Intern(std::optional<Rule> rule);
   void AuditIfAllowed(ModuleRange function);
   ModuleRange FindEntryRoutine(ModuleAddress entry);

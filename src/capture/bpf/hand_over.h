@@ -13,10 +13,6 @@ struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } hand_overs SEC(".maps");
 
-struct slot_context {
-  struct slot* slot;
-};
-
 static long send_page(__u32 round, struct slot_context* context) {
   struct slot* slot = context->slot;
   struct cairn_piece* piece = bpf_ringbuf_reserve(&hand_overs, sizeof *piece, 0);
@@ -53,7 +49,8 @@ static __always_inline __u64 bytes_to_send(struct slot* slot, __u64 sp) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 tls = thread_pointer(task);
   const __u64 go_top = go_stack_top(&slot->go, tls, sp);
-  const __u64 bytes = go_top ? go_top - 1 - sp : bytes_to_top(task, sp);
+  const __u64 top = go_top ? go_top : wine_stack_top(slot, sp);
+  const __u64 bytes = top ? top - 1 - sp : bytes_to_top(task, sp);
   if (bytes <= MAX_STACK_BYTES) return bytes;
   if (slot->record.type == CAIRN_RECORD_HAND_OVER) {
     slot->record.type = CAIRN_RECORD_LIMITED_HAND_OVER;
@@ -118,6 +115,22 @@ static __always_inline __u64 interrupted_sp(struct slot* slot, struct task_struc
   return slot->found;
 }
 
+static __always_inline void send_wine_frame(struct slot* slot, __u64 address) {
+  if (is_on_windows_stack(slot, address)) return;
+  send_range(slot, address - WINE_FRAME_BYTES, 2 * WINE_FRAME_BYTES);
+}
+
+static __noinline int add_wine_stacks(struct slot* slot) {
+  const __u64 sp = slot->stacks[0];
+  if (is_on_windows_stack(slot, sp)) {
+    send_wine_frame(slot, slot->walk.registers[WINE_FIRST_FRAME_REGISTER]);
+    send_wine_frame(slot, slot->walk.registers[WINE_SECOND_FRAME_REGISTER]);
+  } else if (!is_on_signal_stack(bpf_get_current_task_btf(), sp)) {
+    slot->stacks[1] = windows_sp(slot, sp, sp + bytes_to_send(slot, sp));
+  }
+  return 0;
+}
+
 // Leaves the record as a hand-over, or as an overload with the frames walked so far.
 static __noinline int hand_over(struct slot* slot) {
   struct task_struct* task = bpf_get_current_task_btf();
@@ -131,6 +144,8 @@ static __noinline int hand_over(struct slot* slot) {
   slot->stacks[2] = slot->stacks[3] = 0;
   find_go_thread(slot, thread_pointer(task));
   if (slot->go.g) add_go_stacks(slot, thread_pointer(task));
+  find_windows_stack(slot, task);
+  if (slot->windows_top) add_wine_stacks(slot);
   struct slot_context context = {slot};
   bpf_loop(MOST_STACKS, send_stack, &context, 0);
 

@@ -67,7 +67,7 @@ struct files_struct {
 struct signal_struct;
 
 struct thread_struct {
-  unsigned long fsbase;  // On x86-64.
+  unsigned long fsbase, gsbase;  // On x86-64.
   struct {
     unsigned long tp_value;
   } uw;  // On aarch64.

@@ -23,6 +23,9 @@ struct slot {
   __u8 window[CAIRN_FAST_PAGE_BYTES + 8];
   __u64 cursor;
   __u64 found;
+  __u64 teb[7];
+  __u64 windows_low;
+  __u64 windows_top;
   __u64 frame_starts[CAIRN_FAST_MAX_DEPTH];
   __u64 label_frames;
   __u64 label_depth;
@@ -34,6 +37,10 @@ struct slot {
   __u8 payload[2 * CAIRN_MAX_PAYLOAD_BYTES];  // The excess spares the verifier a proof.
   struct cairn_record record;
   __u64 words[SLOT_WORDS];
+};
+
+struct slot_context {
+  struct slot* slot;
 };
 
 // One for each CPU, and spares for events that interrupt or preempt another. Per-CPU values could

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "formats/foreign_frames.h"
+#include "ingest/pe_module.h"
 
 namespace cairn::etl {
 
@@ -15,11 +16,10 @@ void Code::LearnPdb(const Record& record) {
   Payload in(record);
   const uint64_t base = in.Pointer();
   const Owner owner = OwnerOf(in.U32(), record.ticks);
-  const uint32_t first = in.U32();
-  const auto [second, third] = in.Read<std::array<uint16_t, 2>>();
-  const Bytes rest = in.Take(8);
-  next_pdb_[{owner, base}] = fmt::format("{:08x}{:04x}{:04x}{:02x}{:x}", first, second, third,
-                                         fmt::join(rest, ""), in.U32());
+  const Bytes guid = in.Take(16);
+  const std::string& identity = next_pdb_[{owner, base}] = PdbIdentity(guid, in.U32());
+  const std::string_view name = AsText(in.Take(in.remaining()));
+  NotePdbName(builder_, identity, name.substr(0, name.find('\0')));
 }
 
 void Code::LearnImage(const Record& record) {

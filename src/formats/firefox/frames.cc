@@ -4,6 +4,7 @@
 
 #include "formats/foreign_frames.h"
 #include "formats/text_input.h"
+#include "ingest/pe_module.h"
 
 namespace cairn::firefox {
 namespace {
@@ -22,8 +23,11 @@ ModuleId Libraries::ModuleOf(Value lib, ModuleKind kind) {
   std::string path(lib["path"].Text().value_or(""));
   if (path.empty()) path = lib["name"].Text().value_or("");
   std::ranges::replace(path, '\\', '/');
-  return builder_.AddModule(
-      {kind == ModuleKind::kFile ? ModuleKindOf(path) : kind, path, BuildIdOf(lib)});
+  const std::string id = BuildIdOf(lib);
+  if (const std::string_view pdb = lib["debugName"].Text().value_or(""); pdb.ends_with(".pdb")) {
+    NotePdbName(builder_, id, pdb);
+  }
+  return builder_.AddModule({kind == ModuleKind::kFile ? ModuleKindOf(path) : kind, path, id});
 }
 
 ModuleAddress Libraries::AddressOf(ModuleId module, uint64_t relative) {

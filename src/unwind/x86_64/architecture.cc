@@ -122,7 +122,23 @@ class Amd64 : public Architecture {
   }
 };
 
+class WindowsAmd64 : public Amd64 {
+ public:
+  WindowsAmd64() { callee_saved |= Bit(kRsi) | Bit(kRdi); }
+
+  // Wine has a system call return to just after the instruction that Windows would have run.
+  std::optional<CallSite> CallBefore(const Image& image, ModuleAddress address) const override {
+    if (FollowsSystemCall(image, address)) return CallSite{address - kSyscall.size()};
+    return Amd64::CallBefore(image, address);
+  }
+};
+
 }  // namespace
+
+const Architecture& Windows() {
+  static const WindowsAmd64 kArchitecture;
+  return kArchitecture;
+}
 
 const Architecture& SystemV() {
   static const Amd64 kArchitecture;

@@ -5,5 +5,6 @@
 namespace cairn::x86_64 {
 
 const Architecture& SystemV();
+const Architecture& Windows();
 
 }  // namespace cairn::x86_64

@@ -50,6 +50,10 @@ static __always_inline __u64 thread_pointer(struct task_struct* task) {
   return task->thread.uw.tp_value;
 }
 
+// Wine is followed only on x86-64.
+static __always_inline __u64 windows_thread_pointer(struct task_struct* task) { return 0; }
+enum { WINE_FIRST_FRAME_REGISTER, WINE_SECOND_FRAME_REGISTER, WINE_FRAME_BYTES };
+
 struct pt_regs {
   __u64 regs[31];
   __u64 pstate;

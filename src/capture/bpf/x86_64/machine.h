@@ -48,6 +48,13 @@ static __always_inline __u64 thread_pointer(struct task_struct* task) {
   return task->thread.fsbase;
 }
 
+static __always_inline __u64 windows_thread_pointer(struct task_struct* task) {
+  return task->thread.gsbase;
+}
+
+// While Wine switches stacks, it points into the saved registers with rcx, and then with rbp.
+enum { WINE_FIRST_FRAME_REGISTER = 2, WINE_SECOND_FRAME_REGISTER = 6, WINE_FRAME_BYTES = 256 };
+
 struct pt_regs {
   unsigned long di, si, dx, r10, r8, r9;
   unsigned long orig_ax;

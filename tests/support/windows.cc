@@ -1,0 +1,51 @@
+#include "support/windows.h"
+
+#include <filesystem>
+
+namespace cairn::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string SourceOf(const std::string& name) {
+  return fs::path(SourcePath("tests/programs/windows")) / name;
+}
+
+}  // namespace
+
+std::string WindowsTest::Build(const Words& sources, const Words& flags,
+                               const std::string& output) const {
+  Words words = {kMinGw, "-O2", "-o", output};
+  for (const std::string& source : sources) words.push_back(SourceOf(source));
+  Must(words + flags);
+  return Path(output);
+}
+
+std::string WindowsTest::BuildWithPdb(const std::string& source, const Words& flags) const {
+  Must(Words{"clang-19", "--target=x86_64-pc-windows-msvc", "-O2", "-g", "-gcodeview", "-c",
+             SourceOf(source), "-o", "program.obj"} +
+       flags);
+  Must({"lld-link", "-debug", "-entry:start", "-subsystem:console", "-nodefaultlib",
+        "-out:program.exe", "program.obj"});
+  return Path("program.exe");
+}
+
+std::string WindowsTest::Nasm(const std::string& source) const {
+  Must({"nasm", "-f", "win64", "-o", "nasm.obj", SourceOf(source)});
+  return Path("nasm.obj");
+}
+
+Words WindowsTest::Wine() const {
+  const std::string prefix = fs::path(CairnPath()).parent_path() / "tests/wine";
+  const Words wine = {"env",
+                      "WINEPREFIX=" + prefix,
+                      "WINEDEBUG=-all",
+                      "DISPLAY=",
+                      "WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe=",
+                      "wine"};
+  // This also starts Wine's services, which a recording would otherwise follow.
+  Must(Words{"flock", "--close", prefix + ".lock"} + wine + Words{"cmd", "/c", "exit"});
+  return wine;
+}
+
+}  // namespace cairn::test

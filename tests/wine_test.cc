@@ -1,0 +1,116 @@
+#include <filesystem>
+
+#include "support/windows.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+const std::string kThreadStart = "^RtlUserThreadStart;BaseThreadInitThunk;";
+const std::string kWindowsMain = kThreadStart + ".*;main;";
+
+class UnderWine : public WindowsTest {
+ protected:
+  void SetUp() override {
+    WindowsTest::SetUp();
+    NEEDS_TOOL("wine");
+    NEEDS_PERF_EVENTS();
+  }
+
+  Stacks Of(const std::string& process) const { return Folded({"--process", process}).Physical(); }
+
+  static void ExpectWindowsSide(const Stacks& stacks) {
+    const Stacks burning = stacks.With("burn$");
+    EXPECT_TRUE(
+        AllMatch(burning.With("with_large_frame"), kWindowsMain + "with_large_frame;burn", 10));
+    EXPECT_TRUE(AllMatch(burning.With("worker"), kThreadStart + "worker;burn", 10));
+    EXPECT_TRUE(AllMatch(burning.With("in_fiber"), "^start_fiber;in_fiber;burn", 10));
+    EXPECT_TRUE(AllMatch(burning.With("on_exception"),
+                         kWindowsMain + "fault;KiUserExceptionDispatcher;", 10));
+    EXPECT_EQ(burning.Count("broken"), 0);
+  }
+};
+
+TEST_F(UnderWine, StacksAreWholeAlsoInSystemCalls) {
+  NEEDS_BPF();
+  Record(Wine() + Words{Build({"work.c"}, {"-g"})}, {"--capture", "kernel"});
+  const Stacks stacks = Of("program.exe");
+  ExpectWindowsSide(stacks);
+  const Stacks reading = stacks.With("NtReadFile;.*read$");
+  EXPECT_TRUE(
+      AllMatch(reading, kThreadStart + ".*read_zeros;ReadFile;(Nt|Zw)ReadFile;.*;NtReadFile;", 20));
+  EXPECT_GT(reading.Count("worker"), 5);
+  EXPECT_GT(Folded().Count(R"(burn;add_up_\[i\])"), 40);
+  EXPECT_EQ(Json({"doctor", "--focus", "burn"})["findings"].size(), 0);
+  EXPECT_THAT(MustCairn({"annotate", "--function", "burn"}),
+              AllOf(HasSubstr("work.c"), HasSubstr("mov ")));
+}
+
+TEST_F(UnderWine, CopyCaptureHasTheWindowsSide) {
+  Record(Wine() + Words{Build({"work.c"})}, {"--capture", "copy"});
+  ExpectWindowsSide(Of("program.exe"));
+}
+
+TEST_F(UnderWine, AttachingFindsImagesInAnonymousMemory) {
+  const std::string keep_going = Write("keep-going", "");
+  Child child(Wine() + Words{Build({"work.c"}), "keep-going"}, folder_);
+  ASSERT_TRUE(child.AwaitOutput("ready"));
+  MustCairn({"record", "-d", "1", "-p", std::to_string(child.pid())});
+  std::filesystem::remove(keep_going);
+  child.Wait();
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("burn$"), kWindowsMain + "burn"));
+}
+
+class WindowsJpeg : public UnderWine {
+ protected:
+  // Where the compiler's functions, and so .pdata, begin.
+  static constexpr uint64_t kEndOfAssembly = 0x146e0;
+
+  void SetUp() override {
+    UnderWine::SetUp();
+    SKIP_UNLESS(HasTool("djpeg.exe"), "djpeg.exe, from scripts/tools/libjpeg-turbo-windows");
+    std::string link = Must({"sh", "-c", "command -v djpeg.exe"});
+    link.pop_back();
+    folder_of_tools_ = std::filesystem::canonical(link).parent_path();
+  }
+
+  std::string folder_of_tools_;
+};
+
+TEST_F(WindowsJpeg, CheckFindsTheAssemblyAndNothingElse) {
+  const nlohmann::json findings = nlohmann::json::parse(
+      Cairn({"check", "--json", folder_of_tools_ + "/jpeg8.dll"}).out)["findings"];
+  uint64_t bytes = 0;
+  for (const nlohmann::json& finding : findings) {
+    const uint64_t end = std::stoull(finding["end"].get<std::string>(), nullptr, 16);
+    bytes += end - std::stoull(finding["start"].get<std::string>(), nullptr, 16);
+    EXPECT_LE(end, kEndOfAssembly) << finding["function"];
+  }
+  EXPECT_GT(bytes, kEndOfAssembly * 0.9);
+}
+
+TEST_F(WindowsJpeg, IsWalkedThroughOrBlamed) {
+  NEEDS_BPF();
+  NEEDS_TOOL("cjpeg");
+  std::string image = "P6 4096 4096 255\n";
+  for (uint32_t i = 0; i < 4096 * 4096 * 3; ++i) image += static_cast<char>(i / 97 + i % 3 * 50);
+  Must({"cjpeg", "-outfile", "image.jpg", Write("image.ppm", image)});
+  const Words decode =
+      Wine() + Words{folder_of_tools_ + "/djpeg.exe", "-outfile", "NUL", "image.jpg"};
+
+  Record(decode, {"-F", "4000"});
+  EXPECT_TRUE(AllMatch(Of("djpeg.exe").With(R"(jpeg8\.dll\+0x)"),
+                       "^(RtlUserThreadStart|LdrInitializeThunk);", 50));
+
+  Record(decode, {"-F", "4000", "--unwinder", "pdata,cfi"});
+  const nlohmann::json finding = Json({"doctor", "--process", "djpeg.exe"})["findings"].at(0);
+  EXPECT_EQ(finding["module"], "jpeg8.dll");
+  EXPECT_EQ(finding["repaired"], false);
+  EXPECT_THAT(finding["detail"], HasSubstr(".pdata entry is missing"));
+  EXPECT_THAT(finding.dump(), AllOf(HasSubstr("SIMD"), HasSubstr(".setframe rbp")));
+}
+
+}  // namespace
+}  // namespace cairn::test
