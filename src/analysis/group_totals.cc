@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/clipped_events.h"
+#include "analysis/selected_sums.h"
 
 namespace cairn {
 namespace {
@@ -13,7 +13,7 @@ constexpr uint32_t kNoSlot = UINT32_MAX;
 
 GroupTotals::GroupTotals(std::shared_ptr<GroupTree> tree, const Profile& profile,
                          const Selection& selection, const std::vector<std::string>& columns,
-                         const Ordering& ordering)
+                         const Ordering& ordering, BlockSums<Tally>& blocks)
     : tree_(std::move(tree)),
       view_(profile, selection),
       totals_(view_),
@@ -21,12 +21,12 @@ GroupTotals::GroupTotals(std::shared_ptr<GroupTree> tree, const Profile& profile
   for (const std::string& name : columns) columns_.push_back(totals_.Parse(name));
   if (ordering.sort != "name") sort_ = totals_.Parse(ordering.sort);
   const size_t stride = totals_.measures();
-  of_classes_.resize(tree_->class_count() * stride);
-  ForEachClippedEvent(view_, [&](size_t row, uint64_t weight) {
-    if (totals_.Counts(row, weight)) {
-      totals_.Add(row, weight, &of_classes_[tree_->ClassOf(row) * stride]);
-    }
-  });
+  of_classes_ = SumSelected(
+      view_, blocks, tree_->class_count() * stride,
+      [&groups = *tree_, stride](size_t row) { return groups.ClassOf(row) * stride; },
+      [&](size_t row, uint64_t weight, Tally* tallies) {
+        if (totals_.Counts(row, weight)) totals_.Add(row, weight, tallies);
+      });
 }
 
 const Tally* GroupTotals::TalliesOf(GroupId id) {

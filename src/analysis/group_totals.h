@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "analysis/block_sums.h"
 #include "analysis/group_tree.h"
 #include "analysis/table_totals.h"
 
@@ -25,8 +26,10 @@ class GroupTotals {
   using GroupId = GroupTree::GroupId;
 
   // The tree must hold all rows that the selection takes. Throws a UsageError for a bad column.
+  // `blocks` may be shared by totals that differ only in their range.
   GroupTotals(std::shared_ptr<GroupTree> tree, const Profile& profile, const Selection& selection,
-              const std::vector<std::string>& columns, const Ordering& ordering);
+              const std::vector<std::string>& columns, const Ordering& ordering,
+              BlockSums<Tally>& blocks);
   GroupTotals(const GroupTotals&) = delete;
 
   GroupTree& tree() { return *tree_; }

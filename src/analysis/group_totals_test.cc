@@ -36,7 +36,8 @@ std::unique_ptr<GroupTotals> TotalsOf(const Profile& profile, CallPaths& paths,
                                       const Grouping& grouping, const Selection& selection) {
   const auto tree =
       std::make_shared<GroupTree>(profile, "", grouping, paths, 0, profile.events[0].size());
-  return std::make_unique<GroupTotals>(tree, profile, selection, kColumns, Ordering());
+  BlockSums<Tally> blocks;
+  return std::make_unique<GroupTotals>(tree, profile, selection, kColumns, Ordering(), blocks);
 }
 
 void Collect(GroupTotals& totals, GroupTree::GroupId parent, const std::string& way, Sums& sums) {
@@ -100,6 +101,23 @@ TEST(GroupTotalsTest, AgreeWithTheButterfly) {
     if (!callers) {
       EXPECT_EQ(totals->SelfOf(base), butterfly.self);
     }
+  }
+}
+
+TEST(BlockSumsTest, GiveEveryRangeItsOwnSum) {
+  std::mt19937 random(1);
+  BlockSums<uint64_t> blocks;
+  for (int i = 0; i < 200; ++i) {
+    const uint64_t first = random() % 5000;
+    const uint64_t end = first + random() % 5000;
+    const std::vector<uint64_t> sums =
+        blocks.Sum(first, end, 2, [](size_t row, size_t stop, uint64_t* to) {
+          for (; row < stop; ++row) {
+            to[0] += 1;
+            to[1] += 2 * row + 1;
+          }
+        });
+    EXPECT_THAT(sums, testing::ElementsAre(end - first, end * end - first * first));
   }
 }
 

@@ -67,17 +67,30 @@ GroupTree::GroupTree(const Profile& profile, const std::string& event, const Gro
 }
 
 void GroupTree::Classify(size_t end_row) {
-  // A path is a small ID already, and all but settles the other keys.
-  const size_t lead = std::ranges::find_if(keys_, &TableKey::is_stack) - keys_.begin();
+  // The stack all but settles the other keys, so each stack remembers its latest class.
+  struct Latest {
+    uint32_t others = UINT32_MAX;
+    ClassId id = 0;
+  };
+  constexpr size_t kAhead = 24;
+  const size_t lead = std::ranges::find(keys_, "stack", &TableKey::name) - keys_.begin();
+  const Column<StackId>& stacks = view_.table().stacks;
+  std::vector<Latest> latest(view_.profile().stacks.size());
   std::vector<PairNumbers> pairs(keys_.size());
   std::vector<int64_t> values(keys_.size());
   class_of_row_.reserve(end_row - first_row_);
   size_t classes = 0;
   for (size_t row = first_row_; row < end_row; ++row) {
-    ClassId id = lead < keys_.size() ? values[lead] = keys_[lead].of(row) : 0;
-    if (lead == 0 && keys_.size() == 1) id = pairs[0].NumberOf(id, 0);
-    for (size_t level = 0; level < keys_.size(); ++level) {
+    if (row + kAhead < end_row) __builtin_prefetch(&latest[stacks[row + kAhead]]);
+    ClassId id = 0;
+    for (size_t level = 0; level < values.size(); ++level) {
       if (level != lead) id = pairs[level].NumberOf(id, values[level] = keys_[level].of(row));
+    }
+    if (lead < values.size()) {
+      Latest& known = latest[stacks[row]];
+      if (known.others != id)
+        known = {id, pairs[lead].NumberOf(values[lead] = keys_[lead].of(row), id)};
+      id = known.id;
     }
     class_of_row_.push_back(id);
     if (id < classes) continue;
@@ -123,7 +136,7 @@ GroupTree::Cursor GroupTree::Enter(ClassId id, uint32_t level) const {
 }
 
 bool GroupTree::EndsLevel(ClassId id) const {
-  const auto [level, at] = cursors_[id];
+  const auto& [level, at, ahead] = cursors_[id];
   if (!keys_[level].is_stack) return true;
   return inverted_ ? paths_.nodes()[at].caller == CallPaths::kEmpty : at == KeyOf(id, level);
 }
@@ -135,7 +148,11 @@ void GroupTree::Advance(ClassId id) {
   } else if (inverted_) {
     cursor.at = paths_.nodes()[cursor.at].caller;
   } else {
-    cursor.at = AncestorAt(KeyOf(id, cursor.level), heights_[cursor.at].depth + 1);
+    constexpr uint32_t kStride = 8;
+    if (cursor.ahead == CallPaths::kEmpty || cursor.ahead == cursor.at) {
+      cursor.ahead = AncestorAt(KeyOf(id, cursor.level), heights_[cursor.at].depth + kStride);
+    }
+    cursor.at = AncestorAt(cursor.ahead, heights_[cursor.at].depth + 1);
   }
 }
 
@@ -152,7 +169,7 @@ void GroupTree::Split(GroupId parent) {
   items.reserve(groups_[parent].end - groups_[parent].begin);
   for (uint32_t place = groups_[parent].begin; place < groups_[parent].end; ++place) {
     const ClassId id = order_[place];
-    const auto [level, at] = cursors_[id];
+    const auto& [level, at, ahead] = cursors_[id];
     if (level == keys_.size()) {
       items.push_back({0, level, false, id});
       continue;

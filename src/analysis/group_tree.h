@@ -71,6 +71,8 @@ class GroupTree {
   struct Cursor {
     uint32_t level = 0;
     PathId at = 0;
+    // A few calls further down. Unlike the end of the path, it is likely to be in the cache.
+    PathId ahead = 0;
   };
   struct Height {
     uint32_t depth = 0;

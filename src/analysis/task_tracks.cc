@@ -22,7 +22,8 @@ class BusyEvents {
     for (const std::string_view name : {by_function ? "" : waits::kEvent, kProfileEvent}) {
       const EventTable* table = profile.FindEvents(name);
       if (table == nullptr || table->size() == 0) continue;
-      const Column<int64_t>* cpu = CpuTimeOf(*table);
+      // Totals all lie at time zero, which leaves no room to spread their CPU time.
+      const auto* cpu = table->times[table->size() - 1] != 0 ? CpuTimeOf(*table) : nullptr;
       for (size_t row = 0; cpu != nullptr && cpu_ == nullptr && row < cpu->size(); ++row) {
         if ((*cpu)[row] > 0) cpu_ = cpu;
       }
@@ -51,7 +52,7 @@ class BusyEvents {
       const Nanoseconds ran = std::min<Nanoseconds>(std::max<int64_t>((*cpu_)[row], 0), time);
       const Nanoseconds start = std::max(time - ran, filter_.from());
       const Nanoseconds end = std::min(time, filter_.to());
-      if (start < end && filter_.HasStack(table.stacks[row])) {
+      if (start <= end && filter_.HasStack(table.stacks[row])) {
         visit(table.threads[row], start, end, end - start);
       }
     }
@@ -84,8 +85,10 @@ std::vector<ProcessTrack> RankTasks(const Profile& profile, const Selection& sel
                                     const std::string& search) {
   std::vector<uint64_t> weights(profile.threads.size());
   std::vector<uint64_t> events(weights.size());
-  source.ForEach(
-      [&](ThreadId id, Nanoseconds, Nanoseconds, uint64_t more) { weights[id] += more; });
+  source.ForEach([&](ThreadId id, Nanoseconds, Nanoseconds, uint64_t more) {
+    weights[id] += more;
+    if (more == 0) events[id] |= 1;
+  });
   ForEachWait(profile, filter, [&](ThreadId id, auto...) { events[id] |= 1; });
   if (const EventTable& table = ChooseTable(profile, selection.event); &table != &source.table()) {
     filter.ForEachRow(table, [&](size_t row) { ++events[table.threads[row]]; });

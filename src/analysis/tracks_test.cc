@@ -38,6 +38,15 @@ TEST(TaskTracksTest, CountUnlistedThreadsInTheirProcess) {
   EXPECT_THAT(process.threads[0].bins, Near({1, 1}));
 }
 
+TEST(TaskTracksTest, CountEventsThatHaveNoTimes) {
+  test::MadeProfile made;
+  made.On(1).Add(1, "main").On(1).Add(1, "other");
+  const TaskTracks tracks(made.Finish(), {}, {});
+  EXPECT_FALSE(tracks.is_cpu);
+  ASSERT_EQ(tracks.processes.size(), 1U);
+  EXPECT_EQ(tracks.processes[0].weight, 2U);
+}
+
 TEST(EventTracksTest, ShowLossesAndMemoryFromBeforeTheRange) {
   ProfileBuilder builder;
   const ThreadId thread = builder.AddThread({1, builder.AddProcess({1, "app"}), "app"});

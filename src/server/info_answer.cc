@@ -32,13 +32,24 @@ Json KeysOf(const EventKind& kind) {
   });
 }
 
+uint64_t CountOf(const EventTable& table) {
+  if (table.FindValues(kCountField) == nullptr) return table.size();
+  const Weight counts(table, kCountField);
+  uint64_t count = 0;
+  for (size_t row = 0; row < table.size(); ++row) count += counts.Of(row);
+  return count;
+}
+
+bool HasTimes(const EventTable& table) { return table.LowerBound(1) < table.size(); }
+
 Json KindOf(const Profile& profile, const EventTable& table) {
   Json amounts = Json::Array();
   for (const Field& field : table.kind.fields) {
     if (IsAmount(field.type)) amounts.Push(field.name);
   }
   return Json::Object({{"name", table.kind.name},
-                       {"count", table.size()},
+                       {"count", CountOf(table)},
+                       {"empty", table.size() == 0},
                        {"lost", profile.LostOf(&table - profile.events.data())},
                        {"weights", WeightsOf(table)},
                        {"keys", KeysOf(table.kind)},
@@ -74,6 +85,7 @@ Json Info(const Profile& profile, const Selection& start) {
   const auto kind_of = [&](const EventTable& table) { return KindOf(profile, table); };
   return Json::Object({{"command", facts::Text(profile, facts::kCommand)},
                        {"duration", profile.Duration()},
+                       {"hasTimes", std::ranges::any_of(profile.events, HasTimes)},
                        {"warnings", ListOf(profile.warnings)},
                        {"events", ListOf(profile.events, kind_of)},
                        {"start", StartOf(profile, start)}});

@@ -1,6 +1,6 @@
 #include "server/workspace.h"
 
-#include "analysis/clipped_events.h"
+#include "analysis/selected_sums.h"
 #include "analysis/transform.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -11,8 +11,14 @@ namespace {
 constexpr size_t kMaxPatterns = 100;
 
 // Transforms are left out, since each Shape has just one set.
-std::string SelectionKey(const Query& query) {
-  return query.KeyOf({"event", "weight", "from", "to", "processes", "threads", "focus", "ignore"});
+std::string FilterKey(const Query& query) {
+  return query.KeyOf({"event", "weight", "processes", "threads", "focus", "ignore"});
+}
+
+std::string RangeKey(const Query& query) { return query.KeyOf({"from", "to"}); }
+
+std::string GroupingKey(const Query& query) {
+  return query.KeyOf({"event", "by", "inverted", "base"});
 }
 
 std::optional<std::vector<ThreadId>> ThreadsOf(const Query& query, const Profile& profile) {
@@ -88,7 +94,7 @@ std::shared_ptr<GroupTree> Shape::TreeOf(const Query& query, const Selection& se
   const Grouping grouping{query.Texts("by"), query.Flag("inverted"), query.Text("base")};
   const View view(profile(), selection);
   const EventTable& table = view.table();
-  const std::string key = query.KeyOf({"event", "by", "inverted", "base"});
+  const std::string key = GroupingKey(query);
   const auto tree_of = [&](size_t first, size_t end) {
     return trees_.Get(fmt::format("{}{}-{}", key, first, end), [&] {
       return std::make_shared<GroupTree>(profile(), selection.event, grouping, paths_, first, end);
@@ -112,23 +118,29 @@ std::shared_ptr<GroupTotals> Shape::TableOf(const Query& query, const Selection&
   constexpr size_t kMaxColumns = 64;
   const std::vector<std::string> columns = query.Texts("columns");
   if (columns.size() > kMaxColumns) Fail("a table has at most {} columns", kMaxColumns);
-  const std::string key =
-      SelectionKey(query) + query.KeyOf({"by", "inverted", "base", "columns", "sort", "reverse"});
-  return tables_.Get(key, [&] {
+  const std::string key = FilterKey(query) + GroupingKey(query) + query.KeyOf({"columns", "sort"});
+  return tables_.Get(key + RangeKey(query) + query.Text("reverse"), [&] {
     Ordering ordering{.reverse = query.Flag("reverse")};
     if (!query.Text("sort").empty()) ordering.sort = query.Text("sort");
-    return std::make_shared<GroupTotals>(TreeOf(query, selection), profile(), selection, columns,
-                                         ordering);
+    const std::shared_ptr<GroupTree> tree = TreeOf(query, selection);
+    // A tree for one range numbers its classes in a way of its own.
+    const bool for_range = too_many_.contains(GroupingKey(query));
+    const auto blocks = table_blocks_.Get(for_range ? key + RangeKey(query) : key,
+                                          [] { return std::make_shared<BlockSums<Tally>>(); });
+    return std::make_shared<GroupTotals>(tree, profile(), selection, columns, ordering, *blocks);
   });
 }
 
 std::shared_ptr<Shape::Functions> Shape::FunctionsOf(const Query& query,
                                                      const Selection& selection) {
-  return functions_.Get(SelectionKey(query), [&] {
+  return functions_.Get(FilterKey(query) + RangeKey(query), [&] {
     const View view(profile(), selection);
-    std::vector<uint64_t> weights(profile().stacks.size());
-    ForEachClippedEvent(
-        view, [&](size_t row, uint64_t weight) { weights[view.table().stacks[row]] += weight; });
+    const auto blocks = function_blocks_.Get(
+        FilterKey(query), [] { return std::make_shared<BlockSums<uint64_t>>(); });
+    const std::vector<uint64_t> weights = SumSelected(
+        view, *blocks, profile().stacks.size(),
+        [&stacks = view.table().stacks](size_t row) { return stacks[row]; },
+        [](size_t, uint64_t weight, uint64_t* sum) { *sum += weight; });
     const auto functions = std::make_shared<Functions>();
     std::vector<WeightedPaths::Entry> entries;
     for (StackId id = 0; id < weights.size(); ++id) {

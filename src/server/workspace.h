@@ -52,6 +52,8 @@ class Shape {
   Recent<GroupTree> trees_{5};
   Recent<GroupTotals> tables_{4};
   Recent<Functions> functions_{1};
+  Recent<BlockSums<Tally>> table_blocks_{3};
+  Recent<BlockSums<uint64_t>> function_blocks_{1};
 };
 
 // A recording with one set of names. Any thread may use it.

@@ -25,6 +25,7 @@ export interface Frame {
 export interface EventKind {
   name: string;
   count: number;
+  empty: boolean;
   lost: number;
   weights: string[];
   keys: { name: string; unit: string }[];
@@ -35,6 +36,8 @@ export interface Info {
   file: string;
   command: string;
   duration: number;
+  /** False for formats that hold only totals. */
+  hasTimes: boolean;
   warnings: string[];
   events: EventKind[];
   /** The command line's selection, as members of a ViewState. */

@@ -5,6 +5,7 @@ import { sentence } from './format';
 import { Chips } from './parts/chips';
 import { Header } from './parts/header';
 import { Menu } from './parts/menu';
+import { Message } from './parts/message';
 import { SearchBox } from './parts/search_box';
 import type { Session } from './session';
 import { Timeline } from './timeline/timeline';
@@ -25,7 +26,16 @@ const tabs: { id: string; title: string; view: (session: Session) => JSX.Element
     view: (session) => <FunctionsView session={session} />,
   },
   { id: 'flame', title: 'Flame graph', view: (session) => <FlameView session={session} /> },
-  { id: 'chart', title: 'Stack chart', view: (session) => <StackChartView session={session} /> },
+  {
+    id: 'chart',
+    title: 'Stack chart',
+    view: (session) =>
+      session.info.hasTimes ? (
+        <StackChartView session={session} />
+      ) : (
+        <Message text="this profile has no times to chart; the flame graph shows its totals" />
+      ),
+  },
   { id: 'butterfly', title: 'Butterfly', view: (session) => <ButterflyView session={session} /> },
   { id: 'source', title: 'Source', view: (session) => <SourceView session={session} /> },
   { id: 'health', title: 'Stack health', view: (session) => <HealthView session={session} /> },

@@ -17,7 +17,7 @@ async function start(): Promise<void> {
   try {
     const info = await ask('info', {});
     document.title = `${info.file} – Cairn`;
-    const hasEvents = info.events.some((kind) => kind.count > 0);
+    const hasEvents = info.events.some((kind) => !kind.empty);
     const nothing = [`${info.file} holds no events`, ...info.warnings].join('; ');
     render(
       hasEvents ? <App session={new Session(info)} /> : <Message text={nothing} />,

@@ -70,7 +70,7 @@ export function fromFragment(fragment: string): ViewState {
   const read = (name: string, blank: unknown) => {
     const text = parts.get(name);
     if (text === null) return blank;
-    if (numberLists.has(name)) return text.split('_').map(Number).filter(Number.isSafeInteger);
+    if (numberLists.has(name)) return (text.match(/\d{1,16}/g) ?? []).map(Number);
     if (Array.isArray(blank)) return parts.getAll(name);
     return typeof blank === 'boolean' ? text === 'true' : text;
   };

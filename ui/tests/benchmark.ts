@@ -3,7 +3,7 @@
 import type { Page } from 'playwright-core';
 
 import { launch } from './browser';
-import { cairn, serve, stopServers } from './programs';
+import { cairn, serve, serverCpuMs, stopServers } from './programs';
 
 const file = process.argv[2] ?? '';
 
@@ -39,7 +39,7 @@ function timeChange(page: Page, change: Record<string, string>): Promise<number>
   }, change);
 }
 
-/** Scrolls through all rows, a few each frame, and then leaps to the end. */
+/** Scrolls by ten rows a frame, at the start, the middle and the end. */
 function timeScrolling(page: Page): Promise<{ frames: number[]; blank: number; rows: number }> {
   return page.evaluate(async () => {
     const scroller = document.querySelector('.scroller');
@@ -74,47 +74,57 @@ for (let i = 0; i < 3; i++) {
   await painted(page);
   starts.push(performance.now() - start);
 }
-console.log(`First paint, from starting cairn view to the table and timeline: ${spread(starts)}`);
+console.log(
+  `First paint, from starting cairn view: ${spread(starts)} (server CPU: ${serverCpuMs()} ms)`,
+);
+
+/** Gives one member of the view each value in turn, and returns the longest time. */
+async function report(title: string, member: string, values: string[]): Promise<number> {
+  const cpu = serverCpuMs();
+  const times: number[] = [];
+  for (const value of values) times.push(await timeChange(page, { [member]: value }));
+  console.log(
+    `${title}: ${spread(times)} (server CPU: ${(serverCpuMs() - cpu) / values.length} ms)`,
+  );
+  return Math.max(...times);
+}
 
 const end = (JSON.parse(cairn('info', '--json', file)) as { duration_s: number }).duration_s * 1e9;
-const between = (from: number, to: number) => `${Math.round(from * end)}_${Math.round(to * end)}`;
-const selections = [0.01, 0.02, 0.03, 0.04, 0.05].map((margin) => between(margin, 1 - margin));
+const ranges = [0.01, 0.02, 0.03, 0.04, 0.05].map(
+  (margin) => `${Math.round(margin * end)}_${Math.round((1 - margin) * end)}`,
+);
 const start = performance.now();
 cairn('table', file, '--by', 'process,stack', '--from', String(end / 1e11));
 const terminal = performance.now() - start;
-for (const tab of ['table', 'functions', 'flame', 'chart']) {
-  const opening = await timeChange(page, { tab, range: '0' });
-  const times: number[] = [];
-  for (const range of selections) times.push(await timeChange(page, { range }));
-  const opened = tab === 'table' ? '' : `; it opens in ${opening.toFixed(0)} ms`;
-  console.log(`New range of over 90% of the events, in '${tab}': ${spread(times)}${opened}`);
-  if (tab !== 'table') continue;
-  const ratio = terminal / Math.max(...times);
-  console.log(
-    `  cairn table takes ${terminal.toFixed(0)} ms for one, ${ratio.toFixed(1)} times the worst`,
-  );
+const worst = await report('Table, new range of over 90% of the events', 'range', ranges);
+console.log(
+  `  cairn table takes ${terminal.toFixed(0)} ms, ${(terminal / worst).toFixed(1)} times the worst`,
+);
+for (const tab of ['functions', 'flame', 'chart']) {
+  await report(`Opening '${tab}'`, 'tab', [tab]);
+  await report('  new range', 'range', ranges);
 }
-await timeChange(page, { tab: 'table', range: '0' });
-const threads: number[] = [];
-const zooms: number[] = [];
-for (const thread of ['0', '1', '2', '3_4', '5_6_7'])
-  threads.push(await timeChange(page, { threads: thread }));
-console.log(`New threads: ${spread(threads)}`);
-await timeChange(page, { threads: 'all' });
-for (const range of selections) zooms.push(await timeChange(page, { zooms: range }));
-console.log(`Zoom, which also redraws the timeline: ${spread(zooms)}`);
+await timeChange(page, { tab: 'table', range: '' });
+await report('Table, new threads', 'threads', ['0', '1', '2', '3_4', '5_6_7']);
+await timeChange(page, { threads: '' });
+await report('Table and timeline, new zoom', 'zooms', ranges);
 
-await timeChange(page, { zooms: '0' });
+await timeChange(page, { zooms: '' });
 await page.locator('.scroller').press('Home');
 await page.keyboard.press('*');
 await page.waitForFunction(
   () => Number(document.querySelector('.scroller')?.getAttribute('aria-rowcount')) > 1e5,
 );
+const devtools = await page.context().newCDPSession(page);
+await devtools.send('Performance.enable', { timeDomain: 'threadTicks' });
 const { frames, blank, rows } = await timeScrolling(page);
+const { metrics } = await devtools.send('Performance.getMetrics');
+const pageCpuMs = (metrics.find(({ name }) => name === 'TaskDuration')?.value ?? NaN) * 1000;
 const late = frames.filter((time) => time > 25).length;
 console.log(
   `Scrolling ${rows.toLocaleString('en-US')} rows at 10 a frame: ${spread(frames)} a frame; ` +
-    `of ${frames.length} frames, ${late} were late and ${blank} lacked rows`,
+    `of ${frames.length} frames, ${late} were late and ${blank} lacked rows ` +
+    `(the page's main thread: ${(pageCpuMs / frames.length).toFixed(1)} ms of CPU a frame)`,
 );
 await browser.close();
 stopServers();

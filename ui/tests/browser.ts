@@ -78,11 +78,11 @@ export class Viewer {
     await mouse.up();
   }
 
-  /** Holds a key down until the row at the cursor has this name. */
-  async hold(key: string, until: RegExp): Promise<void> {
+  /** Holds a key down until the names of the rows match. */
+  async hold(key: string, names: RegExp): Promise<void> {
     await eventually(async () => {
       await this.page.keyboard.down(key);
-      assert.match(await this.cursor().innerText(), until);
+      assert.match((await this.grid().locator('.rows .name').allTextContents()).join(';'), names);
     });
     await this.page.keyboard.up(key);
   }

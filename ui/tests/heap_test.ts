@@ -15,14 +15,11 @@ test('a heap investigation goes from outstanding memory to a butterfly on malloc
       await shows(viewer.row('load_texture'), /^1\.0 MB\s+[\d.]+%\s+10\s+[\d.,]+ (.s|s)/);
 
       await viewer.row('mmap').click();
-      await viewer.hold('ArrowRight', /^map_cache$|^mmap(64)?$/);
-      await viewer.lists(/;mmap;.*main;map_cache/);
+      await viewer.hold('ArrowRight', /;mmap;.*main;map_cache;mmap(64)?$/);
 
       await viewer.row('load_texture').click();
-      await viewer.hold('ArrowLeft', /^holder/);
-      await viewer.lists(/^holder \(\d+\)$/);
-      await viewer.hold('ArrowRight', /^load_texture$/);
-      await page.keyboard.press('ArrowRight');
+      await viewer.hold('ArrowLeft', /^holder \(\d+\)$/);
+      await viewer.hold('ArrowRight', /draw_page;load_texture;malloc;/);
       await shows(viewer.cursor(), /^malloc$/);
 
       await viewer.cursor().click({ button: 'right' });

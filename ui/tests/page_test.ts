@@ -5,6 +5,7 @@ import { test } from 'node:test';
 
 import { shortName, splitScope } from '../src/format';
 import { eventually, shows, withBrowser } from './browser';
+import { profileNaming } from './made_profile';
 import { folder, serve, stopServers, write } from './programs';
 
 const markup = '<img src=x onerror=alert(1)>';
@@ -128,19 +129,38 @@ test('the page', (suite) =>
       });
     });
 
+    await suite.test(
+      'shows markers, and starts with the selection of the command line',
+      async () => {
+        const marked = write('marked.json', profileNaming(Array<string>(11).fill('a.js')));
+        await visit(await serve(marked, '--from', '0.002', '--to', '0.004'), async (viewer) => {
+          const { page } = viewer;
+          await viewer.lists(/\);f2;f3$/);
+          await page.getByLabel('To, in seconds').fill('0.005');
+          await page.keyboard.press('Enter');
+          await viewer.lists(/\);f2;f3;f4$/);
+          await page.keyboard.press('Tab');
+          await page.keyboard.press('Escape');
+          const lane = viewer.lane('Marker').locator('canvas');
+          const { width = 0 } = (await lane.boundingBox()) ?? {};
+          await lane.hover({ position: { x: width * 0.4, y: 10 } });
+          await shows(page.getByRole('tooltip'), /Reflow/);
+          await lane.click();
+          await viewer.lists(/^Reflow;main/);
+        });
+      },
+    );
+
     await suite.test('says in words what is empty or wrong', () =>
       visit(`${url}#focus=pars&range=x&by=nothing&zooms=1`, async (viewer) => {
         const { page } = viewer;
-        for (const tab of [
-          'Summary table',
-          'Hot functions',
-          'Flame graph',
-          'Stack chart',
-          'Source',
-        ]) {
+        for (const tab of ['Summary table', 'Hot functions', 'Flame graph', 'Source']) {
           await viewer.click(tab, 'tab');
           await shows(page.locator('main .message'), /No function matches 'pars'.*parse/);
         }
+        await viewer.click('Stack chart', 'tab');
+        await shows(page.locator('main'), /no times/);
+        await viewer.click('Hot functions', 'tab');
         await page.getByLabel('Only stacks with…').fill('/(/');
         await shows(page.locator('main').getByRole('alert'), /Bad regex/);
         stopServers();

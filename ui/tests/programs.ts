@@ -2,7 +2,7 @@
 
 import { type ChildProcess, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -15,6 +15,13 @@ const servers: ChildProcess[] = [];
 
 export function stopServers(): void {
   for (const server of servers.splice(0)) server.kill();
+}
+
+/** The CPU time that the latest server has used, to 10 ms. */
+export function serverCpuMs(): number {
+  const stat = readFileSync(`/proc/${servers.at(-1)?.pid ?? 0}/stat`, 'utf8');
+  const [user, system] = stat.slice(stat.lastIndexOf(')')).split(' ').slice(12, 14);
+  return 10 * (Number(user) + Number(system));
 }
 
 process.on('exit', () => {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 
+import { profileNaming } from './made_profile';
 import { failureOf, folder, serve, stopServers, write } from './programs';
 
 const stacks = write('stacks.folded', 'app;main;work 3\n');
@@ -24,28 +25,6 @@ function send(
       .on('error', reject)
       .end(body);
   });
-}
-
-/** A Firefox profile with one sample in each of the functions f0, f1…, which lie in these files. */
-function profileNaming(files: string[]): string {
-  const each = <T>(value: (index: number) => T) => files.map((_, index) => value(index));
-  const table = (columns: object) => ({ length: files.length, ...columns });
-  const thread = {
-    name: 'main',
-    pid: '1',
-    tid: 1,
-    stringArray: [...each((i) => `f${i}`), ...files],
-    samples: table({ stack: each((i) => i), time: each((i) => i) }),
-    stackTable: table({ frame: each((i) => i), prefix: each(() => null) }),
-    frameTable: table({ func: each((i) => i), line: each(() => 1), address: each(() => -1) }),
-    funcTable: table({
-      name: each((i) => i),
-      fileName: each((i) => files.length + i),
-      resource: each(() => -1),
-    }),
-  };
-  const meta = { interval: 1, version: 27, preprocessedProfileVersion: 47 };
-  return JSON.stringify({ meta, libs: [], threads: [thread] });
 }
 
 test('the server', async (suite) => {

@@ -8,7 +8,7 @@ import { isMenuKey, itemForKey, type MenuItem } from '../parts/menu';
 import { Pending } from '../parts/message';
 import type { Session } from '../session';
 import { GridHead, type Headings } from './grid_head';
-import { GridRow, indentStep, rowHeight } from './grid_row';
+import { cellWidth, GridRow, indentStep, rowHeight } from './grid_row';
 import { rowItems } from './row_menu';
 import { keyText, rowsAsText } from './row_text';
 import { TreeModel, type TreeSource } from './tree_model';
@@ -21,8 +21,13 @@ interface Props {
   place: Place;
 }
 
-const spareRows = 8;
+/** Rows come and go in blocks. One by one, Preact would move and lay out all the others again. */
+const blockRows = 12;
 const headRows = 2;
+
+function indexes(start: number, stop: number): number[] {
+  return Array.from({ length: Math.ceil(stop - start) }, (_, i) => start + i);
+}
 
 /** A tree with columns. Only the rows in sight are in the document. */
 export class Grid extends Component<Props, object> {
@@ -174,9 +179,10 @@ export class Grid extends Component<Props, object> {
 
   /** Keeps the names of deep rows in sight. It moves in jumps, so that rows do not jitter. */
   private updateShift(rows: Row[]): void {
-    const cells = (this.base as HTMLElement | undefined)?.querySelector<HTMLElement>('.cells');
     const room = Math.max(
-      Math.floor(((this.size.width - (cells?.offsetWidth ?? 0)) * 0.55) / indentStep),
+      Math.floor(
+        ((this.size.width - this.props.headings.columns.length * cellWidth) * 0.55) / indentStep,
+      ),
       10,
     );
     const deepest = Math.max(0, ...rows.map((row) => row.depth));
@@ -204,16 +210,31 @@ export class Grid extends Component<Props, object> {
     model.show(source, this.top);
     const { table } = model;
     const [first, last] = model.selected;
-    const rows: [number, Row][] = [];
     const end = this.top + this.size.height / rowHeight;
-    for (let index = Math.max(this.top - spareRows, 0); index < end + spareRows; index++) {
-      const row = model.rowAt(index);
-      if (row) rows.push([index, row]);
-    }
-    this.updateShift(
-      rows.filter(([index]) => index >= this.top && index < end).map(([, row]) => row),
+    const rowsOf = (start: number, stop: number) =>
+      indexes(start, stop).flatMap((index) => model.rowAt(index) ?? []);
+    this.updateShift(rowsOf(this.top, end));
+    const blocks = indexes(
+      Math.max(Math.floor((this.top - 2) / blockRows), 0),
+      (end + 2) / blockRows,
     );
     const idOf = (index: number) => `${label.replace(/\W/g, '')}-${index}`;
+    const rowAt = (index: number) => {
+      const row = model.rowAt(index);
+      return (
+        row && (
+          <GridRow
+            id={idOf(index)}
+            row={row}
+            index={index}
+            units={table?.units ?? []}
+            kind={session.kind}
+            indent={Math.max(row.depth - this.shift, 0)}
+            selected={index >= first && index <= last}
+          />
+        )
+      );
+    };
     return (
       <div class="grid">
         <div
@@ -234,17 +255,10 @@ export class Grid extends Component<Props, object> {
         >
           <GridHead headings={headings} table={table} />
           <div class="rows" role="rowgroup" style={`height:${(table?.count ?? 0) * rowHeight}px`}>
-            {rows.map(([index, row]) => (
-              <GridRow
-                key={index}
-                id={idOf(index)}
-                row={row}
-                index={index}
-                units={table?.units ?? []}
-                kind={session.kind}
-                indent={Math.max(row.depth - this.shift, 0)}
-                selected={index >= first && index <= last}
-              />
+            {blocks.map((block) => (
+              <div key={String(block)} role="presentation">
+                {indexes(block * blockRows, (block + 1) * blockRows).map(rowAt)}
+              </div>
             ))}
           </div>
           {!table && <Pending problem={model.loader.problem} />}

@@ -7,6 +7,7 @@ import { FrameLabel } from '../parts/frame_label';
 import { keyText } from './row_text';
 
 export const rowHeight = 22;
+export const cellWidth = 116;
 export const indentStep = 12;
 
 export function Cells({ values, units }: { values: number[]; units: string[] }): JSX.Element {
@@ -31,7 +32,6 @@ export function Cells({ values, units }: { values: number[]; units: string[] }):
 }
 
 interface Props {
-  key: number;
   id: string;
   row: Row;
   index: number;
@@ -43,9 +43,12 @@ interface Props {
 }
 
 export class GridRow extends Component<Props, object> {
-  shouldComponentUpdate({ row, indent, selected }: Props): boolean {
+  shouldComponentUpdate({ row, index, indent, selected }: Props): boolean {
     return (
-      row !== this.props.row || indent !== this.props.indent || selected !== this.props.selected
+      row !== this.props.row ||
+      index !== this.props.index ||
+      indent !== this.props.indent ||
+      selected !== this.props.selected
     );
   }
 

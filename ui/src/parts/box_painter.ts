@@ -21,8 +21,17 @@ function hashOf(text: string): number {
 }
 
 // Ordinary code is green to blue, by module. Every other hue has a meaning.
-const moduleHues = [212, 150, 232, 176, 120, 196];
+const moduleHues = [212, 150, 238, 182, 108, 198, 166, 132];
 const roleHues: Partial<Record<string, number>> = { kernel: 28, generated: 54, label: 300 };
+
+const moduleRanks = new Map<string, number>();
+
+/** Modules take the hues in turn, and keep them. */
+function hueOfModule(module = ''): number {
+  const rank = moduleRanks.get(module) ?? moduleRanks.size;
+  moduleRanks.set(module, rank);
+  return moduleHues[rank % moduleHues.length] ?? 0;
+}
 
 /** Draws the boxes of a flame graph or a stack chart. */
 export class BoxPainter {
@@ -67,7 +76,7 @@ export class BoxPainter {
     if (this.searching && frame.matches) return hsl(322, 100, -2);
     if (frame.name === '[broken]') return hsl(0, 100, -2);
     if (role === 'process' || role === 'marker' || role === 'grafted') return hsl(220, 8, 9);
-    const hue = roleHues[role] ?? moduleHues[hashOf(frame.module ?? '') % moduleHues.length] ?? 0;
+    const hue = roleHues[role] ?? hueOfModule(frame.module);
     return hsl(hue, role in roleHues ? 88 : 58, role === 'inlined' ? 12 : hashOf(frame.name) % 7);
   }
 

@@ -33,7 +33,7 @@ export function FrameLabel({ frame }: { frame: Frame }): JSX.Element {
     <span
       class={`frame ${isBreak ? 'broken' : (frame.role ?? '')}${frame.nameless ? ' nameless' : ''}`}
     >
-      <span class="name">
+      <span class="name" title={frame.name}>
         {scope && <span class="scope">{scope}</span>}
         <span class="last">{last}</span>
       </span>

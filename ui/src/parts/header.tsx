@@ -28,14 +28,14 @@ function HealthBadge({ session, summary }: Props): JSX.Element {
 
 export function Header({ session, summary }: Props): JSX.Element {
   const { info, state, kind } = session;
-  const recorded = info.events.filter((each) => each.count > 0 || each === kind);
+  const recorded = info.events.filter((each) => !each.empty || each === kind);
   const lost = info.events.reduce((sum, each) => sum + each.lost, 0);
   const valueOf = (event: Event) => (event.target as HTMLSelectElement).value;
   return (
     <header class="bar">
       <h1>Cairn</h1>
       <span class="recording" title={`${info.file}\n${info.command}`}>
-        <b>{info.file.split('/').pop()}</b> {duration(info.duration)}
+        <b>{info.file.split('/').pop()}</b> {info.duration > 0 && duration(info.duration)}
         {info.command && ` · ${info.command}`}
       </span>
       <div class="segments" role="group" aria-label="Presets">

@@ -56,6 +56,7 @@ export function RangeBar({ session, search, hasWaits, onSearch }: Props): JSX.El
         value={search}
         onChange={onSearch}
       />
+      <span class="hint no-times">This profile holds totals, without times.</span>
       <div class="crumbs">
         {Array.from({ length: zooms.length / 2 + 1 }, (_, level) => crumb(level))}
       </div>

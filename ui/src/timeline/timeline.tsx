@@ -94,7 +94,7 @@ export class Timeline extends Component<{ session: Session }, State> {
     const follow = (event: MouseEvent) => {
       const moved =
         session.dragged !== undefined || Math.abs(event.clientX - press.clientX) >= dragPixels;
-      if (!moved || this.placeOf(press) < -0.01) return;
+      if (!moved || !session.info.hasTimes || this.placeOf(press) < -0.01) return;
       const time = this.timeAt(event);
       session.drag([Math.min(start, time), Math.max(start + 1, time)]);
     };
@@ -112,7 +112,8 @@ export class Timeline extends Component<{ session: Session }, State> {
     const { session } = this.props;
     const lane = this.lanes[this.laneIndexAt(event)];
     const place = this.placeOf(event);
-    if (!lane?.layers[0] || place < 0 || session.dragged) return this.setState({ tip: undefined });
+    if (!lane?.layers[0] || place < 0 || session.dragged || !session.info.hasTimes)
+      return this.setState({ tip: undefined });
     const [from, to] = session.window;
     const time = `${seconds(this.timeAt(event), (to - from) / this.state.width)} s`;
     const lines = [
@@ -196,7 +197,10 @@ export class Timeline extends Component<{ session: Session }, State> {
     const hasWaits = session.info.events.some((kind) => kind.weights.includes('wait'));
     const problem = this.tasks.problem ?? this.events.problem;
     return (
-      <section class="timeline" aria-label="Timeline">
+      <section
+        class={session.info.hasTimes ? 'timeline' : 'timeline timeless'}
+        aria-label="Timeline"
+      >
         <RangeBar
           session={session}
           search={search}

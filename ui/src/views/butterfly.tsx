@@ -12,7 +12,8 @@ export function ButterflyView({ session }: { session: Session }): JSX.Element {
   const { base, baseKey, within, withinKeys } = session.state;
   const place = { baseKey, within, withinKeys };
   const wing = (title: string, inverted: boolean, folds: 'callerFolds' | 'calleeFolds') => {
-    const [query, headings] = totalsInView(session, title);
+    // A caller's own weight has nothing to do with its calls of the function.
+    const [query, headings] = totalsInView(session, title, inverted ? 'self' : '');
     return (
       <Grid
         session={session}

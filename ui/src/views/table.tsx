@@ -13,17 +13,18 @@ import { ColumnChooser } from './column_chooser';
 const mostUnfolded = 1000;
 
 /** The columns of totals and the order, which the table and the butterfly share. */
-export function totalsInView(session: Session, treeTitle: string): [Query, Headings] {
+export function totalsInView(session: Session, treeTitle: string, without = ''): [Query, Headings] {
   const { weight, sort, reverse } = session.state;
   const repeatsWeight = (name: string) =>
     name === 'count' && weight === 'count' && session.state.columns.includes('weight');
-  const columns = session.state.columns.filter((name) => !repeatsWeight(name));
+  const columns = session.state.columns.filter((name) => name !== without && !repeatsWeight(name));
+  const sortedBy = sort === without || repeatsWeight(sort) ? 'weight' : sort;
   return [
-    { ...session.selection, columns, sort, reverse },
+    { ...session.selection, columns, sort: sortedBy, reverse },
     {
       columns: columns.map((name) => ({ name, title: totalTitle(name, weight) })),
       treeTitle,
-      sort: repeatsWeight(sort) ? 'weight' : sort,
+      sort: sortedBy,
       reverse,
       onSort: (name, reversed) => session.go({ sort: name, reverse: reversed }),
     },
@@ -53,6 +54,9 @@ export function TableView({ session }: { session: Session }): JSX.Element {
           content={() => <ColumnChooser session={session} />}
         />
         <InvertSwitch session={session} />
+        <span class="hint" hidden={session.state.weight !== 'outstanding'}>
+          Live at the end of the {session.selection.to === undefined ? 'recording' : 'range'}
+        </span>
         <span class="hint end">Hold → to follow the top row down. Right-click a row for more.</span>
       </div>
       <Grid
