@@ -3,6 +3,7 @@ project(Cairn VERSION 0.1.0 LANGUAGES CXX)
 
 option(CAIRN_TESTS "Build the tests" OFF)
 option(CAIRN_GROUPED "Compile several files at once" ON)
+set(CAIRN_GROUP_SIZE 16 CACHE STRING "About how many")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -10,7 +11,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 find_program(CCACHE ccache)
 if(CCACHE)
   # These settings let ccache work with a precompiled header, and across checkouts.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros
       CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 ${CCACHE})
 endif()
 add_compile_options(-pthread -Wall -Wextra -Wshadow -Wno-missing-field-initializers)

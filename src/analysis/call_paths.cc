@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 namespace cairn {
 namespace {
@@ -103,8 +104,8 @@ PathId CallPaths::PathOf(StackId stack) {
     missing.push_back(stack);
   }
   PathId path = path_of_stack_[stack];
-  for (auto next = missing.rbegin(); next != missing.rend(); ++next) {
-    path = path_of_stack_[*next] = ExtendByFrame(path, profile_.stacks[*next].frame);
+  for (const StackId next : std::views::reverse(missing)) {
+    path = path_of_stack_[next] = ExtendByFrame(path, profile_.stacks[next].frame);
   }
   return path;
 }

@@ -1,5 +1,7 @@
 #include "analysis/culprits.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 
 #include "profile/facts.h"

@@ -62,10 +62,9 @@ std::vector<Burst> FindBursts(const std::vector<Burst>& steps, uint64_t total, N
   uint64_t between = 0;
   for (size_t i = 0; i < steps.size(); ++i) {
     between += steps[i].weight;
-    if (steps[i].weight < busy && !(i > 0 && touches(i - 1, i - 1)) &&
-        !(i + 1 < steps.size() && touches(i, i + 1))) {
-      continue;
-    }
+    const bool beside_busy =
+        (i > 0 && touches(i - 1, i - 1)) || (i + 1 < steps.size() && touches(i, i + 1));
+    if (steps[i].weight < busy && !beside_busy) continue;
     if (bursts.empty() || steps[i].from - bursts.back().to > pause) {
       bursts.push_back(steps[i]);
     } else {

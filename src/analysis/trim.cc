@@ -1,5 +1,7 @@
 #include "analysis/trim.h"
 
+#include <ranges>
+
 #include "analysis/view.h"
 #include "profile/builder.h"
 #include "profile/facts.h"

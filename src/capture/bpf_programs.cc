@@ -43,6 +43,8 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
     bpf_program__set_expected_attach_type(programs.on_heap_call,
                                           static_cast<bpf_attach_type>(CAIRN_UPROBE_MULTI));
   }
+  bpf_program__set_autoload(programs.on_user_fault, bpf_program__autoload(programs.on_counter));
+  bpf_program__set_autoattach(programs.on_user_fault, false);
   bpf_program__set_autoload(programs.on_switch, uses(Hook::kSwitchOut));
   bpf_program__set_autoload(programs.on_wake, uses(Hook::kWake));
   bpf_program__set_autoload(programs.on_first_wake, uses(Hook::kWake));
@@ -81,6 +83,9 @@ BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
     }
   }
   if (cairn_bpf__attach(skeleton_.get()) != 0) FailWithErrno("cannot attach the BPF programs");
+  if (const int program = bpf_program__fd(skeleton_->progs.on_user_fault); program >= 0) {
+    descriptors_.emplace_back(bpf_raw_tracepoint_open("page_fault_user", program));
+  }
   for (size_t index = 0; index < probes.size(); ++index) Attach(probes[index], index);
 }
 

@@ -31,7 +31,7 @@ class Command {
   };
 
   // `preload`, unless it is empty, becomes its LD_PRELOAD.
-  Command(std::vector<std::string> words, const std::string& preload = "");
+  explicit Command(std::vector<std::string> words, const std::string& preload = "");
   // A command that was never released ends without running.
   ~Command();
 

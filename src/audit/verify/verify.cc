@@ -200,8 +200,8 @@ class Stepper {
     siginfo_t info{};
     ptrace(PTRACE_GETSIGINFO, id, nullptr, &info);
     if (info.si_code <= 0 && info.si_pid != 0) return false;
-    if (std::exchange(thread.stepped, false) && info.si_code != SI_KERNEL &&
-        !(thread.next && thread.next->flow == Flow::kTrap && !thread.enters_handler)) {
+    const bool ran_trap = thread.next && thread.next->flow == Flow::kTrap && !thread.enters_handler;
+    if (std::exchange(thread.stepped, false) && info.si_code != SI_KERNEL && !ran_trap) {
       if (steps_left_ > 0) OnStep(id, thread);
       return true;
     }

@@ -19,6 +19,7 @@ const volatile struct cairn_settings settings;
 #include "capture/bpf/slot.h"
 #include "capture/bpf/go_thread.h"
 #include "capture/bpf/wine.h"
+#include "capture/bpf/copied_page.h"
 #include "capture/bpf/hand_over.h"
 #include "capture/bpf/labels.h"
 #include "capture/bpf/events.h"

@@ -26,7 +26,7 @@ static long send_page(__u32 round, struct slot_context* context) {
   piece->address = slot->cursor;
   slot->cursor += CAIRN_FAST_PAGE_BYTES;
   // A large frame can have pages that were never touched.
-  if (bpf_probe_read_user(piece->bytes, sizeof piece->bytes, (void*)piece->address)) {
+  if (read_stack_page(slot, piece)) {
     bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
   } else {
     bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);

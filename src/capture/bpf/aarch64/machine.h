@@ -26,6 +26,9 @@ static __always_inline int is_64_bit(const struct user_registers* from) {
 }
 
 static __always_inline __u64 pc_of(const struct user_registers* from) { return from->pc; }
+static __always_inline __u64 sp_of(const struct user_registers* from) {
+  return from->general[CAIRN_FAST_SP];
+}
 
 static __always_inline void copy_in_dwarf_order(const struct user_registers* from, __u64* to) {
   __builtin_memcpy(to, from->general, sizeof from->general);

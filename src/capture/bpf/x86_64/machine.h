@@ -24,6 +24,7 @@ static __always_inline int is_64_bit(const struct user_registers* from) {
 }
 
 static __always_inline __u64 pc_of(const struct user_registers* from) { return from->rip; }
+static __always_inline __u64 sp_of(const struct user_registers* from) { return from->rsp; }
 
 static __always_inline void copy_in_dwarf_order(const struct user_registers* from, __u64* to) {
   to[0] = from->rax, to[1] = from->rdx, to[2] = from->rcx, to[3] = from->rbx;
