@@ -62,16 +62,16 @@ void Xpress(ByteReader& in, Window& out) {
 
 constexpr int kLongestCode = 15;
 
-struct Code {
+struct HuffmanCode {
   uint16_t symbol = 0;
   uint8_t bits = 0;
 };
 
 // The code that starts each run of kLongestCode bits.
-std::vector<Code> ReadCodes(ByteReader& in) {
+std::vector<HuffmanCode> ReadCodes(ByteReader& in) {
   constexpr uint16_t kSymbols = 512;
   const Bytes lengths = in.Take(kSymbols / 2);
-  std::vector<Code> codes;
+  std::vector<HuffmanCode> codes;
   for (uint8_t bits = 1; bits <= kLongestCode; ++bits) {
     for (uint16_t symbol = 0; symbol < kSymbols && codes.size() <= 1 << kLongestCode; ++symbol) {
       if ((lengths[symbol / 2] >> (symbol % 2 * 4) & 15) != bits) continue;
@@ -84,7 +84,7 @@ std::vector<Code> ReadCodes(ByteReader& in) {
 
 void XpressHuffmanBlock(ByteReader& in, Window& out) {
   constexpr size_t kBlockBytes = 64 << 10;
-  const std::vector<Code> codes = ReadCodes(in);
+  const std::vector<HuffmanCode> codes = ReadCodes(in);
   uint64_t ahead = 0;  // Its low `count` bits are still to be used.
   int count = 0;
   const auto refill = [&] {

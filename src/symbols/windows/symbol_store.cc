@@ -42,16 +42,16 @@ std::string UrlEscaped(std::string_view name) {
 }
 
 // A file that gets its name only once it is whole.
-class Download {
+class PartFile {
  public:
-  explicit Download(const fs::path& cache) : path_(cache / ".part-XXXXXX") {
+  explicit PartFile(const fs::path& cache) : path_(cache / ".part-XXXXXX") {
     std::error_code ignored;
     fs::create_directories(cache, ignored);
     file_ = FileDescriptor(mkostemp(path_.data(), O_CLOEXEC));
     if (!file_) FailWithErrno("cannot write to the symbol cache {}", cache.string());
   }
-  Download(const Download&) = delete;
-  ~Download() { unlink(path_.c_str()); }
+  PartFile(const PartFile&) = delete;
+  ~PartFile() { unlink(path_.c_str()); }
 
   const FileDescriptor& file() const { return file_; }
   void Keep(const fs::path& target) const {
@@ -71,14 +71,14 @@ class Download {
   FileDescriptor file_;
 };
 
-void Keep(const Download& download, const std::string& identity, const fs::path& target) {
+void Keep(const PartFile& download, const std::string& identity, const fs::path& target) {
   if (!download.IsPdb(identity)) Fail("what it holds is not that build's PDB");
   download.Keep(target);
 }
 
 void Unpack(const FileDescriptor& cabinet, const SymbolStore& store, const std::string& identity,
             const fs::path& target) {
-  const Download unpacked(CacheOf(store));
+  const PartFile unpacked(CacheOf(store));
   LoadPdbModule().unpack(MappedFile::Private(cabinet).bytes(), unpacked.file().get());
   Keep(unpacked, identity, target);
 }
@@ -87,7 +87,7 @@ void Fetch(const SymbolStore& store, const std::string& name, const std::string&
            const fs::path& target) {
   static std::mutex mutex;
   static std::set<std::string> unreachable;
-  const auto download = [&](const std::string& file, const Download& into) {
+  const auto download = [&](const std::string& file, const PartFile& into) {
     if (const std::scoped_lock lock(mutex); unreachable.contains(store.place)) return false;
     const std::string url = fmt::format("{}/{}/{}/{}", store.place, UrlEscaped(name),
                                         absl::AsciiStrToUpper(identity), UrlEscaped(file));
@@ -99,9 +99,9 @@ void Fetch(const SymbolStore& store, const std::string& name, const std::string&
       throw;
     }
   };
-  if (const Download plain(CacheOf(store)); download(name, plain))
+  if (const PartFile plain(CacheOf(store)); download(name, plain))
     return Keep(plain, identity, target);
-  if (const Download packed(CacheOf(store)); download(PackedName(name), packed)) {
+  if (const PartFile packed(CacheOf(store)); download(PackedName(name), packed)) {
     Unpack(packed.file(), store, identity, target);
   }
 }
