@@ -15,8 +15,8 @@ if(CCACHE)
       CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 ${CCACHE})
 endif()
 add_compile_options(-pthread -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
-# GCC 12 warns wrongly inside std::string and std::optional.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-maybe-uninitialized>")
+# GCC 12 warns wrongly inside std::string, std::optional and absl::InlinedVector.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-stringop-overread;-Wno-free-nonheap-object;-Wno-restrict;-Wno-stringop-overflow;-Wno-maybe-uninitialized>")
 # Clang warns of what libstdc++ 12 itself uses.
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>")
 

@@ -6,9 +6,6 @@
 #include "unwind/aarch64/decoder.h"
 #include "unwind/aarch64/registers.h"
 
-// At -O2, GCC 12 merges the destructors of two InlinedVectors, and then checks the wrong bounds.
-#pragma GCC diagnostic ignored "-Warray-bounds"
-
 namespace cairn::aarch64 {
 namespace {
 

@@ -7,9 +7,6 @@
 
 #include "unwind/x86_64/registers.h"
 
-// At -O2, GCC 12 merges the destructors of two InlinedVectors, and then checks the wrong bounds.
-#pragma GCC diagnostic ignored "-Warray-bounds"
-
 namespace cairn::x86_64 {
 namespace {
 
