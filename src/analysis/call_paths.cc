@@ -46,6 +46,7 @@ std::string Symbol::Decorated() const {
 
 CallPaths::CallPaths(const Profile& profile, Detail detail)
     : profile_(profile), detail_(detail), path_of_stack_(profile.stacks.size(), kNotYet) {
+  nodes_.reserve(profile.stacks.size());
   AddSymbol("[broken]", "", Role::kMarker);
   AddSymbol("[no stack]", "", Role::kMarker);
   for (StackId id = 0; id < kFirstStack; ++id) {

@@ -41,13 +41,17 @@ CallTree CallTree::TopDown(const WeightedPaths& weighted) {
   // The node that each path last led to, and under which process.
   std::vector<std::pair<NodeId, NodeId>> known(paths.size());
   std::vector<PathId> missing;
-  for (auto [process, path, weight] : weighted.entries) {
+  // Within one process each path is a node of its own, so no node need be looked up.
+  auto entries = weighted.entries;
+  std::ranges::stable_sort(entries, {}, [](const auto& entry) { return entry.process; });
+  for (auto [process, path, weight] : entries) {
     const NodeId top = tree.Child(kRoot, process);
     known[CallPaths::kEmpty] = {top, top};
     for (; known[path].first != top; path = paths[path].caller) missing.push_back(path);
     NodeId node = known[path].second;
     for (; !missing.empty(); missing.pop_back()) {
-      node = tree.Child(node, paths[missing.back()].symbol);
+      tree.nodes_.push_back({node, paths[missing.back()].symbol});
+      node = tree.nodes_.size() - 1;
       known[missing.back()] = {top, node};
     }
     tree.AddWeight(node, weight);

@@ -58,19 +58,34 @@ bool View::empty() const {
 std::vector<StackWeight> View::ByStack() const {
   std::vector<StackWeight> totals;
   absl::flat_hash_map<std::pair<ProcessId, StackId>, uint32_t> indexes;
-  // Most stacks stay with one process, which spares the hash map.
-  std::vector<uint32_t> latest(profile_.stacks.size(), UINT32_MAX);
+  const auto index_of = [&](ProcessId process, StackId stack) {
+    const uint32_t index = indexes.try_emplace({process, stack}, totals.size()).first->second;
+    if (index == totals.size()) totals.push_back({process, stack, 0});
+    return index;
+  };
+  // Most stacks stay with one process, so each has a running sum, which spares the hash map.
+  struct Sum {
+    ProcessId process = UINT32_MAX;
+    uint32_t index = 0;
+    uint64_t weight = 0;
+  };
+  std::vector<Sum> sums(profile_.stacks.size());
   ForEachEvent([&](size_t row, uint64_t weight) {
+    constexpr size_t kLookAhead = 24;
+    if (row + kLookAhead < table_.size())
+      __builtin_prefetch(&sums[table_.stacks[row + kLookAhead]]);
     if (weight == 0) return;
     const ProcessId process = profile_.threads[table_.threads[row]].process;
-    const StackId stack = table_.stacks[row];
-    uint32_t& index = latest[stack];
-    if (index == UINT32_MAX || totals[index].process != process) {
-      index = indexes.try_emplace({process, stack}, totals.size()).first->second;
-      if (index == totals.size()) totals.push_back({process, stack, 0});
+    Sum& sum = sums[table_.stacks[row]];
+    if (sum.process != process) {
+      if (sum.weight != 0) totals[sum.index].weight += sum.weight;
+      sum = {process, index_of(process, table_.stacks[row])};
     }
-    totals[index].weight += weight;
+    sum.weight += weight;
   });
+  for (const Sum& sum : sums) {
+    if (sum.weight != 0) totals[sum.index].weight += sum.weight;
+  }
   return totals;
 }
 

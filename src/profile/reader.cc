@@ -1,5 +1,7 @@
 #include "profile/reader.h"
 
+#include <bit>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/chunk.h"
@@ -14,6 +16,22 @@ constexpr uint64_t kMaxExpansion = 2000;
 constexpr uint64_t kExpansionAllowance = 64 << 20;
 
 // Adds one chunk to the profile, and checks each ID in it.
+// Most of a file is signed LEB128 numbers of up to four bytes, whose lengths no branch predicts.
+inline std::optional<int64_t> TakeShortSleb(Bytes bytes, size_t& at) {
+  uint32_t word = 0;
+  if (bytes.size() - at < sizeof word) return std::nullopt;
+  std::memcpy(&word, &bytes[at], sizeof word);
+  if ((word & 0xc0) == 0) return bytes[at++];
+  const uint32_t last_bytes = ~word & 0x80808080;
+  if (last_bytes == 0) return std::nullopt;
+  const int length = std::countr_zero(last_bytes) / 8 + 1;
+  at += length;
+  const uint32_t bits =
+      (word & 0x7f) | (word >> 1 & 0x7f << 7) | (word >> 2 & 0x7f << 14) | (word >> 3 & 0x7f << 21);
+  const int unused = 32 - 7 * length;
+  return static_cast<int32_t>(bits << unused) >> unused;
+}
+
 class ChunkReader {
  public:
   ChunkReader(const Chunk& chunk, Profile& profile, size_t& named_frames)
@@ -49,7 +67,19 @@ class ChunkReader {
 
   void ReadDeltas(auto take) {
     uint64_t value = 0;
-    for (uint32_t row = 0; row < header_.rows; ++row) take(row, value += in_.Sleb());
+    const size_t origin = in_.offset();
+    const Bytes bytes = ByteReader(in_).Take(in_.remaining());
+    size_t at = 0;
+    for (uint32_t row = 0; row < header_.rows; ++row) {
+      std::optional<int64_t> delta = TakeShortSleb(bytes, at);
+      if (!delta) {
+        in_.Seek(origin + at);
+        delta = in_.Sleb();
+        at = in_.offset() - origin;
+      }
+      take(row, value += *delta);
+    }
+    in_.Seek(origin + at);
   }
 
   std::string Text() { return std::string(AsText(in_.Take(in_.Uleb()))); }
