@@ -1,5 +1,6 @@
 #include "analysis/group_totals.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <random>

@@ -9,7 +9,7 @@
 #include "capture/probe.h"
 #include "capture/target.h"
 
-struct cairn_bpf;
+struct cairn_bpf;  // NOLINT(readability-identifier-naming)
 
 namespace cairn {
 

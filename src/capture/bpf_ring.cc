@@ -33,8 +33,8 @@ void BpfRing::Unmapper::operator()(uint8_t* start) const { munmap(start, bytes);
 BpfRing::BpfRing(int descriptor, size_t bytes)
     : consumer_(MappedFile::Shared(descriptor, getpagesize())),
       producer_(nullptr, {getpagesize() + bytes}) {
-  void* start =
-      mmap(nullptr, producer_.get_deleter().bytes, PROT_READ, MAP_SHARED, descriptor, getpagesize());
+  void* start = mmap(nullptr, producer_.get_deleter().bytes, PROT_READ, MAP_SHARED, descriptor,
+                     getpagesize());
   if (!consumer_ || start == MAP_FAILED) FailWithErrno("cannot map a BPF ring");
   producer_.reset(static_cast<uint8_t*>(start));
 }

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <sys/utsname.h>
 
+#include <ranges>
 #include <set>
 
 #include "base/error.h"

@@ -23,8 +23,8 @@ Output::Output(const std::string& path) {
     name_ = path;
     file_ = nullptr;
   } else if (winsize size{}; ioctl(fileno(file_), TIOCGWINSZ, &size) == 0) {
-    constexpr size_t kNarrowest = 40;
-    if (size.ws_col >= kNarrowest) width_ = size.ws_col;
+    constexpr size_t kFewestColumns = 40;
+    if (size.ws_col >= kFewestColumns) width_ = size.ws_col;
     const char* no_color = std::getenv("NO_COLOR");
     bold_ = no_color == nullptr || no_color[0] == '\0';
   }

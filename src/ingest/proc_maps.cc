@@ -1,58 +1,31 @@
 #include "ingest/proc_maps.h"
 
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
+#include "binary/process_maps.h"
 #include "ingest/mapped_binary.h"
 
 namespace cairn {
 namespace {
 
-uint64_t Hex(absl::string_view text) {
-  uint64_t number = 0;
-  return absl::SimpleHexAtoi(text, &number) ? number : 0;
-}
-
-std::optional<ListedMapping> ParseMapping(absl::string_view line, uint32_t pid) {
-  enum Column : uint8_t { kRange, kPermissions, kOffset, kDevice, kInode, kPath };
-  const std::vector<absl::string_view> columns = absl::StrSplit(line, absl::MaxSplits(' ', kPath));
-  if (columns.size() < kPath) return std::nullopt;
-  const std::pair<std::string, std::string> range = absl::StrSplit(columns[kRange], '-');
-  const std::pair<std::string, std::string> device = absl::StrSplit(columns[kDevice], ':');
-  MapRecord map{.pid = pid,
-                .range = {ProcessAddress(Hex(range.first)), ProcessAddress(Hex(range.second))},
-                .offset = FileOffset(Hex(columns[kOffset])),
-                .device = Hex(device.first) | Hex(device.second) << 32};
-  if (columns.size() > kPath) {
-    map.path = std::string(absl::StripLeadingAsciiWhitespace(columns[kPath]));
-  }
-  if (map.path.empty()) map.path = "//anon";
-  if (map.path == "[vsyscall]" || !absl::SimpleAtoi(columns[kInode], &map.inode)) {
-    return std::nullopt;
-  }
-  return ListedMapping{map, columns[kPermissions].find('x') != absl::string_view::npos};
-}
-
-std::string ReadMaps(uint32_t pid) {
-  const std::filesystem::path folder = fmt::format("/proc/{}", pid);
-  std::string maps = ReadFile(folder / "maps").value_or("");
+std::vector<MappedRegion> RegionsOf(uint32_t pid) {
+  std::vector<MappedRegion> regions = ReadProcessMaps(pid);
   // The main thread may have exited before the others.
   std::error_code error;
-  for (std::filesystem::directory_iterator task(folder / "task", error), end;
-       maps.empty() && task != end; task.increment(error)) {
-    maps = ReadFile(task->path() / "maps").value_or("");
+  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), error), end;
+       regions.empty() && task != end; task.increment(error)) {
+    regions = ReadProcessMaps(std::stoul(task->path().filename()));
   }
-  return maps;
+  return regions;
 }
 
 bool HoldsCode(const MapRecord& copy, Bytes code) {
-  constexpr size_t kComparedBytes = 4096;
-  std::string memory(std::min(code.size(), kComparedBytes), '\0');
+  constexpr size_t kProofBytes = 4096;
+  std::string memory(std::min(code.size(), kProofBytes), '\0');
   const FileDescriptor file = OpenRegularFile(fmt::format("/proc/{}/mem", copy.pid));
   const auto offset = static_cast<off_t>(copy.range.start.value);
   return pread(file.get(), memory.data(), memory.size(), offset) > 0 &&
@@ -81,8 +54,15 @@ std::optional<MapRecord> OriginalBeside(MapRecord neighbour, const MapRecord& co
 
 std::vector<ListedMapping> ListMappings(uint32_t pid) {
   std::vector<ListedMapping> mappings;
-  for (const absl::string_view line : absl::StrSplit(ReadMaps(pid), '\n')) {
-    if (auto mapping = ParseMapping(line, pid)) mappings.push_back(*std::move(mapping));
+  for (const auto& [range, offset, executable, device, inode, path] : RegionsOf(pid)) {
+    if (path == "[vsyscall]") continue;
+    mappings.push_back({{.pid = pid,
+                         .range = range,
+                         .offset = offset,
+                         .path = path.empty() ? "//anon" : path,
+                         .device = device,
+                         .inode = inode},
+                        executable});
   }
   return mappings;
 }

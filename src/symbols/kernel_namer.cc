@@ -37,9 +37,9 @@ KernelNamer::KernelNamer(std::string kallsyms) : text_(std::move(kallsyms)) {
 
 AddressNames KernelNamer::Name(ModuleAddress address) {
   // The list has no sizes; this keeps the last symbol of a module from claiming what follows.
-  constexpr uint64_t kLargestFunction = 256 << 10;
+  constexpr uint64_t kKernelLargestFunction = 256 << 10;
   const SymbolTable::Symbol* symbol = symbols_.Find(address);
-  if (symbol == nullptr || address - symbol->range.start > kLargestFunction) return {};
+  if (symbol == nullptr || address - symbol->range.start > kKernelLargestFunction) return {};
   return {{{FunctionName(symbol->name)}}, symbol->range.start};
 }
 

@@ -9,7 +9,7 @@
 // All state lives in memory and every index is masked, which keeps the BPF verifier's work small.
 #pragma once
 
-// NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming)
+// NOLINTBEGIN(google-*,modernize-*,performance-enum-size,readability-identifier-naming)
 #include "unwind/fast_walk_state.h"
 
 #define CAIRN_FAST_INLINE static inline __attribute__((always_inline))
@@ -173,4 +173,4 @@ CAIRN_FAST_INLINE enum cairn_fast_result cairn_fast_walk_stack(struct cairn_fast
   if (walk->reached_root) return CAIRN_FAST_WHOLE;
   return walk->depth == max_depth ? CAIRN_FAST_TOO_DEEP : CAIRN_FAST_UNFINISHED;
 }
-// NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)
+// NOLINTEND(google-*,modernize-*,performance-enum-size,readability-identifier-naming)

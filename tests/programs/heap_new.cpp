@@ -9,15 +9,20 @@
 static void* volatile kept;
 static volatile size_t too_much = SIZE_MAX / 2;
 
+static void* Keep(void* block) {
+  kept = block;
+  return block;
+}
+
 extern "C" STEP void every_form() {
   const std::align_val_t wide{128};
-  operator delete(kept = operator new(1));
-  operator delete[](kept = operator new[](2));
-  operator delete(kept = operator new(4, std::nothrow), 4);
-  operator delete[](kept = operator new[](8, std::nothrow), std::nothrow);
-  operator delete(kept = operator new(16, wide), wide);
-  operator delete[](kept = operator new[](32, wide), 32, wide);
-  operator delete(kept = operator new(64, wide, std::nothrow), wide, std::nothrow);
+  operator delete(Keep(operator new(1)));
+  operator delete[](Keep(operator new[](2)));
+  operator delete(Keep(operator new(4, std::nothrow)), 4);
+  operator delete[](Keep(operator new[](8, std::nothrow)), std::nothrow);
+  operator delete(Keep(operator new(16, wide)), wide);
+  operator delete[](Keep(operator new[](32, wide)), 32, wide);
+  operator delete(Keep(operator new(64, wide, std::nothrow)), wide, std::nothrow);
   kept = operator new[](128, wide, std::nothrow);
 }
 

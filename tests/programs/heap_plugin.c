@@ -3,6 +3,10 @@
 
 #include "common.h"
 
+#ifndef FRAME
+#define FRAME 100
+#endif
+
 STEP void NAME(void) {
   volatile char frame[FRAME];
   frame[0] = 0;

@@ -141,7 +141,7 @@ std::vector<Trace::Exit> Trace::Survey() {
       habits_.depth_at_first_call = start - sp;
     }
     const bool through_pointer =
-        instruction.target.value != 0 && !(in_first_frame && sp - start < 0);
+        instruction.target.value != 0 && (!in_first_frame || sp - start >= 0);
     const bool tail_call = instruction.flow == Flow::kIndirectJump &&
                            (through_pointer || path.since_pop < kMaxInstructionsAfterPop);
     if (node.known == nullptr && instruction.flow != Flow::kReturn && !tail_call) return;
@@ -167,7 +167,7 @@ std::optional<Trace::Outcome> Trace::Judge(const Rule* assumed, std::vector<Exit
   } else {
     const auto usable = std::ranges::find_if(exits, [&](const Exit& exit) {
       const Value sp = initial.sp();
-      return !(exit.frame.cfa.IsNear(sp) && exit.frame.cfa - sp < 0) &&
+      return (!exit.frame.cfa.IsNear(sp) || exit.frame.cfa - sp >= 0) &&
              (!exit.tentative || IsAlignedAt(exit.sp_at_last_doubt, exit.frame.cfa)) &&
              RuleFor(exit.frame, initial);
     });

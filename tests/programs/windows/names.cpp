@@ -19,4 +19,8 @@ __declspec(dllexport) __declspec(noinline) int Open(int turns, const char* /*unu
 
 }  // namespace shop
 
+#ifndef TURNS
+#define TURNS 1
+#endif
+
 extern "C" int start() { return shop::Open(TURNS, "") + shop::Open(1, ""); }
