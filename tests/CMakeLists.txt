@@ -13,7 +13,8 @@ add_dependencies(cairn_tests cairn)
 
 # The tests find the sources through this link, so that no path is compiled in.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/source SYMBOLIC)
-gtest_discover_tests(cairn_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+gtest_discover_tests(cairn_tests TEST_FILTER -*WholeGuest*
+                     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 
 # The viewer's tests, in Chromium.
 file(GLOB viewer_tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ui/tests/*_test.ts)

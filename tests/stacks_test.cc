@@ -1,3 +1,4 @@
+#include "support/machine.h"
 #include "support/recording.h"
 
 namespace cairn::test {
@@ -17,6 +18,24 @@ FOR_EACH_CAPTURE(StackShapes);
 
 TEST_P(StackShapes, WithoutFramePointers) {
   EXPECT_TRUE(AllMatch(Burning("plain"), kMain + "outer;middle;burn", 100));
+}
+
+TEST_P(StackShapes, ProloguesLeavesAndMemcpy) {
+  Record({Compile({"shapes.c"}), "calls", "500"});
+  const Stacks stacks = Folded().Physical();
+  const std::string caller = kMain + "short_calls;copy_some";
+  EXPECT_TRUE(AllMatch(stacks.With("copy_some$"), caller + "$", 10));
+  EXPECT_TRUE(AllMatch(stacks.With("leaf$"), caller + ";leaf$", 3));
+  EXPECT_GT(stacks.Count(caller + ";[^;]*(memcpy|memmove|libc)[^;@]*$"), 10) << stacks.Heaviest();
+  EXPECT_EQ(stacks.Count("broken"), 0) << stacks.With("broken").Heaviest();
+}
+
+TEST_P(StackShapes, SignedReturnAddresses) {
+  for (const std::string unwinder : {"cfi", "code", "fp"}) {
+    Record({Compile({"shapes.c"}, {kGuardedBranches, "-fno-omit-frame-pointer"}), "plain", "100"},
+           {"--unwinder", unwinder});
+    EXPECT_GT(Folded().Physical().Count(";main;outer;middle;burn$"), 50) << unwinder;
+  }
 }
 
 TEST_P(StackShapes, Realigned) {

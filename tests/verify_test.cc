@@ -41,7 +41,12 @@ TEST_P(VerifyControlFlow, NoStackIsWrong) {
              {Control(GetParam() == "exec" ? Words{"-static"} : Words{}), GetParam()});
   EXPECT_GT(report["steps"], 100);
   EXPECT_EQ(report["auto"]["wrong"], 0) << report["auto"];
-  EXPECT_LE(report["auto"].value("cut", 0), report.value("steps", 0) / 100) << report["auto"];
+  // longjmp and throw overwrite their own return address; on aarch64, long before they leave.
+  const bool overwrites = GetParam().find("jump") != std::string::npos || GetParam() == "longjmp" ||
+                          GetParam() == "throw";
+  const int percent = !overwrites ? 0 : kMachineFolder == "aarch64/" ? 10 : 1;
+  EXPECT_LE(report["auto"].value("cut", 0), report.value("steps", 0) * percent / 100)
+      << report["auto"];
   EXPECT_EQ(report["shadow"]["right"], report["steps"]) << report["shadow"];
   EXPECT_GT(report["fast_walker"]["finished"], 50);
   EXPECT_EQ(report["fast_walker"]["different"], 0);
@@ -70,6 +75,13 @@ TEST_F(Verify, FramePointersMissProloguesStubsAndAssembly) {
   EXPECT_GT(report["fp"]["right"], 50);
   EXPECT_EQ(report["cfi"]["wrong"], 0);
   EXPECT_EQ(report["auto"]["right"], report["steps"]) << report["auto"];
+}
+
+TEST_F(Verify, SignedReturnAddresses) {
+  const nlohmann::json report =
+      Report({"--start-at", "observed"}, {Control({kGuardedBranches}), "signal"});
+  EXPECT_EQ(report["auto"]["right"], report["steps"]) << report["auto"];
+  EXPECT_EQ(report["fast_walker"]["different"], 0);
 }
 
 TEST_F(Verify, CatchesAWrongDirective) {

@@ -1,5 +1,5 @@
-// Usage: allocate THREADS ROUNDS [PATHS]. Each thread frees a block and allocates one, over and
-// over, 38 frames deep, by one of PATHS call paths. Prints the nanoseconds that a round takes.
+// Usage: allocate THREADS ROUNDS. Each thread frees a block and allocates one, over and over, 38
+// frames deep. Prints the nanoseconds that a round takes.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,26 +7,12 @@
 
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 
-enum { kLive = 1024, kTurns = 10 };
+enum { kLive = 1024 };
 static long rounds;
-static long paths = 1;
 
 FRAME void replace(void** live, long round) {
   free(live[round % kLive]);
   live[round % kLive] = malloc(16 + round % 200);
-}
-
-// The bits of `path` choose the call site in each frame.
-FRAME void branch(int turns, long path, void** live, long round) {
-  if (turns == 0) {
-    replace(live, round);
-  } else if (path & 1) {
-    branch(turns - 1, path / 2, live, round);
-    __asm__ volatile("# odd");
-  } else {
-    branch(turns - 1, path / 2, live, round);
-    __asm__ volatile("# even");
-  }
 }
 
 FRAME void descend(int depth) {
@@ -34,16 +20,10 @@ FRAME void descend(int depth) {
   frame[0] = 0;
   if (depth > 0) return descend(depth - 1 + frame[0]);
   void* live[kLive] = {0};
-  for (long round = 0; round < rounds; round++) {
-    if (paths == 1) {
-      replace(live, round);
-    } else {
-      branch(kTurns, (round * 2654435761 >> 12) % paths, live, round);
-    }
-  }
+  for (long round = 0; round < rounds; round++) replace(live, round);
 }
 
-static void* work(void* unused) { return descend(paths == 1 ? 32 : 32 - kTurns - 1), unused; }
+static void* work(void* unused) { return descend(32), unused; }
 
 static double now(void) {
   struct timespec time;
@@ -55,7 +35,6 @@ int main(int count, char** words) {
   if (count < 3) return 2;
   const int more = atoi(words[1]) - 1;
   rounds = atol(words[2]);
-  if (count > 3) paths = atol(words[3]);
   pthread_t threads[more + 1];
   const double start = now();
   for (int i = 0; i < more; i++) pthread_create(&threads[i], 0, work, 0);

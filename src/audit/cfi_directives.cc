@@ -63,8 +63,9 @@ std::vector<std::string> CfiDirectives(const Rule& from, const Rule& to,
   std::vector<std::string> directives;
   if (from.cfa != to.cfa) directives.push_back(ForCfa(from.cfa, to.cfa, architecture));
   if (from.return_address != to.return_address) {
-    const Formula& at_entry = architecture.entry_rule.return_address;
-    const Register column = at_entry.base == kCfa ? architecture.pc : at_entry.base;
+    const Register column = architecture.HasLinkRegister()
+                                ? architecture.entry_rule.return_address.base
+                                : architecture.pc;
     directives.push_back(ForRegister(column, to.return_address, architecture));
   }
   for (Register number = 0; number < architecture.pc; ++number) {

@@ -1,5 +1,7 @@
 #include "audit/check.h"
 
+#include <elf.h>
+
 #include "audit/elf_check.h"
 #include "audit/pe_check.h"
 #include "base/error.h"
@@ -8,9 +10,11 @@
 namespace cairn {
 
 std::unique_ptr<BinaryCheck> BinaryCheck::Open(const std::string& path, const SearchPaths& paths) {
-  if (const FileDescriptor file = OpenRegularFile(path);
-      file && LooksLikePe(MappedFile::Private(file).bytes())) {
-    return CheckPe(PeImage::Open(path), paths);
+  if (const FileDescriptor file = OpenRegularFile(path)) {
+    const MappedFile content = MappedFile::Private(file);
+    if (LooksLikePe(content.bytes())) return CheckPe(PeImage::Open(path), paths);
+    if (!AsText(content.bytes()).starts_with(ELFMAG))
+      Fail("{} is not an ELF file, nor a PE file", path);
   }
   return CheckElf(OpenCheckableElf(path), paths);
 }

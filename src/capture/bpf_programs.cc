@@ -59,7 +59,7 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
     Fail("the kernel has no BTF type information (CONFIG_DEBUG_INFO_BTF)");
   }
   Fail(
-      "the kernel refused the BPF programs ({}); they need Linux 6.0 or later, and "
+      "the kernel refused the BPF programs ({}); Linux 6.1 is the oldest known to take them, and "
       "CAIRN_BPF_LOG=1 shows the reason",
       ErrnoText(error_number));
 }

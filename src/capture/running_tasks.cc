@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/file_descriptor.h"
+#include "base/task_status.h"
 #include "binary/pe_image.h"
 #include "ingest/proc_maps.h"
 
@@ -27,13 +28,6 @@ std::vector<uint32_t> NumberedEntries(const std::string& folder) {
       ids.push_back(id);
   }
   return ids;
-}
-
-std::optional<uint32_t> StatusNumber(uint32_t id, std::string_view key) {
-  const std::string status = ReadFile(fmt::format("/proc/{}/status", id)).value_or("");
-  const size_t at = status.find(fmt::format("\n{}:\t", key));
-  if (at == std::string::npos) return std::nullopt;
-  return std::strtoul(&status[at + key.size() + 3], nullptr, 10);
 }
 
 void RequireOwnProc() {
@@ -98,7 +92,7 @@ bool ProcShowsOwnNamespace() {
 
 uint32_t ProcessOfId(uint32_t id) {
   RequireOwnProc();
-  const std::optional<uint32_t> pid = StatusNumber(id, "Tgid");
+  const std::optional<uint32_t> pid = TaskStatusNumber(id, "Tgid");
   if (!pid) Fail("there is no process {} in this PID namespace", id);
   if (*pid == static_cast<uint32_t>(getpid())) Fail("process {} is the recorder itself", id);
   return *pid;
@@ -114,7 +108,7 @@ Target AllProcesses() {
 Target ProcessesWithDescendants(std::span<const uint32_t> pids) {
   absl::flat_hash_map<uint32_t, std::vector<uint32_t>> children;
   for (const uint32_t pid : NumberedEntries("/proc")) {
-    if (const auto parent = StatusNumber(pid, "PPid")) children[*parent].push_back(pid);
+    if (const auto parent = TaskStatusNumber(pid, "PPid")) children[*parent].push_back(pid);
   }
   Target target;
   absl::flat_hash_set<uint32_t> seen;

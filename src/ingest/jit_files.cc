@@ -7,22 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/task_status.h"
 #include "ingest/mapped_binary.h"
 
 namespace cairn {
 namespace {
 
 constexpr off_t kMaxPerfMapBytes = 1 << 30;
-
-// The last number on a line of /proc/PID/status.
-uint32_t LastNumber(const std::string& status, std::string_view key, uint32_t otherwise) {
-  const size_t start = status.find(fmt::format("\n{}:", key));
-  if (start == std::string::npos) return otherwise;
-  const size_t end = status.find('\n', start + 1);
-  const size_t tab = status.rfind('\t', end);
-  uint32_t number = 0;
-  return absl::SimpleAtoi(status.substr(tab, end - tab), &number) ? number : otherwise;
-}
 
 // In real time; zero if not known.
 Nanoseconds StartOf(uint32_t pid) {
@@ -38,9 +29,8 @@ Nanoseconds StartOf(uint32_t pid) {
 }  // namespace
 
 JitFiles::JitFiles(uint32_t pid) : started_(StartOf(pid)), root_(OpenRootOf(pid)) {
-  const std::string status = ReadFile(fmt::format("/proc/{}/status", pid)).value_or("");
-  pid_in_namespace_ = LastNumber(status, "NSpid", pid);
-  owner_ = LastNumber(status, "Uid", geteuid());
+  pid_in_namespace_ = TaskStatusNumber(pid, "NSpid").value_or(pid);
+  owner_ = TaskStatusNumber(pid, "Uid").value_or(geteuid());
   // The JVM writes its map as it exits, and a container's mounts end with it.
   tmp_ = FileDescriptor(openat(root_.get(), "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }

@@ -6,7 +6,7 @@ set_source_files_properties(http_server.cc query.cc PROPERTIES COMPILE_OPTIONS -
 # The page is built from the distribution's esbuild and Preact, so that no npm is needed.
 find_program(ESBUILD esbuild REQUIRED)
 find_path(PREACT_DIR src/preact.js PATHS /usr/share/nodejs/preact /usr/lib/node_modules/preact
-          ${PROJECT_SOURCE_DIR}/ui/node_modules/preact REQUIRED)
+          ${PROJECT_SOURCE_DIR}/ui/node_modules/preact NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 set(ui ${PROJECT_SOURCE_DIR}/ui)
 file(GLOB_RECURSE ui_sources CONFIGURE_DEPENDS ${ui}/src/*)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page)

@@ -4,8 +4,6 @@
 #include <iterator>
 
 #define cairn_fast_read cairn::heap::Walker::Read  // NOLINT(readability-identifier-naming)
-#define CAIRN_FAST_LOOP(count, function, context) \
-  for (__u32 round = 0; round != (count) && (function)(round, context) == 0;) ++round
 #include "unwind/fast_walker.h"
 
 namespace cairn::heap {
@@ -40,7 +38,7 @@ inline bool Walker::Step(const cairn_fast_tables& tables, Level& level) {
   level.reads = step_reads_;
   if (!goes_on) return false;
 
-  const cairn_fast_cached& used = cache[(address ^ address >> 11) & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+  const cairn_fast_cached& used = cache[last_entry];
   level.changes = used.rule.changed;
   level.needs = used.rule.base == CAIRN_FAST_SP ? 0 : 1U << used.rule.base % CAIRN_FAST_REGISTERS;
   if ((used.rule.flags & CAIRN_FAST_RETURN_IN_REGISTER) != 0) {

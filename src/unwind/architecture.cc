@@ -10,7 +10,7 @@ bool Architecture::HasFrameRecord(const Rule& rule) const {
   if (saved == nullptr) return false;
   if (*saved == Formula::Load(fp, 0)) return true;
   // With a link register, compilers go on counting from sp after they have set the frame pointer.
-  if (entry_rule.return_address.base != kCfa && saved->base == kCfa) {
+  if (HasLinkRegister() && saved->base == kCfa) {
     return rule.return_address == Formula::Load(kCfa, saved->offset + 8);
   }
   return rule.cfa.kind == Formula::Kind::kValue && rule.cfa.base == fp &&

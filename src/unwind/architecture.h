@@ -44,6 +44,8 @@ class Architecture {
   // The rule for code that returns from a signal handler, if `address` is in such code.
   virtual std::optional<Rule> SignalReturnRule(const Image& image, ModuleAddress address) const = 0;
 
+  // Whether a call leaves its return address in a register, and not on the stack.
+  bool HasLinkRegister() const { return entry_rule.return_address.base != kCfa; }
   // Whether the frame pointer points at the saved frame pointer and return address.
   bool HasFrameRecord(const Rule& rule) const;
 

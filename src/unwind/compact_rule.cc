@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "unwind/code/audit.h"
 #include "unwind/throwing_frames.h"
 
 namespace cairn {
@@ -27,7 +28,8 @@ std::optional<cairn_fast_rule> Compact(const Rule& rule, const Architecture& arc
     compact.kind = CAIRN_FAST_ROOT;
     return compact;
   }
-  if (CanInstallContext(rule, architecture)) return std::nullopt;
+  if (CanInstallContext(rule, architecture) || code::UnderstatesFrame(rule, architecture))
+    return std::nullopt;
   const Formula& cfa = rule.cfa;
   const Formula* sp = rule.Find(architecture.sp);
   if (cfa.IsExpression() || cfa.base >= CAIRN_FAST_REGISTERS || (sp != nullptr && *sp != cfa) ||
@@ -58,6 +60,7 @@ std::optional<cairn_fast_rule> Compact(const Rule& rule, const Architecture& arc
       SlotOf(rule.Find(architecture.fp), rule, CAIRN_FAST_FP_FROM_BASE, compact.flags);
   compact.second_slot =
       SlotOf(rule.Find(architecture.second_base), rule, CAIRN_FAST_SECOND_FROM_BASE, compact.flags);
+  if (compact.base == architecture.sp && compact.flags == 0) compact.kind = CAIRN_FAST_PLAIN_STEP;
   return compact;
 }
 

@@ -21,7 +21,13 @@ enum {
   CAIRN_FAST_ROW_COUNT_BITS = 11,
 };
 
-enum cairn_fast_kind { CAIRN_FAST_HAND_OVER, CAIRN_FAST_STEP, CAIRN_FAST_ROOT };
+// A plain step, as most are, counts from sp and has no flags.
+enum cairn_fast_kind {
+  CAIRN_FAST_HAND_OVER,
+  CAIRN_FAST_STEP,
+  CAIRN_FAST_PLAIN_STEP,
+  CAIRN_FAST_ROOT
+};
 
 enum cairn_fast_flag {
   CAIRN_FAST_LOAD_CFA = 1,  // cfa = *(base + cfa_offset) + cfa_addend

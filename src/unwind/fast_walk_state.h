@@ -25,10 +25,12 @@ struct cairn_fast_walk {
   __u32 exact;
   __u32 depth;
   __u32 reached_root;
+  __u32 last_entry;  // Of the cache.
   __u32 low;
   __u32 count;
   __u64 key;
   struct cairn_fast_space space;
   struct cairn_fast_cached cache[CAIRN_FAST_CACHE_ENTRIES];
+  __u16 next_entry[CAIRN_FAST_CACHE_ENTRIES];
 };
 // NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)

@@ -2,8 +2,8 @@
 // It never guesses: a walk that does not reach a root is handed over to the full walker.
 //
 // Before including this file, the host defines:
-//   CAIRN_FAST_LOOP(count, function, context)  as bpf_loop
 //   int cairn_fast_read(struct cairn_fast_walk*, __u64 address, __u64* word)  zero on success
+//   CAIRN_FAST_LOOP(count, function, context)  if it cannot run a plain loop; as bpf_loop
 //   CAIRN_FAST_NOTE_FRAME(walk, depth, sp)  if it wants to know where each frame starts
 //
 // All state lives in memory and every index is masked, which keeps the BPF verifier's work small.
@@ -11,6 +11,11 @@
 
 // NOLINTBEGIN(google-*,modernize-*,performance-enum-size,readability-identifier-naming)
 #include "unwind/fast_walk_state.h"
+
+#ifndef CAIRN_FAST_LOOP
+#define CAIRN_FAST_LOOP(count, function, context) \
+  for (__u32 round = 0; round != (count) && (function)(round, context) == 0;) ++round
+#endif
 
 #define CAIRN_FAST_INLINE static inline __attribute__((always_inline))
 // The recorder may be writing; a word is read once, so that it cannot change after a check.
@@ -92,13 +97,13 @@ CAIRN_FAST_INLINE void cairn_fast_note_slot(struct cairn_fast_walk* walk, __u32 
   walk->in_slot |= 1U << number;
 }
 
-// Returns nonzero to hand over.
+// Returns nonzero to hand over. The rule's base and flags are passed so that they can be constants.
 CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
-                                        const struct cairn_fast_rule* rule) {
+                                        const struct cairn_fast_rule* rule, __u32 base_register,
+                                        __u32 flags) {
   const __u64 sp = walk->registers[CAIRN_FAST_SP];
-  const __u32 flags = rule->flags;
   __u64 base = sp;
-  if (rule->base != CAIRN_FAST_SP && cairn_fast_register(walk, rule->base, &base)) return 1;
+  if (base_register != CAIRN_FAST_SP && cairn_fast_register(walk, base_register, &base)) return 1;
   __u64 cfa = base + rule->cfa_offset;
   if (flags & CAIRN_FAST_LOAD_CFA) {
     if (cairn_fast_read(walk, cfa, &cfa)) return 1;
@@ -107,7 +112,9 @@ CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
 
   __u64 pc = 0;
   if (flags & CAIRN_FAST_RETURN_IN_REGISTER) {
-    if (cfa < sp || !walk->exact || cairn_fast_register(walk, rule->return_slot, &pc)) return 1;
+    if (cfa < sp || cairn_fast_register(walk, rule->return_slot, &pc)) return 1;
+    // A link register that a call overwrote leads back to this frame.
+    if ((pc & CAIRN_FAST_ADDRESS_MASK) == walk->pc) return 1;
   } else {
     // A stack pointer that was saved in memory may be that of another stack.
     if (cfa <= sp && !(flags & CAIRN_FAST_SIGNAL) && (cfa == sp || !(flags & CAIRN_FAST_LOAD_CFA)))
@@ -116,36 +123,58 @@ CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
     if (cairn_fast_read(walk, origin + rule->return_slot, &pc)) return 1;
   }
 
-  walk->unknown |= rule->changed;
-  walk->in_slot &= ~rule->changed;
-  cairn_fast_note_slot(walk, CAIRN_FAST_FP, flags & CAIRN_FAST_FP_FROM_BASE ? base : cfa,
-                       rule->fp_slot);
-  cairn_fast_note_slot(walk, CAIRN_FAST_SECOND, flags & CAIRN_FAST_SECOND_FROM_BASE ? base : cfa,
-                       rule->second_slot);
+  if (rule->changed) {
+    walk->unknown |= rule->changed;
+    walk->in_slot &= ~rule->changed;
+    cairn_fast_note_slot(walk, CAIRN_FAST_FP, flags & CAIRN_FAST_FP_FROM_BASE ? base : cfa,
+                         rule->fp_slot);
+    cairn_fast_note_slot(walk, CAIRN_FAST_SECOND, flags & CAIRN_FAST_SECOND_FROM_BASE ? base : cfa,
+                         rule->second_slot);
+  }
   walk->registers[CAIRN_FAST_SP] = cfa;
   walk->pc = pc & CAIRN_FAST_ADDRESS_MASK;
   walk->exact = flags & CAIRN_FAST_SIGNAL ? 1 : 0;
   return 0;
 }
 
+CAIRN_FAST_INLINE int cairn_fast_holds(const struct cairn_fast_walk* walk,
+                                       const struct cairn_fast_cached* entry, __u64 address) {
+  return entry->address == address && entry->serial == walk->space.serial;
+}
+
+// Null if there is no rule. It first tries the entry that came next the last time, so that the
+// processor need not wait for each return address before it starts on the next frame.
+CAIRN_FAST_INLINE struct cairn_fast_cached* cairn_fast_find(struct cairn_fast_context* context,
+                                                            __u64 address) {
+  struct cairn_fast_walk* walk = context->walk;
+  __u16* guess = &walk->next_entry[walk->last_entry & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+  walk->last_entry = *guess;
+  struct cairn_fast_cached* entry = &walk->cache[*guess & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+  if (__builtin_expect(cairn_fast_holds(walk, entry, address), 1)) return entry;
+  const __u32 index = (address ^ address >> 11) & (CAIRN_FAST_CACHE_ENTRIES - 1);
+  walk->last_entry = *guess = index;
+  entry = &walk->cache[index];
+  return cairn_fast_holds(walk, entry, address) || cairn_fast_look_up(context, address, entry)
+             ? entry
+             : 0;
+}
+
 static long cairn_fast_step(__u32 depth, void* data) {
   struct cairn_fast_context* context = (struct cairn_fast_context*)data;
   struct cairn_fast_walk* walk = context->walk;
-  const __u64 address = walk->pc + walk->exact - 1;
-  struct cairn_fast_cached* entry =
-      &walk->cache[(address ^ address >> 11) & (CAIRN_FAST_CACHE_ENTRIES - 1)];
-  if ((entry->address != address || entry->serial != walk->space.serial) &&
-      !cairn_fast_look_up(context, address, entry)) {
-    return 1;
-  }
+  const struct cairn_fast_cached* entry = cairn_fast_find(context, walk->pc + walk->exact - 1);
+  if (!entry) return 1;
   context->frames[depth & (CAIRN_FAST_MAX_DEPTH - 1)] =
       walk->pc | (__u64)walk->exact << 63 | (__u64)entry->rule.source << CAIRN_FRAME_SOURCE_SHIFT;
   walk->depth = depth + 1;
 #ifdef CAIRN_FAST_NOTE_FRAME
   CAIRN_FAST_NOTE_FRAME(walk, depth & (CAIRN_FAST_MAX_DEPTH - 1), walk->registers[CAIRN_FAST_SP]);
 #endif
-  if (entry->rule.kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, &entry->rule);
-  walk->reached_root = entry->rule.kind == CAIRN_FAST_ROOT;
+  const struct cairn_fast_rule* rule = &entry->rule;
+  if (__builtin_expect(rule->kind == CAIRN_FAST_PLAIN_STEP, 1))
+    return cairn_fast_apply(walk, rule, CAIRN_FAST_SP, 0);
+  if (rule->kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, rule, rule->base, rule->flags);
+  walk->reached_root = rule->kind == CAIRN_FAST_ROOT;
   return 1;
 }
 

@@ -92,11 +92,11 @@ class Walker {
     if (here_.is_return || here_.registers.Get(architecture_.result) != 0) return false;
     ModuleRules& rules = *here_.rules();
     const Rule* own = rules.TableRuleAt(here_.location->address);
-    if (own != nullptr && own->source != FrameSource::kGo) return false;
-    if (architecture_.FollowsSystemCall(rules.image(), here_.location->address) &&
-        FindThreadStart(rules.image(), architecture_, here_.location->address)) {
+    const auto is_clone = [&] {
+      return FindThreadStart(rules.image(), architecture_, here_.location->address).has_value();
+    };
+    if (architecture_.FollowsSystemCall(rules.image(), here_.location->address) && is_clone())
       return true;
-    }
     constexpr int kMaxInstructions = 4;
     ModuleAddress at = here_.location->address;
     for (int i = 0; i < kMaxInstructions; ++i) {
@@ -104,7 +104,8 @@ class Walker {
       if (!instruction || !instruction->FallsThrough() || instruction->IsCall()) return false;
       if (instruction->condition == Instruction::Condition::kEqual) {
         const Rule* rule = rules.TableRuleAt(instruction->target);
-        return rule != nullptr && rule->IsRoot();
+        return rule != nullptr && rule->IsRoot() &&
+               (own == nullptr || own->source == FrameSource::kGo || is_clone());
       }
       at = instruction->range.end;
     }
@@ -223,11 +224,27 @@ class Walker {
     const auto sp = here_.registers.Get(architecture_.sp);
     const auto caller_sp = caller.registers.Get(architecture_.sp);
     const bool may_switch = switches_stack && rule.source != FrameSource::kFramePointer;
-    if (caller_sp == sp ? on_stack || here_.is_return : caller_sp < sp && !may_switch) {
+    // Assembly may keep its return address in a register that its helper leaves alone.
+    const bool kept_aside =
+        rule.return_address.kind == Formula::Kind::kValue && caller.pc != here_.pc;
+    if (caller_sp == sp ? on_stack || (here_.is_return && !kept_aside)
+                        : caller_sp < sp && !may_switch) {
       return StackEnd::kDidNotAdvance;
     }
-    if (IsPlausibleCaller(*caller.location, *here_.location, here_.is_return)) return std::nullopt;
+    if (WasCalledBy(caller)) return std::nullopt;
     return StackEnd::kBadReturnAddress;
+  }
+
+  // Most steps are the same few, between two calls in one module, so those are checked once.
+  bool WasCalledBy(const Cursor& caller) const {
+    ModuleRules* rules = here_.rules();
+    const bool recurs = here_.is_return && rules != nullptr && rules == caller.rules() &&
+                        !here_.location->generated;
+    const std::pair step(caller.location->address, here_.location->address);
+    if (recurs && rules->checked_steps().contains(step)) return true;
+    if (!IsPlausibleCaller(*caller.location, *here_.location, here_.is_return)) return false;
+    if (recurs) rules->checked_steps().insert(step);
+    return true;
   }
 
   const Memory& memory_;

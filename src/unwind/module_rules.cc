@@ -155,7 +155,10 @@ std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
     return *found->second.second;
   }
   for (const auto& table : tables_) {
-    if (auto rule = table->RuleAt(point)) return rule;
+    std::optional<Rule> rule = table->RuleAt(point);
+    if (rule && code::UnderstatesFrame(*rule, architecture()) && Audit(inside))
+      return FindRule(point);
+    if (rule) return rule;
   }
   // A thread in a system call that never returns stands just past the end of its function.
   if (!point.is_return && architecture().FollowsSystemCall(image_, point.pc)) {

@@ -71,6 +71,10 @@ class ModuleRules : public RuleTables {
   // Whether a call to `target` can lead to `callee` with no other frame between them. The callee
   // is absent if it is in another module. In doubt, the answer is yes.
   bool CanReach(ModuleAddress target, std::optional<ModuleAddress> callee);
+  // The steps within this module that have passed all checks, as return address and callee.
+  absl::flat_hash_set<std::pair<ModuleAddress, ModuleAddress>>& checked_steps() {
+    return checked_steps_;
+  }
   // Whether a frame that "returns" to this address was put there to start a fiber.
   bool IsFiberStart(ModuleAddress address);
 
@@ -113,6 +117,7 @@ class ModuleRules : public RuleTables {
   absl::node_hash_set<Rule> rules_;
   absl::flat_hash_map<std::pair<ModuleAddress, bool>, const Rule*> rule_at_;
   absl::flat_hash_map<ModuleAddress, Reach> reach_from_;
+  absl::flat_hash_set<std::pair<ModuleAddress, ModuleAddress>> checked_steps_;
 };
 
 }  // namespace cairn

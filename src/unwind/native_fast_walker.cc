@@ -18,8 +18,6 @@ static int cairn_fast_read(cairn_fast_walk* walk, __u64 address, __u64* word) {
   return read ? 0 : 1;
 }
 
-#define CAIRN_FAST_LOOP(count, function, context) \
-  for (__u32 round = 0; round < (count) && (function)(round, context) == 0;) ++round
 #include "unwind/fast_walker.h"
 
 namespace cairn {

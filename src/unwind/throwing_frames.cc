@@ -38,8 +38,8 @@ bool IsCallerOfThrowingFrame(ModuleRules& caller_rules, ModuleAddress call,
   if (!called.empty() && called == LinkedName(callee_rules, function->start)) return true;
   // With a link register, the frame is left by an ordinary return, which proves nothing.
   const bool by_name = !called.empty() || instruction->flow == Flow::kCall;
-  const bool has_link = callee_rules.architecture().entry_rule.return_address.base != kCfa;
-  return !(by_name && has_link) && CanStillReturn(callee_rules, callee.pc);
+  if (by_name && callee_rules.architecture().HasLinkRegister()) return false;
+  return CanStillReturn(callee_rules, callee.pc);
 }
 
 }  // namespace cairn

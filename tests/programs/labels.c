@@ -53,10 +53,17 @@ extern "C"
     void
     opaque(long turns);
 __asm__(
-    ".text\n.globl opaque\n.type opaque, @function\nopaque:\n"
+    ".text\n.globl opaque\n.type opaque, %function\nopaque:\n"
+#ifdef __x86_64__
     "push %rbp; push %rbx; xor %ebp, %ebp\n"
     "1: dec %rdi; jnz 1b\n"
-    "pop %rbx; pop %rbp; ret\n.size opaque, .-opaque");
+    "pop %rbx; pop %rbp; ret\n"
+#else
+    "stp x29, x30, [sp, -16]!; mov x29, 0\n"
+    "1: subs x0, x0, 1; b.ne 1b\n"
+    "ldp x29, x30, [sp], 16; ret\n"
+#endif
+    ".size opaque, .-opaque");
 
 STEP void decode(void) {
   CAIRN_LABEL("Decoding");

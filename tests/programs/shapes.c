@@ -59,6 +59,19 @@ STEP void read_zeros(void) {
   FOR_CPU_MS(budget_ms) result = fread(buffer, 1, sizeof buffer, zeros);
 }
 
+STEP unsigned long leaf(unsigned long value) { return value * 3; }
+
+STEP void copy_some(char* to, const char* from, size_t size) {
+  memcpy(to, from, size);
+  result = leaf(result);
+}
+
+// The calls are so short that samples fall in prologues, epilogues and stubs.
+STEP void short_calls(void) {
+  static char from[256], to[256];
+  FOR_CPU_MS(budget_ms) for (int i = 0; i < 2000; i++) copy_some(to, from, i % 256);
+}
+
 STEP void* worker(void* unused) {
   pthread_setname_np(pthread_self(), "helper");
   burn();
@@ -91,6 +104,7 @@ int main(int argc, char** argv) {
   dprintf(1, "started %d\n", getpid());
   if (!strcmp(shape, "plain")) outer();
   if (!strcmp(shape, "realigned")) realigned(argc * 100);
+  if (!strcmp(shape, "calls")) short_calls();
   if (!strcmp(shape, "deep")) descend(2500);
   if (!strcmp(shape, "untouched")) untouched();
   if (!strcmp(shape, "signal")) interrupted(0);

@@ -4,11 +4,14 @@
 
 namespace cairn::test {
 
-// The folder of tests/programs that holds this machine's assembly.
+// The folder of tests/programs that holds this machine's assembly, and the flag that guards calls
+// and returns.
 #ifdef __aarch64__
 inline const std::string kMachineFolder = "aarch64/";
+inline const std::string kGuardedBranches = "-mbranch-protection=standard";
 #else
 inline const std::string kMachineFolder = "x86_64/";
+inline const std::string kGuardedBranches = "-fcf-protection";
 #endif
 
 // Debian's arm64 C library, as the package libc6-arm64-cross installs it on any machine.

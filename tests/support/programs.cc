@@ -9,6 +9,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 #include "base/error.h"
 #include "base/file_descriptor.h"
@@ -119,14 +120,23 @@ std::string InFolder::Compile(const Words& sources, const Words& flags, const st
                  "-fomit-frame-pointer",
                  "-pthread",
                  "-I" + SourcePath("include"),
-                 "-I" + SourcePath("tests/programs"),
-                 "-o",
-                 output};
+                 "-I" + SourcePath("tests/programs")};
   if (const char* factor = std::getenv("CAIRN_TEST_SLOWDOWN"))
     words.push_back(std::string("-DSLOWDOWN=") + factor);
   for (const std::string& source : sources)
     words.push_back(SourcePath("tests/programs") / fs::path(source));
-  Must(words + flags);
+  // An emulator compiles slowly, and runs all tests in one process. Debug info names its folder.
+  static std::map<Words, std::string> built;
+  words = words + flags;
+  if (const auto found = built.find(words); found != built.end()) {
+    fs::remove(Path(output));
+    fs::permissions(Write(output, found->second), fs::perms(0755));
+    return Path(output);
+  }
+  Must(words + Words{"-o", output});
+  const auto is_debug = [](const std::string& flag) { return flag.starts_with("-g"); };
+  if (compiler.empty() && std::ranges::none_of(flags, is_debug))
+    built[words] = ReadFile(fs::path(folder_) / output).value();
   return Path(output);
 }
 

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <string_view>
+#include <vector>
 
 #include "unwind/memory.h"
 #include "unwind/registers.h"
@@ -16,6 +17,15 @@ extern const std::string_view kBreakpoint;
 extern const uint64_t kBreakpointAdvance;
 extern const ShadowFormat kShadowFormat;
 
+// Offsets in bytes: in ptrace's registers, and in the context that a signal handler is given.
+struct Layout {
+  size_t pc_in_registers;
+  size_t context_above_sp;
+  size_t pc_in_context;
+  size_t sp_in_context;
+};
+extern const Layout kLayout;
+
 // Absent if the thread has died. Throws an Error if it is not 64-bit.
 std::optional<Registers> ReadRegisters(pid_t thread);
 void SetPc(pid_t thread, ProcessAddress pc);
@@ -27,6 +37,9 @@ struct SignalFrame {
   ProcessRange alternate_stack;
 };
 SignalFrame ReadSignalFrame(const Registers& registers, const Memory& memory);
+
+// Where the code goes on after the load-exclusive at `pc` and its store. Empty for other code.
+std::vector<ProcessAddress> ExitsOfAtomicSequence(const Memory& memory, ProcessAddress pc);
 
 bool HasShadowStackHardware();
 // Absent if the thread has not turned its shadow stack on.

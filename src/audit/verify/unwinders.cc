@@ -11,6 +11,16 @@ cairn_fast_tables& TablesIn(const MappedFile& memory) {
   return *reinterpret_cast<cairn_fast_tables*>(memory.data());
 }
 
+bool HasPlausibleCalls(const Walk& walk, CodeMap& code) {
+  const auto is_implausible = [&](const WalkedFrame& inner, const WalkedFrame& outer) {
+    const auto callee = code.LocateFrame(inner.pc, inner.is_return);
+    const auto caller = code.LocateFrame(outer.pc, outer.is_return);
+    return !callee || !caller ||
+           (outer.is_return && !IsPlausibleCaller(*caller, *callee, inner.is_return));
+  };
+  return std::ranges::adjacent_find(walk.frames, is_implausible) == walk.frames.end();
+}
+
 }  // namespace
 
 Unwinders::Unwinders(const Options& options, TracedModules& modules)
@@ -85,6 +95,8 @@ std::optional<Walk> Unwinders::WalkFast(const Moment& moment, const Walk& full) 
   const uint32_t generation = moment.process.generation();
   std::optional<Walk> walk =
       fast_.WalkStack(moment.registers, moment.process, generation, kDefaultMaxDepth);
+  // The recorder marks such a stack as broken.
+  if (walk && walk->frames != full.frames && !HasPlausibleCalls(*walk, code)) return std::nullopt;
   if (walk) return walk;
   publish(/*only_corrected=*/false);
   if (tables_.HasSpace(generation)) return std::nullopt;

@@ -7,9 +7,11 @@
 
 #include <csignal>
 
+#include "audit/verify/atomic_sequences.h"
 #include "audit/verify/judge.h"
 #include "audit/verify/start_points.h"
 #include "base/error.h"
+#include "base/task_status.h"
 
 namespace cairn::verify {
 namespace {
@@ -29,11 +31,7 @@ struct Thread {
 };
 
 bool Catches(pid_t thread, int signal) {
-  const std::string status = ReadFile(fmt::format("/proc/{}/status", thread)).value_or("");
-  constexpr std::string_view kKey = "\nSigCgt:";
-  const size_t at = status.find(kKey);
-  return at != std::string::npos &&
-         (std::strtoull(&status[at + kKey.size()], nullptr, 16) >> (signal - 1) & 1) != 0;
+  return (TaskStatusNumber(thread, "SigCgt", 16).value_or(0) >> (signal - 1) & 1) != 0;
 }
 
 class Stepper {
@@ -195,11 +193,18 @@ class Stepper {
     OnStatus(child_id, status);
   }
 
+  bool MetOthersBreakpoint(const Thread& thread, const siginfo_t& trap) const {
+    const ProcessAddress pc(reinterpret_cast<uintptr_t>(trap.si_addr));
+    return atomic_sequences_.HadBreakpointAt(pc) &&
+           (!thread.next || thread.next->range.start.value == pc.value);
+  }
+
   // Returns false if the trap is the program's own.
   bool OnTrap(pid_t id, Thread& thread) {
     siginfo_t info{};
     ptrace(PTRACE_GETSIGINFO, id, nullptr, &info);
     if (info.si_code <= 0 && info.si_pid != 0) return false;
+    if (info.si_code == TRAP_BRKPT && MetOthersBreakpoint(thread, info)) return true;
     const bool ran_trap = thread.next && thread.next->flow == Flow::kTrap && !thread.enters_handler;
     if (std::exchange(thread.stepped, false) && info.si_code != SI_KERNEL && !ran_trap) {
       if (steps_left_ > 0) OnStep(id, thread);
@@ -248,7 +253,14 @@ class Stepper {
       ptrace(PTRACE_DETACH, id, nullptr, signal);
       threads_.erase(id);
     } else if (steps_left_ > 0) {
-      ptrace(PTRACE_SINGLESTEP, id, nullptr, signal);
+      const bool ran = signal == 0 && thread.next &&
+                       atomic_sequences_.RunThrough(id, *thread.process,
+                                                    ProcessAddress(thread.next->range.start.value));
+      if (ran) {
+        thread.next->flow = Flow::kJump;
+      } else {
+        ptrace(PTRACE_SINGLESTEP, id, nullptr, signal);
+      }
     } else {
       ptrace(start_points_.armed() ? PTRACE_SYSCALL : PTRACE_CONT, id, nullptr, signal);
     }
@@ -260,6 +272,7 @@ class Stepper {
   Unwinders unwinders_;
   Scorecard scorecard_;
   StartPoints start_points_;
+  AtomicSequences atomic_sequences_;
   Report report_;
   std::map<pid_t, Thread> threads_;
   std::map<pid_t, int> early_;

@@ -99,8 +99,9 @@ class Parser {
   void Add(const std::string& name, Recipe recipe) {
     const auto known = std::ranges::find(events_, name, &WantedEvent::name);
     if (known != events_.end()) return;
-    if (events_.size() == kMaxEventKinds) {
-      throw UsageError(fmt::format("a recording takes at most {} kinds of event", kMaxEventKinds));
+    if (events_.size() == kMaxRecordedKinds) {
+      throw UsageError(
+          fmt::format("a recording takes at most {} kinds of event", kMaxRecordedKinds));
     }
     events_.push_back({name, std::move(recipe), with_stack_});
   }

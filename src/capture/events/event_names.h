@@ -7,7 +7,7 @@
 
 namespace cairn {
 
-inline constexpr size_t kMaxEventKinds = 500;
+inline constexpr size_t kMaxRecordedKinds = 500;
 
 // The events that the arguments of --stackwalk and --on name, each once. Members of groups and
 // patterns that this machine lacks are left out. Throws a UsageError for a name that is not known.

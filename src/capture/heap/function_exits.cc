@@ -3,15 +3,13 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "base/error.h"
+#include "binary/plt.h"
 #include "unwind/code/module_code.h"
 
 namespace cairn {
 namespace {
 
 constexpr size_t kMaxInstructions = 200'000;
-
-// A stub's first instructions load the word that its last jumps through.
-constexpr int kLongestStub = 5;
 
 // A slot without a symbol is an IFUNC's. The only ones whose result an allocator can return are
 // these same functions.
@@ -35,26 +33,15 @@ FunctionExits::FunctionExits(const ElfImage& image)
       relocation_by_slot_[relocation.slot] = relocation;
     }
   }
+  for (const PltStub& stub : ReadPltStubs(image))
+    relocation_by_stub_[stub.range.start] = stub.relocation;
 }
 
 const Relocation* FunctionExits::SlotOf(const Instruction& jump) const {
-  const auto find = [&](ModuleAddress slot) {
-    const auto found = relocation_by_slot_.find(slot);
-    return found != relocation_by_slot_.end() ? &found->second : nullptr;
-  };
-  if (jump.flow == Flow::kIndirectJump) return find(jump.target);
-  const bool is_stub = std::ranges::any_of(image_.sections(), [&](const Section& section) {
-    return section.executable && section.name.find("plt") != std::string::npos &&
-           section.range.Contains(jump.target);
-  });
-  ModuleAddress address = jump.target;
-  for (int count = 0; is_stub && count < kLongestStub; ++count) {
-    const std::optional<Instruction> next = rules_.architecture().DecodeAt(image_, address);
-    if (!next) break;
-    if (next->flow == Flow::kIndirectJump) return find(next->target);
-    address = next->range.end;
-  }
-  return nullptr;
+  const auto& relocations =
+      jump.flow == Flow::kIndirectJump ? relocation_by_slot_ : relocation_by_stub_;
+  const auto found = relocations.find(jump.target);
+  return found != relocations.end() ? &found->second : nullptr;
 }
 
 void FunctionExits::Visit(const Instruction& instruction, bool in_function, Search& search) {

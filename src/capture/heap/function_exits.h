@@ -37,6 +37,7 @@ class FunctionExits {
   const ElfImage& image_;
   ModuleRules rules_;
   absl::flat_hash_map<ModuleAddress, Relocation> relocation_by_slot_;
+  absl::flat_hash_map<ModuleAddress, Relocation> relocation_by_stub_;
 };
 
 }  // namespace cairn

@@ -10,6 +10,7 @@
 #include "unwind/aarch64/architecture.h"
 #include "unwind/aarch64/registers.h"
 #include "unwind/cfi_source.h"
+#include "unwind/module_rules.h"
 
 namespace cairn::aarch64 {
 namespace {
@@ -120,6 +121,20 @@ TEST_F(Arm64Libc, RulesEqualReadelfs) {
     }
   }
   EXPECT_GT(rows, 10'000);
+}
+
+// A stub pushes two words before it jumps to the lazy binder, whose CFI does not count them.
+TEST_F(Arm64Libc, LazyBinderOwnsWhatItsStubPushed) {
+  const auto loader = ElfImage::Open(
+      std::filesystem::path(test::kArm64Libc).replace_filename("ld-linux-aarch64.so.1"));
+  ModuleRules rules(*loader, SourceList::Parse("auto"), [] { return nullptr; });
+  const std::string_view code = AsText(loader->CodeAt(loader->FindSection(".text")->range.start));
+  const size_t push = code.find("\xe8\x27\xb3\xa9");  // stp x8, x9, [sp, -208]!
+  ASSERT_NE(push, std::string_view::npos);
+  const ModuleAddress address = loader->FindSection(".text")->range.start + push;
+  EXPECT_EQ(rules.RuleAt({address})->cfa, Formula::Value(kSp, 16));
+  EXPECT_EQ(rules.RuleAt({address + kInstructionBytes})->cfa, Formula::Value(kSp, 16 + 208));
+  EXPECT_EQ(rules.RuleAt({address + kInstructionBytes})->return_address, Formula::Load(kCfa, -8));
 }
 
 }  // namespace

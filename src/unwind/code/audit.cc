@@ -5,6 +5,19 @@
 namespace cairn::code {
 namespace {
 
+// The same rule, with its frame grown to hold the return address.
+Rule WithWholeFrame(Rule rule) {
+  constexpr int64_t kStackAlignment = 16;
+  const int64_t growth = (rule.return_address.offset / kStackAlignment + 1) * kStackAlignment;
+  rule.cfa.offset += growth;
+  rule.return_address.offset -= growth;
+  for (auto& [number, formula] : rule.saved) {
+    if (formula.base == kCfa) formula.offset -= growth;
+  }
+  rule.source = FrameSource::kCodeOverCfi;
+  return rule;
+}
+
 class Auditor {
  public:
   Auditor(ModuleCode& code, RuleTables& tables, ModuleRange function)
@@ -23,14 +36,17 @@ class Auditor {
     const ModuleAddress start = nop && nop->is_padding ? nop->range.end : function_.start;
     const Rule* first = StatedAt(start);
     if (first == nullptr || first->IsRoot() || first->signal_frame) return false;
+    const bool understates = UnderstatesFrame(*first, code_.architecture());
+    const Rule assumed = understates ? WithWholeFrame(*first) : *first;
     Trace trace(code_, start, [&](ModuleAddress at) { return KnownOutside(at); });
-    const Trace::Outcome outcome = trace.Run(first);
+    const Trace::Outcome outcome = trace.Run(&assumed);
     // Code that takes another stack and never returns is a switch of context.
     const bool switches = outcome == Trace::Outcome::kOpen && trace.habits().replaces_sp;
     if (outcome == Trace::Outcome::kContradicted || switches || trace.habits().leaves_unbalanced ||
         trace.habits().meets_data) {
       return false;
     }
+    if (understates && start != function_.start) corrections.push_back({nop->range, assumed});
     Collect(trace, rows);
     return true;
   }
@@ -95,6 +111,14 @@ class Auditor {
 };
 
 }  // namespace
+
+bool UnderstatesFrame(const Rule& rule, const Architecture& architecture) {
+  const Formula& slot = rule.return_address;
+  return architecture.HasLinkRegister() && !LeavesTheFrame(rule, architecture) &&
+         rule.cfa == Formula::Value(architecture.sp, rule.cfa.offset) &&
+         slot == Formula::Load(kCfa, slot.offset) && slot.offset >= 0 && slot.offset < INT16_MAX &&
+         rule.cfa.offset < INT32_MAX;
+}
 
 std::vector<Correction> Audit(ModuleCode& code, RuleTables& tables, ModuleRange function,
                               DerivedRows* derived) {

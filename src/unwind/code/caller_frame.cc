@@ -27,8 +27,8 @@ class Locator {
     const Value fp = state_.Get(architecture_.fp);
     const bool has_frame_record = fp.IsNear(frame_.cfa) && frame_.cfa - fp > 0 &&
                                   state_.Load(fp).Is(frame_.saved[architecture_.fp]);
-    const bool by_sp = frame_.fixed_size && architecture_.entry_rule.return_address.base != kCfa &&
-                       state_.sp().IsNear(frame_.cfa);
+    const bool by_sp =
+        frame_.fixed_size && architecture_.HasLinkRegister() && state_.sp().IsNear(frame_.cfa);
     if (has_frame_record && !by_sp) return Formula::Value(architecture_.fp, frame_.cfa - fp);
     const Formula in_register = FromRegister(frame_.cfa);
     if (in_register.defined() && IsPreserved(in_register.base)) return in_register;

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "unwind/aarch64/decoder.h"
 #include "unwind/aarch64/registers.h"
 
 namespace cairn::verify::host {
@@ -17,6 +18,10 @@ namespace cairn::verify::host {
 const std::string_view kBreakpoint("\0\0\x20\xd4", 4);
 const uint64_t kBreakpointAdvance = 0;
 const ShadowFormat kShadowFormat = ShadowFormat::kGcs;
+const Layout kLayout = {.pc_in_registers = offsetof(user_regs_struct, pc),
+                        .context_above_sp = sizeof(siginfo_t),
+                        .pc_in_context = offsetof(ucontext_t, uc_mcontext.pc),
+                        .sp_in_context = offsetof(ucontext_t, uc_mcontext.sp)};
 
 std::optional<Registers> ReadRegisters(pid_t thread) {
   user_regs_struct in{};
@@ -32,22 +37,33 @@ std::optional<Registers> ReadRegisters(pid_t thread) {
   return registers;
 }
 
-void SetPc(pid_t thread, ProcessAddress pc) {
-  user_regs_struct registers{};
-  if (!MoveRegisterSet(false, thread, NT_PRSTATUS, &registers, sizeof registers)) return;
-  registers.pc = pc.value;
-  MoveRegisterSet(true, thread, NT_PRSTATUS, &registers, sizeof registers);
-}
-
-SignalFrame ReadSignalFrame(const Registers& registers, const Memory& memory) {
-  const ProcessAddress context(*registers.Get(aarch64::kSp) + sizeof(siginfo_t));
-  const auto read = [&](size_t offset) {
-    return ProcessAddress(memory.ReadWord(context + offset).value_or(0));
+std::vector<ProcessAddress> ExitsOfAtomicSequence(const Memory& memory, ProcessAddress pc) {
+  constexpr int kLongestSequence = 16;
+  constexpr uint32_t kKindBits = 0x3fc00000;
+  constexpr uint32_t kLoadExclusive = 0x08400000;
+  constexpr uint32_t kStoreExclusive = 0x08000000;
+  const auto word_at = [&](ProcessAddress at) {
+    return static_cast<uint32_t>(memory.ReadWord(at).value_or(0));
   };
-  const ProcessAddress stack = read(offsetof(ucontext_t, uc_stack.ss_sp));
-  return {read(offsetof(ucontext_t, uc_mcontext.pc)),
-          read(offsetof(ucontext_t, uc_mcontext.sp)),
-          {stack, stack + read(offsetof(ucontext_t, uc_stack.ss_size)).value}};
+  if ((word_at(pc) & kKindBits) != kLoadExclusive) return {};
+  std::vector<ProcessAddress> exits;
+  for (int index = 1; index <= kLongestSequence; ++index) {
+    const ProcessAddress at = pc + index * aarch64::kInstructionBytes;
+    const uint32_t word = word_at(at);
+    if ((word & kKindBits) == kStoreExclusive) {
+      std::erase_if(exits, [&](ProcessAddress exit) { return pc <= exit && exit <= at; });
+      exits.push_back(at + aarch64::kInstructionBytes);
+      return exits;
+    }
+    const auto instruction = aarch64::Decode({reinterpret_cast<const uint8_t*>(&word), sizeof word},
+                                             ModuleAddress(at.value));
+    if (!instruction || !instruction->FallsThrough() || instruction->IsCall()) break;
+    if (instruction->flow != Flow::kBranch) continue;
+    // A wait for another thread, which may be stopped.
+    if (instruction->target.value == pc.value) break;
+    exits.emplace_back(instruction->target.value);
+  }
+  return {};
 }
 
 bool HasShadowStackHardware() {

@@ -8,13 +8,16 @@
 
 #include "base/error.h"
 #include "base/file_descriptor.h"
-#include "unwind/x86_64/registers.h"
 
 namespace cairn::verify::host {
 
 const std::string_view kBreakpoint = "\xcc";
 const uint64_t kBreakpointAdvance = 1;
 const ShadowFormat kShadowFormat = ShadowFormat::kCet;
+const Layout kLayout = {.pc_in_registers = offsetof(user_regs_struct, rip),
+                        .context_above_sp = sizeof(uint64_t),
+                        .pc_in_context = offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]),
+                        .sp_in_context = offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP])};
 
 std::optional<Registers> ReadRegisters(pid_t thread) {
   user_regs_struct in{};
@@ -33,22 +36,8 @@ std::optional<Registers> ReadRegisters(pid_t thread) {
   return registers;
 }
 
-void SetPc(pid_t thread, ProcessAddress pc) {
-  user_regs_struct registers{};
-  if (!MoveRegisterSet(false, thread, NT_PRSTATUS, &registers, sizeof registers)) return;
-  registers.rip = pc.value;
-  MoveRegisterSet(true, thread, NT_PRSTATUS, &registers, sizeof registers);
-}
-
-SignalFrame ReadSignalFrame(const Registers& registers, const Memory& memory) {
-  const ProcessAddress context(*registers.Get(x86_64::kRsp) + sizeof(uint64_t));
-  const auto read = [&](size_t offset) {
-    return ProcessAddress(memory.ReadWord(context + offset).value_or(0));
-  };
-  const ProcessAddress stack = read(offsetof(ucontext_t, uc_stack.ss_sp));
-  return {read(offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP])),
-          read(offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP])),
-          {stack, stack + read(offsetof(ucontext_t, uc_stack.ss_size)).value}};
+std::vector<ProcessAddress> ExitsOfAtomicSequence(const Memory& /*memory*/, ProcessAddress /*pc*/) {
+  return {};
 }
 
 bool HasShadowStackHardware() {

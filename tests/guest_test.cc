@@ -1,0 +1,26 @@
+// These record all of a machine, so only tests/vm/run runs them, in a guest of its own.
+#include "support/recording.h"
+
+namespace cairn::test {
+namespace {
+
+using WholeGuest = EachCapture;
+FOR_EACH_CAPTURE(WholeGuest);
+
+TEST_P(WholeGuest, KernelThreadsHaveWholeStacks) {
+  SKIP_UNLESS(std::getenv("CAIRN_TEST_GUEST") != nullptr, "a machine of its own");
+  const Child outsider({Compile({"shapes.c"}), "plain", "60000"}, folder_);
+  // A kernel thread takes each of these namespaces apart.
+  Record({"sh", "-c", "for i in 1 2 3 4 5 6 7 8; do unshare --net true; sleep 0.2; done"},
+         {"-a", "-F", "499", "--stackwalk", "Profile+CSwitch"});
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), "^_start;.*main;outer;middle;burn", 100));
+  const std::string only_kernel =
+      R"(^[^;]*;(ret_from_fork\w*_\[k\];)+kthread_\[k\](;[^;]*_\[k\])*$)";
+  for (const std::string event : {"Profile", "CSwitch"}) {
+    EXPECT_TRUE(AllMatch(Folded({"--event", event}).With(R"(;kthread_\[k)"), only_kernel, 3))
+        << event;
+  }
+}
+
+}  // namespace
+}  // namespace cairn::test
