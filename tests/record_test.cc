@@ -28,6 +28,7 @@ TEST_F(Recorder, PassesOutputAndStatusThrough) {
   EXPECT_EQ(outcome.status, 7);
   EXPECT_EQ(outcome.out, "hello -- there\n");
   EXPECT_THAT(outcome.err, HasSubstr("Next: cairn tree"));
+  EXPECT_THAT(Cairn({"record", "-o", "a b", "--", "true"}).err, HasSubstr("cairn tree 'a b'"));
   EXPECT_EQ(Cairn({"record", "--", "sh", "-c", "kill -SEGV $$"}).status, 128 + SIGSEGV);
 }
 
@@ -48,6 +49,7 @@ TEST_F(Recorder, FailedStartLeavesTheFileAlone) {
   const Outcome unwritable = Cairn({"record", "-o", "no/folder", "--", "touch", "ran"});
   EXPECT_EQ(unwritable.status, 125);
   EXPECT_THAT(unwritable.err, HasSubstr("-o"));
+  EXPECT_EQ(Cairn({"record", "-o", "-", "--", "true"}).status, 2);
   EXPECT_EQ(Cairn({"record", "-F", "0", "--", "true"}).status, 2);
   EXPECT_EQ(Read("profile.cairn"), "earlier");
   EXPECT_EQ(Must({"ls", "-A"}), "profile.cairn\n");

@@ -149,5 +149,28 @@ TEST_F(TextFormats, UnpacksFilesAndPipes) {
   EXPECT_THAT(Complaint(Read("bomb"), 1), AllOf(HasSubstr("expand"), HasSubstr("limit")));
 }
 
+TEST_F(TextFormats, FoldedWeightsAreNeverMisread) {
+  EXPECT_THAT(Complaint("main;a 10 20\nmain;b 3 4\n", 1), HasSubstr("two weights"));
+  EXPECT_THAT(Complaint("p;a 99999999999999999999\n", 1), HasSubstr("line 1"));
+  EXPECT_THAT(Complaint("p;a 1,000\n", 1), HasSubstr("line 1"));
+  EXPECT_EQ(FoldedFrom("p;Thread 1 20\np;b 4\n"), SortedLines("p;Thread 1 20\np;b 4\n"));
+}
+
+TEST_F(TextFormats, TracedTimeIsKeptBesideCpuTime) {
+  Write("traced",
+        absl::StrReplaceAll(kProcessedText,
+                            {{R"("weight":)", R"("weightType": "tracing-ms", "weight":)"}}));
+  EXPECT_EQ(Json({"top", "traced", "--weight", "period"})["total"], 3 * 1'000'000);
+  EXPECT_EQ(Json({"top", "traced", "--weight", "cpu"})["total"], 1750);
+}
+
+TEST_F(TextFormats, SelectionsThatCannotApplyAreExplained) {
+  Write("stacks", kFoldedText);
+  EXPECT_THAT(Cairn({"top", "stacks", "--from", "1"}).err, HasSubstr("has no times"));
+  EXPECT_THAT(Cairn({"top", "stacks", "--process", "app", "--process", "zz"}).err,
+              HasSubstr("no process matches 'zz'"));
+  EXPECT_EQ(Json({"top", "stacks", "--focus", "g_[i]"})["total"], 7);
+}
+
 }  // namespace
 }  // namespace cairn::test

@@ -36,6 +36,11 @@ TEST_P(Waits, SwitchesAloneGiveEveryViewAnOffCpuForm) {
   Trace("CSwitch", {"block"});
   const Words off_cpu = {"--event", "CSwitch", "--weight", "wait"};
   EXPECT_NEAR(Folded(off_cpu).Count(";nap;"), 200'000, 10'000);
+  // A range within the nap holds only a part of it.
+  const double nap = Events("CSwitch", {"--focus", "nap"}).at(0)["time_s"];
+  const Words range = {"--from", std::to_string(nap + 0.05), "--to", std::to_string(nap + 0.06)};
+  EXPECT_NEAR(Folded(off_cpu + range).Count(";nap;"), 10'000, 2);
+  EXPECT_NEAR(Json(Words{"waits", "--focus", "nap"} + range)["wait_ms"], 10, 0.002);
   EXPECT_THAT(MustCairn(Words{"tree"} + off_cpu), HasSubstr("want_lock"));
   EXPECT_THAT(MustCairn({"waits"}), HasSubstr("--stackwalk CSwitch+ReadyThread"));
 }

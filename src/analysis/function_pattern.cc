@@ -16,7 +16,11 @@ NamePattern::NamePattern(std::string pattern) : pattern_(std::move(pattern)) {
 }
 
 bool NamePattern::Matches(const std::string& name) const {
-  return regex_ ? RE2::PartialMatch(name, *regex_) : name == pattern_;
+  if (regex_) return RE2::PartialMatch(name, *regex_);
+  if (!pattern_.starts_with(name)) return false;
+  // A name may be pasted with the mark that the output gave it.
+  const std::string_view mark = std::string_view(pattern_).substr(name.size());
+  return mark.empty() || (mark.size() == 4 && mark.starts_with("_[") && mark.ends_with(']'));
 }
 
 std::vector<bool> MatchFunctions(const Profile& profile, const std::string& pattern) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/block_sums.h"
-#include "analysis/clipped_events.h"
+#include "analysis/view.h"
 
 namespace cairn {
 
@@ -11,9 +11,9 @@ template <typename T>
 std::vector<T> SumSelected(const View& view, BlockSums<T>& blocks, size_t width, auto slot_of,
                            auto add) {
   // These weights depend on the range.
-  if (WeighsWaits(view) || view.weight().name() == kOutstandingWeight) {
+  if (view.WeighsWaits() || view.weight().name() == kOutstandingWeight) {
     std::vector<T> sums(width);
-    ForEachClippedEvent(view, [&](size_t row, uint64_t weight) {
+    view.ForEachEvent([&](size_t row, uint64_t weight) {
       if (weight != 0) add(row, weight, &sums[slot_of(row)]);
     });
     return sums;

@@ -66,8 +66,29 @@ EventFilter::EventFilter(const Profile& profile, const Selection& selection)
   }
 }
 
+bool LacksTimes(const Profile& profile) {
+  const auto is_timed = [](const EventTable& table) {
+    return table.size() > 0 && table.times[table.size() - 1] > 0;
+  };
+  return std::ranges::any_of(profile.events, &EventTable::size) &&
+         std::ranges::none_of(profile.events, is_timed);
+}
+
 std::vector<std::string> ExplainIdlePatterns(const Profile& profile, const Selection& selection) {
   std::vector<std::string> reasons;
+  if (selection.to != kEndOfTime && LacksTimes(profile))
+    reasons.emplace_back("the recording has no times, so --to has no effect");
+  // If none of them matches, the empty selection is explained instead.
+  const auto explain_idle = [&](std::string_view noun, const std::vector<std::string>& wanted,
+                                const auto& tasks, auto id) {
+    if (!ExplainTasks(noun, wanted, tasks, id).empty()) return;
+    for (const std::string& one : wanted) {
+      if (std::string reason = ExplainTasks(noun, {one}, tasks, id); !reason.empty())
+        reasons.push_back(std::move(reason));
+    }
+  };
+  explain_idle("process", selection.processes, profile.processes, &Process::pid);
+  explain_idle("thread", selection.threads, profile.threads, &Thread::tid);
   for (const auto* patterns : {&selection.ignore, &selection.transforms.merge}) {
     for (const std::string& pattern : *patterns) {
       if (!HasFunction(profile, pattern))
@@ -94,6 +115,8 @@ std::string ExplainEmptySelection(const Profile& profile, const Selection& selec
   for (const std::string& pattern : needed) {
     if (!HasFunction(profile, pattern)) return ExplainMissingFunction(profile, pattern);
   }
+  if (selection.from > 0 && LacksTimes(profile))
+    return "the recording has no times, so --from leaves nothing";
   if (selection.from > profile.Duration()) {
     return fmt::format("--from is past the end of the recording, which lasts {:.3f} s",
                        InUnits(profile.Duration(), kSecond));

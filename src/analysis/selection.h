@@ -63,7 +63,11 @@ class EventFilter {
   Nanoseconds to_;
 };
 
-// One sentence for each name to ignore, merge or collapse that matches nothing.
+// Whether there are events, and all are at time zero, as from folded stacks or pprof.
+bool LacksTimes(const Profile& profile);
+
+// One sentence for each part of a selection that has no effect, such as a name that matches
+// nothing.
 std::vector<std::string> ExplainIdlePatterns(const Profile& profile, const Selection& selection);
 
 // Says which part of a selection matches nothing, and what comes near it.

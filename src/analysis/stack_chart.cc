@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/clipped_events.h"
 #include "analysis/histogram.h"
 
 namespace cairn {
@@ -65,8 +64,7 @@ StackChart::StackChart(const View& view, CallPaths& paths, Nanoseconds from, Nan
                        size_t columns, std::optional<ThreadId> wanted) {
   const EventTable& table = view.table();
   std::vector<uint64_t> weights(view.profile().threads.size());
-  ForEachClippedEvent(view,
-                      [&](size_t row, uint64_t more) { weights[table.threads[row]] += more; });
+  view.ForEachEvent([&](size_t row, uint64_t more) { weights[table.threads[row]] += more; });
   for (ThreadId id = 0; id < weights.size(); ++id) {
     if (weights[id] != 0) threads.push_back(id);
   }

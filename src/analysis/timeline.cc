@@ -112,7 +112,7 @@ Timeline::Timeline(const View& view, size_t bin_count)
   std::vector<Track> tracks(threads.size(), {from});
   view.ForEachEvent([&](size_t row, uint64_t amount) {
     if (amount == 0) return;
-    const Nanoseconds time = view.table().times[row];
+    const Nanoseconds time = std::max(view.table().times[row], from);
     ThreadActivity& thread = threads[view.table().threads[row]];
     Track& track = tracks[view.table().threads[row]];
     const Nanoseconds start = time - (is_cpu ? std::min(amount, time - track.latest) : 0);

@@ -7,6 +7,7 @@
 #include "analysis/transform.h"
 #include "base/error.h"
 #include "profile/facts.h"
+#include "profile/waits.h"
 
 namespace cairn {
 
@@ -46,7 +47,30 @@ View::View(Source source, const Profile& profile)
       filter_(profile_, source.selection),
       weight_(table_, source.selection.weight, source.selection.to) {}
 
+bool View::WeighsWaits() const {
+  return table_.kind.name == waits::kEvent &&
+         (weight_.name() == waits::kWaitField || weight_.name() == waits::kReadyField);
+}
+
+void View::ForEachClippedWait(absl::FunctionRef<void(size_t, uint64_t)> visit) const {
+  const Column<int64_t>* before =
+      weight_.name() == waits::kReadyField ? table_.FindValues(waits::kWaitField) : nullptr;
+  for (size_t row = 0, end = table_.LowerBound(filter_.to()); row < end; ++row) {
+    if (!filter_.HasThread(table_.threads[row]) || !filter_.HasStack(table_.stacks[row])) continue;
+    const Nanoseconds start =
+        table_.times[row] + (before != nullptr ? std::max<int64_t>((*before)[row], 0) : 0);
+    const Nanoseconds from = std::max(start, filter_.from());
+    const Nanoseconds to = std::min(start + weight_.Of(row), filter_.to());
+    if (from < to || table_.times[row] >= filter_.from()) visit(row, to - std::min(from, to));
+  }
+}
+
 bool View::empty() const {
+  if (WeighsWaits()) {
+    bool any = false;
+    ForEachClippedWait([&](size_t, uint64_t) { any = true; });
+    return !any;
+  }
   const size_t end = table_.LowerBound(filter_.to());
   for (size_t row = table_.LowerBound(filter_.from()); row < end; ++row) {
     if (filter_.HasThread(table_.threads[row]) && filter_.HasStack(table_.stacks[row]))

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,8 +36,12 @@ class View {
   const EventFilter& filter() const { return filter_; }
   const Weight& weight() const { return weight_; }
 
-  // Calls visit(row, weight), in time order.
+  // Whether the weights are stretches of time that start at their event, or later.
+  bool WeighsWaits() const;
+  // Calls visit(row, weight), in time order. A wait weighs as much of it as lies in the range,
+  // wherever it began.
   void ForEachEvent(auto visit) const {
+    if (WeighsWaits()) return ForEachClippedWait(visit);
     filter_.ForEachRow(table_, [&](size_t row) { visit(row, weight_.Of(row)); });
   }
   bool empty() const;
@@ -50,6 +56,7 @@ class View {
 
   static Source Transformed(const Profile& profile, const Selection& selection);
   View(Source source, const Profile& profile);
+  void ForEachClippedWait(absl::FunctionRef<void(size_t, uint64_t)> visit) const;
 
   std::shared_ptr<const Profile> copy_;
   const Profile& profile_;

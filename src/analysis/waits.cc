@@ -41,7 +41,10 @@ class Summarizer {
  private:
   const Column<int64_t>& Need(std::string_view name, FieldType type) const {
     if (const Column<int64_t>* column = ColumnOf(table_, name, type)) return *column;
-    Fail("the recording's {} events have no field '{}'", table_.kind.name, name);
+    Fail(
+        "the recording's {0} events lack the field '{1}', as they do after an export; try `cairn "
+        "tree --event {0}`",
+        table_.kind.name, name);
   }
 
   void Add(size_t row) {

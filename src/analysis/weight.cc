@@ -54,10 +54,14 @@ Weight::Weight(const EventTable& table, std::string_view name, Nanoseconds end)
     for (const auto& [other, unit] : kWeights) {
       if (other == kCountField || ColumnOf(table, other) != nullptr) usable.push_back(other);
     }
-    const std::string message = fmt::format("{} events have no weight '{}'; they have: {}",
-                                            table.kind.name, name_, fmt::join(usable, ", "));
-    if (definition == kWeights.end()) throw UsageError(message);
-    throw Error(message);
+    if (definition == kWeights.end()) {
+      throw UsageError(fmt::format("'{}' is not a weight; {} events have: {}", name_,
+                                   table.kind.name, fmt::join(usable, ", ")));
+    }
+    Fail(
+        "{} events have no weight '{}'; they have: {}. --event chooses other events, and `cairn "
+        "info` lists them",
+        table.kind.name, name_, fmt::join(usable, ", "));
   }
   unit_ = name_ == kCountField && table.kind.name == kProfileEvent ? "samples" : definition->unit;
   divisor_ = unit_ == kMicroseconds ? kMicrosecond : 1;

@@ -47,7 +47,7 @@ class Export : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
     arguments.Choice({"--format", "", "What to write"},
                      {"folded", "firefox", "pprof", "svg", "cairn"}, format_);
-    arguments.Flag("--addresses", "In folded stacks, give each frame as /path+0xADDRESS",
+    arguments.Flag("--addresses", "In folded and svg, give each frame as /path+0xADDRESS",
                    addresses_);
   }
 
@@ -55,6 +55,10 @@ class Export : public ReadingCommand {
     if (json_) throw UsageError("export takes --format, not --json");
     if (addresses_ && format_ != "folded" && format_ != "svg") {
       throw UsageError("--addresses is for folded stacks; this format keeps addresses anyway");
+    }
+    for (const std::string_view ending : {".svg", ".json", ".json.gz", ".pb.gz", ".cairn"}) {
+      if (format_ == "folded" && output_.ends_with(ending))
+        Warn(fmt::format("{} gets folded stacks; --format chooses another format", output_));
     }
     const bool to_terminal = (output_.empty() || output_ == "-") && isatty(STDOUT_FILENO) != 0;
     if (to_terminal && (format_ == "pprof" || format_ == "cairn")) {

@@ -76,7 +76,8 @@ class Heap : public ReadingCommand {
     if (selection_.weight == kCountField) sort_ = "count";
     options_.short_lived = short_lived_.value_or(options_.short_lived);
     const HeapReport report(profile, selection_, options_);
-    if (report.stacks.empty()) Warn(ExplainEmptySelection(profile, selection_));
+    if (report.stacks.empty() || selection_.from > profile.Duration())
+      Warn(ExplainEmptySelection(profile, selection_));
     const uint64_t lost = profile.LostOf(profile.FindEvents(kHeapEvent) - profile.events.data());
     if (lost > 0) Warn(fmt::format("the figures are not exact: {} lost", Counted(lost, "event")));
     const double from = InUnits(selection_.from, kSecond);

@@ -1,4 +1,6 @@
+#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -28,6 +30,15 @@ std::vector<uint32_t> ParsePids(const std::vector<std::string>& lists) {
   return pids;
 }
 
+std::string AsShellWord(const std::string& text) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) ||
+           std::string_view("_-+.,:/=@").find(letter) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
+}
+
 class RecordSubcommand : public Subcommand {
  public:
   void Declare(Arguments& arguments) override {
@@ -55,8 +66,10 @@ class RecordSubcommand : public Subcommand {
                     "With --heap, also probe a function, as in 'get(_,size)' or 'put(_,block)', or "
                     "a binary's own malloc"},
                    options_.allocators);
-    arguments.Text({"--unwinder", "SOURCES", "Where rules come from, in order, joined by commas"},
-                   unwinder_);
+    arguments.Text(
+        {"--unwinder", "SOURCES",
+         "Where rules come from, in order: a list from cfi, sframe, pdata, go, code and fp"},
+        unwinder_);
     arguments.Choice({"--capture", "", "Walk stacks in the kernel, or copy them out"},
                      {"auto", "kernel", "copy"}, capture_);
     arguments.Number({"--max-depth", "N", "The most frames in a stack"}, 1, kMaxDepth, max_depth_);
@@ -64,6 +77,8 @@ class RecordSubcommand : public Subcommand {
 
   int Run() override {
     ChooseTarget();
+    if (output_ == "-") throw UsageError("a recording goes to a file, not to standard output");
+    if (options_.duration == 0) throw UsageError("-d takes more than 0 seconds");
     if (with_stacks_.empty() && !options_.heap) with_stacks_.emplace_back(kProfileEvent);
     Tracefs tracefs;
     options_.events = ParseEvents(with_stacks_, without_stacks_, tracefs);
@@ -130,13 +145,19 @@ class RecordSubcommand : public Subcommand {
 
   void Report(const RecordTotals& totals) {
     EraseProgress();
-    const std::string file = output_ == kDefaultRecording ? "" : " " + output_;
-    const bool about_waits = !options_.events.empty() && options_.events[0].name == waits::kEvent;
-    Complain(fmt::format("{} in {}. Next: cairn {}{}", Describe(totals), output_,
-                         options_.heap ? "heap"
-                         : about_waits ? "waits"
-                                       : "tree",
-                         file));
+    Complain(fmt::format("{} in {}. Next: cairn {}{}", Describe(totals), output_, NextCommand(),
+                         output_ == kDefaultRecording ? "" : " " + AsShellWord(output_)));
+  }
+
+  std::string NextCommand() const {
+    if (options_.heap) return "heap";
+    const auto& events = options_.events;
+    const auto walked = std::ranges::find_if(events, &WantedEvent::with_stack);
+    if (walked == events.end()) return "dump";
+    if (walked->name == waits::kEvent) return "waits";
+    return events.size() == 1 || walked->name == kProfileEvent
+               ? "tree"
+               : "tree --event " + AsShellWord(walked->name);
   }
 
   RecordOptions options_;

@@ -62,7 +62,8 @@ std::vector<uint32_t> ChooseGroups(const SummaryTable& table, size_t budget) {
 class Table : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
     arguments.List({"--by", "COLUMNS",
-                    "Group by these, in order: process, thread, cpu, module, function, line, "
+                    "Group by these, in order: process, process_name, pid, thread, thread_name, "
+                    "tid, cpu, time, module, function, line, "
                     "address, stack, or a field of the event"},
                    by_);
     arguments.List({"--columns", "COLUMNS",

@@ -41,7 +41,7 @@ class TimelineCommand : public ReadingCommand {
     selection_ = PreferCpuTime(profile, selection_);
     const View view = Select(profile);
     Timeline timeline(view, bins_);
-    if (timeline.weight > 0 && profile.Duration() == 0) Warn("the recording has no times");
+    if (LacksTimes(profile)) Warn("the recording has no times");
     constexpr size_t kDefaultLimit = 20;
     const size_t hidden =
         KeepHeaviest(timeline, limit_ != 0 ? limit_ : (json_ ? SIZE_MAX : kDefaultLimit));

@@ -1,5 +1,7 @@
 #include "formats/folded.h"
 
+#include <absl/strings/ascii.h>
+
 #include <cmath>
 
 #include "base/text.h"
@@ -23,7 +25,7 @@ std::optional<FoldedLine> Split(std::string_view line) {
   const std::string_view number = line.substr(space + 1);
   if (const auto whole = ParseNumber<int64_t>(number); whole >= 0) return FoldedLine{stack, *whole};
   const std::optional<double> real = ParseNumber<double>(number);
-  if (!(real >= 0.0) || !std::isfinite(*real)) return std::nullopt;
+  if (!(real >= 0.0 && real < 0x1p62)) return std::nullopt;
   return FoldedLine{stack, RoundedValue(*real), std::floor(*real) != *real};
 }
 
@@ -55,6 +57,19 @@ bool StartsWithProcesses(Bytes bytes) {
                      second == "__libc_start_main" || second.ends_with("_[k]");
   }
   return precedes_root || !has_own_weight;
+}
+
+// As for a differential flame graph. A name may end in a number, but not at every leaf.
+bool HasTwoWeights(Bytes bytes) {
+  size_t count = 0;
+  TextLines lines(bytes);
+  while (const std::optional<std::string_view> line = lines.Next()) {
+    const std::optional<FoldedLine> folded = Split(*line);
+    if (!folded || !Split(folded->stack) || folded->stack.find(';') == std::string_view::npos)
+      return false;
+    ++count;
+  }
+  return count > 1;
 }
 
 class FoldedStacks {
@@ -106,10 +121,15 @@ bool IsFolded(Bytes start) {
   const std::optional<std::string_view> line = TextLines(start).Next();
   if (!line || line->find('\0') != std::string_view::npos) return false;
   constexpr ptrdiff_t kSureDepth = 100;  // The weight of so long a line may lie past `start`.
-  return Split(*line) || std::ranges::count(*line, ';') > kSureDepth;
+  const bool has_bad_weight = line->find(';') < line->rfind(' ') &&
+                              line->find(' ') != std::string_view::npos &&
+                              absl::ascii_isdigit(line->back());
+  return Split(*line) || has_bad_weight || std::ranges::count(*line, ';') > kSureDepth;
 }
 
 void ReadFolded(const Input& input, ProfileBuilder& builder) {
+  if (HasTwoWeights(input.bytes))
+    Fail("each line ends in two weights; give `cairn diff` the two files that they came from");
   const KindId kind = builder.AddKind({std::string(kProfileEvent), {{std::string(kCountField)}}});
   const bool has_processes = StartsWithProcesses(input.bytes);
   TaskIndex tasks(builder);
@@ -123,7 +143,7 @@ void ReadFolded(const Input& input, ProfileBuilder& builder) {
       WarnCutShort(builder, input.bytes.size());
       break;
     }
-    if (!folded) lines.Reject("does not end in a space and a weight of zero or more");
+    if (!folded) lines.Reject("does not end in a space and a weight from 0 to 2^62");
     if (__builtin_add_overflow(total, folded->weight, &total)) {
       lines.Reject("takes the sum of the weights past the limit of 2^63");
     }

@@ -20,16 +20,22 @@ class KernelModule : public LoadedModule {
 
   std::unique_ptr<Namer> OpenNamer() override {
     if (!running_) return nullptr;
-    return std::make_unique<KernelNamer>(ReadFile("/proc/kallsyms").value_or(""));
+    std::string kallsyms = ReadFile("/proc/kallsyms").value_or("");
+    // Hidden addresses are all zeros, and real ones start with ones.
+    hidden_ = kallsyms.find("\nff") == std::string::npos;
+    return std::make_unique<KernelNamer>(std::move(kallsyms));
   }
 
   std::string NamingAdvice() override {
-    return running_ ? "the kernel hides its addresses; record as root, with kernel.kptr_restrict "
-                      "at 1 or less"
-                    : "the kernel that was recorded is not the one that is running";
+    if (!running_) return "the kernel that was recorded is not the one that is running";
+    return hidden_ ? "the kernel hides its addresses; record as root, with kernel.kptr_restrict at "
+                     "1 or less"
+                   : "some code, such as a BPF program or a module, was unloaded before it could "
+                     "be named";
   }
 
  private:
+  bool hidden_ = false;
   bool running_;
 };
 

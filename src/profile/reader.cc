@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/chunk.h"
+#include "profile/facts.h"
 #include "profile/heap.h"
 
 namespace cairn {
@@ -15,7 +16,6 @@ constexpr uint64_t kMaxFields = 1024;
 constexpr uint64_t kMaxExpansion = 2000;
 constexpr uint64_t kExpansionAllowance = 64 << 20;
 
-// Adds one chunk to the profile, and checks each ID in it.
 // Most of a file is signed LEB128 numbers of up to four bytes, whose lengths no branch predicts.
 inline std::optional<int64_t> TakeShortSleb(Bytes bytes, size_t& at) {
   uint32_t word = 0;
@@ -32,6 +32,7 @@ inline std::optional<int64_t> TakeShortSleb(Bytes bytes, size_t& at) {
   return static_cast<int32_t>(bits << unused) >> unused;
 }
 
+// Adds one chunk to the profile, and checks each ID in it.
 class ChunkReader {
  public:
   ChunkReader(const Chunk& chunk, Profile& profile, size_t& named_frames)
@@ -287,7 +288,8 @@ Profile ReadCairnFile(Bytes bytes) {
   if (chunks.empty() || chunks.back().header.kind != ChunkKind::kEnd) {
     profile.warnings.push_back(fmt::format(
         "the recording was cut short or damaged at byte {} of {}; its first {:.2f} s are intact",
-        intact, bytes.size(), InUnits(profile.Duration(), kSecond)));
+        intact, bytes.size(),
+        InUnits(facts::Number(profile, facts::kDuration).value_or(0), kSecond)));
   }
   return profile;
 }

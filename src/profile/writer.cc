@@ -87,7 +87,9 @@ void ProfileWriter::WriteTables(const Profile& profile) {
                        for (const Field& field : kind.fields)
                          WriteText(field.name, out.Write(field.type));
                      }));
+}
 
+void ProfileWriter::WriteFacts(const Profile& profile) {
   std::vector<std::pair<std::string, std::string>> changed;
   std::ranges::set_difference(profile.facts, facts_, std::back_inserter(changed));
   facts_ = profile.facts;
@@ -184,6 +186,8 @@ void ProfileWriter::Drain(ProfileBuilder& builder) {
   WriteStacks(builder);
   WriteTasks(builder);
   WriteEvents(builder.profile_);
+  // The duration is among these, and tells a reader how far all events are in the file.
+  WriteFacts(builder.profile_);
   Flush();
 }
 

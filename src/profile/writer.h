@@ -25,6 +25,7 @@ class ProfileWriter {
   // Writes the rows from `first` to `end`, in as many chunks as it takes, and returns `end`.
   size_t WriteRows(ChunkKind kind, size_t first, size_t end, RowWriter write, uint32_t table = 0);
   void WriteTables(const Profile& profile);
+  void WriteFacts(const Profile& profile);
   void WriteStacks(ProfileBuilder& builder);
   void WriteTasks(ProfileBuilder& builder);
   void WriteEvents(Profile& profile);

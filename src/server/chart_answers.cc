@@ -1,6 +1,5 @@
 #include <ranges>
 
-#include "analysis/clipped_events.h"
 #include "analysis/field_text.h"
 #include "analysis/function_pattern.h"
 #include "analysis/stack_chart.h"
@@ -62,7 +61,7 @@ std::vector<FlameBox> ZoomedPath(GroupTotals& totals, const std::vector<uint64_t
 uint64_t WeightWith(const Profile& profile, Selection selection, const std::string& pattern) {
   selection.focus.push_back(pattern);
   uint64_t total = 0;
-  ForEachClippedEvent(View(profile, selection), [&](size_t, uint64_t weight) { total += weight; });
+  View(profile, selection).ForEachEvent([&](size_t, uint64_t weight) { total += weight; });
   return total;
 }
 

@@ -106,7 +106,7 @@ std::shared_ptr<GroupTree> Shape::TreeOf(const Query& query, const Selection& se
     too_many_.insert(key);
   }
   try {
-    return tree_of(WeighsWaits(view) ? 0 : table.LowerBound(view.filter().from()),
+    return tree_of(view.WeighsWaits() ? 0 : table.LowerBound(view.filter().from()),
                    table.LowerBound(view.filter().to()));
   } catch (const GroupTree::TooManyGroups&) {
     Fail("the table would have over {} groups; select a shorter range, or group by other columns",

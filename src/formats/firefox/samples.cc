@@ -14,9 +14,10 @@ Numbers TimesOf(Value table) {
 SampleReader::SampleReader(ProfileBuilder& builder, Value meta, const TimeRange& range)
     : builder_(builder),
       range_(range),
-      samples_(builder.AddKind(
-          {std::string(kProfileEvent),
-           {{std::string(kCountField)}, {std::string(kCpuField), FieldType::kDuration}}})),
+      samples_(builder.AddKind({std::string(kProfileEvent),
+                                {{std::string(kCountField)},
+                                 {std::string(kCpuField), FieldType::kDuration},
+                                 {std::string(kPeriodField), FieldType::kDuration}}})),
       interval_ms_(meta["interval"].NumberOr(0)) {
   const std::string_view unit = meta["sampleUnits"]["threadCPUDelta"].Text().value_or("");
   counts_cycles_ = unit == "variable CPU cycles";
@@ -49,8 +50,10 @@ void SampleReader::ReadSamples(Value table, const ThreadInput& input) {
     const std::optional<uint64_t> stack = stacks.Index(row);
     if (!stack) continue;
     if (!has_cpu) cpu_ms = std::fmax(weight * (weighs_time ? 1 : interval_ms_), 0);
-    const std::array values = {weighs_time ? 1 : RoundedValue(weight),
-                               RoundedValue(std::exchange(cpu_ms, 0) * kMillisecond)};
+    const std::array values = {
+        weighs_time ? 1 : RoundedValue(weight),
+        RoundedValue(std::exchange(cpu_ms, 0) * kMillisecond),
+        RoundedValue(std::fmax(weight * (weighs_time ? 1 : interval_ms_), 0) * kMillisecond)};
     builder_.AddEvent(samples_, {.time = range_.SinceStart(times[row] + input.clock_offset),
                                  .thread = input.id,
                                  .stack = input.stacks.StackOf(*stack),

@@ -99,7 +99,7 @@ class Writer {
   }
 
   static int64_t CpuOf(Row row) {
-    return std::max(DurationOf(row, kCpuField), DurationOf(row, kPeriodField));
+    return DurationOf(row, row.table->kind.FindField(kCpuField) ? kCpuField : kPeriodField);
   }
 
   Json ValueOf(FieldType type, int64_t value) const {
