@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Cairn VERSION 0.1.0 LANGUAGES CXX)
 
 option(CAIRN_TESTS "Build the tests" OFF)
+option(CAIRN_UNIT_TESTS_ONLY "Of the tests, build only those that do not run the program" OFF)
 option(CAIRN_GROUPED "Compile several files at once" ON)
 set(CAIRN_GROUP_SIZE 16 CACHE STRING "About how many")
 

@@ -124,5 +124,13 @@ TEST(CodeAnalysis, ContradictoryPathsGetNoAnswer) {
   EXPECT_EQ(BareCode("\x50\x74\x01\x58\xc3", Machine::kAmd64).RuleAt(1), nullptr);
 }
 
+TEST(CodeAnalysis, ReturnAddressIsKeptAsideDuringACall) {
+  // mov x15, x30; bl helper; ret x15; helper: ret
+  BareCode code(std::string("\xef\x03\x1e\xaa\x02\x00\x00\x94\xe0\x01\x5f\xd6\xc0\x03\x5f\xd6", 16),
+                Machine::kArm64);
+  ASSERT_TRUE(code.RuleAt(0));
+  EXPECT_EQ(code.RuleAt(4)->return_address, Formula::Value(15));
+}
+
 }  // namespace
 }  // namespace cairn::test

@@ -31,7 +31,7 @@ FOR_EACH_CAPTURE(Labels);
 
 TEST_P(Labels, SitUnderTheFunctionThatPushedThem) {
   ExpectNesting(Build(InKernel() ? Words{"-DUNTOUCHED_BYTES=20000"} : Words{}));
-  EXPECT_EQ(Json({"doctor"})["findings"].size(), 0);
+  EXPECT_THAT(Json({"doctor"})["findings"], testing::IsEmpty());
   EXPECT_EQ(Folded({"--addresses"}).Count("Second"), 0);
 }
 

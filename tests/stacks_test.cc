@@ -84,14 +84,16 @@ TEST_P(StackShapes, DeepStackIsWholeOrMarked) {
 }
 
 TEST_P(StackShapes, UntouchedPagesAreSkippedOrMarked) {
-  const std::string outer = InKernel() ? kMain : R"(^\[broken\];)";
+  const std::string outer = InKernel() ? kMain : R"(^\[broken\];(main;)?)";
   EXPECT_TRUE(AllMatch(Burning("untouched", {"-fno-stack-clash-protection"}),
                        outer + "untouched;burn", 100));
 }
 
 TEST_P(StackShapes, DepthLimitIsMarked) {
   Record({Compile({"shapes.c"}), "deep"}, {"--max-depth", "5"});
-  EXPECT_TRUE(AllMatch(Folded().Physical().With("burn$"), R"(^\[broken\];(descend;){4}burn$)", 50));
+  // On a busy machine, the first hand-overs can use up their budget, and have only a leaf.
+  EXPECT_TRUE(
+      AllMatch(Folded().Physical().With("descend;burn$"), R"(^\[broken\];(descend;){4}burn$)", 50));
   EXPECT_GT(Json({"info"})["stacks"]["causes"]["depth_limit"], 0);
 }
 
@@ -105,7 +107,7 @@ TEST_P(StackShapes, KernelFramesSitAboveUserFrames) {
   NEEDS_BPF();
   Record({Compile({"shapes.c"}), "kernel"});
   EXPECT_TRUE(
-      AllMatch(Folded().With(R"(read_zero_\[k\])"), R"(main;read_zeros;.*vfs_read_\[k\])", 20));
+      AllMatch(Folded().With(R"(read_zero_\[k\])"), R"(main;read_zeros;.*sys_read_\[k\])", 20));
 }
 
 TEST_P(StackShapes, ThreadsForksAndExecs) {

@@ -9,7 +9,7 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
 // Checksums would stop nearly every change, so it is made inside one chunk, which is then sealed.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
-                                          unsigned seed) {
+                                          unsigned seed) try {
   using cairn::Bytes;
   constexpr size_t kHeaderBytes = cairn::kFileMagic.size() + sizeof cairn::kFileVersion;
   constexpr size_t kRoomToGrow = 64;
@@ -34,6 +34,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   if (out.size() > max_size) return size;
   std::ranges::copy(out.bytes(), data);
   return out.size();
+} catch (const cairn::Error&) {
+  return LLVMFuzzerMutate(data, size, max_size);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

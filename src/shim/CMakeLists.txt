@@ -15,8 +15,9 @@ target_link_libraries(cairn_shim PRIVATE c gcc)
 set(image ${CMAKE_CURRENT_BINARY_DIR}/shim_image.o)
 add_custom_command(
   OUTPUT ${image}
-  COMMAND ${CMAKE_LINKER} -r -b binary -z noexecstack -o ${image} $<TARGET_FILE_NAME:cairn_shim>
-  DEPENDS cairn_shim
+  COMMAND ${CLANG} --target=${CMAKE_SYSTEM_PROCESSOR}-linux-gnu -c ${CMAKE_CURRENT_SOURCE_DIR}/image.s
+          -o ${image}
+  DEPENDS cairn_shim image.s
   VERBATIM)
 add_library(cairn_shim_image STATIC ${image})
 set_target_properties(cairn_shim_image PROPERTIES LINKER_LANGUAGE CXX)

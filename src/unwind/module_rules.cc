@@ -15,6 +15,17 @@ namespace {
 constexpr uint64_t kSmallModuleBytes = 96 << 10;
 constexpr uint64_t kAuditAllowanceOfLargeModule = 16 << 10;
 
+// A function's landing pad comes before the row that gives it away.
+bool IsSuspect(RuleSource& table, CodePoint point, const Architecture& architecture) {
+  constexpr uint64_t kLandingPadBytes = 4;
+  if (!architecture.HasLinkRegister()) return false;
+  return std::ranges::any_of(std::array{point, CodePoint{point.pc + kLandingPadBytes}},
+                             [&](CodePoint at) {
+                               const std::optional<Rule> rule = table.RuleAt(at);
+                               return rule && code::UnderstatesFrame(*rule, architecture);
+                             });
+}
+
 }  // namespace
 
 ModuleRules::ModuleRules(const Image& image, const SourceList& sources, Setup setup)
@@ -156,9 +167,8 @@ std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
   }
   for (const auto& table : tables_) {
     std::optional<Rule> rule = table->RuleAt(point);
-    if (rule && code::UnderstatesFrame(*rule, architecture()) && Audit(inside))
-      return FindRule(point);
-    if (rule) return rule;
+    if (!rule) continue;
+    return IsSuspect(*table, point, architecture()) && Audit(inside) ? FindRule(point) : rule;
   }
   // A thread in a system call that never returns stands just past the end of its function.
   if (!point.is_return && architecture().FollowsSystemCall(image_, point.pc)) {

@@ -79,7 +79,8 @@ bool CanUseBpf() {
 }
 
 void Recording::Record(const Words& command, const Words& flags) const {
-  MustCairn(Words{"record", "-F", "1999"} + flags + Words{"--"} + command);
+  const char* frequency = std::getenv("CAIRN_TEST_SLOWDOWN") != nullptr ? "499" : "1999";
+  MustCairn(Words{"record", "-F", frequency} + flags + Words{"--"} + command);
 }
 
 Stacks Recording::Folded(const Words& flags) const {

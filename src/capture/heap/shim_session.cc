@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "shim/system.h"
 
-// NOLINTBEGIN(readability-identifier-naming): the linker makes these names.
-extern "C" const char _binary_libcairn_shim_so_start[];
-extern "C" const char _binary_libcairn_shim_so_end[];
+// NOLINTBEGIN(readability-identifier-naming): shim/image.s has these names.
+extern "C" const char cairn_shim_image_start[];
+extern "C" const char cairn_shim_image_end[];
 // NOLINTEND(readability-identifier-naming)
 
 namespace cairn {
@@ -38,7 +38,7 @@ std::string PathOf(const FileDescriptor& file) {
 }
 
 void WriteImage(const FileDescriptor& image, const FileDescriptor& session) {
-  std::string bytes(_binary_libcairn_shim_so_start, _binary_libcairn_shim_so_end);
+  std::string bytes(cairn_shim_image_start, cairn_shim_image_end);
   heap::ShimSettings settings = {CAIRN_SHIM_SETTINGS_MARK};
   const size_t offset = bytes.find(settings.mark);
   PathOf(image).copy(settings.shim_path, sizeof settings.shim_path - 1);

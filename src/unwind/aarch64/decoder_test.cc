@@ -132,6 +132,7 @@ TEST_F(Arm64Libc, LazyBinderOwnsWhatItsStubPushed) {
   const size_t push = code.find("\xe8\x27\xb3\xa9");  // stp x8, x9, [sp, -208]!
   ASSERT_NE(push, std::string_view::npos);
   const ModuleAddress address = loader->FindSection(".text")->range.start + push;
+  EXPECT_EQ(rules.RuleAt({address - kInstructionBytes})->cfa, Formula::Value(kSp, 16));
   EXPECT_EQ(rules.RuleAt({address})->cfa, Formula::Value(kSp, 16));
   EXPECT_EQ(rules.RuleAt({address + kInstructionBytes})->cfa, Formula::Value(kSp, 16 + 208));
   EXPECT_EQ(rules.RuleAt({address + kInstructionBytes})->return_address, Formula::Load(kCfa, -8));

@@ -56,10 +56,12 @@ class Locator {
 
   int Preference(Register number) const {
     if (state_.Get(number).doubtful != 0) return number == architecture_.sp ? 1 : 0;
-    if (number == architecture_.sp) return 6;
-    if (number == architecture_.fp) return 5;
-    if (number == architecture_.second_base) return 4;
-    return IsPreserved(number) ? 3 : 2;
+    // A call's rule must hold while the callee runs, and the call overwrites the link register.
+    if (number == architecture_.entry_rule.return_address.base) return 2;
+    if (number == architecture_.sp) return 7;
+    if (number == architecture_.fp) return 6;
+    if (number == architecture_.second_base) return 5;
+    return IsPreserved(number) ? 4 : 3;
   }
 
   Formula FromRegister(Value value) const {
