@@ -94,7 +94,7 @@ TEST(Agreement, EveryGroupingAddsUp) {
     RC_ASSERT(Sum(table.Rows(), own) == random.total);
     std::set<Words> distinct;
     for (const auto row : table.Rows()) distinct.insert(table.KeysOf(row));
-    RC_ASSERT(distinct.empty() || distinct.begin()->size() == by.size());
+    for (const Words& keys : distinct) RC_ASSERT(keys.size() == by.size());
     for (SummaryTable::GroupId group = 0; group < table.groups().size(); ++group) {
       const uint64_t below =
           Sum(table.ChildrenOf(group), [&](auto id) { return table.WeightOf(id); });
