@@ -23,7 +23,7 @@ if(CAIRN_UNIT_TESTS_ONLY)
 endif()
 add_dependencies(cairn_tests cairn)
 gtest_discover_tests(cairn_tests TEST_FILTER -*WholeGuest*
-                     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+                     NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 
 # The viewer's tests, in Chromium.
 file(GLOB viewer_tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ui/tests/*_test.ts)

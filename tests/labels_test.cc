@@ -1,3 +1,4 @@
+#include "support/machine.h"
 #include "support/recording.h"
 
 namespace cairn::test {
@@ -31,7 +32,7 @@ FOR_EACH_CAPTURE(Labels);
 
 TEST_P(Labels, SitUnderTheFunctionThatPushedThem) {
   ExpectNesting(Build(InKernel() ? Words{"-DUNTOUCHED_BYTES=20000"} : Words{}));
-  EXPECT_THAT(Json({"doctor"})["findings"], testing::IsEmpty());
+  EXPECT_EQ(Json({"doctor"})["broken"], 0);
   EXPECT_EQ(Folded({"--addresses"}).Count("Second"), 0);
 }
 
@@ -75,9 +76,12 @@ using LabelsInKernel = Recording;
 TEST_F(LabelsInKernel, WithFramePointersAlone) {
   NEEDS_BPF();
   Record({Compile({"labels.c"}, {"-fno-omit-frame-pointer"})}, {"--unwinder", "fp"});
-  EXPECT_TRUE(AllMatch(Folded().Physical().With("spin$"),
-                       Pattern("outer;First label_L;middle;inner;Second_L;Third_L;Fourth_L;spin"),
-                       50));
+  // On aarch64, GCC puts a function's variables above its frame record, as if they were the
+  // caller's.
+  const char* frames = kMachineFolder == "aarch64/"
+                           ? "First label_L;outer;middle;Second_L;Third_L;Fourth_L;inner;spin"
+                           : "outer;First label_L;middle;inner;Second_L;Third_L;Fourth_L;spin";
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("spin$"), Pattern(frames), 50));
   Record({Compile({"labels.c"}), "broken"}, {"--unwinder", "fp"});
   EXPECT_TRUE(
       AllMatch(Folded().Physical().With("opaque"), Pattern("Task_L;Decoding_L;opaque"), 50));

@@ -173,7 +173,7 @@ void BpfPrograms::Attach(const Probe& probe, size_t index) {
   // A program on a tracepoint or a uprobe runs on every CPU, whatever the state of its event.
   const bool is_counter = program == skeleton_->progs.on_counter;
   perf_event_attr attributes = probe.Attributes();
-  attributes.exclude_idle = 1;
+  attributes.exclude_idle = probe.CanExcludeIdle() ? 1 : 0;
   attributes.disabled = is_counter ? 0 : 1;
   bpf_link_create_opts link_options{.sz = sizeof link_options};
   link_options.perf_event.bpf_cookie = index;

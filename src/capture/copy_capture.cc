@@ -117,7 +117,7 @@ class CopyCapture : public PerfSource {
     // A child cannot inherit a uprobe: the kernel would look for the path in the wrong process.
     const bool everywhere =
         target().all_processes || probe.any_task || !probe.uprobe_binary.empty();
-    if (!probe.IsTracepoint()) attributes.exclude_idle = 1;
+    attributes.exclude_idle = probe.CanExcludeIdle() ? 1 : 0;
     std::vector<uint64_t> ids = Open(attributes, everywhere, probe.filter, probe.any_task);
     if (ids.empty() && errno == EACCES && !probe.IsTracepoint()) {
       attributes.exclude_kernel = attributes.exclude_callchain_kernel = 1;

@@ -62,6 +62,8 @@ struct Probe {
   bool IsTracepoint() const {
     return hook == Hook::kPerfEvent && attributes.type == PERF_TYPE_TRACEPOINT;
   }
+  // Arm's hardware counters refuse to.
+  bool CanExcludeIdle() const { return attributes.type == PERF_TYPE_SOFTWARE; }
   // They point into the probe.
   perf_event_attr Attributes() const {
     perf_event_attr whole = attributes;

@@ -54,7 +54,7 @@ bool ModuleRules::CanReach(ModuleAddress target, std::optional<ModuleAddress> ca
 }
 
 // makecontext and its kin plant the start of a routine that finishes the fiber. It has nowhere to
-// return to, so it is short and ends in a trap or in a call that does not come back.
+// return to, so it is short and ends in a trap or in a call or jump that does not come back.
 bool ModuleRules::IsFiberStart(ModuleAddress address) {
   const std::optional<Instruction> first = architecture().DecodeAt(image_, address);
   const std::optional<ModuleRange> function = TableFunctionAt(address);
@@ -68,7 +68,10 @@ bool ModuleRules::IsFiberStart(ModuleAddress address) {
     if (instruction->flow == Flow::kTrap) return true;
     const ModuleAddress next =
         instruction->flow == Flow::kJump ? instruction->target : instruction->range.end;
-    if (function && !function->Contains(next)) return instruction->IsCall();
+    if (function && !function->Contains(next)) {
+      return instruction->IsCall() || (instruction->flow == Flow::kJump &&
+                                       Code().FunctionReturns(next) == code::Returns::kNever);
+    }
     instruction = architecture().DecodeAt(image_, next);
   }
   return false;

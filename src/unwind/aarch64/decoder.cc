@@ -75,8 +75,10 @@ class Translator {
       const uint32_t operation = Field(21, 3);
       const bool through_link = OrSp(5) == kLink || Field(11) != 0;
       if (operation == 1) return Go(Flow::kIndirectCall);
-      return operation <= 2 &&
-             Go(operation == 2 && through_link ? Flow::kReturn : Flow::kIndirectJump);
+      if (operation != 2) return operation == 0 && Go(Flow::kIndirectJump);
+      // A return through another register is taken as a move to the link register, and a return.
+      if (!through_link && OrZero(5) != kNoRegister) Emit(Kind::kCopy, kLink, OrSp(5));
+      return Go(Flow::kReturn);
     }
     if (Is(0xffe0001f, 0xd4000001)) return (out_.is_system_call = true) && Clobber(0);
     if (Is(0xff80001f, 0xd4000000)) return Go(Flow::kTrap);

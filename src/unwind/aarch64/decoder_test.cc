@@ -1,10 +1,12 @@
 #include "unwind/aarch64/decoder.h"
 
 #include <absl/strings/str_split.h>
+#include <elf.h>
 #include <re2/re2.h>
 
 #include <filesystem>
 
+#include "binary/elf_symbols.h"
 #include "support/machine.h"
 #include "support/programs.h"
 #include "unwind/aarch64/architecture.h"
@@ -72,6 +74,7 @@ TEST_F(Arm64Libc, DecoderWritesTheRegistersThatLlvmNames) {
     const std::string text = Disassemble(image_->CodeAt(at), at);
     const std::optional<Instruction> instruction = Decode(image_->CodeAt(at), at);
     ASSERT_TRUE(instruction) << text;
+    if (instruction->flow == Flow::kReturn) continue;
     if (text.starts_with("xpac")) continue;  // A signature is no part of the value.
     EXPECT_EQ(Written(*instruction), WrittenByText(text)) << text;
     ++compared;
@@ -136,6 +139,17 @@ TEST_F(Arm64Libc, LazyBinderOwnsWhatItsStubPushed) {
   EXPECT_EQ(rules.RuleAt({address})->cfa, Formula::Value(kSp, 16));
   EXPECT_EQ(rules.RuleAt({address + kInstructionBytes})->cfa, Formula::Value(kSp, 16 + 208));
   EXPECT_EQ(rules.RuleAt({address + kInstructionBytes})->return_address, Formula::Load(kCfa, -8));
+}
+
+TEST_F(Arm64Libc, FibersStartAtARoutineThatJumpsToExit) {
+  ModuleRules rules(*image_, SourceList::Parse("auto"), [] { return nullptr; });
+  const std::vector<ElfSymbol> symbols = ReadCodeSymbols(*image_, SHT_DYNSYM);
+  const ModuleAddress setcontext =
+      std::ranges::find(symbols, "setcontext", &ElfSymbol::name)->address;
+  ModuleAddress next = rules.TableFunctionAt(setcontext)->end;
+  while (!rules.TableFunctionAt(next)) next = next + kInstructionBytes;
+  EXPECT_TRUE(rules.IsFiberStart(next));
+  EXPECT_FALSE(rules.IsFiberStart(std::ranges::find(symbols, "atoi", &ElfSymbol::name)->address));
 }
 
 }  // namespace

@@ -147,7 +147,10 @@ std::vector<Trace::Exit> Trace::Survey() {
     if (node.known == nullptr && instruction.flow != Flow::kReturn && !tail_call) return;
     const Rule& rule = node.known != nullptr ? *node.known : architecture_.entry_rule;
     if (rule.IsRoot() || rule.signal_frame) return;
-    exits.push_back({index, CallerFrame::From(rule, path.state), path.doubts, path.last_doubt,
+    MachineState leaving = path.state;
+    if (instruction.flow == Flow::kReturn && architecture_.HasLinkRegister())
+      leaving.Execute(instruction);
+    exits.push_back({index, CallerFrame::From(rule, leaving), path.doubts, path.last_doubt,
                      path.sp_at_last_doubt, tail_call || path.just_called});
   });
   return exits;
