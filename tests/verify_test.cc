@@ -33,7 +33,18 @@ class Verify : public Recording {
   }
 };
 
-class VerifyControlFlow : public Verify, public testing::WithParamInterface<std::string> {};
+class VerifyControlFlow : public Verify, public testing::WithParamInterface<std::string> {
+ protected:
+  static int MostCut(int steps) {
+    const bool is_arm = kMachineFolder == "aarch64/";
+    // There, a static glibc enters main through two instructions that its CFI calls a root.
+    if (GetParam() == "exec") return is_arm ? 2 : 0;
+    // These overwrite their own return address; on aarch64, long before they leave.
+    const bool overwrites =
+        GetParam() == "jump_from_handler" || GetParam() == "longjmp" || GetParam() == "throw";
+    return overwrites ? steps / (is_arm ? 10 : 100) : 0;
+  }
+};
 
 TEST_P(VerifyControlFlow, NoStackIsWrong) {
   const nlohmann::json report =
@@ -41,12 +52,7 @@ TEST_P(VerifyControlFlow, NoStackIsWrong) {
              {Control(GetParam() == "exec" ? Words{"-static"} : Words{}), GetParam()});
   EXPECT_GT(report["steps"], 100);
   EXPECT_EQ(report["auto"]["wrong"], 0) << report["auto"];
-  // longjmp and throw overwrite their own return address; on aarch64, long before they leave.
-  const bool overwrites = GetParam().find("jump") != std::string::npos || GetParam() == "longjmp" ||
-                          GetParam() == "throw";
-  const int percent = !overwrites ? 0 : kMachineFolder == "aarch64/" ? 10 : 1;
-  EXPECT_LE(report["auto"].value("cut", 0), report.value("steps", 0) * percent / 100)
-      << report["auto"];
+  EXPECT_LE(report["auto"].value("cut", 0), MostCut(report["steps"])) << report["auto"];
   EXPECT_EQ(report["shadow"]["right"], report["steps"]) << report["shadow"];
   EXPECT_GT(report["fast_walker"]["finished"], 50);
   EXPECT_EQ(report["fast_walker"]["different"], 0);
