@@ -52,6 +52,32 @@ TEST_F(Check, FindsMissingAndWrongInfoAndNothingElse) {
                                           {"lying", "wrong"}}));
 }
 
+TEST_F(Check, FunctionIsNoLongerThanTheCode) {
+  const std::string program = Compile({"assembly.c", kMachineFolder + "bare.S"});
+  const auto lying = [&] {
+    const nlohmann::json findings = Document({program}, 1)["findings"];
+    const auto found =
+        std::ranges::find_if(findings, [](auto& one) { return one["function"] == "lying"; });
+    return found == findings.end()
+               ? ModuleRange()
+               : ModuleRange{ModuleAddress(std::stoull(found->value("start", ""), nullptr, 16)),
+                             ModuleAddress(std::stoull(found->value("end", ""), nullptr, 16))};
+  };
+  const ModuleRange honest = lying();
+  const auto image = ElfImage::Open(program);
+  const Section& frames = *image->FindSection(".eh_frame");
+  // An FDE has the function's start, counted from that word, and then its length.
+  std::string bytes = Read("program");
+  for (ModuleAddress at = frames.range.start; at < frames.range.end; at = at + 4) {
+    ByteReader in(image->BytesAt(at), "an FDE");
+    if (at + in.Read<int32_t>() != honest.start) continue;
+    const Segment& segment = *image->SegmentAt(at);
+    bytes.replace(segment.offset.value + (at - segment.range.start) + 4, 4, "\xff\xff\xff\x7f");
+  }
+  Write("program", bytes);
+  EXPECT_EQ(lying().end, image->CodeExtent().end);
+}
+
 TEST_F(Check, CompilersOutputHasNoFindings) {
   EXPECT_THAT(Document({Compile({"control.cpp"}, {"-std=c++20"})}, 0)["findings"],
               testing::IsEmpty());

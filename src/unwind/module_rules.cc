@@ -15,6 +15,12 @@ namespace {
 constexpr uint64_t kSmallModuleBytes = 96 << 10;
 constexpr uint64_t kAuditAllowanceOfLargeModule = 16 << 10;
 
+// A damaged table can give a function any length, and its bytes are gone through one by one.
+ModuleRange WithinCode(ModuleRange function, const Image& image) {
+  const size_t most = image.CodeAt(function.start).size();
+  return most == 0 ? function : function.Within({function.start, function.start + most});
+}
+
 // A function's landing pad comes before the row that gives it away.
 bool IsSuspect(RuleSource& table, CodePoint point, const Architecture& architecture) {
   constexpr uint64_t kLandingPadBytes = 4;
@@ -104,13 +110,16 @@ void ModuleRules::ForEachTableRow(ModuleRange range, RowVisitor visit) {
 
 void ModuleRules::ForEachTableFunction(ModuleRange range,
                                        absl::FunctionRef<void(ModuleRange)> visit) {
-  for (const auto& table : tables_) table->ForEachFunction(range, visit);
+  for (const auto& table : tables_) {
+    table->ForEachFunction(range,
+                           [&](ModuleRange function) { visit(WithinCode(function, image_)); });
+  }
   if (entry_routine_.Overlaps(range)) visit(entry_routine_);
 }
 
 std::optional<ModuleRange> ModuleRules::TableFunctionAt(ModuleAddress address) {
   for (const auto& table : tables_) {
-    if (const auto function = table->FunctionAt(address)) return function;
+    if (const auto function = table->FunctionAt(address)) return WithinCode(*function, image_);
   }
   if (entry_routine_.Contains(address)) return entry_routine_;
   return std::nullopt;
