@@ -99,7 +99,7 @@ TEST_P(WholeMachine, ContainerIsReadThroughItsOwnRoot) {
   // The link is absolute, so it leads nowhere outside the container.
   Record({"unshare", "--pid", "--fork", "--mount", "sh", "-c",
           "mkdir root; mount -t tmpfs tmpfs root; mv program root; mv program.debug root/kept; "
-          "ln -s /kept root/program.debug; exec chroot root /program plain"});
+          "ln -s /kept root/program.debug; exec chroot root /program plain 1000"});
   EXPECT_TRUE(AllMatch(Burning(), kPlain, 100));
   EXPECT_GT(Folded().Count(R"(folded_in_\[i\])"), 100);
 }

@@ -46,6 +46,7 @@ STEP int main(int count, char** words) {
   }
   char* code =
       mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  usleep(500000 * (SLOWDOWN - 1));  // Under an emulator, the recorder is still busy with the start.
   for (int second = 0; second < 2; second++) {
     // sub rsp, room; call rdi; add rsp, room; ret
     const char room = second ? 0x48 : 0x18;
@@ -55,7 +56,8 @@ STEP int main(int count, char** words) {
     if (mode == 'd') add_to_dump(file, code, sizeof bytes, name);
     if (mode == 'm') dprintf(file, "%lx %zx %s\n", (uintptr_t)code, sizeof bytes, name);
     ((void (*)(void (*)(void)))code)(burn);
-    usleep(200000);  // Generated code is read from the process, a moment after each sample.
+    usleep(200000 *
+           SLOWDOWN);  // Generated code is read from the process, a moment after each sample.
   }
   return 0;
 }
