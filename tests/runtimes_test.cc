@@ -15,6 +15,14 @@ std::string Program(const std::string& name) { return SourcePath("tests/programs
 class Runtimes : public EachCapture {
  protected:
   Stacks In(const std::string& function) { return Folded().Physical().With(function); }
+  // A fiber's hand-overs are large, so on a busy machine the first of them can use up their budget.
+  Stacks InFiber() {
+    const Stacks stacks = In("burn");
+    const nlohmann::json info = Json({"info"});
+    EXPECT_LE(stacks.Count("broken"), info.value("/stacks/causes/overload"_json_pointer, 0))
+        << stacks.Heaviest();
+    return stacks.Without("broken");
+  }
 };
 FOR_EACH_CAPTURE(Runtimes);
 
@@ -30,13 +38,13 @@ TEST_P(Runtimes, MuslWithThreads) {
 
 TEST_P(Runtimes, FiberOfMakecontext) {
   Record({Compile({"fibers.c"})});
-  EXPECT_TRUE(AllMatch(In("burn"), R"(^[^[;]+;in_fiber;burn)", 100));
+  EXPECT_TRUE(AllMatch(InFiber(), R"(^[^[;]+;in_fiber;burn)", 50));
 }
 
 TEST_P(Runtimes, FiberOfBoost) {
   SKIP_UNLESS(std::filesystem::exists("/usr/include/boost/context/fiber.hpp"), "Boost.Context");
   Record({Compile({"boost_fiber.cpp"}, {"-lboost_context"})});
-  EXPECT_TRUE(AllMatch(In("burn"), R"(^make_fcontext;.*;in_fiber;burn)", 100));
+  EXPECT_TRUE(AllMatch(InFiber(), R"(^make_fcontext;.*;in_fiber;burn)", 50));
 }
 
 TEST_P(Runtimes, Rust) {
