@@ -17,6 +17,8 @@ test("the preset for waits leads from the longest wait to its waker's stack", ()
       await viewer.lists(/^decoder \(\d+\);_start;.*main;/);
       await viewer.grid().press('End');
       await shows(viewer.grid(), /Waker kind\s+thread[^]*Waker\s+decoder[^]*kernel/);
+      // The lanes of the process and of the other thread go once the timeline has the filter too.
+      await viewer.lane('decoder').nth(1).waitFor({ state: 'detached' });
       await viewer.lane('decoder').locator('canvas').hover();
       await shows(page.getByRole('tooltip'), /Blocked: /);
     });
