@@ -49,11 +49,11 @@ void SampleReader::ReadSamples(Value table, const ThreadInput& input) {
     if (has_cpu) cpu_ms += std::fmax(cpu[row] / cpu_units_per_ms_, 0);
     const std::optional<uint64_t> stack = stacks.Index(row);
     if (!stack) continue;
-    if (!has_cpu) cpu_ms = std::fmax(weight * (weighs_time ? 1 : interval_ms_), 0);
-    const std::array values = {
-        weighs_time ? 1 : RoundedValue(weight),
-        RoundedValue(std::exchange(cpu_ms, 0) * kMillisecond),
-        RoundedValue(std::fmax(weight * (weighs_time ? 1 : interval_ms_), 0) * kMillisecond)};
+    const double period_ms = std::fmax(weight * (weighs_time ? 1 : interval_ms_), 0);
+    if (!has_cpu) cpu_ms = period_ms;
+    const std::array values = {weighs_time ? 1 : RoundedValue(weight),
+                               RoundedValue(std::exchange(cpu_ms, 0) * kMillisecond),
+                               RoundedValue(period_ms * kMillisecond)};
     builder_.AddEvent(samples_, {.time = range_.SinceStart(times[row] + input.clock_offset),
                                  .thread = input.id,
                                  .stack = input.stacks.StackOf(*stack),

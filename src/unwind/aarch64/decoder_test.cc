@@ -74,7 +74,6 @@ TEST_F(Arm64Libc, DecoderWritesTheRegistersThatLlvmNames) {
     const std::string text = Disassemble(image_->CodeAt(at), at);
     const std::optional<Instruction> instruction = Decode(image_->CodeAt(at), at);
     ASSERT_TRUE(instruction) << text;
-    if (instruction->flow == Flow::kReturn) continue;
     if (text.starts_with("xpac")) continue;  // A signature is no part of the value.
     EXPECT_EQ(Written(*instruction), WrittenByText(text)) << text;
     ++compared;
