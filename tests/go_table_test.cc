@@ -5,7 +5,7 @@
 
 #include "support/programs.h"
 #include "symbols/go_namer.h"
-#include "unwind/go_source.h"
+#include "unwind/go/go_source.h"
 
 namespace cairn::test {
 namespace {

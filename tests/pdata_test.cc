@@ -4,7 +4,7 @@
 
 #include "binary/pe_symbols.h"
 #include "support/windows.h"
-#include "unwind/dwarf_expression.h"
+#include "unwind/dwarf/dwarf_expression.h"
 #include "unwind/pdata/pdata_source.h"
 #include "unwind/x86_64/architecture.h"
 #include "unwind/x86_64/registers.h"

@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "symbols/windows/pe_namer.h"
 #include "unwind/code/audit.h"
+#include "unwind/module/pe_rules.h"
 #include "unwind/pdata/pdata_source.h"
-#include "unwind/pe_rules.h"
 
 namespace cairn {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "unwind/module_rules.h"
+#include "unwind/module/module_rules.h"
 #include "unwind/pdata/unwind_info.h"
 
 namespace cairn {

@@ -2,7 +2,7 @@
 
 #include <absl/container/btree_set.h>
 
-#include "unwind/module_rules.h"
+#include "unwind/module/module_rules.h"
 
 namespace cairn {
 

@@ -2,7 +2,7 @@
 
 #include "audit/elf_check.h"
 #include "unwind/code/audit.h"
-#include "unwind/module_rules.h"
+#include "unwind/module/module_rules.h"
 
 namespace cairn {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "audit/finding.h"
-#include "unwind/module_rules.h"
+#include "unwind/module/module_rules.h"
 
 namespace cairn {
 

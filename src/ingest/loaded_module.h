@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "symbols/namer.h"
-#include "unwind/module_rules.h"
+#include "unwind/module/module_rules.h"
 
 namespace cairn {
 

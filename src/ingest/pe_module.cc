@@ -7,7 +7,7 @@
 
 #include "profile/facts.h"
 #include "symbols/windows/pe_namer.h"
-#include "unwind/pe_rules.h"
+#include "unwind/module/pe_rules.h"
 
 namespace cairn {
 namespace {

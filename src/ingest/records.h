@@ -5,8 +5,8 @@
 #include <variant>
 
 #include "base/clock.h"
-#include "unwind/fast_tables.h"
-#include "unwind/full_walker.h"
+#include "unwind/fast/fast_tables.h"
+#include "unwind/walk/full_walker.h"
 
 // What captures and formats give to Ingest. IDs are those of the operating system.
 namespace cairn {

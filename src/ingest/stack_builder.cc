@@ -1,6 +1,6 @@
 #include "ingest/stack_builder.h"
 
-#include "unwind/native_fast_walker.h"
+#include "unwind/fast/native_fast_walker.h"
 
 namespace cairn {
 namespace {

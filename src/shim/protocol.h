@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "shim/allocators.h"
-#include "unwind/fast_format.h"
+#include "unwind/fast/fast_format.h"
 
 // The memory that the shim and the recorder share. Each thread writes to a lane of its own, so none
 // waits for another, and one that is killed leaves nothing half done.

@@ -4,7 +4,7 @@
 #include <iterator>
 
 #define cairn_fast_read cairn::heap::Walker::Read  // NOLINT(readability-identifier-naming)
-#include "unwind/fast_walker.h"
+#include "unwind/fast/fast_walker.h"
 
 namespace cairn::heap {
 

@@ -3,7 +3,7 @@
 #include "shim/protocol.h"
 #include "shim/stack_reader.h"
 #include "shim/system.h"
-#include "unwind/fast_walk_state.h"
+#include "unwind/fast/fast_walk_state.h"
 
 namespace cairn::heap {
 

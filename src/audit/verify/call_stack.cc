@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "unwind/dwarf_expression.h"
+#include "unwind/dwarf/dwarf_expression.h"
 
 namespace cairn::verify {
 namespace {

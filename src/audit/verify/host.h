@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "unwind/memory.h"
 #include "unwind/registers.h"
-#include "unwind/shadow_stack.h"
+#include "unwind/walk/memory.h"
+#include "unwind/walk/shadow_stack.h"
 
 // What ptrace and signals look like on the processor that Cairn was built for.
 namespace cairn::verify::host {

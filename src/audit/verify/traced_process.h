@@ -11,9 +11,9 @@
 #include "binary/process_maps.h"
 #include "symbols/debug_files.h"
 #include "symbols/namer.h"
-#include "unwind/code_map.h"
-#include "unwind/fast_tables.h"
-#include "unwind/memory.h"
+#include "unwind/fast/fast_tables.h"
+#include "unwind/walk/code_map.h"
+#include "unwind/walk/memory.h"
 
 namespace cairn::verify {
 

@@ -4,7 +4,7 @@
 #include "audit/verify/traced_process.h"
 #include "audit/verify/verify.h"
 #include "base/mapped_file.h"
-#include "unwind/native_fast_walker.h"
+#include "unwind/fast/native_fast_walker.h"
 
 namespace cairn::verify {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 // NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming)
-#include "unwind/fast_format.h"
+#include "unwind/fast/fast_format.h"
 
 enum {
   CAIRN_MAX_PROBES = 1024,

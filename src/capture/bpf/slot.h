@@ -1,7 +1,7 @@
 // The scratch memory of one event, and the fast walker's access to the stack.
 #pragma once
 
-#include "unwind/fast_walk_state.h"
+#include "unwind/fast/fast_walk_state.h"
 
 enum {
   MOST_STACKS = 4,
@@ -91,4 +91,4 @@ static __always_inline int cairn_fast_read(struct cairn_fast_walk* walk, __u64 a
 
 #define CAIRN_FAST_LOOP(count, function, context) bpf_loop(count, function, context, 0)
 #define CAIRN_FAST_NOTE_FRAME(walk, depth, sp) (((struct slot*)(walk))->frame_starts[depth] = (sp))
-#include "unwind/fast_walker.h"
+#include "unwind/fast/fast_walker.h"

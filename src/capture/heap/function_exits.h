@@ -5,7 +5,7 @@
 #include <map>
 
 #include "binary/elf_symbols.h"
-#include "unwind/module_rules.h"
+#include "unwind/module/module_rules.h"
 
 namespace cairn {
 

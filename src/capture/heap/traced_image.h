@@ -6,7 +6,7 @@
 
 #include "ingest/ingest.h"
 #include "shim/protocol.h"
-#include "unwind/fast_walk_state.h"
+#include "unwind/fast/fast_walk_state.h"
 
 namespace cairn {
 

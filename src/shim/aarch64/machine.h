@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "unwind/fast_format.h"
+#include "unwind/fast/fast_format.h"
 
 namespace cairn::heap {
 

@@ -11,8 +11,8 @@
 #include "support/programs.h"
 #include "unwind/aarch64/architecture.h"
 #include "unwind/aarch64/registers.h"
-#include "unwind/cfi_source.h"
-#include "unwind/module_rules.h"
+#include "unwind/dwarf/cfi_source.h"
+#include "unwind/module/module_rules.h"
 
 namespace cairn::aarch64 {
 namespace {

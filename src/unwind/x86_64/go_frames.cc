@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/byte_writer.h"
-#include "unwind/go_layout.h"
+#include "unwind/go/go_layout.h"
 #include "unwind/x86_64/decoder.h"
 #include "unwind/x86_64/registers.h"
 

@@ -1,0 +1,205 @@
+// The fast walker. It is freestanding C, so that BPF, the heap shim and tests run the same code.
+// It never guesses: a walk that does not reach a root is handed over to the full walker.
+//
+// Before including this file, the host defines:
+//   int cairn_fast_read(struct cairn_fast_walk*, __u64 address, __u64* word)  zero on success
+//   CAIRN_FAST_LOOP(count, function, context)  if it cannot run a plain loop; as bpf_loop
+//   CAIRN_FAST_NOTE_FRAME(walk, depth, sp)  if it wants to know where each frame starts
+//
+// All state lives in memory and every index is masked, which keeps the BPF verifier's work small.
+#pragma once
+
+// NOLINTBEGIN(google-*,modernize-*,performance-enum-size,readability-identifier-naming)
+#include "unwind/fast/fast_walk_state.h"
+
+#ifndef CAIRN_FAST_LOOP
+#define CAIRN_FAST_LOOP(count, function, context) \
+  for (__u32 round = 0; round != (count) && (function)(round, context) == 0;) ++round
+#endif
+
+#define CAIRN_FAST_INLINE static inline __attribute__((always_inline))
+// The recorder may be writing; a word is read once, so that it cannot change after a check.
+#define CAIRN_FAST_LOAD(word) (*(const volatile __u32*)&(word))
+
+struct cairn_fast_context {
+  const struct cairn_fast_tables* tables;
+  struct cairn_fast_walk* walk;
+  __u64* frames;  // Has room for CAIRN_FAST_MAX_DEPTH.
+};
+
+// Both searches narrow [low, low + count) to the last entry that starts at or before the key.
+CAIRN_FAST_INLINE long cairn_fast_narrow(struct cairn_fast_walk* walk, __u64 middle_start) {
+  const __u32 half = walk->count / 2;
+  walk->low += middle_start <= walk->key ? half : 0;
+  walk->count -= half;
+  return walk->count <= 1;
+}
+
+static long cairn_fast_search_mappings(__u32 round, void* data) {
+  const struct cairn_fast_context* context = (const struct cairn_fast_context*)data;
+  struct cairn_fast_walk* walk = context->walk;
+  const __u32 middle = (walk->low + walk->count / 2) & (CAIRN_FAST_MAPPINGS - 1);
+  (void)round;
+  return cairn_fast_narrow(walk, context->tables->mappings[middle].start);
+}
+
+static long cairn_fast_search_rows(__u32 round, void* data) {
+  const struct cairn_fast_context* context = (const struct cairn_fast_context*)data;
+  struct cairn_fast_walk* walk = context->walk;
+  const __u32 middle = (walk->low + walk->count / 2) & (CAIRN_FAST_ROWS - 1);
+  (void)round;
+  return cairn_fast_narrow(walk, context->tables->rows[middle] & (CAIRN_FAST_PAGE_BYTES - 1));
+}
+
+// Fills the cache entry from the tables. Returns zero if they have no rule for the address.
+CAIRN_FAST_INLINE int cairn_fast_look_up(struct cairn_fast_context* context, __u64 address,
+                                         struct cairn_fast_cached* entry) {
+  const struct cairn_fast_tables* tables = context->tables;
+  struct cairn_fast_walk* walk = context->walk;
+  walk->key = address;
+  walk->low = walk->space.first_mapping;
+  walk->count = walk->space.mapping_count;
+  CAIRN_FAST_LOOP(32, cairn_fast_search_mappings, context);
+  const struct cairn_fast_mapping* mapping =
+      &tables->mappings[walk->low & (CAIRN_FAST_MAPPINGS - 1)];
+  const __u64 page_index = (address - mapping->start) >> CAIRN_FAST_PAGE_BITS;
+  if (page_index >= mapping->page_count) return 0;
+
+  const __u32 page =
+      CAIRN_FAST_LOAD(tables->pages[(mapping->first_page + page_index) & (CAIRN_FAST_PAGES - 1)]);
+  if (page == 0) return 0;
+  walk->key = address & (CAIRN_FAST_PAGE_BYTES - 1);
+  walk->low = page >> CAIRN_FAST_ROW_COUNT_BITS;
+  walk->count = page & ((1 << CAIRN_FAST_ROW_COUNT_BITS) - 1);
+  CAIRN_FAST_LOOP(32, cairn_fast_search_rows, context);
+  const __u32 rule =
+      CAIRN_FAST_LOAD(tables->rows[walk->low & (CAIRN_FAST_ROWS - 1)]) >> CAIRN_FAST_PAGE_BITS;
+  if (rule == 0) return 0;
+  entry->rule = tables->rules[rule & (CAIRN_FAST_RULES - 1)];
+  entry->address = address;
+  entry->serial = walk->space.serial;
+  return 1;
+}
+
+// A saved register is only read when a rule needs it; until then its slot's address stands in.
+CAIRN_FAST_INLINE int cairn_fast_register(struct cairn_fast_walk* walk, __u32 number,
+                                          __u64* value) {
+  number &= CAIRN_FAST_REGISTERS - 1;
+  *value = walk->registers[number];
+  if (walk->in_slot >> number & 1) return cairn_fast_read(walk, *value, value);
+  return walk->unknown >> number & 1;
+}
+
+CAIRN_FAST_INLINE void cairn_fast_note_slot(struct cairn_fast_walk* walk, __u32 number,
+                                            __u64 origin, __s16 slot) {
+  if (slot == CAIRN_FAST_NO_SLOT) return;
+  walk->registers[number] = origin + slot;
+  walk->in_slot |= 1U << number;
+}
+
+// Returns nonzero to hand over. The rule's base and flags are passed so that they can be constants.
+CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
+                                        const struct cairn_fast_rule* rule, __u32 base_register,
+                                        __u32 flags) {
+  const __u64 sp = walk->registers[CAIRN_FAST_SP];
+  __u64 base = sp;
+  if (base_register != CAIRN_FAST_SP && cairn_fast_register(walk, base_register, &base)) return 1;
+  __u64 cfa = base + rule->cfa_offset;
+  if (flags & CAIRN_FAST_LOAD_CFA) {
+    if (cairn_fast_read(walk, cfa, &cfa)) return 1;
+    cfa += rule->cfa_addend;
+  }
+
+  __u64 pc = 0;
+  if (flags & CAIRN_FAST_RETURN_IN_REGISTER) {
+    if (cfa < sp || cairn_fast_register(walk, rule->return_slot, &pc)) return 1;
+    // A link register that a call overwrote leads back to this frame.
+    if ((pc & CAIRN_FAST_ADDRESS_MASK) == walk->pc) return 1;
+  } else {
+    // A stack pointer that was saved in memory may be that of another stack.
+    if (cfa <= sp && !(flags & CAIRN_FAST_SIGNAL) && (cfa == sp || !(flags & CAIRN_FAST_LOAD_CFA)))
+      return 1;
+    const __u64 origin = flags & CAIRN_FAST_RETURN_FROM_BASE ? base : cfa;
+    if (cairn_fast_read(walk, origin + rule->return_slot, &pc)) return 1;
+  }
+
+  if (rule->changed) {
+    walk->unknown |= rule->changed;
+    walk->in_slot &= ~rule->changed;
+    cairn_fast_note_slot(walk, CAIRN_FAST_FP, flags & CAIRN_FAST_FP_FROM_BASE ? base : cfa,
+                         rule->fp_slot);
+    cairn_fast_note_slot(walk, CAIRN_FAST_SECOND, flags & CAIRN_FAST_SECOND_FROM_BASE ? base : cfa,
+                         rule->second_slot);
+  }
+  walk->registers[CAIRN_FAST_SP] = cfa;
+  walk->pc = pc & CAIRN_FAST_ADDRESS_MASK;
+  walk->exact = flags & CAIRN_FAST_SIGNAL ? 1 : 0;
+  return 0;
+}
+
+CAIRN_FAST_INLINE int cairn_fast_holds(const struct cairn_fast_walk* walk,
+                                       const struct cairn_fast_cached* entry, __u64 address) {
+  return entry->address == address && entry->serial == walk->space.serial;
+}
+
+// Null if there is no rule. It first tries the entry that came next the last time, so that the
+// processor need not wait for each return address before it starts on the next frame.
+CAIRN_FAST_INLINE struct cairn_fast_cached* cairn_fast_find(struct cairn_fast_context* context,
+                                                            __u64 address) {
+  struct cairn_fast_walk* walk = context->walk;
+  __u16* guess = &walk->next_entry[walk->last_entry & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+  walk->last_entry = *guess;
+  struct cairn_fast_cached* entry = &walk->cache[*guess & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+  if (__builtin_expect(cairn_fast_holds(walk, entry, address), 1)) return entry;
+  const __u32 index = (address ^ address >> 11) & (CAIRN_FAST_CACHE_ENTRIES - 1);
+  walk->last_entry = *guess = index;
+  entry = &walk->cache[index];
+  return cairn_fast_holds(walk, entry, address) || cairn_fast_look_up(context, address, entry)
+             ? entry
+             : 0;
+}
+
+static long cairn_fast_step(__u32 depth, void* data) {
+  struct cairn_fast_context* context = (struct cairn_fast_context*)data;
+  struct cairn_fast_walk* walk = context->walk;
+  const struct cairn_fast_cached* entry = cairn_fast_find(context, walk->pc + walk->exact - 1);
+  if (!entry) return 1;
+  context->frames[depth & (CAIRN_FAST_MAX_DEPTH - 1)] =
+      walk->pc | (__u64)walk->exact << 63 | (__u64)entry->rule.source << CAIRN_FRAME_SOURCE_SHIFT;
+  walk->depth = depth + 1;
+#ifdef CAIRN_FAST_NOTE_FRAME
+  CAIRN_FAST_NOTE_FRAME(walk, depth & (CAIRN_FAST_MAX_DEPTH - 1), walk->registers[CAIRN_FAST_SP]);
+#endif
+  const struct cairn_fast_rule* rule = &entry->rule;
+  if (__builtin_expect(rule->kind == CAIRN_FAST_PLAIN_STEP, 1))
+    return cairn_fast_apply(walk, rule, CAIRN_FAST_SP, 0);
+  if (rule->kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, rule, rule->base, rule->flags);
+  walk->reached_root = rule->kind == CAIRN_FAST_ROOT;
+  return 1;
+}
+
+// Walks from walk->pc and walk->registers, and leaves walk->depth frames, innermost first.
+CAIRN_FAST_INLINE enum cairn_fast_result cairn_fast_walk_stack(struct cairn_fast_context* context,
+                                                               __u32 generation, __u32 max_depth) {
+  struct cairn_fast_walk* walk = context->walk;
+  const struct cairn_fast_space* space =
+      &context->tables->spaces[generation & (CAIRN_FAST_SPACES - 1)];
+  walk->depth = 0;
+  walk->reached_root = 0;
+  walk->in_slot = 0;
+  walk->exact = 1;
+  walk->space.serial = CAIRN_FAST_LOAD(space->serial);
+  walk->space.first_mapping = CAIRN_FAST_LOAD(space->first_mapping);
+  walk->space.mapping_count = CAIRN_FAST_LOAD(space->mapping_count);
+  if (walk->space.serial == 0 || CAIRN_FAST_LOAD(space->generation) != generation) {
+    return CAIRN_FAST_UNFINISHED;
+  }
+  CAIRN_FAST_LOOP(max_depth, cairn_fast_step, context);
+  if (CAIRN_FAST_LOAD(space->serial) != walk->space.serial) {
+    walk->depth = 0;
+    return CAIRN_FAST_UNFINISHED;
+  }
+  if (walk->reached_root) return CAIRN_FAST_WHOLE;
+  return walk->depth == max_depth ? CAIRN_FAST_TOO_DEEP : CAIRN_FAST_UNFINISHED;
+}
+// NOLINTEND(google-*,modernize-*,performance-enum-size,readability-identifier-naming)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "base/address.h"
+#include "unwind/module/module_rules.h"
+
+namespace cairn {
+
+struct CodeLocation {
+  uint32_t module = 0;  // The owner of the map gives this its meaning.
+  ModuleAddress address;
+  ModuleRules* rules = nullptr;  // Null if the code cannot be read.
+  bool generated = false;
+};
+
+// A process's executable memory at one moment.
+class CodeMap {
+ public:
+  virtual ~CodeMap() = default;
+  virtual std::optional<CodeLocation> Locate(ProcessAddress address) = 0;
+
+  // Where a frame's pc is. A return address may lie just past the end of its mapping.
+  std::optional<CodeLocation> LocateFrame(ProcessAddress pc, bool is_return) {
+    std::optional<CodeLocation> location = Locate(is_return ? pc - 1 : pc);
+    if (location && is_return) location->address = location->address + 1;
+    return location;
+  }
+};
+
+}  // namespace cairn

@@ -1,0 +1,315 @@
+#include "unwind/walk/full_walker.h"
+
+#include "unwind/dwarf/dwarf_expression.h"
+#include "unwind/module/thread_start.h"
+#include "unwind/walk/prologue.h"
+#include "unwind/walk/throwing_frames.h"
+
+namespace cairn {
+namespace {
+
+struct Cursor {
+  Registers registers;
+  ProcessAddress pc;
+  bool is_return = false;
+  bool starts_fiber = false;
+  std::optional<uint64_t> unextended_sp;  // See UnextendedSp.
+  std::optional<CodeLocation> location;
+
+  CodePoint point() const { return {location->address, is_return}; }
+  ModuleRules* rules() const { return location ? location->rules : nullptr; }
+};
+
+class Walker {
+ public:
+  Walker(const Memory& memory, CodeMap& code, const WalkOptions& options)
+      : memory_(memory), code_(code), options_(options), architecture_(*options.architecture) {}
+
+  Walk Run(const Registers& registers) {
+    here_.registers = registers;
+    here_.pc = ProcessAddress(registers.Get(architecture_.pc).value_or(0));
+    here_.location = code_.Locate(here_.pc);
+    for (;;) {
+      walk_.frames.push_back({here_.pc, here_.is_return});
+      walk_.frame_starts.emplace_back(here_.registers.Get(architecture_.sp).value_or(0));
+      const std::optional<StackEnd> end = Advance();
+      if (end || walk_.frames.size() >= options_.max_depth) {
+        walk_.end = end.value_or(StackEnd::kDepthLimit);
+        DropUnconfirmedGuesses();
+        return std::move(walk_);
+      }
+    }
+  }
+
+ private:
+  // A stale frame pointer passes every check. Only a walk that goes on to a root, or to a limit,
+  // confirms it.
+  void DropUnconfirmedGuesses() {
+    if (!IsBroken(walk_.end) || walk_.end == StackEnd::kDepthLimit ||
+        walk_.end == StackEnd::kStackCopyTooSmall || !first_guess_) {
+      return;
+    }
+    walk_.frames.resize(first_guess_->first);
+    walk_.frames.back().source = FrameSource::kNone;
+    walk_.end = first_guess_->second;
+  }
+
+  // Moves to the caller, or says why the walk ends here.
+  std::optional<StackEnd> Advance() {
+    if (!here_.location) return StackEnd::kUnmappedCode;
+    if (here_.starts_fiber) return StackEnd::kRoot;
+    ModuleRules* rules = here_.rules();
+    const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
+    if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
+    if (rule != nullptr) {
+      std::optional<StackEnd> end = Step(*rule);
+      if (end && IsBroken(*end) && here_.unextended_sp) {
+        here_.registers.Set(architecture_.sp, *here_.unextended_sp);
+        end = Step(*rule);
+      }
+      if (end && IsBroken(*end)) {
+        rules->Audit(here_.point().inside());
+        const Rule* corrected = rules->RuleAt(here_.point());
+        if (corrected != rule) end = Step(*corrected);
+      }
+      // Runtimes enter their own code in ways of their own, but keep frame pointers there.
+      const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode;
+      if (!retry) return end;
+    }
+    StackEnd why = rules != nullptr ? StackEnd::kNoUnwindInfo : StackEnd::kMissingBinary;
+    if (here_.location->generated) why = StackEnd::kGeneratedCode;
+    if (!options_.frame_pointer_fallback) return why;
+    if (MayLackFrame() ? !StepFromPrologue() : Step(architecture_.frame_pointer_rule).has_value()) {
+      return why;
+    }
+    if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
+    return std::nullopt;
+  }
+
+  // The few instructions after a clone system call run in both threads. In the new one, whose
+  // result is zero, they branch to its root.
+  bool IsNewThread() const {
+    if (here_.is_return || here_.registers.Get(architecture_.result) != 0) return false;
+    ModuleRules& rules = *here_.rules();
+    const Rule* own = rules.TableRuleAt(here_.location->address);
+    const auto is_clone = [&] {
+      return FindThreadStart(rules.image(), architecture_, here_.location->address).has_value();
+    };
+    if (architecture_.FollowsSystemCall(rules.image(), here_.location->address) && is_clone())
+      return true;
+    constexpr int kMaxInstructions = 4;
+    ModuleAddress at = here_.location->address;
+    for (int i = 0; i < kMaxInstructions; ++i) {
+      const std::optional<Instruction> instruction = architecture_.DecodeAt(rules.image(), at);
+      if (!instruction || !instruction->FallsThrough() || instruction->IsCall()) return false;
+      if (instruction->condition == Instruction::Condition::kEqual) {
+        const Rule* rule = rules.TableRuleAt(instruction->target);
+        return rule != nullptr && rule->IsRoot() &&
+               (own == nullptr || own->source == FrameSource::kGo || is_clone());
+      }
+      at = instruction->range.end;
+    }
+    return false;
+  }
+
+  // Until a function has set up its frame, the frame pointer would skip its caller.
+  bool MayLackFrame() {
+    Cursor ignored;
+    return !here_.is_return && !FindCaller(architecture_.entry_rule, ignored);
+  }
+
+  bool StepFromPrologue() {
+    Rule rule = architecture_.entry_rule;
+    rule.source = FrameSource::kCode;
+    return here_.rules() != nullptr &&
+           LeadsToPrologue(here_.rules()->image(), architecture_, here_.location->address) &&
+           !Step(rule);
+  }
+
+  std::optional<StackEnd> Step(const Rule& rule) {
+    if (rule.IsRoot() || EndsWindowsStack(rule)) {
+      walk_.frames.back().source = rule.source;
+      return StackEnd::kRoot;
+    }
+    Cursor caller;
+    if (const auto failure = FindCaller(rule, caller); failure && !StartsFiber(rule, caller))
+      return failure;
+    walk_.frames.back().source = rule.source;
+    here_ = caller;
+    return std::nullopt;
+  }
+
+  // Windows starts a thread or fiber with a null return address, just under the end of a page.
+  bool EndsWindowsStack(const Rule& rule) const {
+    constexpr uint64_t kMostAbove = 64;
+    if (rule.source != FrameSource::kPdata || !here_.is_return) return false;
+    const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
+    return !cfa.failure && -cfa.value % kPageBytes <= kMostAbove &&
+           memory_.ReadWord(ProcessAddress(cfa.value - sizeof(uint64_t))) == 0;
+  }
+
+  // The outermost function of a fiber was not called; its return address was planted.
+  bool StartsFiber(const Rule& rule, Cursor& caller) {
+    if (rule.source == FrameSource::kFramePointer || caller.rules() == nullptr ||
+        caller.location->generated || here_.rules() == nullptr ||
+        here_.rules()->Audit(here_.point().inside())) {
+      return false;
+    }
+    caller.is_return = false;
+    return caller.starts_fiber = caller.rules()->IsFiberStart(caller.location->address);
+  }
+
+  std::optional<StackEnd> FindCaller(const Rule& rule, Cursor& caller) {
+    const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
+    if (cfa.failure) return cfa.failure;
+    const Evaluated pc = Evaluate(rule.return_address, here_.registers, memory_, cfa.value);
+    if (pc.failure) return pc.failure;
+    caller.pc = ProcessAddress(pc.value & architecture_.address_mask);
+    caller.is_return = !rule.signal_frame;
+    caller.registers = RestoreRegisters(rule, cfa.value);
+    caller.registers.Set(architecture_.pc, caller.pc.value);
+    caller.location = code_.LocateFrame(caller.pc, caller.is_return);
+    if (!caller.location) caller.location = LocateSignalReturn(caller.pc);
+    if (!caller.location) return StackEnd::kBadReturnAddress;
+    if (rule.signal_frame) return std::nullopt;
+    if (here_.location->generated) caller.unextended_sp = UnextendedSp(rule, cfa.value);
+    return CheckStep(rule, caller);
+  }
+
+  // An interpreter may extend its caller's frame with local variables. HotSpot's then keeps the
+  // caller's own stack pointer just below its frame record.
+  std::optional<uint64_t> UnextendedSp(const Rule& rule, uint64_t cfa) const {
+    constexpr uint64_t kMostExtension = 1 << 20;
+    if (rule.cfa.base != architecture_.fp) return std::nullopt;
+    const auto kept = memory_.ReadWord(ProcessAddress(cfa - 3 * sizeof(uint64_t)));
+    return kept && *kept > cfa && *kept - cfa < kMostExtension ? kept : std::nullopt;
+  }
+
+  std::optional<CodeLocation> LocateSignalReturn(ProcessAddress pc) {
+    const std::optional<CodeLocation> location = code_.Locate(pc);
+    const bool found = location && location->rules != nullptr &&
+                       architecture_.SignalReturnRule(location->rules->image(), location->address);
+    return found ? location : std::nullopt;
+  }
+
+  Registers RestoreRegisters(const Rule& rule, uint64_t cfa) const {
+    Registers restored = here_.registers;
+    restored.Forget(rule.lost);
+    restored.Set(architecture_.sp, cfa);
+    for (const auto& [number, formula] : rule.saved) {
+      const Evaluated value = Evaluate(formula, here_.registers, memory_, cfa);
+      if (!value.failure) {
+        restored.Set(number, value.value);
+      } else if (!IsPopped(formula, cfa)) {
+        restored.Forget(Bit(number));
+      }
+    }
+    return restored;
+  }
+
+  // Compilers leave a register marked as saved after they pop it, and copies start at sp.
+  bool IsPopped(const Formula& slot, uint64_t cfa) const {
+    if (slot.kind != Formula::Kind::kLoad) return false;
+    const auto base = slot.base == kCfa ? cfa : here_.registers.Get(slot.base);
+    return base && *base + slot.offset < here_.registers.Get(architecture_.sp);
+  }
+
+  std::optional<StackEnd> CheckStep(const Rule& rule, const Cursor& caller) const {
+    // vfork holds its return address in a register, and has no frame at all.
+    const bool on_stack =
+        rule.return_address.kind == Formula::Kind::kLoad && rule.return_address.base == kCfa;
+    const bool switches_stack = rule.cfa.kind != Formula::Kind::kValue ||
+                                rule.cfa.base != architecture_.sp ||
+                                rule.Find(architecture_.sp) != nullptr;
+    const auto sp = here_.registers.Get(architecture_.sp);
+    const auto caller_sp = caller.registers.Get(architecture_.sp);
+    const bool may_switch = switches_stack && rule.source != FrameSource::kFramePointer;
+    // Assembly may keep its return address in a register that its helper leaves alone.
+    const bool kept_aside =
+        rule.return_address.kind == Formula::Kind::kValue && caller.pc != here_.pc;
+    if (caller_sp == sp ? on_stack || (here_.is_return && !kept_aside)
+                        : caller_sp < sp && !may_switch) {
+      return StackEnd::kDidNotAdvance;
+    }
+    if (WasCalledBy(caller)) return std::nullopt;
+    return StackEnd::kBadReturnAddress;
+  }
+
+  // Most steps are the same few, between two calls in one module, so those are checked once.
+  bool WasCalledBy(const Cursor& caller) const {
+    ModuleRules* rules = here_.rules();
+    const bool recurs = here_.is_return && rules != nullptr && rules == caller.rules() &&
+                        !here_.location->generated;
+    const std::pair step(caller.location->address, here_.location->address);
+    if (recurs && rules->checked_steps().contains(step)) return true;
+    if (!IsPlausibleCaller(*caller.location, *here_.location, here_.is_return)) return false;
+    if (recurs) rules->checked_steps().insert(step);
+    return true;
+  }
+
+  const Memory& memory_;
+  CodeMap& code_;
+  const WalkOptions& options_;
+  const Architecture& architecture_;
+  Cursor here_;
+  Walk walk_;
+  // How many frames are certain, and how the walk would have ended there.
+  std::optional<std::pair<size_t, StackEnd>> first_guess_;
+};
+
+}  // namespace
+
+Walk WalkStack(const Registers& registers, const Memory& memory, CodeMap& code,
+               const WalkOptions& options) {
+  return Walker(memory, code, options).Run(registers);
+}
+
+Walk WalkFramePointers(const Registers& registers, const Memory& memory,
+                       const WalkOptions& options) {
+  const Architecture& architecture = *options.architecture;
+  Walk walk{.end = StackEnd::kNoFramePointer};
+  const ProcessAddress pc(registers.Get(architecture.pc).value_or(0));
+  walk.frames.push_back({pc, false, FrameSource::kFramePointer});
+  std::optional<uint64_t> record = registers.Get(architecture.fp);
+  while (record && walk.frames.size() < options.max_depth) {
+    const auto caller = memory.ReadWord(ProcessAddress(*record) + sizeof(uint64_t));
+    if (!caller) break;
+    walk.frames.push_back(
+        {ProcessAddress(*caller & architecture.address_mask), true, FrameSource::kFramePointer});
+    record = memory.ReadWord(ProcessAddress(*record));
+  }
+  return walk;
+}
+
+bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
+                       bool callee_is_return) {
+  // An interpreter that is generated pushes its return addresses and jumps.
+  if (caller.rules == nullptr || (caller.generated && callee.generated)) return true;
+  const Architecture& architecture = caller.rules->architecture();
+  const Image& image = caller.rules->image();
+  if (architecture.SignalReturnRule(image, caller.address)) return true;
+  const std::optional<CallSite> call = architecture.CallBefore(image, caller.address);
+  if (!call) {
+    // A goroutine starts with a planted return address.
+    const Rule* rule = caller.rules->TableRuleAt(caller.address - 1);
+    return rule != nullptr && rule->IsRoot() && rule->source == FrameSource::kGo;
+  }
+  // Runtimes patch their calls, and call across modules directly.
+  if (caller.generated || callee.generated) return true;
+  const CodePoint point{callee.address, callee_is_return};
+  const Rule* rule = callee.rules != nullptr ? callee.rules->RuleAt(point) : nullptr;
+  if (rule != nullptr && CanInstallContext(*rule, architecture)) {
+    return IsCallerOfThrowingFrame(*caller.rules, call->start, *callee.rules, point);
+  }
+  if (!call->target) return true;
+  // longjmp and its kin return to a frame that called something else.
+  if (rule != nullptr && rule->return_address != architecture.entry_rule.return_address &&
+      rule->return_address.base != kCfa) {
+    return true;
+  }
+  if (rule != nullptr && rule->Find(architecture.sp) != nullptr) return true;
+  return caller.rules->CanReach(
+      *call->target, callee.rules == caller.rules ? std::optional(point.inside()) : std::nullopt);
+}
+
+}  // namespace cairn

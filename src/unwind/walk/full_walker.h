@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "unwind/walk/code_map.h"
+#include "unwind/walk/memory.h"
+
+namespace cairn {
+
+inline constexpr size_t kDefaultMaxDepth = 8192;
+
+struct WalkedFrame {
+  ProcessAddress pc;
+  bool is_return = false;
+  FrameSource source = FrameSource::kNone;  // Of the rule that led from here to the caller.
+
+  bool operator==(const WalkedFrame&) const = default;
+};
+
+struct Walk {
+  std::vector<WalkedFrame> frames;  // Innermost first.
+  StackEnd end = StackEnd::kRoot;
+  std::vector<ProcessAddress> frame_starts;  // From WalkStack: the stack pointer of each frame.
+};
+
+struct WalkOptions {
+  const Architecture* architecture = &HostArchitecture();
+  size_t max_depth = kDefaultMaxDepth;
+  bool frame_pointer_fallback = true;
+};
+
+// Tracks every register, evaluates any rule, and checks each step. It keeps only frames that
+// passed the checks.
+Walk WalkStack(const Registers& registers, const Memory& memory, CodeMap& code,
+               const WalkOptions& options);
+
+// Follows the chain of frame pointers as the kernel does, with no checks at all.
+Walk WalkFramePointers(const Registers& registers, const Memory& memory,
+                       const WalkOptions& options);
+
+// Whether `caller`, a return address, follows a call that can have led to `callee`.
+bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
+                       bool callee_is_return);
+
+}  // namespace cairn
