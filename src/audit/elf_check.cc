@@ -23,14 +23,14 @@ class ElfCheck : public BinaryCheck {
         debug_(HasDwarf(*image_) ? nullptr : FindDebugImage(*image_, paths_)),
         rules_(*image_, SourceList::Parse("cfi,code"), [this] { return debug_.get(); }) {
     rules_.SetAuditAllowance(0);
-    rules_.LoadAllTables();
+    rules_.tables().LoadAll();
   }
 
   std::vector<Finding> CheckAll() override {
     const References references = FindReferencesToGaps(rules_);
     const ModuleRange all = image_->CodeExtent();
     std::vector<Finding> findings;
-    rules_.ForEachTableFunction(all, [&](ModuleRange function) {
+    rules_.tables().ForEachFunction(all, [&](ModuleRange function) {
       if (auto finding = Wrong(function)) findings.push_back(*std::move(finding));
     });
     code::CodeSource& derived = rules_.DerivedRules();
@@ -87,7 +87,7 @@ class ElfCheck : public BinaryCheck {
   std::optional<Finding> Wrong(ModuleRange function) {
     code::DerivedRows rows;
     const std::vector<code::Correction> corrections =
-        code::Audit(rules_.Code(), rules_, function, &rows);
+        code::Audit(rules_.Code(), rules_.tables(), function, &rows);
     if (corrections.empty()) return std::nullopt;
     const bool frame = std::ranges::any_of(corrections, &code::Correction::frame_is_wrong);
     Finding finding = Describe(Finding::Problem::kWrong, function,

@@ -91,7 +91,7 @@ class PeCheck : public BinaryCheck {
     std::string detail;
     try {
       for (const Part& part : table_.PartsIn(function)) pdata::ReadChain(*image_, part.entry);
-      const auto corrections = code::Audit(rules_->Code(), *rules_, function);
+      const auto corrections = code::Audit(rules_->Code(), rules_->tables(), function);
       if (corrections.empty()) return std::nullopt;
       const bool frame = std::ranges::any_of(corrections, &code::Correction::frame_is_wrong);
       detail = fmt::format("its .pdata entry misplaces {} at {}, first at {:#x}",

@@ -191,8 +191,8 @@ class ProposedTable : public RuleTables {
       : rules_(rules),
         proposed_(rules.image(), function, {info}, [](ModuleAddress) { return true; }) {}
 
-  const Rule* TableRuleAt(ModuleAddress address) override { return rules_.TableRuleAt(address); }
-  void ForEachTableRow(ModuleRange range, RowVisitor visit) override {
+  const Rule* RuleAt(ModuleAddress address) override { return rules_.tables().RuleAt(address); }
+  void ForEachRow(ModuleRange range, RowVisitor visit) override {
     proposed_.ForEachRow(range, visit);
   }
 

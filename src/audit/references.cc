@@ -29,7 +29,7 @@ bool StandsLikeAFunction(ModuleRules& rules, ModuleRange range) {
 References FindReferencesToGaps(ModuleRules& rules) {
   References found;
   code::ModuleCode& code = rules.Code();
-  rules.ForEachTableFunction(rules.image().CodeExtent(), [&](ModuleRange function) {
+  rules.tables().ForEachFunction(rules.image().CodeExtent(), [&](ModuleRange function) {
     for (ModuleAddress at = function.start; at < function.end;) {
       const std::optional<Instruction> instruction = code.Decode(at);
       if (!instruction) return;

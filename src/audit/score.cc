@@ -25,10 +25,10 @@ Agreement Judge(const Rule& stated, const code::CallerFrame& frame,
 Score ScoreCodeAnalysis(const std::string& path) {
   const std::unique_ptr<ElfImage> image = OpenCheckableElf(path);
   const auto no_debug_file = [] { return nullptr; };
-  ModuleRules tables(*image, SourceList::Parse("cfi"), no_debug_file);
+  ModuleRules stating(*image, SourceList::Parse("cfi"), no_debug_file);
   code::DerivedRows stated;
-  tables.ForEachTableRow(image->CodeExtent(), [&](ModuleRange row, const Rule& rule) {
-    stated.Set(row.Within({row.start, row.start + image->CodeAt(row.start).size()}), rule);
+  stating.tables().ForEachRow(image->CodeExtent(), [&](ModuleRange row, const Rule& rule) {
+    if (!image->CodeAt(row.start).empty()) stated.Set(WithinCode(row, *image), rule);
   });
 
   absl::flat_hash_map<ModuleAddress, Agreement> verdicts;
@@ -41,10 +41,10 @@ Score ScoreCodeAnalysis(const std::string& path) {
       });
 
   Score score;
-  tables.ForEachTableFunction(image->CodeExtent(), [&](ModuleRange function) {
+  stating.tables().ForEachFunction(image->CodeExtent(), [&](ModuleRange function) {
     std::optional<std::vector<code::Correction>> corrections;
     const auto cfi_is_wrong = [&](ModuleRange instruction) {
-      if (!corrections) corrections = code::Audit(tables.Code(), tables, function);
+      if (!corrections) corrections = code::Audit(stating.Code(), stating.tables(), function);
       return std::ranges::count(*corrections, instruction, &code::Correction::instruction) > 0;
     };
     const uint64_t* previous = nullptr;

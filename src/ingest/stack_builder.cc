@@ -179,11 +179,7 @@ void StackBuilder::AuditIfHot(const RecentStack& recent, ProcessCode& code) {
 bool StackBuilder::IsPlausibleCall(const RecentStack::Level& caller,
                                    const RecentStack::Level& callee, ProcessCode& code) {
   if (plausible_calls_.contains({caller.frame, callee.frame})) return true;
-  const WalkedFrame outer = UnpackFrame(caller.packed);
-  const WalkedFrame inner = UnpackFrame(callee.packed);
-  const std::optional<CodeLocation> from = code.LocateFrame(outer.pc, outer.is_return);
-  const std::optional<CodeLocation> to = code.LocateFrame(inner.pc, inner.is_return);
-  if (!from || !to || (outer.is_return && !IsPlausibleCaller(*from, *to, inner.is_return))) {
+  if (!IsPlausibleStep(UnpackFrame(caller.packed), UnpackFrame(callee.packed), code)) {
     Audit(callee.packed, code);
     return false;
   }

@@ -40,11 +40,11 @@ class RuleTables {
  public:
   virtual ~RuleTables() = default;
 
-  virtual const Rule* TableRuleAt(ModuleAddress /*address*/) { return nullptr; }
+  virtual const Rule* RuleAt(ModuleAddress /*address*/) { return nullptr; }
   // A row that is visited later takes precedence over those before it.
-  virtual void ForEachTableRow(ModuleRange /*range*/, RowVisitor /*visit*/) {}
-  virtual void ForEachTableFunction(ModuleRange /*range*/,
-                                    absl::FunctionRef<void(ModuleRange)> /*visit*/) {}
+  virtual void ForEachRow(ModuleRange /*range*/, RowVisitor /*visit*/) {}
+  virtual void ForEachFunction(ModuleRange /*range*/,
+                               absl::FunctionRef<void(ModuleRange)> /*visit*/) {}
 };
 
 // A source that lists its functions, each with its rows.

@@ -13,10 +13,7 @@ cairn_fast_tables& TablesIn(const MappedFile& memory) {
 
 bool HasPlausibleCalls(const Walk& walk, CodeMap& code) {
   const auto is_implausible = [&](const WalkedFrame& inner, const WalkedFrame& outer) {
-    const auto callee = code.LocateFrame(inner.pc, inner.is_return);
-    const auto caller = code.LocateFrame(outer.pc, outer.is_return);
-    return !callee || !caller ||
-           (outer.is_return && !IsPlausibleCaller(*caller, *callee, inner.is_return));
+    return !IsPlausibleStep(outer, inner, code);
   };
   return std::ranges::adjacent_find(walk.frames, is_implausible) == walk.frames.end();
 }

@@ -147,8 +147,9 @@ TEST_F(Arm64Libc, FibersStartAtARoutineThatJumpsToExit) {
       std::ranges::find(symbols, "setcontext", &ElfSymbol::name)->address;
   ModuleAddress next = rules.TableFunctionAt(setcontext)->end;
   while (!rules.TableFunctionAt(next)) next = next + kInstructionBytes;
-  EXPECT_TRUE(rules.IsFiberStart(next));
-  EXPECT_FALSE(rules.IsFiberStart(std::ranges::find(symbols, "atoi", &ElfSymbol::name)->address));
+  EXPECT_TRUE(rules.calls().IsFiberStart(next));
+  EXPECT_FALSE(
+      rules.calls().IsFiberStart(std::ranges::find(symbols, "atoi", &ElfSymbol::name)->address));
 }
 
 }  // namespace

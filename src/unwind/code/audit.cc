@@ -22,7 +22,7 @@ class Auditor {
  public:
   Auditor(ModuleCode& code, RuleTables& tables, ModuleRange function)
       : code_(code), tables_(tables), function_(function) {
-    tables.ForEachTableRow(function, [&](ModuleRange row, const Rule& rule) {
+    tables.ForEachRow(function, [&](ModuleRange row, const Rule& rule) {
       if (!row.Overlaps(function)) return;
       if (!stated_.empty() && row.start < stated_.back().first.end) stated_.clear();
       stated_.emplace_back(row, rule);
@@ -81,7 +81,7 @@ class Auditor {
   const Rule* KnownOutside(ModuleAddress address) {
     static const Rule kRoot;
     if (function_.Contains(address)) return nullptr;
-    const Rule* rule = tables_.TableRuleAt(address);
+    const Rule* rule = tables_.RuleAt(address);
     return rule != nullptr && rule->cfa == code_.architecture().entry_rule.cfa ? rule : &kRoot;
   }
 

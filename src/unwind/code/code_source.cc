@@ -46,7 +46,7 @@ std::vector<ModuleRange> CodeSource::GapsIn(ModuleRange range) {
     area = area.Within({area.start, area.start + code_.image().CodeAt(area.start).size()});
     if (area.empty()) continue;
     std::vector<ModuleRange> covered = {{area.end, area.end}};
-    tables_.ForEachTableFunction(area, [&](ModuleRange function) { covered.push_back(function); });
+    tables_.ForEachFunction(area, [&](ModuleRange function) { covered.push_back(function); });
     std::ranges::sort(covered, {}, &ModuleRange::start);
     for (const ModuleRange function : covered) {
       if (area.start < function.start) gaps.push_back({area.start, function.start});
@@ -147,11 +147,11 @@ void CodeSource::GuessOpenSeeds(ModuleRange range) {
 }
 
 const Rule* CodeSource::KnownAt(ModuleAddress address) {
-  return rows_.StartsAt(address) ? rows_.RuleAt(address) : tables_.TableRuleAt(address);
+  return rows_.StartsAt(address) ? rows_.RuleAt(address) : tables_.RuleAt(address);
 }
 
 void CodeSource::TraceAssuming(ModuleAddress seed, const Rule& rule) {
-  if (work_left_ < 0 || tables_.TableRuleAt(seed) != nullptr) return;
+  if (work_left_ < 0 || tables_.RuleAt(seed) != nullptr) return;
   if (const Rule* known = KnownAt(seed)) {
     // It was reached by a tail call, or is the middle of a helper.
     if (known->cfa == rule.cfa) functions_.try_emplace(seed, Function{seed, true});

@@ -1,12 +1,12 @@
-// The part of ModuleRules that judges return addresses.
+#include "unwind/module/call_checks.h"
+
 #include <algorithm>
 
 #include "unwind/code/module_code.h"
-#include "unwind/module/module_rules.h"
 
 namespace cairn {
 
-ModuleRules::Reach ModuleRules::FindReach(ModuleAddress target) {
+CallChecks::Reach CallChecks::FindReach(ModuleAddress target) {
   constexpr uint64_t kMaxBytes = 32 << 10;
   Reach reach;
   uint64_t scanned = 0;
@@ -16,13 +16,13 @@ ModuleRules::Reach ModuleRules::FindReach(ModuleAddress target) {
     if (std::ranges::any_of(reach.functions, [&](auto seen) { return seen.Contains(next); })) {
       continue;
     }
-    const std::optional<ModuleRange> function = TableFunctionAt(next);
+    const std::optional<ModuleRange> function = tables_.FunctionAt(next);
     if (!function || (scanned += function->size()) > kMaxBytes) return {.anywhere = true};
     reach.functions.push_back(*function);
     for (ModuleAddress at = function->start; at < function->end;) {
-      const std::optional<Instruction> instruction = architecture().DecodeAt(image_, at);
+      const std::optional<Instruction> instruction = code_.Decode(at);
       if (!instruction) return {.anywhere = true};
-      // A call within the function is how a retpoline jumps.
+      // A retpoline makes an indirect jump by calling a label in its own function.
       const bool calls_inside = instruction->flow == Flow::kCall &&
                                 function->Contains(instruction->target - 1) &&
                                 instruction->target != function->end;
@@ -37,14 +37,15 @@ ModuleRules::Reach ModuleRules::FindReach(ModuleAddress target) {
   return reach;
 }
 
-bool ModuleRules::CanReach(ModuleAddress target, std::optional<ModuleAddress> callee) {
-  if (image_.CodeAt(target).empty()) return false;
+bool CallChecks::CanReach(ModuleAddress target, std::optional<ModuleAddress> callee) {
+  if (code_.image().CodeAt(target).empty()) return false;
   if (callee) {
-    const std::optional<ModuleRange> function = TableFunctionAt(*callee);
+    const std::optional<ModuleRange> function = tables_.FunctionAt(*callee);
     if (!function || function->Contains(target)) return true;
-    // A cold part can be entered by an exception, with no jump.
-    const Rule* first = TableRuleAt(function->start);
-    if (first == nullptr || first->cfa != architecture().entry_rule.cfa) return true;
+    // The cold part of a function starts with a frame in place. An exception can enter it, so
+    // no jump need lead there.
+    const Rule* first = tables_.RuleAt(function->start);
+    if (first == nullptr || first->cfa != code_.architecture().entry_rule.cfa) return true;
   }
   if (!reach_from_.contains(target)) reach_from_[target] = FindReach(target);
   const Reach& reach = reach_from_[target];
@@ -53,13 +54,14 @@ bool ModuleRules::CanReach(ModuleAddress target, std::optional<ModuleAddress> ca
                             }));
 }
 
-// makecontext and its kin plant the start of a routine that finishes the fiber. It has nowhere to
-// return to, so it is short and ends in a trap or in a call or jump that does not come back.
-bool ModuleRules::IsFiberStart(ModuleAddress address) {
-  const std::optional<Instruction> first = architecture().DecodeAt(image_, address);
-  const std::optional<ModuleRange> function = TableFunctionAt(address);
+// As a fiber's return address, makecontext and the like store the first address of a routine that
+// finishes the fiber. That routine has no caller, so it ends in a trap, or in a call or jump that
+// does not come back. It is also short.
+bool CallChecks::IsFiberStart(ModuleAddress address) {
+  const std::optional<Instruction> first = code_.Decode(address);
+  const std::optional<ModuleRange> function = tables_.FunctionAt(address);
   if (!first || (function && function->start != address)) return false;
-  if (!function && Code().FunctionReturns(address) != code::Returns::kNever) return false;
+  if (!function && code_.Get().FunctionReturns(address) != code::Returns::kNever) return false;
   constexpr int kMaxInstructions = 24;
   std::optional<Instruction> instruction = first;
   for (int i = 0; i < kMaxInstructions && instruction; ++i) {
@@ -70,9 +72,9 @@ bool ModuleRules::IsFiberStart(ModuleAddress address) {
         instruction->flow == Flow::kJump ? instruction->target : instruction->range.end;
     if (function && !function->Contains(next)) {
       return instruction->IsCall() || (instruction->flow == Flow::kJump &&
-                                       Code().FunctionReturns(next) == code::Returns::kNever);
+                                       code_.Get().FunctionReturns(next) == code::Returns::kNever);
     }
-    instruction = architecture().DecodeAt(image_, next);
+    instruction = code_.Decode(next);
   }
   return false;
 }

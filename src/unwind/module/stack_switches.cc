@@ -40,7 +40,7 @@ std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, R
   const bool returns = std::ranges::count(all, Flow::kReturn, &Instruction::flow) > 0;
   std::vector<code::Correction> corrections;
   for (size_t i = 1; i < all.size(); ++i) {
-    const Rule* rule = all[i].IsCall() ? tables.TableRuleAt(all[i].range.start) : nullptr;
+    const Rule* rule = all[i].IsCall() ? tables.RuleAt(all[i].range.start) : nullptr;
     if (rule == nullptr || rule->IsRoot() || rule->cfa.IsExpression()) continue;
     const Register base = rule->cfa.base;
     const std::optional<Effect> before = PlainCopy(all[i - 1]);

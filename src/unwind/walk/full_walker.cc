@@ -42,8 +42,8 @@ class Walker {
   }
 
  private:
-  // A stale frame pointer passes every check. Only a walk that goes on to a root, or to a limit,
-  // confirms it.
+  // A step by the frame pointer is a guess: a stale one also leads to a real return address, and
+  // passes every check. So the frames past it are kept only if the walk reaches a root or a limit.
   void DropUnconfirmedGuesses() {
     if (!IsBroken(walk_.end) || walk_.end == StackEnd::kDepthLimit ||
         walk_.end == StackEnd::kStackCopyTooSmall || !first_guess_) {
@@ -72,7 +72,8 @@ class Walker {
         const Rule* corrected = rules->RuleAt(here_.point());
         if (corrected != rule) end = Step(*corrected);
       }
-      // Runtimes enter their own code in ways of their own, but keep frame pointers there.
+      // A runtime may enter its code without a call, which misleads the analysis of that code. It
+      // usually keeps frame pointers there, so those are tried next.
       const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode;
       if (!retry) return end;
     }
@@ -91,7 +92,7 @@ class Walker {
   bool IsNewThread() const {
     if (here_.is_return || here_.registers.Get(architecture_.result) != 0) return false;
     ModuleRules& rules = *here_.rules();
-    const Rule* own = rules.TableRuleAt(here_.location->address);
+    const Rule* own = rules.tables().RuleAt(here_.location->address);
     const auto is_clone = [&] {
       return FindThreadStart(rules.image(), architecture_, here_.location->address).has_value();
     };
@@ -103,7 +104,7 @@ class Walker {
       const std::optional<Instruction> instruction = architecture_.DecodeAt(rules.image(), at);
       if (!instruction || !instruction->FallsThrough() || instruction->IsCall()) return false;
       if (instruction->condition == Instruction::Condition::kEqual) {
-        const Rule* rule = rules.TableRuleAt(instruction->target);
+        const Rule* rule = rules.tables().RuleAt(instruction->target);
         return rule != nullptr && rule->IsRoot() &&
                (own == nullptr || own->source == FrameSource::kGo || is_clone());
       }
@@ -112,7 +113,8 @@ class Walker {
     return false;
   }
 
-  // Until a function has set up its frame, the frame pointer would skip its caller.
+  // Whether a return address lies where a call would have left it. The function may then have no
+  // frame yet, and a step by the frame pointer would skip its caller.
   bool MayLackFrame() {
     Cursor ignored;
     return !here_.is_return && !FindCaller(architecture_.entry_rule, ignored);
@@ -156,7 +158,7 @@ class Walker {
       return false;
     }
     caller.is_return = false;
-    return caller.starts_fiber = caller.rules()->IsFiberStart(caller.location->address);
+    return caller.starts_fiber = caller.rules()->calls().IsFiberStart(caller.location->address);
   }
 
   std::optional<StackEnd> FindCaller(const Rule& rule, Cursor& caller) {
@@ -207,7 +209,8 @@ class Walker {
     return restored;
   }
 
-  // Compilers leave a register marked as saved after they pop it, and copies start at sp.
+  // In an epilogue, a table may still list a register as saved after it has been popped. Its slot
+  // is then below sp, where no copy of the stack reaches, and the register holds the right value.
   bool IsPopped(const Formula& slot, uint64_t cfa) const {
     if (slot.kind != Formula::Kind::kLoad) return false;
     const auto base = slot.base == kCfa ? cfa : here_.registers.Get(slot.base);
@@ -240,10 +243,10 @@ class Walker {
     ModuleRules* rules = here_.rules();
     const bool recurs = here_.is_return && rules != nullptr && rules == caller.rules() &&
                         !here_.location->generated;
-    const std::pair step(caller.location->address, here_.location->address);
-    if (recurs && rules->checked_steps().contains(step)) return true;
+    const ModuleAddress from = caller.location->address;
+    if (recurs && rules->calls().HasPassed(from, here_.location->address)) return true;
     if (!IsPlausibleCaller(*caller.location, *here_.location, here_.is_return)) return false;
-    if (recurs) rules->checked_steps().insert(step);
+    if (recurs) rules->calls().NotePassed(from, here_.location->address);
     return true;
   }
 
@@ -283,7 +286,8 @@ Walk WalkFramePointers(const Registers& registers, const Memory& memory,
 
 bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
                        bool callee_is_return) {
-  // An interpreter that is generated pushes its return addresses and jumps.
+  // An interpreter in generated code, such as HotSpot's, pushes a return address and jumps, so no
+  // call comes before that address.
   if (caller.rules == nullptr || (caller.generated && callee.generated)) return true;
   const Architecture& architecture = caller.rules->architecture();
   const Image& image = caller.rules->image();
@@ -291,10 +295,10 @@ bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
   const std::optional<CallSite> call = architecture.CallBefore(image, caller.address);
   if (!call) {
     // A goroutine starts with a planted return address.
-    const Rule* rule = caller.rules->TableRuleAt(caller.address - 1);
+    const Rule* rule = caller.rules->tables().RuleAt(caller.address - 1);
     return rule != nullptr && rule->IsRoot() && rule->source == FrameSource::kGo;
   }
-  // Runtimes patch their calls, and call across modules directly.
+  // A runtime patches the targets of its calls, so the target that is there now proves nothing.
   if (caller.generated || callee.generated) return true;
   const CodePoint point{callee.address, callee_is_return};
   const Rule* rule = callee.rules != nullptr ? callee.rules->RuleAt(point) : nullptr;
@@ -308,8 +312,14 @@ bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
     return true;
   }
   if (rule != nullptr && rule->Find(architecture.sp) != nullptr) return true;
-  return caller.rules->CanReach(
+  return caller.rules->calls().CanReach(
       *call->target, callee.rules == caller.rules ? std::optional(point.inside()) : std::nullopt);
+}
+
+bool IsPlausibleStep(const WalkedFrame& caller, const WalkedFrame& callee, CodeMap& code) {
+  const std::optional<CodeLocation> from = code.LocateFrame(caller.pc, caller.is_return);
+  const std::optional<CodeLocation> to = code.LocateFrame(callee.pc, callee.is_return);
+  return from && to && (!caller.is_return || IsPlausibleCaller(*from, *to, callee.is_return));
 }
 
 }  // namespace cairn

@@ -42,4 +42,7 @@ Walk WalkFramePointers(const Registers& registers, const Memory& memory,
 bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
                        bool callee_is_return);
 
+// The same check for two neighbouring frames of the fast walker, which checks nothing itself.
+bool IsPlausibleStep(const WalkedFrame& caller, const WalkedFrame& callee, CodeMap& code);
+
 }  // namespace cairn

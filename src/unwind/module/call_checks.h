@@ -1,0 +1,44 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <vector>
+
+#include "unwind/module/module_tables.h"
+
+namespace cairn {
+
+// What a module's code says about the return addresses that a walk finds in it.
+class CallChecks {
+ public:
+  CallChecks(ModuleTables& tables, LazyCode& code) : tables_(tables), code_(code) {}
+
+  // Whether a call to `target` can lead to `callee` with no other frame between them, as through
+  // tail calls. The callee is absent if it is in another module. In doubt, the answer is yes.
+  bool CanReach(ModuleAddress target, std::optional<ModuleAddress> callee);
+  // Whether a frame that "returns" to this address was put there to start a fiber.
+  bool IsFiberStart(ModuleAddress address);
+
+  // Remembers the steps within this module that have passed all checks. Both are return addresses.
+  void NotePassed(ModuleAddress caller, ModuleAddress callee) { passed_.emplace(caller, callee); }
+  bool HasPassed(ModuleAddress caller, ModuleAddress callee) const {
+    return passed_.contains(std::pair(caller, callee));
+  }
+
+ private:
+  // The functions that can be entered from some address without a call.
+  struct Reach {
+    bool anywhere = false;
+    std::vector<ModuleRange> functions;
+  };
+
+  Reach FindReach(ModuleAddress target);
+
+  ModuleTables& tables_;
+  LazyCode& code_;
+  absl::flat_hash_map<ModuleAddress, Reach> reach_from_;
+  absl::flat_hash_set<std::pair<ModuleAddress, ModuleAddress>> passed_;
+};
+
+}  // namespace cairn
