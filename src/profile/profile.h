@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -63,6 +64,13 @@ struct Line {
   StringId file = 0;
   uint32_t number = 0;
   bool inlined = false;
+
+  bool operator==(const Line&) const = default;
+
+  template <typename H>
+  friend H AbslHashValue(H hash, const Line& line) {
+    return H::combine(std::move(hash), line.function, line.file, line.number, line.inlined);
+  }
 };
 
 struct LineSpan {
@@ -85,12 +93,20 @@ constexpr StackId EmptyStack(StackEnd end) { return static_cast<StackId>(end); }
 struct Process {
   uint32_t pid = 0;
   std::string name;
+  // The same in every segment of a recording that holds this process. Zero if no other does.
+  uint64_t key = 0;
+  // Each of these is empty if it is not known.
+  std::optional<uint32_t> parent;  // Its pid.
+  std::vector<std::string> command_line;
+  std::string cgroup;
+  std::string container;
 };
 
 struct Thread {
   uint32_t tid = 0;
   ProcessId process = 0;
   std::string name;
+  uint64_t key = 0;  // As a process's.
 };
 
 struct Loss {
