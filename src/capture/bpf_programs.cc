@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "capture/bpf/heap_protocol.h"
+#include "capture/bpf_details.h"
 #include "capture/running_tasks.h"
 // The skeleton needs the types of protocol.h.
 #include "cairn.skel.h"
@@ -105,6 +106,8 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
       .running_processes = target.from_exec ? 0U : 1U,
       .max_depth = static_cast<uint32_t>(options.max_depth),
       .plain_frame_pointers = options.sources.IsPlainFramePointers() ? 1U : 0U,
+      .command_lines = options.command_lines ? 1U : 0U,
+      .cgroups = BpfSeesCgroupsAsProcDoes() ? 1U : 0U,
       .cpu_limit = cpu_limit,
       .ring_wake_bytes = ring_bytes_ / 16,
       .hand_over_budget_bytes = kHandOverRingBytes / 16 * 15};

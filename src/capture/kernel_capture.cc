@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "capture/bpf_details.h"
 #include "capture/bpf_programs.h"
 #include "profile/facts.h"
 
@@ -60,6 +61,7 @@ class KernelCapture : public RecordSource {
     while (bytes[piece_bytes] == CAIRN_RECORD_PIECE) piece_bytes += sizeof(cairn_piece);
     ByteReader in(bytes.subspan(piece_bytes), "a BPF record");
     const auto record = in.Read<cairn_record>();
+    if (record.type == CAIRN_RECORD_DETAILS) return ingest_.Add(ReadBpfDetails(record, in));
     const std::span<const uint64_t> user = TakeWords(in, record.user_words - record.label_words);
     const std::span<const uint64_t> labels = TakeWords(in, record.label_words);
     RawEvent event{{.time = record.time,

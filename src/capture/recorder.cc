@@ -144,7 +144,8 @@ int Record(const RecordOptions& options,
   std::unique_ptr<ShimSession> shim;
   std::unique_ptr<Command> command;
   if (!options.command.empty()) {
-    if (options.heap) shim = std::make_unique<ShimSession>(options.ingest.max_depth);
+    if (options.heap)
+      shim = std::make_unique<ShimSession>(options.ingest.max_depth, options.ingest.command_lines);
     command = std::make_unique<Command>(options.command, shim ? shim->Preload() : "");
   }
   StopSignals signals;

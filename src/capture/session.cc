@@ -1,15 +1,15 @@
 #include "capture/session.h"
 
-#include <absl/strings/str_join.h>
-#include <sys/utsname.h>
-
 #include <ranges>
 #include <set>
 
 #include "base/error.h"
+#include "capture/bpf_details.h"
 #include "capture/copy_capture.h"
 #include "capture/heap/heap_capture.h"
 #include "capture/kernel_capture.h"
+#include "capture/proc_details.h"
+#include "capture/recording_facts.h"
 #include "capture/resident_memory.h"
 #include "capture/task_watcher.h"
 #include "ingest/naming.h"
@@ -48,9 +48,8 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   if (!heap_ || !context_.probes.empty())
     sources_.push_back(WatchTasks(target, followed_, ingest_));
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
-  if (!options.command.empty())
-    builder_.SetFact(facts::kCommand, absl::StrJoin(options.command, " "));
-  if (utsname system{}; uname(&system) == 0) builder_.SetFact(facts::kMachine, system.machine);
+  if (!sources_.empty()) sources_.push_back(OpenProcDetails(target));
+  NoteCommandAndHost(options, builder_);
   writer_.Drain(builder_);
 }
 
@@ -79,6 +78,14 @@ std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
   return OpenCopyCapture(target, context_.probes, followed_, ingest_);
 }
 
+std::unique_ptr<RecordSource> Session::OpenProcDetails(const Target& target) {
+  const bool bpf_describes =
+      facts::Text(builder_.profile(), facts::kCapture) == "kernel" && BpfSeesCgroupsAsProcDoes();
+  return std::make_unique<ProcDetailsSource>(
+      target, followed_, ProcDetailsSource::Options{options_.ingest.command_lines, !bpf_describes},
+      [this](const DetailsRecord& details) { ingest_.Add(details); });
+}
+
 std::vector<int> Session::Descriptors() const {
   std::vector<int> all = heap_ ? heap_->Descriptors() : std::vector<int>();
   for (const auto& source : sources_)
@@ -89,6 +96,7 @@ std::vector<int> Session::Descriptors() const {
 void Session::StartEvents(bool tasks_are_running) {
   start_ = Now();
   ingest_.SetStart(*start_);
+  NoteStartDate(*start_, builder_);
   for (const auto& source : sources_ | std::views::drop(1)) source->Start();
   if (heap_) heap_->Start();
   if (!tasks_are_running) return;

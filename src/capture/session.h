@@ -39,6 +39,7 @@ class Session {
 
  private:
   std::unique_ptr<RecordSource> OpenCapture(Target target);
+  std::unique_ptr<RecordSource> OpenProcDetails(const Target& target);
 
   const RecordOptions& options_;
   OutputFile& output_;

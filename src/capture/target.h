@@ -20,6 +20,8 @@ struct Target {
 struct FollowedTasks {
   absl::flat_hash_map<uint32_t, uint32_t> pid_by_tid;
   bool all_processes = false;
+  std::vector<std::function<void(const ForkRecord&)>> on_fork;
+  std::vector<std::function<void(uint32_t pid, Nanoseconds)>> on_exec;
   std::vector<std::function<void(const ExitRecord&)>> on_exit;
 
   bool Has(uint32_t tid) const { return pid_by_tid.contains(tid); }

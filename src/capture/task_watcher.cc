@@ -77,16 +77,20 @@ class TaskWatcher : public PerfSource {
 
   void Follow(Bytes record) {
     ByteReader in(record, "a perf record");
-    const uint32_t type = in.Read<perf_event_header>().type;
+    const auto [type, misc, size] = in.Read<perf_event_header>();
     if (type == PERF_RECORD_COMM) {
       // A thread that calls exec takes the ID of the main thread, whose exit was announced.
       const auto task = in.Read<TaskId>();
       followed_.pid_by_tid[task.tid] = task.pid;
+      if ((misc & PERF_RECORD_MISC_COMM_EXEC) == 0) return;
+      for (const auto& notify : followed_.on_exec) notify(task.pid, reader_.TimeOf(record));
     }
     if (type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT) return;
-    const auto [pid, parent_pid, tid] = in.Read<std::array<uint32_t, 3>>();
+    const auto [pid, parent_pid, tid, parent_tid] = in.Read<std::array<uint32_t, 4>>();
     if (type == PERF_RECORD_FORK) {
       followed_.pid_by_tid[tid] = pid;
+      for (const auto& notify : followed_.on_fork)
+        notify({reader_.TimeOf(record), {pid, tid}, {parent_pid, parent_tid}});
       return;
     }
     for (const auto& notify : followed_.on_exit) notify({reader_.TimeOf(record), {pid, tid}});

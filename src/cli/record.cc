@@ -73,6 +73,8 @@ class RecordSubcommand : public Subcommand {
     arguments.Choice({"--capture", "", "Walk stacks in the kernel, or copy them out"},
                      {"auto", "kernel", "copy"}, capture_);
     arguments.Number({"--max-depth", "N", "The most frames in a stack"}, 1, kMaxDepth, max_depth_);
+    arguments.Flag("--no-command-lines", "Leave out all arguments, which can hold secrets",
+                   no_command_lines_);
   }
 
   int Run() override {
@@ -86,6 +88,7 @@ class RecordSubcommand : public Subcommand {
     options_.output = output_;
     options_.frequency = frequency_;
     options_.ingest.max_depth = max_depth_;
+    options_.ingest.command_lines = !no_command_lines_;
     options_.ingest.sources = SourceList::Parse(unwinder_);
     if (capture_ == "kernel") options_.capture = CaptureChoice::kKernel;
     if (capture_ == "copy") options_.capture = CaptureChoice::kCopy;
@@ -165,6 +168,7 @@ class RecordSubcommand : public Subcommand {
   std::vector<std::string> with_stacks_;
   std::vector<std::string> without_stacks_;
   std::optional<Nanoseconds> delay_;
+  bool no_command_lines_ = false;
   bool shows_progress_ = false;
   std::string output_{kDefaultRecording};
   uint64_t frequency_ = options_.frequency;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "profile/facts.h"
 
 namespace cairn {
 
@@ -19,6 +20,13 @@ KindId FindOrAddKind(ProfileBuilder& builder, EventKind kind) {
     return table.kind.name == kind.name && table.kind.fields == kind.fields;
   });
   return found != tables.end() ? found - tables.begin() : builder.AddKind(std::move(kind));
+}
+
+void NoteDate(ProfileBuilder& builder, Nanoseconds since_epoch) {
+  constexpr Nanoseconds kYear2000 = 946'684'800 * kSecond;
+  constexpr Nanoseconds kYear2100 = 4'102'444'800 * kSecond;
+  if (since_epoch < kYear2000 || since_epoch >= kYear2100) return;
+  builder.SetFact(facts::kStarted, std::to_string(since_epoch));
 }
 
 void WarnCutShort(ProfileBuilder& builder, uint64_t offset) {

@@ -27,6 +27,10 @@ struct Input {
 // Kinds with the same name and fields are one.
 KindId FindOrAddKind(ProfileBuilder& builder, EventKind kind);
 
+// Notes the date of event time zero, if it is plausible. Tools without a date write zero there, or
+// the time since boot.
+void NoteDate(ProfileBuilder& builder, Nanoseconds since_epoch);
+
 void WarnCutShort(ProfileBuilder& builder, uint64_t offset);
 // Says nothing if `count` is zero.
 void WarnSkipped(ProfileBuilder& builder, uint64_t count, std::string_view noun);

@@ -29,6 +29,7 @@ class Ingest {
   void Add(const ForkRecord& record);
   void Add(const NameRecord& record);
   void Add(const ExitRecord& record) { tasks_.Add(record); }
+  void Add(const DetailsRecord& record) { tasks_.Add(record); }
 
   ThreadId ThreadOf(TaskId task) { return tasks_.IdOf(task); }
   bool UsesLabels(TaskId task) { return !tasks_.Find(task).process->labelled.empty(); }

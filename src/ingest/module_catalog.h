@@ -23,6 +23,7 @@ struct IngestOptions {
   SearchPaths search_paths;
   const Architecture* architecture = &HostArchitecture();
   size_t max_depth = kDefaultMaxDepth;
+  bool command_lines = true;  // Otherwise no capture reads them.
   // The processes run on this machine now, so their files and memory can be reached through /proc.
   bool live = false;
   // Of the kernel that ran them. Its names are only taken from the boot that is still running.

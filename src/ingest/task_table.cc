@@ -48,7 +48,14 @@ void TaskTable::Add(const ForkRecord& record) {
     child.process = ProcessOf(record.child.pid);
   }
   if (record.child.pid != record.parent.pid && record.child.pid == record.child.tid) {
-    child.process->process.name = parent.process->process.name;
+    const Process& from = parent.process->process;
+    child.process->process = {.pid = record.child.pid,
+                              .name = from.name,
+                              .parent = record.parent.pid,
+                              .command_line = from.command_line,
+                              .cgroup = from.cgroup,
+                              .container = from.container};
+    child.process->fork_seen = true;
     child.process->labelled = parent.process->labelled;
     for (Mapping mapping : parent.process->space.MappingsAt(record.time)) {
       mapping.since = 0;
@@ -70,6 +77,10 @@ void TaskTable::Add(const NameRecord& record) {
     process.id.reset();
     process.space.Clear(record.time);
     process.labelled.clear();
+    process.process.command_line.clear();
+    // A process is often moved to another cgroup just before its exec.
+    process.process.cgroup.clear();
+    process.process.container.clear();
     state.id.reset();
     state.exited.reset();
   }
@@ -79,6 +90,24 @@ void TaskTable::Add(const NameRecord& record) {
   process.named_by_exec |= record.exec;
   state.thread.name = record.name;
   if (state.id) builder_.SetThread(*state.id, state.thread);
+}
+
+void TaskTable::Add(const DetailsRecord& record) {
+  ProcessState& state = *Find({record.pid, record.pid}).process;
+  Process& process = state.process;
+  // An exec clears the command line. If another is there, the record of this exec was lost, and the
+  // events so far belong to the earlier program.
+  if (record.at_exec && !process.command_line.empty() &&
+      process.command_line != record.command_line) {
+    state.id.reset();
+  }
+  if (record.at_exec || process.command_line.empty()) process.command_line = record.command_line;
+  if (record.parent && !state.fork_seen) process.parent = *record.parent;
+  if (!record.cgroup.empty()) {
+    process.cgroup = record.cgroup;
+    process.container = ContainerOf(record.cgroup);
+  }
+  if (state.id) builder_.SetProcess(*state.id, process);
 }
 
 void TaskTable::Map(uint32_t pid, const Mapping& mapping, std::string_view file_name) {

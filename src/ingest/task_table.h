@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "binary/address_space.h"
+#include "ingest/process_details.h"
 #include "ingest/records.h"
 #include "profile/builder.h"
 
@@ -28,6 +29,7 @@ struct ProcessState {
   Process process;
   std::optional<ProcessId> id;  // It enters the profile with its first event.
   bool named_by_exec = false;
+  bool fork_seen = false;  // Then its parent is the one that made it, and not one that adopted it.
   AddressSpace space;
   std::vector<Mapping> labelled;  // Those that were of modules with labels.
   // The fast walker's table, and how many modules had rules when it was published.
@@ -50,6 +52,7 @@ class TaskTable {
   void Add(const ForkRecord& record);
   void Add(const NameRecord& record);
   void Add(const ExitRecord& record);
+  void Add(const DetailsRecord& record);
   void Map(uint32_t pid, const Mapping& mapping, std::string_view file_name);
   // Wine's loader takes the name of the first program that it maps.
   void NoteWindowsProgram(uint32_t pid, std::string_view file_name);

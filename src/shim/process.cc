@@ -28,9 +28,18 @@ uint32_t NextNumber(const char*& text) {
   return number;
 }
 
+void KeepCommandLine() {
+  const long file = SystemCall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  const long size = SystemCall(SYS_read, file, g_command_line.bytes, sizeof g_command_line.bytes);
+  g_command_line.size = size > 0 ? size : 0;
+  SystemCall(SYS_close, file);
+}
+
 }  // namespace
 
 ShimSettings g_settings = {CAIRN_SHIM_SETTINGS_MARK};
+CommandLine g_command_line;
 Session* g_session;
 Image* g_image;
 
@@ -46,6 +55,7 @@ void JoinSession() {
     return;
   }
   SystemCall(SYS_madvise, shared, kSegmentBytes, MADV_DONTDUMP);
+  if (static_cast<Session*>(shared)->wants_command_lines != 0) KeepCommandLine();
   g_segments[0] = static_cast<uint8_t*>(shared);
   g_image = static_cast<Image*>(image);
   g_session = static_cast<Session*>(shared);

@@ -11,9 +11,17 @@ struct Image {
   std::atomic<uint32_t> generation;  // Of its executable mappings.
   std::atomic<uint32_t> own_pid;     // As getpid gives it.
   std::atomic<bool> loader_was_busy;
+  std::atomic<bool> sent_command_line;
+};
+
+// It is read before the program can rewrite it or forbid system calls. A forked child inherits it.
+struct CommandLine {
+  size_t size;
+  char bytes[kCommandLineBytes];
 };
 
 extern ShimSettings g_settings;
+extern CommandLine g_command_line;
 // Both are null if the recorder could not be reached.
 extern Session* g_session;
 extern Image* g_image;

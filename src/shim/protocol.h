@@ -54,6 +54,7 @@ struct Session {
   // A robust futex: the kernel clears the thread ID in it however the recorder ends.
   std::atomic<uint32_t> recorder;
   uint32_t max_depth;
+  uint32_t wants_command_lines;
   uint32_t uses_cycle_counter;  // Otherwise ticks are nanoseconds of CLOCK_MONOTONIC.
 
   alignas(kCacheLineBytes) std::atomic<uint32_t> bell;  // A futex, set to wake the recorder.
@@ -100,6 +101,7 @@ enum class RecordType : uint8_t {
   kFrames,      // Keeps the lane's outermost `kept` frames, and adds those that follow.
   kStackPiece,  // The stack's bytes at `address`.
   kPoolName,
+  kCommandLinePiece,  // So many `bytes` of it follow. The pieces come before the first kThread.
   kWrap,  // The next record is at the start of the ring. Only the first word is written.
 };
 
@@ -117,6 +119,7 @@ struct Record {
 inline constexpr uint16_t kStackSlots = 128;
 inline constexpr uint32_t kMaxRecordWords = 512;
 inline constexpr size_t kMaxPoolNameBytes = 64;
+inline constexpr size_t kCommandLineBytes = (32 << 10) + 1;  // The last shows that it was cut.
 inline constexpr size_t kMaxStackCopyBytes = 8 << 20;
 
 struct ThreadInfo {

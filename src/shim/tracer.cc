@@ -62,6 +62,7 @@ Tracer* Tracer::Open(uint64_t stack_top) {
   tracer->sent_ = 0;
   tracer->walker_.Forget();
   tracer->walker_.stack().Start(stack_top);
+  if (!g_image->sent_command_line.exchange(true)) tracer->SendCommandLine();
   tracer->SendThread(info);
   return tracer;
 }
@@ -80,6 +81,17 @@ __attribute__((noinline)) void Tracer::SendThread(const ThreadInfo& info) {
   Record* record = lane_.Reserve(kWordsIn<ThreadInfo>);
   std::memcpy(record + 1, &info, sizeof info);
   Finish(record, RecordType::kThread, {}, kWordsIn<ThreadInfo>);
+}
+
+void Tracer::SendCommandLine() {
+  constexpr size_t kPieceBytes = kMaxRecordWords * sizeof(uint64_t);
+  for (size_t sent = 0; sent < g_command_line.size; sent += kPieceBytes) {
+    const size_t bytes = std::min(g_command_line.size - sent, kPieceBytes);
+    const uint16_t words = (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    Record* record = lane_.Reserve(words);
+    *record = {.type = RecordType::kCommandLinePiece, .words = words, .bytes = bytes};
+    std::memcpy(record + 1, g_command_line.bytes + sent, bytes);
+  }
 }
 
 void Tracer::SendPoolName(const char* name) {

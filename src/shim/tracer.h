@@ -23,6 +23,7 @@ class Tracer {
   static constexpr uint32_t kRememberedFailures = 256;
 
   void Finish(Record* record, RecordType type, const Change& change, uint32_t words);
+  void SendCommandLine();
   void SendThread(const ThreadInfo& info);
   void WalkAndSend(const Change& change, const Origin& origin, uint32_t generation);
   void SendWalked(const Change& change, RecordType type, uint16_t slot);

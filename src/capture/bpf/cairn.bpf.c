@@ -1,32 +1,10 @@
 // The programs that the recorder attaches. It loads only those that it needs.
 
-// clang-format off
-#include <linux/bpf.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_core_read.h>
-
-#include "capture/bpf/protocol.h"
-
-const volatile struct cairn_settings settings;
-
-#include "capture/bpf/kernel_types.h"
-#ifdef __TARGET_ARCH_aarch64
-#include "capture/bpf/aarch64/machine.h"
-#else
-#include "capture/bpf/x86_64/machine.h"
-#endif
-#include "capture/bpf/processes.h"
-#include "capture/bpf/slot.h"
-#include "capture/bpf/go_thread.h"
-#include "capture/bpf/wine.h"
-#include "capture/bpf/copied_page.h"
-#include "capture/bpf/hand_over.h"
-#include "capture/bpf/labels.h"
 #include "capture/bpf/events.h"
+#include "capture/bpf/heap_calls.h"
+#include "capture/bpf/process_details.h"
 #include "capture/bpf/scheduler.h"
 #include "capture/bpf/system_calls.h"
-#include "capture/bpf/heap_calls.h"
-// clang-format on
 
 // The kernel offers its stack and memory helpers only to GPL-compatible programs.
 char program_license[] SEC("license") = "Dual MIT/GPL";

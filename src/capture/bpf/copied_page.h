@@ -3,6 +3,9 @@
 // beforehand.
 #pragma once
 
+#include "capture/bpf/processes.h"
+#include "capture/bpf/slot.h"
+
 struct copied_page {
   __u64 thread;
   __u64 pc;

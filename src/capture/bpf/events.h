@@ -1,6 +1,10 @@
 // Records an event with its stack, walked here if the tables allow and else handed over.
 #pragma once
 
+#include "capture/bpf/hand_over.h"
+#include "capture/bpf/labels.h"
+#include "capture/bpf/processes.h"
+
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
@@ -72,6 +76,17 @@ static __always_inline __u64 bounded(__u64 value, __u64 most) {
   return value;
 }
 
+// Sends the record and the words after it. Returns zero on success.
+static __always_inline long send_to_cpu_ring(struct slot* slot, __u64 size) {
+  void* ring = bpf_map_lookup_elem(&rings, &slot->record.cpu);
+  if (!ring) return 1;
+  // The recorder is woken whenever the writing passes a multiple of ring_wake_bytes.
+  const __u64 start = bpf_ringbuf_query(ring, BPF_RB_PROD_POS);
+  const int wake = (start ^ (start + size + 2 * BPF_RINGBUF_HDR_SZ)) >= settings.ring_wake_bytes;
+  return bpf_ringbuf_output(ring, &slot->record, size,
+                            wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
 // Returns zero on success.
 static __noinline long send(struct slot* slot) {
   __u64 words = bounded(slot->record.user_words, CAIRN_FAST_MAX_DEPTH);
@@ -85,13 +100,7 @@ static __noinline long send(struct slot* slot) {
   if (slot->record.type >= CAIRN_RECORD_HAND_OVER) {
     return bpf_ringbuf_output(&hand_overs, &slot->record, size, BPF_RB_FORCE_WAKEUP);
   }
-  void* ring = bpf_map_lookup_elem(&rings, &slot->record.cpu);
-  if (!ring) return 1;
-  // The recorder is woken whenever the writing passes a multiple of ring_wake_bytes.
-  const __u64 start = bpf_ringbuf_query(ring, BPF_RB_PROD_POS);
-  const int wake = (start ^ (start + size + 2 * BPF_RINGBUF_HDR_SZ)) >= settings.ring_wake_bytes;
-  return bpf_ringbuf_output(ring, &slot->record, size,
-                            wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  return send_to_cpu_ring(slot, size);
 }
 
 static __always_inline const struct cairn_probe* probe_at(__u64 index) {

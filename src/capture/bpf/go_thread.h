@@ -1,6 +1,7 @@
 // Finds the two stacks of a thread of Go's runtime: its goroutine's, and its own.
 #pragma once
 
+#include "capture/bpf/slot.h"
 #include "unwind/go/go_layout.h"
 
 static __always_inline __u64 user_word(__u64 address) {

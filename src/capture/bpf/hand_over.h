@@ -1,6 +1,10 @@
 // Sends a thread's live stack to the recorder, page by page.
 #pragma once
 
+#include "capture/bpf/copied_page.h"
+#include "capture/bpf/go_thread.h"
+#include "capture/bpf/wine.h"
+
 enum {
   MAX_STACK_BYTES = 8 << 20,
   // For a stack whose top is not known: that of a fiber.

@@ -1,6 +1,7 @@
 // The probes on the entries and exits of allocator functions.
 #pragma once
 
+#include "capture/bpf/events.h"
 #include "capture/bpf/heap_protocol.h"
 
 // By thread.

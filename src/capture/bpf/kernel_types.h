@@ -25,6 +25,39 @@ struct pid {
 
 struct mm_struct {
   unsigned long start_stack;
+  unsigned long arg_start, arg_end;
+};
+
+struct list_head {
+  struct list_head* next;
+};
+
+struct kernfs_node {
+  const char* name;
+};
+
+struct cgroup_root {
+  int hierarchy_id;
+};
+
+struct cgroup_subsys_state {
+  struct cgroup* cgroup;
+  struct cgroup_subsys_state* parent;
+};
+
+struct cgroup {
+  struct cgroup_subsys_state self;
+  struct kernfs_node* kn;
+  struct cgroup_root* root;
+};
+
+struct css_set {
+  struct list_head cgrp_links;
+};
+
+struct cgrp_cset_link {
+  struct cgroup* cgrp;
+  struct list_head cgrp_link;
 };
 
 struct qstr {
@@ -81,7 +114,9 @@ struct task_struct {
   struct files_struct* files;
   struct signal_struct* signal;
   struct task_struct* group_leader;
+  struct task_struct* real_parent;
   struct pid* thread_pid;
+  struct css_set* cgroups;
   unsigned long sas_ss_sp;
   unsigned long sas_ss_size;
   struct thread_struct thread;

@@ -1,6 +1,8 @@
 // Finds the labels on a stack that is not handed over. Only processes that have labels pay for it.
 #pragma once
 
+#include "capture/bpf/hand_over.h"
+
 // As in include/cairn/label.h, which needs a C library.
 #define LABEL_MAGIC 0xca1a7abe15f00d01ULL
 enum { LABEL_ALIGNMENT = 16, LABEL_WORDS = 4, LABEL_SEARCH_BYTES = 1 << 20 };

@@ -1,6 +1,8 @@
 // Keeps the set of recorded processes, and the generation of each one's executable mappings.
 #pragma once
 
+#include "capture/bpf/machine.h"
+
 struct process {
   __u64 identity;  // Tells it from an earlier process with its ID.
   __u64 mm;        // Differs from the task's in the middle of exec and exit.
@@ -83,10 +85,9 @@ static __always_inline struct process* process_of(struct task_struct* task, int 
   return admit(task, at_exec);
 }
 
-SEC("tp_btf/sched_process_fork")
-int on_fork(__u64* arguments) {
-  struct task_struct* parent = (void*)arguments[0];
-  struct task_struct* child = (void*)arguments[1];
+// Null unless the child is a new process that is recorded.
+static __always_inline struct process* follow_fork(struct task_struct* parent,
+                                                   struct task_struct* child) {
   const __u32 key = child->tgid;
   if (key == (__u32)parent->tgid) return 0;
   const struct process* from = process_of(parent, 0);
@@ -99,17 +100,16 @@ int on_fork(__u64* arguments) {
   process.mm = (__u64)BPF_CORE_READ(child, mm);
   process.pid = id_in_namespace(child, process.level);
   bpf_map_update_elem(&processes, &key, &process, BPF_ANY);
-  return 0;
+  return bpf_map_lookup_elem(&processes, &key);
 }
 
-SEC("tp_btf/sched_process_exec")
-int on_exec(__u64* arguments) {
-  struct task_struct* task = bpf_get_current_task_btf();
+// Null if the task is not recorded.
+static __always_inline struct process* follow_exec(struct task_struct* task) {
   struct process* process = process_of(task, 1);
   if (!process) return 0;
   process->generation = next_generation();
   process->mm = (__u64)BPF_CORE_READ(task, mm);
-  return 0;
+  return process;
 }
 
 // This comes after the exit, so that the work of exiting is recorded too.

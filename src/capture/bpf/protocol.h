@@ -8,6 +8,9 @@ enum {
   CAIRN_MAX_PROBES = 1024,
   CAIRN_MAX_KERNEL_DEPTH = 127,
   CAIRN_MAX_PAYLOAD_BYTES = 1024,
+  CAIRN_MAX_CGROUP_BYTES = 8 << 10,
+  CAIRN_COMMAND_LINE_BYTES = (32 << 10) + 1,  // The last byte shows that it was cut.
+  CAIRN_END_OF_CGROUP = '/',
   CAIRN_SLOTS_PER_CPU = 3,
   // The last number stands for all higher ones, and for those of 32-bit processes.
   CAIRN_SYSTEM_CALLS = 1024,
@@ -21,6 +24,7 @@ enum cairn_record_type {
   CAIRN_RECORD_OVERLOAD,
   CAIRN_RECORD_CHAIN,
   CAIRN_RECORD_32_BIT_CHAIN,
+  CAIRN_RECORD_DETAILS,  // This is no event: a cairn_details follows it.
   // The user words are the registers and then the pc. Its pieces came before it.
   CAIRN_RECORD_HAND_OVER,
   CAIRN_RECORD_LIMITED_HAND_OVER,  // The stack may go on past the pieces.
@@ -42,6 +46,15 @@ struct cairn_record {
   __u64 period;
   __u64 address;
   __u64 label_words;  // So many of the last user words are labels, not frames.
+};
+
+// A process at its fork or exec. Its cgroups follow: for each hierarchy, the names from the last to
+// the first, each with a final zero, then CAIRN_END_OF_CGROUP and the hierarchy's number in a byte.
+// The rest of the record is the command line.
+struct cairn_details {
+  __u32 parent;  // Zero if it is outside the namespace.
+  __u32 at_exec;
+  __u64 cgroup_bytes;
 };
 
 // A page of stack, for the hand-over with the same slot and time.
@@ -122,6 +135,8 @@ struct cairn_settings {
   __u32 running_processes;  // Some join without an exec or a fork.
   __u32 max_depth;
   __u32 plain_frame_pointers;
+  __u32 command_lines;
+  __u32 cgroups;
   __u32 cpu_limit;
   __u32 ring_wake_bytes;
   __u32 hand_over_budget_bytes;

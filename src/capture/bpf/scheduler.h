@@ -1,6 +1,8 @@
 // Records when recorded threads leave a CPU, are woken, and get a CPU again.
 #pragma once
 
+#include "capture/bpf/events.h"
+
 static __always_inline struct slot* begin_switch(void* context, __u32 hook,
                                                  struct task_struct* task, __u32 state, __u64* mm) {
   const struct process* process = process_of(task, 0);

@@ -1,6 +1,7 @@
 // The scratch memory of one event, and the fast walker's access to the stack.
 #pragma once
 
+#include "capture/bpf/machine.h"
 #include "unwind/fast/fast_walk_state.h"
 
 enum {
@@ -23,6 +24,7 @@ struct slot {
   __u8 window[CAIRN_FAST_PAGE_BYTES + 8];
   __u64 cursor;
   __u64 found;
+  __u64 list_head;
   __u64 teb[7];
   __u64 windows_low;
   __u64 windows_top;

@@ -1,6 +1,8 @@
 // Records the entries and exits of system calls, with the paths of the files that they name.
 #pragma once
 
+#include "capture/bpf/events.h"
+
 enum { MAX_NAME_BYTES = 256, MAX_PATH_STEPS = 64 };
 
 // The slot's cursor is a dentry, and `found` is its mount. Both move one step towards the root.

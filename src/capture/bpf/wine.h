@@ -2,6 +2,8 @@
 // other.
 #pragma once
 
+#include "capture/bpf/slot.h"
+
 // The first three count words of the thread environment block.
 enum { TEB_STACK_BASE = 1, TEB_STACK_LIMIT = 2, TEB_SELF = 6, MAX_UNIX_STACK_BYTES = 128 << 10 };
 

@@ -55,7 +55,7 @@ bool KernelTrustsCycleCounter() {
 
 }  // namespace
 
-ShimSession::ShimSession(size_t max_depth)
+ShimSession::ShimSession(size_t max_depth, bool command_lines)
     : file_(CreateInMemory("cairn-heap")),
       image_(CreateInMemory("libcairn_shim.so")),
       rung_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
@@ -69,6 +69,7 @@ ShimSession::ShimSession(size_t max_depth)
   madvise(memory_.data(), kBytes, MADV_DONTDUMP);
   WriteImage(image_, file_);
   shared().max_depth = max_depth;
+  shared().wants_command_lines = command_lines ? 1 : 0;
   shared().uses_cycle_counter = KernelTrustsCycleCounter() ? 1 : 0;
   shared().last_generation = kFirstGeneration;
 }

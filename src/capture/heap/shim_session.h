@@ -14,7 +14,7 @@ namespace cairn {
 // recorder's folder in /proc, so they inherit no descriptor, and nothing is left on disk.
 class ShimSession {
  public:
-  explicit ShimSession(size_t max_depth);
+  ShimSession(size_t max_depth, bool command_lines);
   ~ShimSession() { Close(); }
 
   // The value of LD_PRELOAD for the command.

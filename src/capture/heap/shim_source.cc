@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "capture/proc_details.h"
 #include "capture/running_tasks.h"
 #include "shim/system.h"
 
@@ -11,6 +12,8 @@ namespace cairn {
 namespace {
 
 using heap::RecordType;
+
+static_assert(heap::kCommandLineBytes == kMaxCommandLineBytes + 1);
 
 constexpr Nanoseconds kSweepInterval = 50 * kMillisecond;
 
@@ -139,6 +142,9 @@ void ShimSource::Prepare(Lane& lane) {
   } else if (record.type == RecordType::kPoolName) {
     writer.thread.pool = ingest_.builder().String(
         AsText(BytesOf(words)).substr(0, std::min(record.bytes, heap::kMaxPoolNameBytes)));
+  } else if (record.type == RecordType::kCommandLinePiece &&
+             writer.command_line.size() < heap::kCommandLineBytes) {
+    writer.command_line += AsText(BytesOf(words)).substr(0, record.bytes);
   } else if (record.type == RecordType::kStackPiece && !words.empty() &&
              (writer.copied_words += words.size()) <=
                  2 * heap::kMaxStackCopyBytes / sizeof(uint64_t)) {
@@ -205,7 +211,8 @@ void ShimSource::Introduce(Lane& lane, Nanoseconds time) {
   Writer& writer = lane.writer;
   if (!writer.image) {
     std::shared_ptr<TracedImage>& image = image_by_pid_[info.pid];
-    if (!image || image->id() != info.image) {
+    const bool is_new_image = !image || image->id() != info.image;
+    if (is_new_image) {
       if (image) End(*image);
       image = std::make_shared<TracedImage>(ingest_, info, tracks_tasks_, built_);
       if (tracks_tasks_) ingest_.Add(NameRecord{time, {info.pid, info.pid}, name, true});
@@ -213,8 +220,19 @@ void ShimSource::Introduce(Lane& lane, Nanoseconds time) {
     writer.image = image;
     writer.thread.process = image->id();
     writer.task = {info.pid, info.tid};
+    if (tracks_tasks_) Describe(writer, is_new_image, time);
   }
   Rename(writer, name, time);
+}
+
+// A new process waits for the recorder at its first stack, so /proc still has it. An exec may come
+// first, though, and so the command line is the shim's own copy.
+void ShimSource::Describe(Writer& writer, bool is_new_image, Nanoseconds time) {
+  const uint32_t pid = writer.task.pid;
+  DetailsRecord details{.time = time, .pid = pid};
+  if (is_new_image) details = ReadProcDetails(pid, time, /*command_line=*/false).value_or(details);
+  details.command_line = SplitCommandLine(std::exchange(writer.command_line, ""));
+  ingest_.Add(details);
 }
 
 void ShimSource::Rename(Writer& writer, std::string_view name, Nanoseconds time) {

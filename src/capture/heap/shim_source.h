@@ -38,6 +38,7 @@ class ShimSource {
     std::shared_ptr<TracedImage> image;  // Null until the lane is opened.
     TaskId task;
     std::string name;
+    std::string command_line;  // Until the lane is opened.
     HeapChanges::Thread thread;
     bool has_id = false;  // A thread enters the profile with its first change.
     LaneStack stack;
@@ -60,6 +61,7 @@ class ShimSource {
   void Prepare(Lane& lane);
   void Handle(Lane& lane, Nanoseconds time);
   void Introduce(Lane& lane, Nanoseconds time);
+  void Describe(Writer& writer, bool is_new_image, Nanoseconds time);
   void Rename(Writer& writer, std::string_view name, Nanoseconds time);
   KnownStack TakeWalk(Lane& lane, Nanoseconds time);
   KnownStack TakeHandOver(Lane& lane, Nanoseconds time);

@@ -61,6 +61,8 @@ void ReadEtl(const Input& input, ProfileBuilder& builder) {
   for (const auto& reader : readers) reader->Finish(end);
   builder.SetFact(facts::kDuration, std::to_string(end));
   builder.SetFact(facts::kMachine, trace.machine);
+  builder.SetFact(facts::kKernel, trace.kernel);
+  NoteDate(builder, trace.date);
   etl::Report(trace, context.stacks, builder);
   if (trace.cut_short) WarnCutShort(builder, input.bytes.size());
   WarnSkipped(builder, unknown, "unknown record");

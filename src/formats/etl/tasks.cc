@@ -16,6 +16,34 @@ void SkipUser(Payload& in) {
   in.Take(authorities * sizeof(uint32_t));
 }
 
+// Windows passes one string, and this is how its C library splits it. Quotes join words. Before a
+// quote, each pair of backslashes stands for one, and an odd one makes the quote a plain character.
+// In the program's name, a backslash is always itself.
+std::vector<std::string> SplitWindowsCommandLine(std::string_view text) {
+  std::vector<std::string> words;
+  for (size_t at = 0; (at = text.find_first_not_of(" \t", at)) != std::string_view::npos;) {
+    std::string& word = words.emplace_back();
+    size_t backslashes = 0;
+    for (bool quoted = false; at < text.size() && (quoted || (text[at] != ' ' && text[at] != '\t'));
+         ++at) {
+      if (text[at] != '"') {
+        word += text[at];
+        backslashes = text[at] == '\\' && words.size() > 1 ? backslashes + 1 : 0;
+        continue;
+      }
+      word.resize(word.size() - (backslashes + 1) / 2);
+      if (std::exchange(backslashes, 0) % 2 == 1) {
+        word += '"';
+      } else if (quoted && text.substr(at + 1).starts_with('"')) {
+        word += text[++at];
+      } else {
+        quoted = !quoted;
+      }
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
 void Tasks::LearnProcess(const Record& record) {
@@ -27,7 +55,10 @@ void Tasks::LearnProcess(const Record& record) {
   SkipUser(in);
   ProcessEntry& process = record.hook == Hook::kProcessStart ? processes_.Begin(pid, record.ticks)
                                                              : ProcessAt(pid, record.ticks);
-  if (process.name.empty()) process.name = in.CString();
+  if (!process.name.empty()) return;
+  process.name = in.CString();
+  process.parent = parent;
+  process.command_line = SplitWindowsCommandLine(in.WideText());
 }
 
 void Tasks::LearnThread(const Record& record) {
@@ -63,7 +94,11 @@ ThreadId Tasks::ThreadAt(uint32_t tid, uint64_t ticks, uint32_t pid) {
   ProcessEntry& process = ProcessAt(pid, ticks);
   if (process.name.empty())
     process.name = pid == 0 ? "Idle" : (pid == kNoTask ? "unknown" : fmt::format(":{}", pid));
-  if (!process.id) process.id = builder_.AddProcess({pid, process.name});
+  if (!process.id)
+    process.id = builder_.AddProcess({.pid = pid,
+                                      .name = process.name,
+                                      .parent = process.parent,
+                                      .command_line = process.command_line});
   process_of_.push_back(&process);
   return *(thread.id = builder_.AddThread(
                {tid, *process.id, thread.name.empty() ? process.name : thread.name}));

@@ -12,6 +12,8 @@ class Tasks {
  public:
   struct ProcessEntry {
     std::string name;
+    std::optional<uint32_t> parent;
+    std::vector<std::string> command_line;
     std::optional<ProcessId> id;
   };
 

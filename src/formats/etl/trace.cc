@@ -198,6 +198,7 @@ void Trace::ReadRecords(ByteReader in, Record common, bool whole) {
 
 void Trace::ReadFileHeader(const Record& record) {
   constexpr uint64_t kFileTimesPerSecond = 10'000'000;
+  constexpr uint64_t kUnixEpoch = 11'644'473'600 * kFileTimesPerSecond;  // They count from 1601.
   constexpr size_t kTimeZoneBytes = 176;
   enum Clock : uint8_t { kCounter = 1, kFileTime = 2, kCycles = 3 };
   Payload in(record);
@@ -217,8 +218,10 @@ void Trace::ReadFileHeader(const Record& record) {
   if (clock == kFileTime) ticks_per_second_ = kFileTimesPerSecond;
   if (begin != 0 && end > begin)
     duration = (end - begin) * (kSecond / kFileTimesPerSecond) & INT64_MAX;
-  machine = fmt::format("Windows {}.{}.{}, {}", version & UINT8_MAX, version >> 8 & UINT8_MAX,
-                        build, Counted(cpus, "CPU"));
+  if (begin > kUnixEpoch && begin - kUnixEpoch < INT64_MAX / (kSecond / kFileTimesPerSecond))
+    date = (begin - kUnixEpoch) * (kSecond / kFileTimesPerSecond);
+  kernel = fmt::format("Windows {}.{}.{}", version & UINT8_MAX, version >> 8 & UINT8_MAX, build);
+  machine = fmt::format("{}, {}", kernel, Counted(cpus, "CPU"));
 }
 
 Nanoseconds Trace::Length(uint64_t ticks) const {

@@ -23,6 +23,8 @@ class Trace {
   }
 
   std::string machine;
+  std::string kernel;
+  Nanoseconds date = 0;  // Of its start, since the Unix epoch. Zero if it is not known.
   Nanoseconds duration = 0;
   uint64_t lost_events = 0;
   uint64_t lost_buffers = 0;

@@ -89,6 +89,8 @@ class Reader {
       for (const Entry& entry : threads_)
         include(ColumnOf(entry.thread["markers"], "startTime"), entry.clock_offset);
     }
+    const double epoch_ms = profile_["meta"]["startTime"].Number();
+    if (!range_.empty()) NoteDate(builder_, RoundedValue((epoch_ms + range_.start) * kMillisecond));
     builder_.SetFact(facts::kDuration, std::to_string(range_.SinceStart(range_.end)));
   }
 

@@ -61,6 +61,10 @@ class Replay {
 
   void Finish() {
     samples_.Finish();
+    if (const Nanoseconds start = samples_.start().value_or(0);
+        start != 0 && header_.clock_to_date) {
+      NoteDate(ingest_.builder(), start + *header_.clock_to_date);
+    }
     local_names_.Apply();
     NameFrames(ingest_.builder(), ingest_.modules());
   }
@@ -108,6 +112,8 @@ void ReadPerfData(const Input& input, ProfileBuilder& builder) {
   input.Release();
   started().Finish();
   if (!header.command.empty()) builder.SetFact(facts::kCommand, header.command);
+  if (!header.host.empty()) builder.SetFact(facts::kHost, header.host);
+  if (!header.kernel_release.empty()) builder.SetFact(facts::kKernel, header.kernel_release);
   if (!header.architecture.empty()) {
     builder.SetFact(facts::kMachine,
                     fmt::format("Linux {} {}", header.kernel_release, header.architecture));

@@ -13,11 +13,13 @@ namespace {
 enum Feature : uint8_t {
   kTracingFeature = 1,
   kBuildIdFeature = 2,
+  kHostFeature = 3,
   kReleaseFeature = 4,
   kArchitectureFeature = 6,
   kCommandFeature = 11,
   kEventNamesFeature = 12,
   kFolderFeature = 24,
+  kClockFeature = 29,
 };
 
 struct Section {
@@ -99,6 +101,14 @@ void Header::ReadFeatures(Bytes file, ByteReader flags) {
 void Header::ReadFeature(uint64_t feature, ByteReader in) {
   switch (feature) {
     case kTracingFeature: tracepoints.merge(ReadTracingData(in)); break;
+    case kHostFeature: host = ReadText(in); break;
+    case kClockFeature: {
+      const auto [version, clock] = in.Read<std::array<uint32_t, 2>>();
+      if (version != 1) break;
+      const auto [date, time] = in.Read<std::array<uint64_t, 2>>();
+      clock_to_date = date - time;
+      break;
+    }
     case kReleaseFeature: kernel_release = ReadText(in); break;
     case kArchitectureFeature: architecture = ReadText(in); break;
     case kEventNamesFeature: ReadEventNames(in); break;

@@ -41,7 +41,10 @@ class Header {
   absl::flat_hash_map<std::string, std::string> build_ids;  // By path.
   std::string architecture;                                 // As uname gives these two.
   std::string kernel_release;
+  std::string host;
   std::string command;
+  // Added to a record's time, it gives the time since the epoch. `perf record -k` leaves it.
+  std::optional<uint64_t> clock_to_date;
 
  private:
   void AddEvent(Bytes attributes, Bytes ids);

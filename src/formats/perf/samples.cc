@@ -48,7 +48,7 @@ const Samples::Source& Samples::SourceOf(size_t event) {
 
 void Samples::AddSample(Bytes record, size_t event) {
   SourceOf(event).reader.ReadSample(record, sample_);
-  if (!std::exchange(started_, true)) ingest_.SetStart(sample_.time);
+  if (!start_) ingest_.SetStart(start_.emplace(sample_.time));
   const perf_event_attr& attributes = header_.events[event].attributes;
   if ((attributes.sample_type & PERF_SAMPLE_PERIOD) == 0 && attributes.freq != 0 &&
       attributes.sample_freq != 0 && IsClock(NameOf(attributes))) {
@@ -146,7 +146,7 @@ void Samples::AddLoss(Bytes record, size_t event) {
   }
   if (loss) event = header_.EventWithId(loss->id).value_or(event);
   if (ingest_.builder().profile().events.empty()) return;
-  ingest_.AddLoss(SourceOf(event).kind.value_or(0), started_ ? time : 0, count);
+  ingest_.AddLoss(SourceOf(event).kind.value_or(0), start_ ? time : 0, count);
   lost_ += count;
 }
 

@@ -22,6 +22,8 @@ class Samples {
   // Adds the samples of this thread that still wait for their user frames.
   void Settle(uint32_t tid);
   void Finish();
+  // The time of the first sample.
+  std::optional<Nanoseconds> start() const { return start_; }
 
  private:
   struct Source {
@@ -48,7 +50,7 @@ class Samples {
   Ingest& ingest_;
   KindNames names_;
   std::deque<Source> sources_;
-  bool started_ = false;
+  std::optional<Nanoseconds> start_;
   PerfSample sample_;
   std::vector<int64_t> values_;
   std::map<uint32_t, std::vector<Pending>> pending_;  // By thread.

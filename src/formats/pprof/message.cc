@@ -85,6 +85,8 @@ Message::Message(Bytes bytes) : whole(AsText(bytes)) {
         in_part = false;
       } else if (in.wire_type() == Wire::varint && (field == kDurationNanos || field == kPeriod)) {
         (field == kPeriod ? period : duration) = in.get_uint64();
+      } else if (in.wire_type() == Wire::varint && field == kTimeNanos) {
+        date = in.get_uint64();
       } else {
         in.skip();
       }

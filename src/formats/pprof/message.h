@@ -19,6 +19,7 @@ enum ProfileField : uint8_t {
   kLocation = 4,
   kFunction = 5,
   kString = 6,
+  kTimeNanos = 9,
   kDurationNanos = 10,
   kPeriodType = 11,
   kPeriod = 12,
@@ -80,6 +81,7 @@ struct Message {
   absl::flat_hash_map<uint64_t, Numbers> functions;
   std::vector<std::string_view> strings;
   uint64_t main_mapping = 0;
+  uint64_t date = 0;
   uint64_t duration = 0;
   Numbers period_type{};
   uint64_t period = 0;

@@ -44,6 +44,7 @@ class Reader {
       }
       Add(kind);
     }
+    NoteDate(builder_, message_.date);
     builder_.SetFact(facts::kDuration, std::to_string(message_.duration & INT64_MAX));
     if (message_.cut_short || message_.strings.empty()) {
       WarnCutShort(builder_, message_.whole.size());

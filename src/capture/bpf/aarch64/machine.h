@@ -1,6 +1,8 @@
 // What the programs need to know about aarch64.
 #pragma once
 
+#include "capture/bpf/common.h"
+
 // This layout is part of the ptrace interface, so it needs no relocation.
 struct user_registers {
   __u64 general[CAIRN_FAST_REGISTERS];  // The last is sp.

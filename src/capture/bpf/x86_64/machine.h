@@ -1,6 +1,8 @@
 // What the programs need to know about x86-64.
 #pragma once
 
+#include "capture/bpf/common.h"
+
 // This layout is part of the ptrace interface, so it needs no relocation.
 struct user_registers {
   __u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;

@@ -1,0 +1,14 @@
+// What every part of the BPF programs needs.
+#pragma once
+
+// libbpf's headers need the kernel's types first.
+// clang-format off
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+// clang-format on
+
+#include "capture/bpf/kernel_types.h"
+#include "capture/bpf/protocol.h"
+
+const volatile struct cairn_settings settings;
