@@ -1,6 +1,7 @@
 #include <re2/re2.h>
 #include <unistd.h>
 
+#include "profile/scan.h"
 #include "support/foreign_file.h"
 #include "support/made_profile.h"
 
@@ -79,7 +80,7 @@ TEST_F(Exports, TrimmingLeavesNoTraceOfTheRest) {
       trimmed.strings,
       testing::Each(testing::Not(testing::AnyOf(HasSubstr("secret"), HasSubstr("out.txt")))));
   EXPECT_EQ(trimmed.threads.size(), 1);
-  EXPECT_EQ(trimmed.events[0].times[0], 0);
+  EXPECT_EQ(Gather(trimmed.events[0]).times[0], 0);
   for (const std::string format : {"firefox", "pprof", "cairn"}) {
     EXPECT_THAT(FoldedLines(Export(format, {"--from", "100"})), ElementsAre()) << format;
   }

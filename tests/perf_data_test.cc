@@ -2,6 +2,7 @@
 #include <re2/re2.h>
 #include <zstd.h>
 
+#include "profile/scan.h"
 #include "support/foreign_file.h"
 
 namespace cairn::test {
@@ -57,7 +58,7 @@ TEST_F(PerfRecordings, WalksStackCopiesAsPerfDoes) {
     }
   }
   const Profile profile = OpenProfile(Path("perf.data"), {});
-  const EventTable& samples = profile.events.at(0);
+  const EventTable samples = Gather(profile.events.at(0));
   ASSERT_EQ(samples.size(), theirs.size());
   size_t compared = 0;
   for (size_t row = 0; row < samples.size(); ++row) {

@@ -23,7 +23,7 @@ class Reading : public Recording {
     Add(3, worker, {"run", "parse", "a;b\x1b[31m"});
     Add(1, other, {"lost"}, StackEnd::kNoUnwindInfo);
     std::ofstream file(Path("profile.cairn"));
-    ProfileWriter([&](Bytes bytes) { file << AsText(bytes); }).Finish(builder_);
+    ProfileWriter::WriteAll(builder_, [&](Bytes bytes) { file << AsText(bytes); });
   }
 
   void Add(int count, ThreadId thread, const Words& names, StackEnd end = StackEnd::kRoot) {
@@ -173,7 +173,9 @@ TEST(FlameGraph, KeepsNamesAsTextAndWidthsInProportion) {
   const Profile profile =
       MadeProfile().Add(3, "main;<b>&\xff\xef\xbf\xbf\x1bé").Add(1, "main").Finish();
   const View view(profile, {});
-  const std::string svg = FlameGraphSvg(WeightedPaths(view), view.weight(), "</text>");
+  CallPaths paths(profile);
+  GroupTree tree(view, paths, Grouping::OfCalls(false));
+  const std::string svg = FlameGraphSvg(tree, "</text>");
   EXPECT_THAT(svg, HasSubstr(">&lt;/text&gt;</text>"));
   EXPECT_THAT(svg, HasSubstr("<title>&lt;b&gt;&amp;?????é (3 samples, 75.00%) in app</title>"));
   EXPECT_THAT(svg, testing::AllOf(HasSubstr(R"(width="1180.00")"), HasSubstr(R"(width="885.00")")));

@@ -1,5 +1,6 @@
-// Usage: large_profile_benchmark FILE EVENTS STACKS
-// Writes a recording of samples that fall at random on stacks of about 30 frames.
+// Usage: large_profile_benchmark FILE EVENTS STACKS [CSV]
+// Writes a recording of samples that fall at random on stacks of about 30 frames. CSV gets the same
+// events, for another tool to group.
 #include <fmt/core.h>
 
 #include <fstream>
@@ -38,7 +39,7 @@ std::vector<StackId> MakeStacks(ProfileBuilder& builder, size_t count, std::mt19
   return stacks;
 }
 
-void Write(const std::string& path, size_t events, size_t stack_count) {
+void Write(const std::string& path, size_t events, size_t stack_count, std::FILE* csv) {
   std::mt19937 random(1);
   ProfileBuilder builder;
   builder.SetFact(facts::kCapture, "kernel");
@@ -54,16 +55,22 @@ void Write(const std::string& path, size_t events, size_t stack_count) {
   for (size_t i = 1; i <= events; ++i) {
     time += random() % (2 * kMillisecond / kThreads);
     const auto thread = static_cast<ThreadId>(random() % kThreads);
-    builder.AddEvent(kind, {time, thread, stacks[random() % stacks.size()], thread, period});
-    if (i % (kThreads * 1000) == 0) writer.Drain(builder);
+    const StackId stack = stacks[random() % stacks.size()];
+    builder.AddEvent(kind, {time, thread, stack, thread, period});
+    if (csv != nullptr) fmt::print(csv, "{},{},{},{},{}\n", time, thread, stack, thread, period[0]);
+    if (i % (kThreads * 1000) == 0) writer.Write(builder.TakePart());
   }
-  writer.Finish(builder);
+  writer.Write(builder.TakePart());
+  writer.Finish();
 }
 
 }  // namespace
 }  // namespace cairn
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
-  cairn::Write(argv[1], std::stoull(argv[2]), std::stoull(argv[3]));
+  if (argc != 4 && argc != 5) return 2;
+  std::FILE* csv = argc == 5 ? std::fopen(argv[4], "we") : nullptr;
+  if (argc == 5 && csv == nullptr) return 1;
+  cairn::Write(argv[1], std::stoull(argv[2]), std::stoull(argv[3]), csv);
+  return csv != nullptr && std::fclose(csv) != 0 ? 1 : 0;
 }

@@ -2,11 +2,10 @@
 
 #include <numeric>
 
-#include "analysis/butterfly.h"
-#include "analysis/difference.h"
-#include "analysis/hot_functions.h"
-#include "analysis/summary_table.h"
-#include "analysis/timeline.h"
+#include "analysis/query/group_tree.h"
+#include "analysis/stacks/difference.h"
+#include "analysis/stacks/hot_functions.h"
+#include "analysis/time/timeline.h"
 #include "support/made_profile.h"
 #include "support/property.h"
 
@@ -55,14 +54,27 @@ uint64_t Sum(const auto& items, auto weight) {
   return sum;
 }
 
+std::vector<GroupTree::GroupId> AllGroups(GroupTree& tree) {
+  std::vector<GroupTree::GroupId> groups = {GroupTree::kRoot};
+  for (size_t i = 0; i < groups.size(); ++i) {
+    std::ranges::copy(tree.ChildrenOf(groups[i]), std::back_inserter(groups));
+  }
+  return groups;
+}
+
 TEST(Agreement, SelfWeightsAddUpInEveryView) {
   ExpectProperty([] {
     const Random random;
     const View view(random.profile, AnyTransforms());
     const WeightedPaths weighted(view);
     RC_ASSERT(Sum(HotFunctions(weighted), &FunctionWeight::self) == random.total);
-    RC_ASSERT(Sum(CallTree::TopDown(weighted).nodes(), &CallTree::Node::self) == random.total);
-    RC_ASSERT(Sum(CallTree::Inverted(weighted).nodes(), &CallTree::Node::self) == random.total);
+    for (const bool inverted : {false, true}) {
+      CallPaths paths(view.profile());
+      GroupTree tree(view, paths, Grouping::OfCalls(inverted));
+      const uint64_t counted = tree.CountGroups();
+      RC_ASSERT(Sum(AllGroups(tree), [&](auto id) { return tree.SelfOf(id); }) == random.total);
+      RC_ASSERT(AllGroups(tree).size() == counted + 1);
+    }
 
     const Random other;
     const Difference difference(WeightedPaths(View(other.profile, {})), weighted, false);
@@ -81,21 +93,24 @@ TEST(Agreement, EveryGroupingAddsUp) {
   ExpectProperty([] {
     const Random random;
     const View view(random.profile, AnyTransforms());
-    Words by = {*rc::gen::elementOf(TableKeyNames(view.table().kind))};
+    Words by = {*rc::gen::elementOf(TableKeyNames(view.kind()))};
     for (const std::string& name : SomeOf({"stack", "thread", "cpu", "module", "function"})) {
       if (std::ranges::count(by, name) == 0) by.push_back(name);
     }
-    const SummaryTable table(view,
-                             {by, {"weight"}, *rc::gen::element<std::string>("max", by.back())});
-    const auto own = [&](SummaryTable::GroupId group) {
+    CallPaths paths(view.profile());
+    GroupTree table(view, paths,
+                    {.by = by,
+                     .columns = {"weight"},
+                     .sort = *rc::gen::element<std::string>("max", by.back())});
+    const auto own = [&](GroupTree::GroupId group) {
       return static_cast<uint64_t>(
-          std::get<int64_t>(table.ValueOf(group, 0, SummaryTable::Scope::kOwn)));
+          std::get<int64_t>(table.ValueOf(group, 0, GroupTree::kRoot, GroupTree::Scope::kOwn)));
     };
     RC_ASSERT(Sum(table.Rows(), own) == random.total);
     std::set<Words> distinct;
-    for (const auto row : table.Rows()) distinct.insert(table.KeysOf(row));
+    for (const auto row : table.Rows()) distinct.insert(table.LabelsTo(row));
     for (const Words& keys : distinct) RC_ASSERT(keys.size() == by.size());
-    for (SummaryTable::GroupId group = 0; group < table.groups().size(); ++group) {
+    for (const GroupTree::GroupId group : AllGroups(table) | std::views::drop(1)) {
       const uint64_t below =
           Sum(table.ChildrenOf(group), [&](auto id) { return table.WeightOf(id); });
       RC_ASSERT(table.WeightOf(group) == own(group) + below);
@@ -104,16 +119,14 @@ TEST(Agreement, EveryGroupingAddsUp) {
 }
 
 // The weight of a function's nodes that have no such node above them, and of all its own work.
-std::pair<uint64_t, uint64_t> WeightsIn(const CallTree& tree, const std::vector<Symbol>& symbols,
-                                        const std::string& name) {
+std::pair<uint64_t, uint64_t> WeightsIn(GroupTree&& tree, const std::string& name) {
   std::pair<uint64_t, uint64_t> weights;
-  std::vector<bool> inside(tree.nodes().size());
-  for (CallTree::NodeId id = 1; id < inside.size(); ++id) {
-    const CallTree::Node& node = tree.nodes()[id];
-    const bool matches = symbols[node.symbol].name == name;
-    inside[id] = matches || inside[node.parent];
-    if (matches && !inside[node.parent]) weights.first += node.total;
-    if (matches) weights.second += node.self;
+  std::map<GroupTree::GroupId, bool> inside;
+  for (const GroupTree::GroupId id : AllGroups(tree) | std::views::drop(1)) {
+    const bool matches = tree.NameOf(id) == name;
+    inside[id] = matches || inside[tree.ParentOf(id)];
+    if (matches && !inside[tree.ParentOf(id)]) weights.first += tree.WeightOf(id);
+    if (matches) weights.second += tree.SelfOf(id);
   }
   return weights;
 }
@@ -122,19 +135,24 @@ TEST(Agreement, ATreeItsInversionAndTheButterfly) {
   ExpectProperty([] {
     const Random random;
     const std::string name = *rc::gen::element<std::string>("a", "c");
-    const WeightedPaths weighted(View(random.profile, {}));
-    const Butterfly butterfly(weighted, name);
-    RC_ASSERT(butterfly.total == Sum(random.samples, [&](const Sample& sample) {
+    const View view(random.profile, {});
+    CallPaths paths(random.profile);
+    const auto [total, self] = WeightsIn(GroupTree(view, paths, Grouping::OfCalls(false)), name);
+    RC_ASSERT(total == Sum(random.samples, [&](const Sample& sample) {
                 return std::ranges::count(sample.names, name) > 0 ? sample.count : 0;
               }));
-    const std::pair weights(butterfly.total, butterfly.self);
-    RC_ASSERT(WeightsIn(CallTree::TopDown(weighted), weighted.paths.symbols(), name) == weights);
-    RC_ASSERT(WeightsIn(CallTree::Inverted(weighted), weighted.paths.symbols(), name) == weights);
-    RC_ASSERT(butterfly.callers.nodes()[CallTree::kRoot].total == butterfly.total);
-    RC_ASSERT(butterfly.callees.nodes()[CallTree::kRoot].total == butterfly.total - butterfly.self);
+    RC_ASSERT(WeightsIn(GroupTree(view, paths, Grouping::OfCalls(true)), name) ==
+              std::pair(total, self));
+    const auto side = [&](bool callers) {
+      const Grouping grouping{
+          .by = {"stack"}, .inverted = callers, .base = name, .as_call_tree = true};
+      return GroupTree(view, paths, grouping).WeightOf(GroupTree::kRoot);
+    };
+    RC_ASSERT(side(true) == total);
+    RC_ASSERT(side(false) == total - self);
 
     const View started(random.profile, {.transforms = {.start_at = name}});
-    RC_ASSERT(WeightedPaths(started).total == butterfly.total);
+    RC_ASSERT(WeightedPaths(started).total == total);
   });
 }
 

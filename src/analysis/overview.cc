@@ -1,11 +1,9 @@
 #include "analysis/overview.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 
-#include "analysis/stack_breaks.h"
-#include "analysis/view.h"
+#include "analysis/health/stack_breaks.h"
+#include "analysis/query/cells.h"
 #include "analysis/waits.h"
 #include "profile/facts.h"
 
@@ -17,14 +15,16 @@ std::vector<Nanoseconds> CpuByThread(const Profile& profile, const Selection& se
                                      const EventFilter& filter) {
   std::vector<Nanoseconds> cpu(profile.threads.size());
   const bool by_function = !selection.focus.empty() || !selection.ignore.empty();
-  const EventTable* samples = profile.FindEvents(kProfileEvent);
+  const EventSet* samples = profile.FindEvents(kProfileEvent);
   const auto add = [&](ThreadId thread, Nanoseconds time) { cpu[thread] += time; };
   if ((!by_function || samples == nullptr) && ForEachRun(profile, filter, add)) return cpu;
-  for (const EventTable& table : profile.events) {
-    const Column<int64_t>* times = CpuTimeOf(table);
-    if (times == nullptr || (samples != nullptr && &table != samples)) continue;
-    filter.ForEachRow(table, [&](size_t row) { cpu[table.threads[row]] += (*times)[row]; });
-    break;
+  for (const EventSet& events : profile.events) {
+    if (!CpuFieldOf(events.kind) || (samples != nullptr && &events != samples)) continue;
+    Selection by_cpu = selection;
+    by_cpu.event = events.kind.name;
+    by_cpu.weight = kCpuField;
+    by_cpu.from = filter.from();
+    return ThreadWeights(View(profile, by_cpu));
   }
   return cpu;
 }
@@ -37,8 +37,7 @@ std::vector<ProcessTotal> Processes(const Profile& profile, const Selection& sel
     if (!filter.HasThread(id)) continue;
     const Thread& thread = profile.threads[id];
     ProcessTotal& total = totals[thread.process];
-    total.pid = profile.processes[thread.process].pid;
-    total.name = profile.processes[thread.process].name;
+    total.id = thread.process;
     total.cpu += cpu[id];
     total.threads.push_back({thread.tid, thread.name, cpu[id]});
   }
@@ -70,17 +69,16 @@ void AddUnmarkedBreaks(const View& view, bool all_kinds, StackHealth& health) {
   const Profile& profile = view.profile();
   const StackBreaks breaks(profile);
   const std::vector<StackEnd> ends = profile.StackEnds();
-  for (const EventTable& table : profile.events) {
-    if (!all_kinds && &table != &view.table()) continue;
-    const Weight weight(table, kCountField);
-    view.filter().ForEachRow(table, [&](size_t row) {
-      const StackId stack = table.stacks[row];
-      if (ends[stack] != StackEnd::kRoot) return;
-      const Break found = breaks.Of(table.threads[row], stack);
-      if (!found.broken()) return;
-      health.broken += weight.Of(row);
-      health.broken_by_cause[found.end] += weight.Of(row);
-    });
+  for (const EventSet& events : profile.events) {
+    if (!all_kinds && &events != &view.events()) continue;
+    const Cells cells = SumByThreadAndStack(view.Counting(events));
+    for (size_t cell = 0; cell < cells.size(); ++cell) {
+      const StackId stack = cells.examples.stacks[cell];
+      const Break found = breaks.Of(cells.examples.threads[cell], stack);
+      if (ends[stack] != StackEnd::kRoot || !found.broken()) continue;
+      health.broken += cells.WeightOf(cell);
+      health.broken_by_cause[found.end] += cells.WeightOf(cell);
+    }
   }
 }
 
@@ -110,15 +108,10 @@ Overview Summarize(const Profile& profile, const Selection& selection) {
   Overview overview;
   std::vector<uint64_t> counts(profile.stacks.size());
   for (KindId kind = 0; kind < profile.events.size(); ++kind) {
-    const EventTable& table = profile.events[kind];
-    if (!selection.event.empty() && &table != &view.table()) continue;
-    const Weight weight(table, kCountField);
-    EventTotal& total =
-        overview.events.emplace_back(EventTotal{table.kind.name, 0, profile.LostOf(kind)});
-    filter.ForEachRow(table, [&](size_t row) {
-      total.count += weight.Of(row);
-      counts[table.stacks[row]] += weight.Of(row);
-    });
+    const EventSet& events = profile.events[kind];
+    if (!selection.event.empty() && &events != &view.events()) continue;
+    const uint64_t count = AddStackWeights(view.Counting(events), counts);
+    overview.events.push_back({events.kind.name, count, profile.LostOf(kind)});
   }
   overview.processes = Processes(profile, selection, filter);
   for (const ProcessTotal& process : overview.processes) overview.cpu += process.cpu;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 
 namespace cairn {
 
@@ -21,8 +21,7 @@ struct ThreadTotal {
 };
 
 struct ProcessTotal {
-  uint32_t pid = 0;
-  std::string name;
+  ProcessId id = 0;
   Nanoseconds cpu = 0;
   std::vector<ThreadTotal> threads;
 };

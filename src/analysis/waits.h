@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 
 namespace cairn {
 

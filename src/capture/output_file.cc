@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "profile/file/recording_file.h"
 
 namespace cairn {
 
@@ -24,6 +25,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     if (file_) temporary_ = pattern;
   }
   if (!file_) Fail("cannot write {}: {}; choose another path with -o", path_, ErrnoText(errno));
+  MarkAsBeingWritten(file_);
   if (!temporary_.empty() && fs::exists(status) && fs::is_directory(path_ + ".old", ignored)) {
     unlink(temporary_.c_str());
     Fail("cannot keep the earlier {0}, since {0}.old is a folder; choose another path with -o",

@@ -50,7 +50,7 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
   if (!sources_.empty()) sources_.push_back(OpenProcDetails(target));
   NoteCommandAndHost(options, builder_);
-  writer_.Drain(builder_);
+  writer_.Write(builder_.TakePart());
 }
 
 Session::~Session() = default;
@@ -113,15 +113,15 @@ bool Session::Pump(Nanoseconds now) {
 
 const RecordTotals& Session::Flush(Nanoseconds now) {
   constexpr Nanoseconds kShedEvery = kSecond / 2;
-  const Profile& profile = builder_.profile();
-  for (const EventTable& table : profile.events) totals_.events += table.size();
-  for (const Loss& loss : profile.losses) totals_.lost += loss.count;
   const StackCounts counts = heap_ ? heap_->stack_counts() : ingest_.stack_counts();
   totals_.stacks = counts.walked;
   totals_.broken = counts.broken;
   const Nanoseconds before = std::exchange(totals_.duration, now - start_.value_or(now));
   builder_.SetFact(facts::kDuration, std::to_string(totals_.duration));
-  writer_.Drain(builder_);
+  SegmentPart part = builder_.TakePart();
+  for (const EventBlock& events : part.events) totals_.events += events.size();
+  for (const Loss& loss : part.losses) totals_.lost += loss.count;
+  writer_.Write(std::move(part));
   if (totals_.duration / kShedEvery != before / kShedEvery) ShedResidentMemory(ingest_);
   totals_.file_bytes = output_.size();
   return totals_;
@@ -143,7 +143,8 @@ RecordTotals Session::Finish() {
   NameFrames(builder_, ingest_.modules());
   for (const std::string& advice : AdviceOnGeneratedCode(builder_.profile())) options_.warn(advice);
   for (const std::string& warning : builder_.profile().warnings) options_.warn(warning);
-  writer_.Finish(builder_);
+  writer_.Write(builder_.TakePart());
+  writer_.Finish();
   totals_.file_bytes = output_.size();
   return totals_;
 }

@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
-#include "analysis/annotation.h"
-#include "analysis/field_text.h"
+#include "analysis/query/field_text.h"
+#include "analysis/stacks/annotation.h"
 #include "base/file_descriptor.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
@@ -66,9 +66,8 @@ class AnnotateCommand : public ReadingCommand {
       }
     }
     if (!json_) return;
-    out.Print(Json::Document({{"event", view.table().kind.name},
-                              {"unit", view.weight().unit()},
-                              {"functions", functions}}));
+    out.Print(Json::Document(
+        {{"event", view.kind().name}, {"unit", view.weight().unit()}, {"functions", functions}}));
   }
 
   static std::string_view ModuleOf(const Profile& profile, const Annotation& annotation) {

@@ -1,7 +1,6 @@
-#include "analysis/butterfly.h"
-
 #include <fmt/format.h>
 
+#include "analysis/stacks/function_calls.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 #include "cli/tree_text.h"
@@ -13,16 +12,49 @@ Json Named(const Symbol& symbol) {
   return Json::Object({{"function", symbol.name}, {"module", symbol.module}});
 }
 
-Json Direct(const CallTree& tree, const std::vector<Symbol>& symbols, const Weight& weight) {
+Json Direct(GroupTree& tree) {
   Json list = Json::Array();
-  for (const CallTree::NodeId id : tree.ChildrenOf(CallTree::kRoot)) {
-    const Symbol& symbol = symbols[tree.nodes()[id].symbol];
+  for (const GroupTree::GroupId id : tree.ChildrenOf(GroupTree::kRoot)) {
+    const Symbol symbol = tree.FrameOf(id);
     list.Push(Named(symbol)
                   .Set("kind", NameOf(symbol.role))
-                  .Set("total", weight.Shown(tree.nodes()[id].total)));
+                  .Set("total", tree.view().weight().Shown(tree.WeightOf(id))));
   }
   return list;
 }
+
+Json AllNodes(GroupTree& tree) {
+  Json list = Json::Array();
+  ForEachNodeAsJson(tree, [&](const Json& node) { list.Push(node); });
+  return list;
+}
+
+// The weights of the function in the middle.
+struct Middle {
+  std::vector<SymbolId> functions;
+  uint64_t selected = 0;  // Of all stacks, with the function or without.
+  uint64_t total = 0;
+  uint64_t self = 0;
+  uint64_t recursive = 0;
+
+  Middle(const Cells& cells, CallPaths& paths, const std::string& pattern) {
+    std::vector<PathId> of_cell(cells.size());
+    for (size_t cell = 0; cell < cells.size(); ++cell) {
+      of_cell[cell] = paths.PathOf(cells.examples.stacks[cell]);
+    }
+    const FunctionCalls calls(paths, pattern);
+    functions = calls.functions();
+    for (size_t cell = 0; cell < cells.size(); ++cell) {
+      const PathId inner = calls.InnermostIn(of_cell[cell]);
+      const uint64_t weight = cells.WeightOf(cell);
+      selected += weight;
+      if (inner == CallPaths::kEmpty) continue;
+      total += weight;
+      self += inner == of_cell[cell] ? weight : 0;
+      recursive += inner != calls.OutermostIn(of_cell[cell]) ? weight : 0;
+    }
+  }
+};
 
 class ButterflyCommand : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
@@ -35,35 +67,40 @@ class ButterflyCommand : public ReadingCommand {
     RequireFunction(profile, function_);
     const View view = Select(profile);
     const Weight& weight = view.weight();
-    const WeightedPaths weighted(view);
-    const std::vector<Symbol>& symbols = weighted.paths.symbols();
-    const Butterfly butterfly(weighted, function_);
+    CallPaths paths(profile);
+    Cells cells = SumByStack(view);
+    const Middle butterfly(cells, paths, function_);
+    Grouping grouping{.by = {"stack"}, .inverted = true, .base = function_, .as_call_tree = true};
+    GroupTree callers(view, paths, grouping, cells);
+    grouping.inverted = false;
+    GroupTree callees(view, paths, grouping, std::move(cells));
+    const std::vector<Symbol>& symbols = paths.symbols();
     if (butterfly.total == 0) Warn(fmt::format("no selected stack holds '{}'", function_));
     if (json_) {
       Json functions = Json::Array();
       for (const SymbolId id : butterfly.functions) functions.Push(Named(symbols[id]));
-      out.Print(Json::Document({{"event", view.table().kind.name},
+      out.Print(Json::Document({{"event", view.kind().name},
                                 {"unit", weight.unit()},
-                                {"selected", weight.Shown(weighted.total)},
+                                {"selected", weight.Shown(butterfly.selected)},
                                 {"function", function_},
                                 {"matches", functions},
                                 {"total", weight.Shown(butterfly.total)},
                                 {"self", weight.Shown(butterfly.self)},
                                 {"recursive", weight.Shown(butterfly.recursive)},
-                                {"callers", Direct(butterfly.callers, symbols, weight)},
-                                {"callees", Direct(butterfly.callees, symbols, weight)},
-                                {"caller_nodes", TreeToJson(butterfly.callers, symbols, weight)},
-                                {"callee_nodes", TreeToJson(butterfly.callees, symbols, weight)}}));
+                                {"callers", Direct(callers)},
+                                {"callees", Direct(callees)},
+                                {"caller_nodes", AllNodes(callers)},
+                                {"callee_nodes", AllNodes(callees)}}));
       return;
     }
-    out.Line(Describe(view, weighted.total));
+    out.Line(Describe(view, butterfly.selected));
     if (butterfly.total == 0) return;
-    PrintTree(butterfly.callers, symbols, weighted.total, lines_, out, "Callers, nearest first");
+    PrintTree(callers, butterfly.selected, lines_, out, "Callers, nearest first");
     out.Line();
     std::vector<std::string_view> names;
     for (const SymbolId id : butterfly.functions) names.emplace_back(symbols[id].name);
-    out.Heading(fmt::format("{:6.2f}% {:6.2f}%  {}", Percent(butterfly.total, weighted.total),
-                            Percent(butterfly.self, weighted.total), fmt::join(names, ", ")));
+    out.Heading(fmt::format("{:6.2f}% {:6.2f}%  {}", Percent(butterfly.total, butterfly.selected),
+                            Percent(butterfly.self, butterfly.selected), fmt::join(names, ", ")));
     out.Line(fmt::format("{:17}{} {}, {} of them its own", "",
                          WithCommas(weight.Shown(butterfly.total)), weight.unit(),
                          WithCommas(weight.Shown(butterfly.self))));
@@ -73,7 +110,7 @@ class ButterflyCommand : public ReadingCommand {
     }
     if (butterfly.self == butterfly.total) return;
     out.Line();
-    PrintTree(butterfly.callees, symbols, weighted.total, lines_, out, "Callees");
+    PrintTree(callees, butterfly.selected, lines_, out, "Callees");
   }
 
   std::string function_;

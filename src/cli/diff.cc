@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "analysis/difference.h"
+#include "analysis/stacks/difference.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
@@ -25,13 +25,20 @@ Json ToJson(const Change& change, const Weight& weight) {
                        {"change", Growth(change, weight)}});
 }
 
+// The CPU time that the first sample stands for, if the events are such samples.
+std::optional<int64_t> FirstPeriodOf(const View& view) {
+  const std::optional<size_t> period = view.kind().FindField(kPeriodField);
+  if (!period || period != CpuFieldOf(view.kind()) || view.empty()) return std::nullopt;
+  EventBlock block;
+  OrderedScan(view.events(), {.columns = Columns().AddField(period)}).Next(block);
+  return block.values[*period][0];
+}
+
 // Counts of samples mean little side by side unless each stands for the same time.
 bool HaveOtherRates(const View& before, const View& after) {
-  const Column<int64_t>* first = before.table().FindValues(kPeriodField);
-  const Column<int64_t>* second = after.table().FindValues(kPeriodField);
-  return first != nullptr && second != nullptr && CpuTimeOf(before.table()) == first &&
-         CpuTimeOf(after.table()) == second && (*first)[0] != (*second)[0] && !before.empty() &&
-         !after.empty();
+  const std::optional<int64_t> first = FirstPeriodOf(before);
+  const std::optional<int64_t> second = FirstPeriodOf(after);
+  return first && second && first != second;
 }
 
 class Diff : public ReadingCommand {
@@ -55,9 +62,9 @@ class Diff : public ReadingCommand {
     const View before = Select(old_profile);
     const Profile new_profile = Open(new_path_);
     const View after = Select(new_profile);
-    if (before.table().kind.name != after.table().kind.name) {
+    if (before.kind().name != after.kind().name) {
       Warn(fmt::format("comparing {} events with {} events; --event chooses one kind",
-                       before.table().kind.name, after.table().kind.name));
+                       before.kind().name, after.kind().name));
     } else if (!normalize_ && after.weight().name() == kCountField &&
                HaveOtherRates(before, after)) {
       Warn("the recordings were sampled at different rates; compare them with --weight cpu");
@@ -77,7 +84,7 @@ class Diff : public ReadingCommand {
                                    {"self", ToJson(function.self, weight)},
                                    {"total", ToJson(function.total, weight)}}));
     }
-    JsonList stacks(Json::Document({{"event", view.table().kind.name},
+    JsonList stacks(Json::Document({{"event", view.kind().name},
                                     {"unit", weight.unit()},
                                     {"total", ToJson(difference.total(), weight)},
                                     {"functions", functions}}),

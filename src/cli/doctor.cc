@@ -1,55 +1,24 @@
-#include "analysis/doctor.h"
+#include "analysis/health/doctor.h"
 
 #include <fmt/format.h>
 
 #include <ranges>
 
-#include "analysis/field_text.h"
+#include "analysis/health/doctor_json.h"
+#include "analysis/query/field_text.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 
 namespace cairn {
 namespace {
 
-Json& WithTally(Json&& object, const StackTally& tally) {
-  return object.Set("stacks", tally.stacks)
-      .Set("whole", tally.whole())
-      .Set("repaired", tally.repaired)
-      .Set("broken", tally.broken);
-}
-
-Json ListOf(const std::vector<std::string>& texts) {
-  Json list = Json::Array();
-  for (const std::string& text : texts) list.Push(text);
-  return list;
-}
-
-Json ToJson(const View& view, const DoctorReport& report) {
-  const Profile& profile = view.profile();
+Json ReportToJson(const View& view, const DoctorReport& report) {
   Json threads = Json::Array();
-  for (const ThreadHealth& health : report.threads) {
-    const Thread& thread = profile.threads[health.thread];
-    threads.Push(WithTally(Json::Object({{"pid", profile.processes[thread.process].pid},
-                                         {"tid", thread.tid},
-                                         {"name", thread.name}}),
-                           health));
-  }
+  for (const ThreadHealth& health : report.threads) threads.Push(ToJson(view.profile(), health));
   Json findings = Json::Array();
-  for (const Diagnosis& found : report.findings) {
-    findings.Push(Json::Object({{"function", found.function},
-                                {"module", found.module},
-                                {"stacks", found.stacks},
-                                {"weight", view.weight().Shown(found.weight)},
-                                {"cause", found.cause},
-                                {"probable", found.probable},
-                                {"detail", found.detail},
-                                {"evidence", ListOf(found.evidence)},
-                                {"source", found.source.empty() ? Json() : Json(found.source)},
-                                {"repaired", found.repaired},
-                                {"fix", found.fix},
-                                {"directives", ListOf(found.directives)}}));
-  }
-  return WithTally(Json::Document({}), report).Set("threads", threads).Set("findings", findings);
+  for (const Diagnosis& found : report.findings) findings.Push(ToJson(found, view.weight()));
+  Json document = Json::Document({});
+  return SetTally(report, document).Set("threads", threads).Set("findings", findings);
 }
 
 std::string Share(uint64_t part, uint64_t whole) {
@@ -69,7 +38,7 @@ class DoctorCommand : public ReadingCommand {
   void Present(const Profile& profile, Output& out) override {
     const View view = Select(profile);
     const DoctorReport report = Diagnose(view, {{symbol_folders_}, all_});
-    if (json_) return out.Print(ToJson(view, report));
+    if (json_) return out.Print(ReportToJson(view, report));
     out.Prose(fmt::format("{}: {} whole, {} repaired, {} broken ({})",
                           Counted(report.stacks, "stack"), WithCommas(report.whole()),
                           WithCommas(report.repaired), WithCommas(report.broken),

@@ -2,8 +2,8 @@
 
 #include <ranges>
 
-#include "analysis/event_order.h"
-#include "analysis/field_text.h"
+#include "analysis/query/event_order.h"
+#include "analysis/query/field_text.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 
@@ -16,21 +16,20 @@ class EventPrinter {
   explicit EventPrinter(const Profile& profile)
       : profile_(profile), ends_(profile.StackEnds()), frame_texts_(profile.frames.size()) {}
 
-  std::string Text(const EventTable& table, size_t row) {
-    const Thread& thread = profile_.threads[table.threads[row]];
-    const Nanoseconds time = table.times[row];
+  std::string Text(const EventKind& kind, const EventBlock& block, size_t row) {
+    const Thread& thread = profile_.threads[block.threads[row]];
+    const Nanoseconds time = block.times[row];
     std::string text =
         fmt::format("{} {}/{} ", thread.name, profile_.processes[thread.process].pid, thread.tid);
-    if (table.cpus[row] != kNoCpu) text += fmt::format("[{:03}] ", table.cpus[row]);
-    text += fmt::format("{}.{:06}: {}:", time / kSecond, time % kSecond / kMicrosecond,
-                        table.kind.name);
-    for (size_t i = 0; i < table.values.size(); ++i) {
-      const Field& field = table.kind.fields[i];
+    if (block.cpus[row] != kNoCpu) text += fmt::format("[{:03}] ", block.cpus[row]);
+    text += fmt::format("{}.{:06}: {}:", time / kSecond, time % kSecond / kMicrosecond, kind.name);
+    for (size_t i = 0; i < block.values.size(); ++i) {
+      const Field& field = kind.fields[i];
       text +=
-          fmt::format(" {}={}", field.name, FieldText(profile_, field.type, table.values[i][row]));
+          fmt::format(" {}={}", field.name, FieldText(profile_, field.type, block.values[i][row]));
     }
     text = Printable(text) + '\n';
-    const StackId stack = table.stacks[row];
+    const StackId stack = block.stacks[row];
     for (StackId id = stack; id >= kFirstStack; id = profile_.stacks[id].caller) {
       text += FrameText(profile_.stacks[id].frame);
     }
@@ -40,29 +39,29 @@ class EventPrinter {
     return text + '\n';
   }
 
-  Json ToJson(const EventTable& table, size_t row) const {
+  Json ToJson(const EventKind& kind, const EventBlock& block, size_t row) const {
     Json fields = Json::Object();
-    for (size_t i = 0; i < table.values.size(); ++i) {
-      const auto& [name, type] = table.kind.fields[i];
-      const int64_t value = table.values[i][row];
+    for (size_t i = 0; i < block.values.size(); ++i) {
+      const auto& [name, type] = kind.fields[i];
+      const int64_t value = block.values[i][row];
       fields.Set(name, IsAmount(type) ? Json(value) : Json(FieldText(profile_, type, value)));
     }
     Json frames = Json::Array();
-    for (StackId id = table.stacks[row]; id >= kFirstStack; id = profile_.stacks[id].caller) {
+    for (StackId id = block.stacks[row]; id >= kFirstStack; id = profile_.stacks[id].caller) {
       AddFrame(profile_.stacks[id].frame, frames);
     }
-    const Thread& thread = profile_.threads[table.threads[row]];
+    const Thread& thread = profile_.threads[block.threads[row]];
     const Process& process = profile_.processes[thread.process];
-    return Json::Object({{"time_s", InUnits(table.times[row], kSecond)},
-                         {"event", table.kind.name},
+    return Json::Object({{"time_s", InUnits(block.times[row], kSecond)},
+                         {"event", kind.name},
                          {"process", process.name},
                          {"pid", process.pid},
                          {"thread", thread.name},
                          {"tid", thread.tid},
-                         {"cpu", table.cpus[row] == kNoCpu ? Json() : Json(table.cpus[row])},
+                         {"cpu", block.cpus[row] == kNoCpu ? Json() : Json(block.cpus[row])},
                          {"fields", fields},
                          {"stack", frames},
-                         {"stack_end", TextOf(ends_[table.stacks[row]]).token}});
+                         {"stack_end", TextOf(ends_[block.stacks[row]]).token}});
   }
 
  private:
@@ -110,14 +109,15 @@ class Dump : public ReadingCommand {
     std::optional<JsonList> list;
     if (json_) list.emplace(Json::Document({}), "events", out);
     uint64_t printed = 0;
-    ForEachEventInOrder(view, selection_.event.empty(), [&](const EventTable& table, size_t row) {
-      if (list) {
-        list->Push(printer.ToJson(table, row));
-      } else {
-        out.Write(printer.Text(table, row));
-      }
-      return ++printed != limit_;
-    });
+    ForEachEventInOrder(view, selection_.event.empty(),
+                        [&](const EventKind& kind, const EventBlock& block, size_t row) {
+                          if (list) {
+                            list->Push(printer.ToJson(kind, block, row));
+                          } else {
+                            out.Write(printer.Text(kind, block, row));
+                          }
+                          return ++printed != limit_;
+                        });
     if (list) list->Finish();
     if (printed == 0) ExplainEmpty(profile);
   }

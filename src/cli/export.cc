@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "analysis/call_tree.h"
-#include "analysis/trim.h"
+#include "analysis/stacks/weighted_paths.h"
+#include "analysis/transform/trim.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/flame_graph_svg.h"
@@ -31,15 +31,10 @@ void WriteFolded(const View& view, CallPaths::Detail detail, Output& out) {
   }
 }
 
-void WriteCairn(Profile profile, const Sink& sink) {
-  ProfileBuilder builder(std::move(profile));
-  ProfileWriter([&](Bytes bytes) { sink(AsText(bytes)); }).Finish(builder);
-}
-
-ExportedSamples SamplesOf(const EventTable& table, const Weight& weight) {
+ExportedSamples SamplesOf(const EventSet& events, const EventTable& table, const Weight& weight) {
   using Unit = ExportedSamples::Unit;
   const Unit other = weight.unit() == "bytes" ? Unit::kBytes : Unit::kCount;
-  return {table, [&weight](size_t row) { return weight.Of(row); }, weight.name(),
+  return {events, table, [&](size_t row) { return weight.Of(table, row); }, weight.name(),
           weight.unit() == "us" ? Unit::kNanoseconds : other};
 }
 
@@ -71,16 +66,20 @@ class Export : public ReadingCommand {
     const auto detail = addresses_ ? CallPaths::Detail::kAddresses : CallPaths::Detail::kFunctions;
     if (format_ == "folded") return WriteFolded(view, detail, out);
     if (format_ == "svg") {
-      return out.Write(
-          FlameGraphSvg(WeightedPaths(view, detail), view.weight(), view.table().kind.name));
+      CallPaths paths(profile, detail);
+      GroupTree tree(view, paths, Grouping::OfCalls(false));
+      return out.Write(FlameGraphSvg(tree, view.kind().name));
     }
     const Sink sink = [&](std::string_view bytes) { out.Write(bytes); };
-    Profile trimmed = Trim(profile, selection_);
-    if (format_ == "cairn") return WriteCairn(std::move(trimmed), sink);
-    const EventTable& table =
-        ChooseTable(trimmed, trimmed.events.empty() ? "" : view.table().kind.name);
-    const Weight weight(table, selection_.weight);
-    const ExportedSamples samples = SamplesOf(table, weight);
+    ProfileBuilder selected = Trim(profile, selection_);
+    if (format_ == "cairn") {
+      return ProfileWriter::WriteAll(selected, [&](Bytes bytes) { sink(AsText(bytes)); });
+    }
+    const Profile trimmed = std::move(selected).Finish();
+    const EventSet& events = ChooseEvents(trimmed, trimmed.events.empty() ? "" : view.kind().name);
+    const EventTable table = Gather(events);
+    const Weight weight(table.kind, selection_.weight);
+    const ExportedSamples samples = SamplesOf(events, table, weight);
     if (format_ == "pprof") return WritePprof(trimmed, samples, sink);
     const auto write = [&](const Sink& to) { WriteFirefoxProfile(trimmed, samples, to); };
     output_.ends_with(".gz") ? WriteGzipped(write, sink) : write(sink);

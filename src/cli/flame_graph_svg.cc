@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "analysis/call_tree.h"
 #include "base/text.h"
 
 namespace cairn {
@@ -19,7 +18,7 @@ constexpr size_t kRowHeight = 17;
 constexpr size_t kTitleHeight = 40;
 
 struct Box {
-  CallTree::NodeId node = 0;
+  GroupTree::GroupId node = 0;
   size_t depth = 0;
   uint64_t left = 0;  // The weight to its left.
 };
@@ -74,16 +73,15 @@ std::string ColorOf(const Symbol& symbol) {
 }
 
 // Siblings stand in the order of their names, so that two graphs can be compared.
-std::vector<Box> LayOut(const CallTree& tree, const std::vector<Symbol>& symbols, double scale) {
+std::vector<Box> LayOut(GroupTree& tree, double scale) {
   std::vector<Box> boxes = {{}};
   for (size_t i = 0; i < boxes.size(); ++i) {
     auto [node, depth, left] = boxes[i];
-    std::vector children(tree.ChildrenOf(node).begin(), tree.ChildrenOf(node).end());
-    std::ranges::stable_sort(children, {}, [&](CallTree::NodeId child) -> const std::string& {
-      return symbols[tree.nodes()[child].symbol].name;
-    });
-    for (const CallTree::NodeId child : children) {
-      const uint64_t total = tree.nodes()[child].total;
+    std::vector<std::pair<std::string, GroupTree::GroupId>> children;
+    for (const auto child : tree.ChildrenOf(node)) children.emplace_back(tree.NameOf(child), child);
+    std::ranges::sort(children);
+    for (const auto& [name, child] : children) {
+      const uint64_t total = tree.WeightOf(child);
       if (static_cast<double>(total) * scale >= kNarrowest)
         boxes.push_back({child, depth + 1, left});
       left += total;
@@ -94,12 +92,11 @@ std::vector<Box> LayOut(const CallTree& tree, const std::vector<Symbol>& symbols
 
 }  // namespace
 
-std::string FlameGraphSvg(const WeightedPaths& weighted, const Weight& weight,
-                          std::string_view title) {
-  const CallTree tree = CallTree::TopDown(weighted);
-  const double scale =
-      (kWidth - 2 * kMargin) / static_cast<double>(std::max<uint64_t>(weighted.total, 1));
-  const std::vector<Box> boxes = LayOut(tree, weighted.paths.symbols(), scale);
+std::string FlameGraphSvg(GroupTree& tree, std::string_view title) {
+  const Weight& weight = tree.view().weight();
+  const uint64_t whole = tree.WeightOf(GroupTree::kRoot);
+  const double scale = (kWidth - 2 * kMargin) / static_cast<double>(std::max<uint64_t>(whole, 1));
+  const std::vector<Box> boxes = LayOut(tree, scale);
   const size_t bottom = kTitleHeight + boxes.back().depth * kRowHeight;
   std::string svg = fmt::format(
       R"(<?xml version="1.0" encoding="UTF-8"?>
@@ -109,18 +106,16 @@ std::string FlameGraphSvg(const WeightedPaths& weighted, const Weight& weight,
 <text x="50%" y="24" text-anchor="middle" font-size="16">{2}</text>
 )",
       kWidth, bottom + 2 * kRowHeight, Escaped(title));
-  const Symbol all{"all", "", Role::kProcess};
   for (const auto& [id, depth, left] : boxes) {
-    const CallTree::Node& node = tree.nodes()[id];
-    const Symbol& symbol = id == CallTree::kRoot ? all : weighted.paths.symbols()[node.symbol];
+    const uint64_t total = tree.WeightOf(id);
+    const Symbol symbol = tree.FrameOf(id);
     const std::string name = symbol.Decorated();
     const double x = kMargin + static_cast<double>(left) * scale;
-    const double width = static_cast<double>(node.total) * scale;
+    const double width = static_cast<double>(total) * scale;
     const size_t y = bottom - depth * kRowHeight;
     svg += fmt::format(
         R"(<g><title>{} ({} {}, {:.2f}%){}</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
-        Escaped(name), WithCommas(weight.Shown(node.total)), weight.unit(),
-        Percent(node.total, weighted.total),
+        Escaped(name), WithCommas(weight.Shown(total)), weight.unit(), Percent(total, whole),
         symbol.module.empty() ? "" : " in " + Escaped(symbol.module), x, y, width, kRowHeight - 1,
         ColorOf(symbol));
     if (const auto letters = static_cast<size_t>(width / kLetterWidth); letters > 3) {

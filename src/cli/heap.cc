@@ -1,4 +1,4 @@
-#include "analysis/heap.h"
+#include "profile/heap.h"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <numeric>
 #include <set>
 
+#include "analysis/heap/heap_report.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
-#include "profile/heap.h"
 
 namespace cairn {
 namespace {

@@ -2,8 +2,10 @@
 
 #include <ranges>
 
-#include "analysis/frame_pointer_gap.h"
+#include "analysis/health/frame_pointer_gap.h"
 #include "analysis/overview.h"
+#include "analysis/query/cells.h"
+#include "analysis/query/field_text.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 #include "profile/facts.h"
@@ -20,10 +22,10 @@ double Milliseconds(Nanoseconds time) { return InUnits(time, kMillisecond); }
 // CPU time that the kernel charged to the command, and that no sample stands for.
 std::optional<Nanoseconds> UnsampledCpu(const Profile& profile) {
   const std::optional<uint64_t> charged = facts::Number(profile, facts::kCommandCpu);
-  const EventTable* samples = profile.FindEvents(kProfileEvent);
-  if (!charged || samples == nullptr || CpuTimeOf(*samples) == nullptr) return std::nullopt;
-  Nanoseconds sampled = 0;
-  for (size_t row = 0; row < samples->size(); ++row) sampled += (*CpuTimeOf(*samples))[row];
+  const EventSet* samples = profile.FindEvents(kProfileEvent);
+  if (!charged || samples == nullptr || !CpuFieldOf(samples->kind)) return std::nullopt;
+  const Nanoseconds sampled =
+      TotalWeight(View(profile, {.event = samples->kind.name, .weight = std::string(kCpuField)}));
   return *charged - std::min(*charged, sampled);
 }
 
@@ -44,15 +46,24 @@ std::vector<const Module*> PartlyNamed(const Profile& profile) {
   return modules;
 }
 
-Json ProcessesToJson(const Overview& overview) {
+Json TextOrNull(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
+Json ProcessesToJson(const Profile& profile, const Overview& overview) {
   Json processes = Json::Array();
   for (const ProcessTotal& process : overview.processes) {
     Json threads = Json::Array();
     for (const auto& [tid, name, cpu] : process.threads) {
       threads.Push(Json::Object({{"tid", tid}, {"name", name}, {"cpu_ms", Milliseconds(cpu)}}));
     }
-    processes.Push(Json::Object({{"pid", process.pid},
-                                 {"name", process.name},
+    const Process& known = profile.processes[process.id];
+    Json words = Json::Array();
+    for (const std::string& word : known.command_line) words.Push(word);
+    processes.Push(Json::Object({{"pid", known.pid},
+                                 {"name", known.name},
+                                 {"parent", known.parent ? Json(*known.parent) : Json()},
+                                 {"command_line", words},
+                                 {"cgroup", TextOrNull(known.cgroup)},
+                                 {"container", TextOrNull(known.container)},
                                  {"cpu_ms", Milliseconds(process.cpu)},
                                  {"threads", threads}}));
   }
@@ -88,8 +99,11 @@ Json ToJson(const Profile& profile, const Overview& overview) {
   Json warnings = Json::Array();
   for (const std::string& warning : profile.warnings) warnings.Push(warning);
   Json document = Json::Document({{"duration_s", InUnits(profile.Duration(), kSecond)},
+                                  {"started", TextOrNull(facts::StartedText(profile))},
+                                  {"host", TextOrNull(facts::Text(profile, facts::kHost))},
+                                  {"kernel", TextOrNull(facts::Text(profile, facts::kKernel))},
                                   {"events", events},
-                                  {"processes", ProcessesToJson(overview)},
+                                  {"processes", ProcessesToJson(profile, overview)},
                                   {"stacks", StacksToJson(profile, overview.health)},
                                   {"nameless_modules", nameless},
                                   {"unread_debug_info", unread},
@@ -142,8 +156,9 @@ void PrintHealth(const Profile& profile, const StackHealth& health, Output& out)
   }
 }
 
-void PrintProcesses(const Overview& overview, Output& out) {
+void PrintProcesses(const Profile& profile, const Overview& overview, Output& out) {
   if (overview.processes.empty()) return;
+  const std::vector<std::string> arguments = TellingArguments(profile);
   out.Line();
   out.Heading(fmt::format("{:>9} {:>11}  Process, threads", "ID", "CPU ms"));
   const auto print = [&](uint32_t id, Nanoseconds cpu, std::string_view indent,
@@ -155,7 +170,9 @@ void PrintProcesses(const Overview& overview, Output& out) {
       out.Line(fmt::format("{:23}{}… {} more; --json lists all", "", indent, count - listed));
   };
   for (const ProcessTotal& process : overview.processes | std::views::take(kListedProcesses)) {
-    print(process.pid, process.cpu, "", process.name);
+    const Process& known = profile.processes[process.id];
+    const std::string& telling = arguments[process.id];
+    print(known.pid, process.cpu, "", telling.empty() ? known.name : known.name + " " + telling);
     if (process.threads.size() == 1) continue;
     for (const auto& [tid, name, cpu] : process.threads | std::views::take(kListedThreads)) {
       print(tid, cpu, "  ", name);
@@ -215,6 +232,9 @@ class Info : public ReadingCommand {
       return;
     }
     Print(out, "Command", facts::Text(profile, facts::kCommand));
+    Print(out, "Started", facts::StartedText(profile));
+    Print(out, "Host", facts::Text(profile, facts::kHost));
+    Print(out, "Kernel", facts::Text(profile, facts::kKernel));
     Print(out, "Capture", facts::Text(profile, facts::kCapture));
     Print(out, "Duration", fmt::format("{:.3f} s", InUnits(profile.Duration(), kSecond)));
     std::string_view label = "Events";
@@ -229,7 +249,7 @@ class Info : public ReadingCommand {
     PrintCpu(profile, overview, out);
     PrintHealth(profile, overview.health, out);
     if (gap) PrintGap(*gap, out);
-    PrintProcesses(overview, out);
+    PrintProcesses(profile, overview, out);
     PrintNameless(profile, overview, out);
     PrintUnreadDebugInfo(profile, out);
   }

@@ -9,10 +9,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/progress_line.h"
 
 namespace cairn {
 
 void Complain(std::string_view message) {
+  ProgressLine::Hide();
   std::fputs(fmt::format("cairn: {}\n", Printable(message)).c_str(), stderr);
 }
 
@@ -43,6 +45,7 @@ void Output::RequireWritable() const {
 }
 
 void Output::Write(std::string_view bytes) {
+  if (file_ == stdout) ProgressLine::Hide();
   if (std::fwrite(bytes.data(), 1, bytes.size(), File()) != bytes.size()) {
     FailWithErrno("cannot write {}", name_);
   }

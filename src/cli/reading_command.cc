@@ -2,16 +2,17 @@
 
 #include <filesystem>
 
-#include "analysis/function_pattern.h"
-#include "analysis/transform.h"
+#include "analysis/query/function_pattern.h"
+#include "analysis/transform/transform.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/progress_line.h"
 #include "formats/open.h"
 
 namespace cairn {
 
 void ReadingCommand::DeclareFile(Arguments& arguments, std::string& path) {
-  arguments.Text({"FILE", "", "The recording, or - for standard input"}, path);
+  arguments.Text({"FILE", "", "The recording, a folder of them, or - for standard input"}, path);
 }
 
 void ReadingCommand::Declare(Arguments& arguments) {
@@ -61,6 +62,7 @@ int ReadingCommand::Run() {
     selection_.transforms = {};
   }
   asked_ = selection_;
+  const ProgressLine progress;
   const Profile profile = Open(path_);
   Output out(output_);
   Present(profile, out);
@@ -101,9 +103,8 @@ std::string ReadingCommand::Describe(const View& view, uint64_t total) {
   const Weight& weight = view.weight();
   const std::string amount = WithCommas(weight.Shown(total));
   if (weight.unit() == "samples") return Counted(total, "sample");
-  if (weight.name() == kCountField) return Counted(total, view.table().kind.name + " event");
-  return fmt::format("{}: {} {} ({})", view.table().kind.name, amount, weight.unit(),
-                     weight.name());
+  if (weight.name() == kCountField) return Counted(total, view.kind().name + " event");
+  return fmt::format("{}: {} {} ({})", view.kind().name, amount, weight.unit(), weight.name());
 }
 
 }  // namespace cairn

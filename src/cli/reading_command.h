@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/view.h"
+#include "analysis/query/view.h"
 #include "cli/output.h"
 #include "cli/subcommand.h"
 

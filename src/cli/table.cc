@@ -4,7 +4,7 @@
 #include <queue>
 #include <ranges>
 
-#include "analysis/summary_table.h"
+#include "analysis/query/group_tree.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
@@ -12,8 +12,8 @@
 namespace cairn {
 namespace {
 
-using GroupId = SummaryTable::GroupId;
-using Scope = SummaryTable::Scope;
+using GroupId = GroupTree::GroupId;
+using Scope = GroupTree::Scope;
 
 std::vector<std::string> SplitAtCommas(const std::vector<std::string>& lists) {
   std::vector<std::string> names;
@@ -34,26 +34,27 @@ std::string CsvText(std::string_view name) {
   return cell.find_first_of("\",;") != std::string::npos ? '"' + cell + '"' : cell;
 }
 
-std::string ValueText(const SummaryTable::Value& value, bool with_commas) {
+std::string ValueText(const TableTotals::Value& value, bool with_commas) {
   if (const auto* real = std::get_if<double>(&value)) return fmt::format("{:.2f}", *real);
   const int64_t number = std::get<int64_t>(value);
   return with_commas && number >= 0 ? WithCommas(number) : std::to_string(number);
 }
 
 // How many of each group's children to print. The heaviest come first, but never out of order.
-std::vector<uint32_t> ChooseGroups(const SummaryTable& table, size_t budget) {
-  std::vector<uint32_t> shown(table.groups().size());
-  std::priority_queue<std::pair<uint64_t, GroupId>> next;
+absl::flat_hash_map<GroupId, uint32_t> ChooseGroups(GroupTree& table, size_t budget) {
+  absl::flat_hash_map<GroupId, uint32_t> shown;
+  std::priority_queue<std::tuple<uint64_t, uint32_t, GroupId>> next;
   const auto offer = [&](GroupId parent) {
-    const std::span<const GroupId> children = table.ChildrenOf(parent);
+    const GroupTree::Groups children = table.ChildrenOf(parent);
     if (shown[parent] == children.size()) return;
-    next.emplace(table.WeightOf(children[shown[parent]]), children[shown[parent]]);
+    const GroupId child = children[shown[parent]];
+    next.emplace(table.WeightOf(child), table.FirstOf(child), child);
   };
-  for (offer(SummaryTable::kRoot); budget > 0 && !next.empty(); --budget) {
-    const GroupId group = next.top().second;
+  for (offer(GroupTree::kRoot); budget > 0 && !next.empty(); --budget) {
+    const GroupId group = std::get<2>(next.top());
     next.pop();
-    ++shown[table.groups()[group].parent];
-    offer(table.groups()[group].parent);
+    ++shown[table.ParentOf(group)];
+    offer(table.ParentOf(group));
     offer(group);
   }
   return shown;
@@ -62,9 +63,9 @@ std::vector<uint32_t> ChooseGroups(const SummaryTable& table, size_t budget) {
 class Table : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
     arguments.List({"--by", "COLUMNS",
-                    "Group by these, in order: process, process_name, pid, thread, thread_name, "
-                    "tid, cpu, time, module, function, line, "
-                    "address, stack, or a field of the event"},
+                    "Group by these, in order: process, process_name, pid, parent, command_line, "
+                    "cgroup, container, thread, thread_name, tid, cpu, time, module, function, "
+                    "line, address, stack, or a field of the event"},
                    by_);
     arguments.List({"--columns", "COLUMNS",
                     "Totals to show: count, weight, percent, self, min, mean, max, or such as "
@@ -87,57 +88,61 @@ class Table : public ReadingCommand {
       request_.columns = SplitAtCommas(columns_);
     } else if (!json_ && !csv_ && view.weight().name() == kCountField) {
       request_.columns = {"count", "percent"};
+    } else {
+      request_.columns = {"count", "weight", "percent", "min", "mean", "max"};
     }
-    const SummaryTable table(view, request_);
+    CallPaths paths(profile);
+    GroupTree table(view, paths, request_);
     if (!json_ && !csv_) return PrintText(view, table, out);
     std::vector<GroupId> rows = table.Rows();
     if (limit_ != 0 && limit_ < rows.size()) rows.resize(limit_);
     return csv_ ? PrintCsv(table, rows, out) : PrintJson(view, table, rows, out);
   }
 
-  void PrintCsv(const SummaryTable& table, const std::vector<GroupId>& rows, Output& out) const {
+  void PrintCsv(GroupTree& table, const std::vector<GroupId>& rows, Output& out) const {
     std::vector<std::string> cells;
     for (const TableKey& key : table.keys()) cells.push_back(CsvText(key.name));
     for (const std::string& column : request_.columns) cells.push_back(CsvText(column));
     out.Prose(fmt::format("{}", fmt::join(cells, ",")));
     for (const GroupId row : rows) {
-      cells = table.KeysOf(row);
+      cells = table.LabelsTo(row);
       for (size_t i = 0; i < cells.size(); ++i) {
         if (!table.keys()[i].is_number) cells[i] = CsvText(cells[i]);
       }
       for (size_t i = 0; i < request_.columns.size(); ++i) {
-        cells.push_back(ValueText(table.ValueOf(row, i, Scope::kOwn), false));
+        cells.push_back(ValueText(table.ValueOf(row, i, GroupTree::kRoot, Scope::kOwn), false));
       }
       out.Prose(fmt::format("{}", fmt::join(cells, ",")));
     }
   }
 
-  void PrintJson(const View& view, const SummaryTable& table, const std::vector<GroupId>& rows,
+  void PrintJson(const View& view, GroupTree& table, const std::vector<GroupId>& rows,
                  Output& out) const {
-    const uint64_t total = view.weight().Shown(table.WeightOf(SummaryTable::kRoot));
+    const uint64_t total = view.weight().Shown(table.WeightOf(GroupTree::kRoot));
     JsonList list(
         Json::Document(
-            {{"event", view.table().kind.name}, {"total", total}, {"unit", view.weight().unit()}}),
+            {{"event", view.kind().name}, {"total", total}, {"unit", view.weight().unit()}}),
         "rows", out);
     for (const GroupId row : rows) {
       Json object = Json::Object();
-      const std::vector<std::string> keys = table.KeysOf(row);
+      const std::vector<std::string> keys = table.LabelsTo(row);
       for (size_t i = 0; i < keys.size(); ++i) {
         const TableKey& key = table.keys()[i];
         object.Set(key.name, key.is_number ? Json(int64_t{std::stoll(keys[i])}) : Json(keys[i]));
       }
       for (size_t i = 0; i < request_.columns.size(); ++i) {
-        object.Set(request_.columns[i], std::visit([](auto value) { return Json(value); },
-                                                   table.ValueOf(row, i, Scope::kOwn)));
+        object.Set(request_.columns[i],
+                   std::visit([](auto value) { return Json(value); },
+                              table.ValueOf(row, i, GroupTree::kRoot, Scope::kOwn)));
       }
       list.Push(object);
     }
     list.Finish();
   }
 
-  void PrintText(const View& view, const SummaryTable& table, Output& out) const {
+  void PrintText(const View& view, GroupTree& table, Output& out) const {
     constexpr size_t kDefaultLimit = 60;
-    const std::vector<uint32_t> shown = ChooseGroups(table, limit_ != 0 ? limit_ : kDefaultLimit);
+    const auto shown = ChooseGroups(table, limit_ != 0 ? limit_ : kDefaultLimit);
     std::vector<std::vector<std::string>> lines = {request_.columns};
     lines[0].push_back(fmt::format("{}", fmt::join(request_.by, " › ")));
     struct Pending {
@@ -145,36 +150,36 @@ class Table : public ReadingCommand {
       std::string first_prefix;
       std::string prefix;
     };
-    for (std::vector<Pending> pending = {{SummaryTable::kRoot}}; !pending.empty();) {
+    for (std::vector<Pending> pending = {{GroupTree::kRoot}}; !pending.empty();) {
       const auto [group, first_prefix, prefix] = std::move(pending.back());
       pending.pop_back();
-      const bool is_root = group == SummaryTable::kRoot;
+      const bool is_root = group == GroupTree::kRoot;
       if (!is_root) {
         std::vector<std::string>& cells = lines.emplace_back();
         for (size_t i = 0; i < request_.columns.size(); ++i) {
           cells.push_back(ValueText(table.ValueOf(group, i), true));
         }
-        cells.push_back(first_prefix + table.TextOf(group));
+        cells.push_back(first_prefix + table.LabelOf(group));
       }
-      const std::span<const GroupId> children = table.ChildrenOf(group).first(shown[group]);
+      const auto children = table.ChildrenOf(group) | std::views::take(shown.at(group));
       for (const GroupId child : std::views::reverse(children)) {
         // Within a stack, only a branch indents.
-        const bool flush = is_root || (children.size() == 1 &&
-                                       table.groups()[child].level == table.groups()[group].level);
+        const bool flush =
+            is_root || (children.size() == 1 && table.LevelOf(child) == table.LevelOf(group));
         const bool last = child == children.back();
         pending.push_back({child, prefix + (flush ? "" : (last ? "└ " : "├ ")),
                            prefix + (flush ? "" : (last ? "  " : "│ "))});
       }
     }
-    out.Line(Describe(view, table.WeightOf(SummaryTable::kRoot)));
+    out.Line(Describe(view, table.WeightOf(GroupTree::kRoot)));
     out.Columns(lines);
-    if (const size_t hidden = table.groups().size() - lines.size(); hidden > 0) {
+    if (const size_t hidden = table.CountGroups() + 1 - lines.size(); hidden > 0) {
       out.Prose(
           fmt::format("Left out: {}. Raise --limit, or select less.", Counted(hidden, "row")));
     }
   }
 
-  TableRequest request_;
+  Grouping request_{.outer_keys_have_self = true};
   std::vector<std::string> by_;
   std::vector<std::string> columns_;
   uint64_t limit_ = 0;

@@ -1,10 +1,10 @@
-#include "analysis/timeline.h"
+#include "analysis/time/timeline.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "analysis/field_text.h"
+#include "analysis/query/field_text.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 
@@ -151,7 +151,7 @@ class TimelineCommand : public ReadingCommand {
       processes.Push(describe(Json::Object({{"pid", task.pid}, {"name", task.name}}), process)
                          .Set("threads", threads));
     }
-    return Json::Document({{"event", view.table().kind.name},
+    return Json::Document({{"event", view.kind().name},
                            {"total", weight.Shown(timeline.weight)},
                            {"unit", weight.unit()},
                            {"from_s", Seconds(timeline.from)},

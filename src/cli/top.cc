@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "analysis/hot_functions.h"
+#include "analysis/stacks/hot_functions.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 
@@ -52,7 +52,7 @@ class Top : public ReadingCommand {
                                    {"self", weight.Shown(self)},
                                    {"total", weight.Shown(total)}}));
     }
-    return Json::Document({{"event", view.table().kind.name},
+    return Json::Document({{"event", view.kind().name},
                            {"total", weight.Shown(weighted.total)},
                            {"unit", weight.unit()},
                            {"functions", functions}});

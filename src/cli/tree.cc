@@ -13,18 +13,19 @@ class Tree : public ReadingCommand {
 
   void Present(const Profile& profile, Output& out) override {
     const View view = Select(profile);
-    const WeightedPaths weighted(view);
-    const CallTree tree = inverted_ ? CallTree::Inverted(weighted) : CallTree::TopDown(weighted);
+    CallPaths paths(profile);
+    GroupTree tree(view, paths, Grouping::OfCalls(inverted_));
+    const uint64_t total = tree.WeightOf(GroupTree::kRoot);
     if (json_) {
-      out.Print(
-          Json::Document({{"event", view.table().kind.name},
-                          {"total", view.weight().Shown(weighted.total)},
-                          {"unit", view.weight().unit()},
-                          {"nodes", TreeToJson(tree, weighted.paths.symbols(), view.weight())}}));
-      return;
+      JsonList nodes(Json::Document({{"event", view.kind().name},
+                                     {"total", view.weight().Shown(total)},
+                                     {"unit", view.weight().unit()}}),
+                     "nodes", out);
+      ForEachNodeAsJson(tree, [&](const Json& node) { nodes.Push(node); });
+      return nodes.Finish();
     }
-    out.Line(Describe(view, weighted.total));
-    PrintTree(tree, weighted.paths.symbols(), weighted.total, lines_, out);
+    out.Line(Describe(view, total));
+    PrintTree(tree, total, lines_, out);
   }
 
   bool inverted_ = false;

@@ -1,17 +1,19 @@
 #pragma once
 
-#include "analysis/call_tree.h"
+#include <absl/functional/function_ref.h>
+
+#include "analysis/query/group_tree.h"
 #include "cli/output.h"
 
 namespace cairn {
 
 // Prints the heaviest part of a tree in at most `budget` lines, and sums up the rest. It indents
 // only where the tree branches. Percentages are of `total`.
-void PrintTree(const CallTree& tree, const std::vector<Symbol>& symbols, uint64_t total,
-               size_t budget, Output& out, std::string_view heading = "Function");
+void PrintTree(GroupTree& tree, uint64_t total, size_t budget, Output& out,
+               std::string_view heading = "Function");
 
 // The nodes in depth-first order, each with its depth and its parent's index. The list is flat
 // because JSON parsers refuse to nest as deeply as stacks do.
-Json TreeToJson(const CallTree& tree, const std::vector<Symbol>& symbols, const Weight& weight);
+void ForEachNodeAsJson(GroupTree& tree, absl::FunctionRef<void(const Json&)> visit);
 
 }  // namespace cairn

@@ -1,4 +1,4 @@
-#include "analysis/view.h"
+#include "analysis/query/view.h"
 
 #include <fcntl.h>
 #include <spawn.h>

@@ -14,7 +14,8 @@ using Sink = std::function<void(std::string_view)>;
 struct ExportedSamples {
   enum class Unit : uint8_t { kCount, kNanoseconds, kBytes };
 
-  const EventTable& table;
+  const EventSet& events;
+  const EventTable& table;  // The same, gathered.
   std::function<uint64_t(size_t row)> weight_of;
   std::string weight_name = std::string(kCountField);
   Unit unit = Unit::kCount;

@@ -15,11 +15,9 @@ void Input::Release() const {
 }
 
 KindId FindOrAddKind(ProfileBuilder& builder, EventKind kind) {
-  const std::vector<EventTable>& tables = builder.profile().events;
-  const auto found = std::ranges::find_if(tables, [&](const EventTable& table) {
-    return table.kind.name == kind.name && table.kind.fields == kind.fields;
-  });
-  return found != tables.end() ? found - tables.begin() : builder.AddKind(std::move(kind));
+  const std::vector<EventSet>& sets = builder.profile().events;
+  const auto found = std::ranges::find(sets, kind, &EventSet::kind);
+  return found != sets.end() ? found - sets.begin() : builder.AddKind(std::move(kind));
 }
 
 void NoteDate(ProfileBuilder& builder, Nanoseconds since_epoch) {

@@ -15,6 +15,7 @@
 #include "formats/perf/data.h"
 #include "formats/perf/script.h"
 #include "formats/pprof/reader.h"
+#include "formats/recording_folder.h"
 #include "formats/text_input.h"
 #include "formats/unpack.h"
 #include "ingest/naming.h"
@@ -72,17 +73,6 @@ MappedFile ReadPipe(const FileDescriptor& pipe) {
   }
 }
 
-MappedFile ReadInput(const std::string& path) {
-  const FileDescriptor file(path == "-" ? dup(STDIN_FILENO)
-                                        : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (!file && errno == ENOENT) Fail("no such file; make one with `cairn record -- COMMAND`");
-  if (!file || fstat(file.get(), &status) != 0) Fail("{}", ErrnoText(errno));
-  if (S_ISREG(status.st_mode)) return MappedFile::Private(file);
-  if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode)) Fail("it is not a file or a pipe");
-  return ReadPipe(file);
-}
-
 Profile ReadPlain(const Input& input) {
   if (input.bytes.empty()) Fail("the file is empty");
   if (IsCairnFile(input.bytes)) return ReadCairnFile(input.bytes);
@@ -118,8 +108,16 @@ Profile ReadAny(const Input& input, int layers = 0) {
 }
 
 Profile ReadPath(const std::string& path, const SearchPaths& paths) {
-  const MappedFile file = ReadInput(path);
-  return ReadAny({file.bytes(), paths, /*file_backed=*/true});
+  FileDescriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (!file && errno == ENOENT) Fail("no such file; make one with `cairn record -- COMMAND`");
+  if (!file || fstat(file.get(), &status) != 0) Fail("{}", ErrnoText(errno));
+  if (S_ISDIR(status.st_mode) && path != "-") return ReadRecordingFolder(path);
+  const bool is_pipe = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+  if (!is_pipe && !S_ISREG(status.st_mode)) Fail("it is not a file, a folder or a pipe");
+  const MappedFile content = is_pipe ? ReadPipe(file) : MappedFile::Private(file);
+  if (!is_pipe && IsCairnFile(content.bytes())) return ReadCairnFile(std::move(file));
+  return ReadAny({content.bytes(), paths, /*file_backed=*/true});
 }
 
 }  // namespace

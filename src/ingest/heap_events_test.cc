@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "profile/heap.h"
 #include "profile/reader.h"
+#include "profile/scan.h"
 #include "profile/writer.h"
 #include "support/property.h"
 
@@ -24,7 +25,7 @@ struct Trace {
 using Row = std::array<int64_t, 3>;
 
 std::vector<Row> RowsOf(const Profile& profile) {
-  const EventTable& table = *profile.FindEvents(kHeapEvent);
+  const EventTable table = Gather(*profile.FindEvents(kHeapEvent));
   std::vector<Row> rows(table.size());
   for (size_t row = 0; row < table.size(); ++row) {
     rows[row] = {(*table.FindValues(kBytesField))[row], (*table.FindValues(kReleasedField))[row],
@@ -60,9 +61,10 @@ TEST(HeapEvents, RegionsAgreeWithAModelOfEachByte) {
       std::fill_n(mapped.begin() + start, size, map);
       (trace.events.*(map ? &HeapEvents::Map : &HeapEvents::Unmap))(trace.heap, start, size,
                                                                     trace.At(0));
-      if (start % 8 == 0) writer.Drain(trace.builder);
+      if (start % 8 == 0) writer.Write(trace.builder.TakePart());
     }
-    writer.Finish(trace.builder);
+    writer.Write(trace.builder.TakePart());
+    writer.Finish();
     int64_t outstanding = 0;
     uint64_t allocations = 0;
     for (const auto& [bytes, released, count] : RowsOf(ReadCairnFile(file))) {

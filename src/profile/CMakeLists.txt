@@ -1,1 +1,1 @@
-cairn_stage(profile USES base LINKS PkgConfig::libzstd ZLIB::ZLIB)
+cairn_stage(profile USES base LINKS PkgConfig::libzstd ZLIB::ZLIB absl::time)

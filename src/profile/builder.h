@@ -8,18 +8,19 @@
 #include <tuple>
 
 #include "profile/profile.h"
+#include "profile/segment_part.h"
 
 namespace cairn {
 
-// Interns what it is given into a Profile. A ProfileWriter may drain it as it goes, which keeps a
-// recorder's memory flat; then Finish is not called.
+// Interns what it is given into a Profile, or into one segment of a recording. A recorder takes
+// parts out as it goes, and never calls Finish. It belongs to one thread at a time.
 class ProfileBuilder {
  public:
   ProfileBuilder();
-  // Goes on from a finished profile, to rename its frames or add stacks.
+  // Goes on from a finished profile, to rename its frames or add stacks. No parts may be taken.
   explicit ProfileBuilder(Profile profile);
 
-  // Strings, modules, frames and names are always complete here.
+  // Strings, modules, frames, names and kinds are always complete here.
   const Profile& profile() const { return profile_; }
 
   StringId String(std::string_view text);
@@ -33,6 +34,9 @@ class ProfileBuilder {
   void NameFrame(FrameId frame, std::span<const Line> lines);
   // A frame that has no address, for labels and for formats that hold only names.
   FrameId AddNamedFrame(const Line& line, uint8_t flags = 0);
+  // A frame from another profile. Where two profiles name one address differently, each keeps its
+  // own names. With no lines, it takes any names that the address has.
+  FrameId AddCopiedFrame(Frame frame, std::span<const Line> lines);
 
   ProcessId AddProcess(Process process);
   ThreadId AddThread(Thread thread);
@@ -41,17 +45,36 @@ class ProfileBuilder {
 
   KindId AddKind(EventKind kind);
   // Events may come in any order.
-  void AddEvent(KindId kind, const Event& event) { profile_.events[kind].Add(event); }
+  void AddEvent(KindId kind, const Event& event) { events_[kind].Add(event); }
   void AddLoss(const Loss& loss) { profile_.losses.push_back(loss); }
   void SetFact(std::string_view key, std::string value);
   void Warn(std::string warning) { profile_.warnings.push_back(std::move(warning)); }
 
+  // All that was added or changed since the last part. Events, stacks, tasks and losses move out.
+  SegmentPart TakePart();
   Profile Finish() &&;
+  // The same, but it leaves stored heap events unjoined, for a caller that adds more of them.
+  Profile FinishTables() &&;
 
  private:
-  friend class ProfileWriter;
+  // How much of each table earlier parts have taken.
+  struct Taken {
+    size_t strings = 1;
+    size_t modules = 0;
+    size_t frames = 0;
+    size_t kinds = 0;
+    std::map<std::string, std::string, std::less<>> facts;
+  };
+
+  void TakeNames(SegmentPart& part);
 
   Profile profile_;
+  std::vector<EventBlock> events_;  // By KindId.
+  Taken taken_;
+  // These may hold an ID more than once.
+  std::vector<FunctionId> changed_functions_;
+  std::vector<FrameId> renamed_frames_;
+  std::vector<ModuleId> advised_modules_;
   StackId next_stack_ = kFirstStack;
   ProcessId next_process_ = 0;
   ThreadId next_thread_ = 0;
@@ -65,6 +88,7 @@ class ProfileBuilder {
   absl::flat_hash_map<std::tuple<StringId, ModuleId, ModuleAddress>, FunctionId> function_ids_;
   absl::flat_hash_map<std::tuple<FunctionId, StringId, uint32_t, bool, uint8_t>, FrameId>
       named_frame_ids_;
+  absl::flat_hash_map<std::pair<Frame, std::vector<Line>>, FrameId> copied_frame_ids_;
 };
 
 }  // namespace cairn

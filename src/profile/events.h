@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bitset>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -49,11 +51,17 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 
+// A kind has fewer fields than this.
+inline constexpr size_t kMaxFields = 1024;
+
 struct EventKind {
   std::string name;
   std::vector<Field> fields;
 
   std::optional<size_t> FindField(std::string_view wanted) const;
+  // Another tool's events may use the same name for something else, so this checks the type too.
+  std::optional<size_t> FindField(std::string_view wanted, FieldType type) const;
+  bool operator==(const EventKind&) const = default;
 };
 
 struct Event {
@@ -64,28 +72,85 @@ struct Event {
   std::span<const int64_t> values;  // One for each field.
 };
 
-// All events of one kind.
-struct EventTable {
-  EventKind kind;
+// The columns of events are numbered: first these four, and then the fields.
+using ColumnId = size_t;
+inline constexpr ColumnId kTimeColumn = 0;
+inline constexpr ColumnId kThreadColumn = 1;
+inline constexpr ColumnId kStackColumn = 2;
+inline constexpr ColumnId kCpuColumn = 3;
+constexpr ColumnId FieldColumn(size_t field) { return 4 + field; }
+
+// The columns that a question needs.
+class Columns {
+ public:
+  Columns() = default;
+  Columns(std::initializer_list<ColumnId> ids) {
+    for (const ColumnId id : ids) Add(id);
+  }
+  static Columns All();
+
+  bool Has(ColumnId id) const { return wanted_[id]; }
+  Columns& Add(ColumnId id);
+  Columns& Add(const Columns& more);
+  // Does nothing for a field that is absent.
+  Columns& AddField(std::optional<size_t> field) {
+    return field ? Add(FieldColumn(*field)) : *this;
+  }
+
+ private:
+  std::bitset<FieldColumn(kMaxFields)> wanted_;
+};
+
+// Some events of one kind, in memory, by column.
+struct EventBlock {
   Column<Nanoseconds> times;
   Column<ThreadId> threads;
   Column<StackId> stacks;
   Column<uint32_t> cpus;
   std::vector<Column<int64_t>> values;  // One for each field.
 
-  explicit EventTable(EventKind of) : kind(std::move(of)), values(kind.fields.size()) {}
-
   size_t size() const { return times.size(); }
-  // Null if the kind has no such field.
-  const Column<int64_t>* FindValues(std::string_view field) const;
-  // The first row at or after `time`.
+  // Returns visit(column) for the column of this number.
+  static auto WithColumn(auto& block, ColumnId id, auto visit) {
+    switch (id) {
+      case kTimeColumn: return visit(block.times);
+      case kThreadColumn: return visit(block.threads);
+      case kStackColumn: return visit(block.stacks);
+      case kCpuColumn: return visit(block.cpus);
+      default: return visit(block.values[id - FieldColumn(0)]);
+    }
+  }
+  size_t column_count() const { return FieldColumn(values.size()); }
+  // The first row at or after `time`. The rows must be in time order.
   size_t LowerBound(Nanoseconds time) const;
 
   void Add(const Event& event);
+  // Adds the other's rows from `first` to `end`.
+  void Append(const EventBlock& other, size_t first, size_t end);
   void Reserve(size_t rows);
   // Keeps these rows, in this order.
-  void Reorder(const std::vector<uint32_t>& rows);
+  void Reorder(std::span<const uint32_t> rows);
+  // Keeps the rows for which keep(row) is true.
+  void KeepIf(auto keep) {
+    std::vector<uint32_t> rows(size());
+    size_t kept = 0;
+    for (uint32_t row = 0; row < rows.size(); ++row) {
+      rows[kept] = row;
+      kept += keep(row) ? 1 : 0;
+    }
+    if (kept < rows.size()) Reorder(std::span(rows).first(kept));
+  }
   void SortByTime();
+};
+
+// Events in memory, with their kind.
+struct EventTable : EventBlock {
+  EventKind kind;
+
+  explicit EventTable(EventKind of) : kind(std::move(of)) { values.resize(kind.fields.size()); }
+
+  // Null if the kind has no such field.
+  const Column<int64_t>* FindValues(std::string_view field) const;
 };
 
 }  // namespace cairn

@@ -29,5 +29,7 @@ inline constexpr std::string_view kLostMappingEvents = "lost_mapping_events";
 
 std::string_view Text(const Profile& profile, std::string_view key);
 std::optional<uint64_t> Number(const Profile& profile, std::string_view key);
+// kStarted in RFC 3339, in UTC; empty if it is not known.
+std::string StartedText(const Profile& profile);
 
 }  // namespace cairn::facts

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "profile/file/chunk.h"
 #include "profile/reader.h"
+#include "profile/scan.h"
 #include "profile/writer.h"
 #include "support/property.h"
 
@@ -24,15 +26,17 @@ std::vector<uint8_t> WriteFile(const Events& events) {
           builder.Push(stack, builder.AddFrame({ModuleAddress(address), builder.AddModule({})}));
     }
     builder.AddEvent(kind, {i, thread, stack, kNoCpu, {{builder.String(std::to_string(i))}}});
-    if (i % 3 == 2) writer.Drain(builder);
+    if (i % 3 == 2) writer.Write(builder.TakePart());
   }
-  writer.Finish(builder);
+  writer.Write(builder.TakePart());
+  writer.Finish();
   return file;
 }
 
 Events EventsOf(const Profile& profile) {
   Events events;
-  for (const EventTable& table : profile.events) {
+  for (const EventSet& set : profile.events) {
+    const EventTable table = Gather(set);
     for (size_t row = 0; row < table.size(); ++row) {
       EXPECT_EQ(profile.strings[table.values[0][row]], std::to_string(table.times[row]));
       events.emplace_back();
@@ -86,11 +90,11 @@ TEST(CairnFile, EveryByteFlipped) {
 
 TEST(CairnFile, SkipsUnknownChunks) {
   const std::vector<uint8_t> file = WriteFile(kEvents);
-  const size_t header = kFileMagic.size() + sizeof kFileVersion;
   ByteWriter newer;
-  newer.Append(Bytes(file).first(header));
-  AppendChunk(static_cast<ChunkKind>(FourLetters("NEW!")), 0, 1, AsBytes("later"), newer);
-  EXPECT_EQ(EventsOf(ReadCairnFile(newer.Append(Bytes(file).subspan(header)).bytes())), kEvents);
+  newer.Append(Bytes(file).first(kFileHeaderBytes + sizeof(ChunkHeader) + sizeof(SegmentStart)));
+  const size_t start = newer.size();
+  AppendChunk(static_cast<ChunkKind>(FourLetters("NEW!")), AsBytes("later"), newer);
+  EXPECT_EQ(EventsOf(ReadCairnFile(newer.Append(Bytes(file).subspan(start)).bytes())), kEvents);
 }
 
 }  // namespace

@@ -17,15 +17,33 @@ inline constexpr std::string_view kReleaseThreadField = "release_thread";
 inline constexpr std::string_view kReleaseStackField = "release_stack";
 inline constexpr int64_t kNeverReleased = INT64_MAX;
 
-// Its values are bytes, heap and address. Rows must be added in time order.
+// Rows must be added in time order. They are numbered in that order, through the whole recording.
 EventKind StoredAllocationKind();
-// Its values are the allocation's row, and the bytes if they are only a part of it, or else zero.
-// With kProcessEnded for a row, the second value is when the thread's process ended.
+enum AllocationValue : uint8_t { kAllocatedBytes, kAllocatedHeap, kAllocatedAddress };
+
+// Its values are the allocation's number, and the bytes if they are only a part of it, or else
+// zero. With kProcessEnded for a number, the second value is when the thread's process ended.
 EventKind StoredReleaseKind();
+enum ReleaseValue : uint8_t { kReleasedAllocation, kReleasedPart };
 inline constexpr int64_t kProcessEnded = -1;
 
+// A joined row has an allocation's values, and then these.
+enum JoinedValue : uint8_t {
+  kJoinedReleased = kAllocatedAddress + 1,
+  kJoinedLifetime,
+  kJoinedCount,
+  kJoinedThread,
+  kJoinedStack,
+  kJoinedValues,
+};
+
+// Numbers a segment's stored allocations from `first`. Throws an Error if a release is of a later
+// one.
+void NumberAllocations(Profile& segment, uint64_t first);
+
 // Replaces the two stored kinds, if the profile has them, with the joined one. Later kinds move up.
-// Throws an Error if a release does not fit its allocation.
-void JoinHeapEvents(Profile& profile);
+// The rows are joined only as they are read. `process_ends` says, by ProcessId, until when each
+// process is known to have lived; by default it is the end of the recording.
+void JoinHeapEvents(Profile& profile, std::vector<Nanoseconds> process_ends = {});
 
 }  // namespace cairn

@@ -39,9 +39,9 @@ std::vector<StackEnd> Profile::StackEnds() const {
   return ends;
 }
 
-const EventTable* Profile::FindEvents(std::string_view name) const {
-  const auto found = std::ranges::find_if(events, [&](const EventTable& table) {
-    return absl::EqualsIgnoreCase(table.kind.name, {name.data(), name.size()});
+const EventSet* Profile::FindEvents(std::string_view name) const {
+  const auto found = std::ranges::find_if(events, [&](const EventSet& set) {
+    return absl::EqualsIgnoreCase(set.kind.name, {name.data(), name.size()});
   });
   return found != events.end() ? &*found : nullptr;
 }
@@ -54,9 +54,7 @@ uint64_t Profile::LostOf(KindId kind) const {
 
 Nanoseconds Profile::Duration() const {
   Nanoseconds end = facts::Number(*this, facts::kDuration).value_or(0);
-  for (const EventTable& table : events) {
-    if (table.size() > 0) end = std::max(end, table.times[table.size() - 1]);
-  }
+  for (const EventSet& set : events) end = std::max(end, set.last_time());
   return end;
 }
 

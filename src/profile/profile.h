@@ -10,7 +10,7 @@
 #include "base/frame_source.h"
 #include "base/module_identity.h"
 #include "base/stack_end.h"
-#include "profile/events.h"
+#include "profile/event_set.h"
 
 namespace cairn {
 
@@ -116,6 +116,7 @@ struct Loss {
 };
 
 // The one model of every recording, in whichever format it came. All IDs are indexes, and valid.
+// The tables are in memory. The events may stay in their file, and copies of a profile share them.
 struct Profile {
   std::vector<std::string> strings = {""};
   std::vector<Module> modules;
@@ -123,7 +124,7 @@ struct Profile {
   std::vector<StackNode> stacks = std::vector<StackNode>(kFirstStack);
   std::vector<Process> processes;
   std::vector<Thread> threads;
-  std::vector<EventTable> events;  // By KindId. Times count from the start, and are in order.
+  std::vector<EventSet> events;  // By KindId. Times count from the start.
   std::vector<Loss> losses;
   std::map<std::string, std::string, std::less<>> facts;  // See profile/facts.h.
 
@@ -144,7 +145,7 @@ struct Profile {
   // How each stack's walk ended, by StackId.
   std::vector<StackEnd> StackEnds() const;
   // Null if there is no such kind. Letter case does not matter.
-  const EventTable* FindEvents(std::string_view name) const;
+  const EventSet* FindEvents(std::string_view name) const;
   uint64_t LostOf(KindId kind) const;
   Nanoseconds Duration() const;
 };

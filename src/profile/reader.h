@@ -1,14 +1,26 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "base/byte_reader.h"
+#include "base/file_descriptor.h"
 #include "profile/profile.h"
 
+// Opens .cairn files. The tables are read at once, and the events when a scan needs them. A file
+// that is cut short, damaged or still being written gives all that is intact, with a warning; its
+// frames may lack names. These throw an Error if a file cannot be read at all.
 namespace cairn {
 
 bool IsCairnFile(Bytes bytes);
 
-// Reads a .cairn file. One that is cut short or damaged gives all that precedes the damage, with a
-// warning; its frames may lack names. Throws an Error if the bytes cannot be read at all.
-Profile ReadCairnFile(Bytes bytes);
+// A file up to this size is checked whole when it is opened, which takes no time worth saving. A
+// larger one is opened by its index, and each block is checked when it is read.
+inline constexpr uint64_t kCheckedWholeBytes = 16 << 20;
+
+Profile ReadCairnFile(FileDescriptor file, uint64_t checked_bytes = kCheckedWholeBytes);
+Profile ReadCairnFile(Bytes bytes, uint64_t checked_bytes = kCheckedWholeBytes);
+// Several recordings as one.
+Profile ReadCairnFiles(const std::vector<std::string>& paths);
 
 }  // namespace cairn

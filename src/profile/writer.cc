@@ -1,201 +1,156 @@
 #include "profile/writer.h"
 
 #include <algorithm>
+#include <random>
+
+#include "profile/file/file_block.h"
+#include "profile/file/tables.h"
+#include "profile/heap.h"
 
 namespace cairn {
 namespace {
 
-constexpr size_t kRowsInChunk = 1 << 16;
-constexpr size_t kStringsInChunk = 1 << 12;
-constexpr size_t kMaxTextBytes = 32 << 10;
-// Past this, the builder forgets its stacks, and those that recur are stored again.
-constexpr size_t kMaxRememberedStacks = 900'000;
+// The index is written in pieces of this size, so that a long segment takes no more memory.
+constexpr size_t kIndexPieceBytes = 64 << 10;
+// Fewer rows than this are not worth a second block.
+constexpr size_t kLeastRowsToSplit = 1 << 12;
 
-void WriteText(std::string_view text, ByteWriter& out) {
-  text = text.substr(0, kMaxTextBytes);
-  out.Uleb(text.size()).Append(AsBytes(text));
+uint64_t NewRecordingId() {
+  std::random_device random;
+  return uint64_t{random()} << 32 | random() | 1;
 }
 
-// Each value as its difference from the one before.
-// This is most of the work of writing, so it encodes in place instead of through ByteWriter::Sleb.
-void WriteDeltas(size_t first, size_t end, ByteWriter& out, auto value_at) {
-  constexpr size_t kRowsInBatch = 1024;
-  constexpr size_t kLongestNumber = 10;
-  std::array<uint8_t, kRowsInBatch * kLongestNumber> batch;
-  uint64_t previous = 0;
-  for (size_t row = first; row < end;) {
-    size_t size = 0;
-    for (const size_t stop = std::min(end, row + kRowsInBatch); row < stop; ++row) {
-      const uint64_t value = value_at(row);
-      auto rest = static_cast<int64_t>(value - std::exchange(previous, value));
-      for (; rest < -64 || rest > 63; rest >>= 7) batch[size++] = static_cast<uint8_t>(rest | 0x80);
-      batch[size++] = static_cast<uint8_t>(rest & 0x7f);
-    }
-    out.Append(Bytes(batch).first(size));
-  }
-}
-
-// Lets a chunk be written from a function that writes one row.
-auto RowByRow(auto write_row) {
-  return [write_row](size_t first, size_t end, ByteWriter& out) {
-    for (size_t row = first; row < end; ++row) write_row(row, out);
-  };
+template <typename T>
+Bytes BytesOfValue(const T& value) {
+  return {reinterpret_cast<const uint8_t*>(&value), sizeof value};
 }
 
 }  // namespace
 
-ProfileWriter::ProfileWriter(std::function<void(Bytes)> write) : write_(std::move(write)) {
-  pending_.Append(AsBytes(kFileMagic)).Write(kFileVersion);
-}
-
-size_t ProfileWriter::WriteRows(ChunkKind kind, size_t first, size_t end, RowWriter write,
-                                uint32_t table) {
-  const size_t step = kind == ChunkKind::kStrings ? kStringsInChunk : kRowsInChunk;
-  for (; first < end; first += step) {
-    const size_t rows = std::min(step, end - first);
-    ByteWriter raw;
-    write(first, first + rows, raw);
-    AppendChunk(kind, table, rows, raw.bytes(), pending_);
+class ProfileWriter::OpenSegment {
+ public:
+  explicit OpenSegment(const SegmentStart& start) {
+    pending_.Append(AsBytes(kFileMagic)).Write(kFileVersion);
+    AppendRawChunk(ChunkKind::kSegment, BytesOfValue(start), pending_);
+    index_.Uleb(0);
   }
-  return end;
-}
 
-void ProfileWriter::WriteTables(const Profile& profile) {
-  strings_ =
-      WriteRows(ChunkKind::kStrings, strings_, profile.strings.size(),
-                RowByRow([&](size_t id, auto& out) { WriteText(profile.strings[id], out); }));
-  modules_ = WriteRows(ChunkKind::kModules, modules_, profile.modules.size(),
-                       RowByRow([&](size_t id, ByteWriter& out) {
-                         const ModuleIdentity& identity = profile.modules[id].identity;
-                         out.Write(identity.kind).Write(identity.fingerprint);
-                         WriteText(identity.path, out);
-                         WriteText(identity.build_id, out);
-                       }));
-  const std::vector<Frame>& frames = profile.frames;
-  frames_ = WriteRows(
-      ChunkKind::kFrames, frames_, frames.size(), [&](size_t first, size_t end, ByteWriter& out) {
-        for (size_t id = first; id < end; ++id) {
-          out.Uleb(frames[id].module).Write(frames[id].flags).Write(frames[id].source);
-        }
-        WriteDeltas(first, end, out, [&](size_t id) { return frames[id].address.value; });
-      });
-  kinds_ = WriteRows(ChunkKind::kKinds, kinds_, profile.events.size(),
-                     RowByRow([&](size_t id, ByteWriter& out) {
-                       const EventKind& kind = profile.events[id].kind;
-                       WriteText(kind.name, out);
-                       out.Uleb(kind.fields.size());
-                       for (const Field& field : kind.fields)
-                         WriteText(field.name, out.Write(field.type));
-                     }));
-}
+  // Returns how many allocations the part held.
+  uint64_t Add(SegmentPart part) {
+    for (const EventKind& kind : part.kinds) kinds_.push_back({kind == StoredAllocationKind()});
+    AddTables(tables_.Tables(part));
+    uint64_t allocations = 0;
+    for (KindId kind = 0; kind < part.events.size(); ++kind) {
+      if (kinds_[kind].holds_allocations) allocations += part.events[kind].size();
+      if (part.events[kind].size() > 0) AddEvents(kind, part.events[kind]);
+    }
+    AddTables(tables_.Totals(part));
+    return allocations;
+  }
 
-void ProfileWriter::WriteFacts(const Profile& profile) {
-  std::vector<std::pair<std::string, std::string>> changed;
-  std::ranges::set_difference(profile.facts, facts_, std::back_inserter(changed));
-  facts_ = profile.facts;
-  WriteRows(ChunkKind::kFacts, 0, changed.size(), RowByRow([&](size_t row, ByteWriter& out) {
-              WriteText(changed[row].first, out);
-              WriteText(changed[row].second, out);
-            }));
-}
+  void End(bool is_last) {
+    const uint64_t index_offset = WriteIndex();
+    const SegmentEnd end{offset() + kEndChunkBytes, index_offset, is_last ? 1U : 0U};
+    AppendRawChunk(ChunkKind::kEnd, BytesOfValue(end), pending_);
+  }
 
-void ProfileWriter::WriteStacks(ProfileBuilder& builder) {
-  std::vector<StackNode>& stacks = builder.profile_.stacks;
-  const size_t id_of_row_zero = builder.next_stack_ - stacks.size();
-  WriteRows(ChunkKind::kStacks, kFirstStack, stacks.size(),
-            [&](size_t first, size_t end, ByteWriter& out) {
-              for (size_t row = first; row < end; ++row) {
-                out.Uleb(id_of_row_zero + row - stacks[row].caller);
-              }
-              WriteDeltas(first, end, out, [&](size_t row) { return stacks[row].frame; });
-            });
-  stacks.resize(kFirstStack);
-  if (builder.stack_ids_.size() > kMaxRememberedStacks) builder.stack_ids_.clear();
-}
+  void Flush(const std::function<void(Bytes)>& write) {
+    flushed_ = offset();
+    if (pending_.size() > 0) write(std::exchange(pending_, {}).bytes());
+  }
 
-void ProfileWriter::WriteTasks(ProfileBuilder& builder) {
-  const std::vector processes(builder.processes_.begin(), builder.processes_.end());
-  WriteRows(ChunkKind::kProcesses, 0, processes.size(), RowByRow([&](size_t row, ByteWriter& out) {
-              const auto& [id, process] = processes[row];
-              WriteText(process.name, out.Uleb(id).Uleb(process.pid));
-            }));
-  const std::vector threads(builder.threads_.begin(), builder.threads_.end());
-  WriteRows(ChunkKind::kThreads, 0, threads.size(), RowByRow([&](size_t row, ByteWriter& out) {
-              const auto& [id, thread] = threads[row];
-              WriteText(thread.name, out.Uleb(id).Uleb(thread.tid).Uleb(thread.process));
-            }));
-  builder.processes_.clear();
-  builder.threads_.clear();
-}
+ private:
+  struct Kind {
+    bool holds_allocations = false;
+    BlockEncoder encoder;
+    Nanoseconds recent = 0;  // The time of the middle event of the last part.
+  };
 
-void ProfileWriter::WriteEvents(Profile& profile) {
-  for (KindId kind = 0; kind < profile.events.size(); ++kind) {
-    EventTable& table = profile.events[kind];
-    table.SortByTime();
-    const auto write = [&](size_t first, size_t end, ByteWriter& out) {
-      const auto write_column = [&](const auto& column) {
-        WriteDeltas(first, end, out, [&](size_t row) { return column[row]; });
-      };
-      write_column(table.times);
-      write_column(table.threads);
-      write_column(table.stacks);
-      write_column(table.cpus);
-      std::ranges::for_each(table.values, write_column);
-    };
-    WriteRows(ChunkKind::kEvents, 0, table.size(), write, kind);
-    if (const size_t rows = table.size(); rows > 0) {
-      table = EventTable(table.kind);
-      table.Reserve(std::min(rows + rows / 2, kRowsInChunk));
+  uint64_t offset() const { return flushed_ + pending_.size(); }
+
+  // Starts an entry for what is written next.
+  ByteWriter& Index(bool is_block) {
+    return index_.Uleb((offset() - std::exchange(indexed_, offset())) * 2 + (is_block ? 1 : 0));
+  }
+
+  // Returns where the piece lies. Each piece starts with where the one before it does.
+  uint64_t WriteIndex() {
+    const uint64_t start = offset();
+    AppendChunk(ChunkKind::kIndex, std::exchange(index_, {}).bytes(), pending_);
+    index_.Uleb(start);
+    indexed_ = 0;
+    return start;
+  }
+
+  void AddTables(const TableWriter::Chunks& chunks) {
+    for (const ByteWriter& chunk : chunks) {
+      Index(/*is_block=*/false);
+      AppendChunk(ChunkKind::kTables, chunk.bytes(), pending_);
+    }
+    if (index_.size() >= kIndexPieceBytes) WriteIndex();
+  }
+
+  void AddEvents(KindId kind, EventBlock& events) {
+    events.SortByTime();
+    // A long wait is written when it ends, with the time at which it began. Such rows get a block
+    // of their own, or else every question about that earlier time would have to read all of these.
+    const Nanoseconds recent = std::exchange(kinds_[kind].recent, events.times[events.size() / 2]);
+    size_t first = events.size() >= kLeastRowsToSplit ? events.LowerBound(recent) : 0;
+    if (first > kMaxBlockRows) first = 0;
+    if (first > 0) AddBlock(kind, events, 0, first);
+    for (; first < events.size(); first += kMaxBlockRows) {
+      AddBlock(kind, events, first, std::min(events.size(), first + kMaxBlockRows));
     }
   }
-  WriteRows(ChunkKind::kLosses, 0, profile.losses.size(), RowByRow([&](size_t row, auto& out) {
-              const Loss& loss = profile.losses[row];
-              out.Uleb(loss.kind).Uleb(loss.time).Uleb(loss.count);
-            }));
-  profile.losses.clear();
+
+  void AddBlock(KindId kind, const EventBlock& events, size_t first, size_t end) {
+    ByteWriter columns;
+    ByteWriter directory;
+    kinds_[kind].encoder.Encode(kind, events, first, end, columns).Write(directory);
+    AppendRawChunk(ChunkKind::kBlock, directory.bytes(), pending_, columns.size());
+    Index(/*is_block=*/true).Append(directory.bytes());
+    pending_.Append(columns.bytes());
+    if (index_.size() >= kIndexPieceBytes) WriteIndex();
+  }
+
+  ByteWriter pending_;
+  uint64_t flushed_ = 0;
+  TableWriter tables_;
+  std::vector<Kind> kinds_;
+  ByteWriter index_;
+  uint64_t indexed_ = 0;  // The offset in the index's last entry.
+};
+
+ProfileWriter::ProfileWriter(std::function<void(Bytes)> write)
+    : write_(std::move(write)), recording_(NewRecordingId()) {}
+
+ProfileWriter::~ProfileWriter() = default;
+
+ProfileWriter::OpenSegment& ProfileWriter::Open() {
+  if (!open_)
+    open_ = std::make_unique<OpenSegment>(SegmentStart{recording_, segments_++, allocations_});
+  return *open_;
 }
 
-void ProfileWriter::WriteNames(const Profile& profile) {
-  const std::vector<Function>& functions = profile.functions;
-  WriteRows(ChunkKind::kFunctions, 0, functions.size(), [&](size_t first, size_t end, auto& out) {
-    WriteDeltas(first, end, out, [&](size_t id) { return functions[id].name; });
-    WriteDeltas(first, end, out, [&](size_t id) { return functions[id].module; });
-    WriteDeltas(first, end, out, [&](size_t id) { return functions[id].start.value; });
-  });
-  WriteRows(ChunkKind::kLines, 0, profile.frames.size(), [&](size_t first, size_t end, auto& out) {
-    std::vector<Line> lines;
-    for (FrameId frame = first; frame < end; ++frame) {
-      out.Uleb(profile.LinesOf(frame).size());
-      std::ranges::copy(profile.LinesOf(frame), std::back_inserter(lines));
-    }
-    for (const Line& line : lines) out.Uleb(uint64_t{line.function} * 2 + (line.inlined ? 1 : 0));
-    for (const Line& line : lines) out.Uleb(line.file);
-    for (const Line& line : lines) out.Uleb(line.number);
-  });
-  WriteRows(ChunkKind::kAdvice, 0, profile.modules.size(), RowByRow([&](size_t id, auto& out) {
-              WriteText(profile.modules[id].naming_advice, out.Uleb(id));
-            }));
+void ProfileWriter::Write(SegmentPart part) {
+  OpenSegment& segment = Open();
+  allocations_ += segment.Add(std::move(part));
+  segment.Flush(write_);
 }
 
-void ProfileWriter::Flush() {
-  if (pending_.size() > 0) write_(std::exchange(pending_, {}).bytes());
+void ProfileWriter::Close(bool is_last) {
+  Open().End(is_last);
+  std::exchange(open_, nullptr)->Flush(write_);
 }
 
-void ProfileWriter::Drain(ProfileBuilder& builder) {
-  WriteTables(builder.profile_);
-  WriteStacks(builder);
-  WriteTasks(builder);
-  WriteEvents(builder.profile_);
-  // The duration is among these, and tells a reader how far all events are in the file.
-  WriteFacts(builder.profile_);
-  Flush();
-}
+void ProfileWriter::Seal() { Close(false); }
 
-void ProfileWriter::Finish(ProfileBuilder& builder) {
-  Drain(builder);
-  WriteNames(builder.profile_);
-  AppendChunk(ChunkKind::kEnd, 0, 0, {}, pending_);
-  Flush();
+void ProfileWriter::Finish() { Close(true); }
+
+void ProfileWriter::WriteAll(ProfileBuilder& builder, std::function<void(Bytes)> write) {
+  ProfileWriter writer(std::move(write));
+  writer.Write(builder.TakePart());
+  writer.Finish();
 }
 
 }  // namespace cairn

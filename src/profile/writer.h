@@ -1,44 +1,42 @@
 #pragma once
 
-#include <absl/functional/function_ref.h>
-
 #include <functional>
+#include <memory>
 
+#include "base/byte_reader.h"
 #include "profile/builder.h"
-#include "profile/chunk.h"
 
 namespace cairn {
 
-// Writes a .cairn file bit by bit. After each call, all that was written can be read.
+// Writes one recording, part by part. After each call, all that was written can be read. It
+// belongs to one thread at a time, which need not be the builder's.
 class ProfileWriter {
  public:
   explicit ProfileWriter(std::function<void(Bytes)> write);
+  ~ProfileWriter();
 
-  // Writes what is new in the builder, and takes the events and stacks out of it.
-  void Drain(ProfileBuilder& builder);
-  // Drains it once more, and adds the names and the mark of a complete file.
-  void Finish(ProfileBuilder& builder);
+  // Adds to the open segment. If none is open, this starts one, and the part must be a builder's
+  // first.
+  void Write(SegmentPart part);
+  // Ends the open segment with its index, so that it can be read alone.
+  void Seal();
+  // The same, and marks the file as complete.
+  void Finish();
+
+  // Writes a whole recording of one segment.
+  static void WriteAll(ProfileBuilder& builder, std::function<void(Bytes)> write);
 
  private:
-  using RowWriter = absl::FunctionRef<void(size_t first, size_t end, ByteWriter&)>;
+  class OpenSegment;
 
-  // Writes the rows from `first` to `end`, in as many chunks as it takes, and returns `end`.
-  size_t WriteRows(ChunkKind kind, size_t first, size_t end, RowWriter write, uint32_t table = 0);
-  void WriteTables(const Profile& profile);
-  void WriteFacts(const Profile& profile);
-  void WriteStacks(ProfileBuilder& builder);
-  void WriteTasks(ProfileBuilder& builder);
-  void WriteEvents(Profile& profile);
-  void WriteNames(const Profile& profile);
-  void Flush();
+  OpenSegment& Open();
+  void Close(bool is_last);
 
   std::function<void(Bytes)> write_;
-  ByteWriter pending_;
-  size_t strings_ = 1;
-  size_t modules_ = 0;
-  size_t frames_ = 0;
-  size_t kinds_ = 0;
-  std::map<std::string, std::string, std::less<>> facts_;
+  uint64_t recording_;
+  uint64_t segments_ = 0;
+  uint64_t allocations_ = 0;
+  std::unique_ptr<OpenSegment> open_;
 };
 
 }  // namespace cairn

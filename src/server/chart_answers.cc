@@ -1,8 +1,8 @@
 #include <ranges>
 
-#include "analysis/field_text.h"
-#include "analysis/function_pattern.h"
-#include "analysis/stack_chart.h"
+#include "analysis/query/field_text.h"
+#include "analysis/query/function_pattern.h"
+#include "analysis/time/stack_chart.h"
 #include "base/text.h"
 #include "server/answers.h"
 
@@ -46,13 +46,13 @@ struct FlameBox {
 };
 
 // The boxes from the root to the one that is zoomed to, or as far as that path still goes.
-std::vector<FlameBox> ZoomedPath(GroupTotals& totals, const std::vector<uint64_t>& hashes) {
+std::vector<FlameBox> ZoomedPath(GroupTree& tree, const std::vector<uint64_t>& hashes) {
   std::vector<FlameBox> boxes = {{GroupTree::kRoot}};
   for (const uint64_t hash : hashes) {
-    const std::span<const GroupId> children = totals.ChildrenOf(boxes.back().group);
+    const GroupTree::Groups children = tree.ChildrenOf(boxes.back().group);
     const auto found =
-        std::ranges::find(children, hash, [&](GroupId id) { return totals.tree().NameHashOf(id); });
-    if (found == children.end() || totals.WeightOf(*found) == 0) break;
+        std::ranges::find(children, hash, [&](GroupId id) { return tree.NameHashOf(id); });
+    if (found == children.end() || tree.WeightOf(*found) == 0) break;
     boxes.push_back({*found, static_cast<int32_t>(boxes.size() - 1)});
   }
   return boxes;
@@ -60,9 +60,7 @@ std::vector<FlameBox> ZoomedPath(GroupTotals& totals, const std::vector<uint64_t
 
 uint64_t WeightWith(const Profile& profile, Selection selection, const std::string& pattern) {
   selection.focus.push_back(pattern);
-  uint64_t total = 0;
-  View(profile, selection).ForEachEvent([&](size_t, uint64_t weight) { total += weight; });
-  return total;
+  return TotalWeight(View(profile, selection));
 }
 
 }  // namespace
@@ -71,38 +69,33 @@ Json Flame(Workspace& workspace, const Query& query) {
   const Workspace::Shaped shaped = workspace.Select(query);
   Shape& shape = *shaped.shape;
   const auto lock = shape.Lock();
-  const std::shared_ptr<GroupTotals> totals = shape.TableOf(query, shaped.selection);
-  const uint64_t total = totals->WeightOf(GroupTree::kRoot);
+  const std::shared_ptr<GroupTree> table = shape.TableOf(query, shaped.selection);
+  GroupTree& tree = *table;
+  const uint64_t total = tree.WeightOf(GroupTree::kRoot);
   if (total == 0) return Empty(workspace.ExplainEmpty(query));
 
-  std::vector<FlameBox> boxes = ZoomedPath(*totals, query.Numbers("zoom"));
+  std::vector<FlameBox> boxes = ZoomedPath(tree, query.Numbers("zoom"));
   const size_t zoomed = boxes.size() - 1;
-  const uint64_t pixel = totals->WeightOf(boxes.back().group) /
+  const uint64_t pixel = tree.WeightOf(boxes.back().group) /
                          std::max<uint64_t>(query.Number("pixels", kMaxPixels).value_or(0), 1);
   // Level by level, so that a limit cuts off the tips.
   for (size_t parent = zoomed; parent < boxes.size() && boxes.size() < kMaxFlameBoxes; ++parent) {
     uint64_t start = boxes[parent].start;
-    for (const GroupId child : totals->ChildrenOf(boxes[parent].group)) {
-      const uint64_t weight = totals->WeightOf(child);
+    for (const GroupId child : tree.ChildrenOf(boxes[parent].group)) {
+      const uint64_t weight = tree.WeightOf(child);
       if (weight > pixel) boxes.push_back({child, static_cast<int32_t>(parent), start});
       start += weight;
     }
   }
 
   FrameList frames(shape, query);
-  const Weight& weight = totals->view().weight();
+  const Weight& weight = tree.view().weight();
   const auto shown = [&](uint64_t amount) { return InUnits(amount, weight.divisor()); };
-  GroupTree& tree = totals->tree();
   const Json list = ListOf(boxes, [&](const FlameBox& box) {
-    const bool is_root = box.group == GroupTree::kRoot;
-    const Symbol* symbol = tree.SymbolOf(box.group);
-    const size_t frame =
-        symbol != nullptr
-            ? frames.IndexOf(*symbol)
-            : frames.IndexOf({is_root ? "all" : tree.TextOf(box.group), "", Role::kProcess});
+    const size_t frame = frames.IndexOf(tree.FrameOf(box.group));
     return ListOf(std::array<Json, 6>{tree.NameHashOf(box.group), box.parent, frame,
-                                      shown(box.start), shown(totals->WeightOf(box.group)),
-                                      shown(is_root ? 0 : totals->SelfOf(box.group))});
+                                      shown(box.start), shown(tree.WeightOf(box.group)),
+                                      shown(tree.SelfOf(box.group))});
   });
   const std::string search = query.Text("search");
   const uint64_t matched =

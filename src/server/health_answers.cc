@@ -1,8 +1,8 @@
 #include <ranges>
 
-#include "analysis/doctor.h"
-#include "analysis/field_text.h"
+#include "analysis/health/doctor_json.h"
 #include "analysis/overview.h"
+#include "analysis/query/field_text.h"
 #include "base/text.h"
 #include "server/answers.h"
 
@@ -16,11 +16,6 @@ Selection Untransformed(const Workspace& workspace, const Query& query) {
   Selection selection = SelectionOf(query, workspace.recorded());
   selection.transforms = {};
   return selection;
-}
-
-Json TallyOf(const StackTally& tally) {
-  return Json::Object(
-      {{"stacks", tally.stacks}, {"repaired", tally.repaired}, {"broken", tally.broken}});
 }
 
 std::string DescribeTasks(const Profile& profile, const Query& query) {
@@ -50,23 +45,17 @@ Json Doctor(Workspace& workspace, const Query& query, const SearchPaths& paths) 
   if (view.empty()) return Empty(workspace.ExplainEmpty(query));
   const DoctorReport report = Diagnose(view, {paths, query.Flag("all")});
   const auto thread_of = [&](const ThreadHealth& health) -> Json {
-    return TallyOf(health).Set("id", health.thread).Set("name", ThreadText(profile, health.thread));
+    return ToJson(profile, health)
+        .Set("id", health.thread)
+        .Set("name", ThreadText(profile, health.thread));
   };
-  const auto finding_of = [](const Diagnosis& found) {
-    return Json::Object({{"name", found.function},
-                         {"module", found.module},
-                         {"stacks", found.stacks},
-                         {"repaired", found.repaired},
-                         {"cause", found.cause},
-                         {"detail", found.detail},
-                         {"evidence", ListOf(found.evidence)},
-                         {"source", found.source},
-                         {"fix", found.fix},
-                         {"directives", ListOf(found.directives)}});
+  const auto finding_of = [&](const Diagnosis& found) -> Json {
+    return ToJson(found, view.weight()).Set("name", found.function).Set("source", found.source);
   };
   const Workspace::Shaped shaped = workspace.Select(query);
   const auto findings = report.findings | std::views::take(kMaxListed);
-  return TallyOf(report)
+  Json answer = Json::Object();
+  return SetTally(report, answer)
       .Set("grafted", CountGrafted(View(shaped.shape->profile(), shaped.selection)))
       .Set("fromStacksAlone", report.from_stacks_alone)
       .Set("threads", ListOf(report.threads | std::views::take(kMaxListed), thread_of))

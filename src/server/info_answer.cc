@@ -1,4 +1,5 @@
-#include "analysis/field_text.h"
+#include "analysis/query/field_text.h"
+#include "analysis/query/table_keys.h"
 #include "base/error.h"
 #include "profile/facts.h"
 #include "server/answers.h"
@@ -6,11 +7,11 @@
 namespace cairn::answers {
 namespace {
 
-Json WeightsOf(const EventTable& table) {
+Json WeightsOf(const EventKind& kind) {
   Json names = Json::Array();
   for (const char* name : {"count", "cpu", "wait", "ready", "outstanding", "bytes", "period"}) {
     try {
-      names.Push(Weight(table, name).name());
+      names.Push(Weight(kind, name).name());
     } catch (const Error&) {
       continue;  // These events have no such weight.
     }
@@ -20,7 +21,7 @@ Json WeightsOf(const EventTable& table) {
 
 Json KeysOf(const EventKind& kind) {
   return ListOf(TableKeyNames(kind), [&](const std::string& name) {
-    const std::optional<size_t> field = kind.FindField(name.substr(name.find(':') + 1));
+    const std::optional<size_t> field = FieldOfKey(kind, name);
     FieldType type = field ? kind.fields[*field].type : FieldType::kText;
     if (name == "stack") type = FieldType::kStack;
     if (name == "cpu" || name == "address") type = FieldType::kText;
@@ -32,27 +33,31 @@ Json KeysOf(const EventKind& kind) {
   });
 }
 
-uint64_t CountOf(const EventTable& table) {
-  if (table.FindValues(kCountField) == nullptr) return table.size();
-  const Weight counts(table, kCountField);
+uint64_t CountOf(const EventSet& events) {
+  const Weight counts(events.kind, kCountField);
   uint64_t count = 0;
-  for (size_t row = 0; row < table.size(); ++row) count += counts.Of(row);
+  const auto add = [&](uint64_t& sum, const EventBlock& block) {
+    for (size_t row = 0; row < block.size(); ++row) sum += counts.Of(block, row);
+  };
+  for (const uint64_t sum : Scan(events, {.columns = counts.columns()}).Reduce(uint64_t{0}, add)) {
+    count += sum;
+  }
   return count;
 }
 
-bool HasTimes(const EventTable& table) { return table.LowerBound(1) < table.size(); }
+bool HasTimes(const EventSet& events) { return events.last_time() > 0; }
 
-Json KindOf(const Profile& profile, const EventTable& table) {
+Json KindOf(const Profile& profile, const EventSet& events) {
   Json amounts = Json::Array();
-  for (const Field& field : table.kind.fields) {
+  for (const Field& field : events.kind.fields) {
     if (IsAmount(field.type)) amounts.Push(field.name);
   }
-  return Json::Object({{"name", table.kind.name},
-                       {"count", CountOf(table)},
-                       {"empty", table.size() == 0},
-                       {"lost", profile.LostOf(&table - profile.events.data())},
-                       {"weights", WeightsOf(table)},
-                       {"keys", KeysOf(table.kind)},
+  return Json::Object({{"name", events.kind.name},
+                       {"count", CountOf(events)},
+                       {"empty", events.empty()},
+                       {"lost", profile.LostOf(&events - profile.events.data())},
+                       {"weights", WeightsOf(events.kind)},
+                       {"keys", KeysOf(events.kind)},
                        {"amounts", amounts}});
 }
 
@@ -66,7 +71,7 @@ Json StartOf(const Profile& profile, const Selection& start) {
   }
   const bool ranged = start.from != 0 || start.to != kEndOfTime;
   const Nanoseconds end = std::max(start.from, std::min(start.to, profile.Duration() + 1));
-  return Json::Object({{"event", ChooseTable(profile, start.event).kind.name},
+  return Json::Object({{"event", ChooseEvents(profile, start.event).kind.name},
                        {"weight", start.weight},
                        {"range", ranged ? ListOf(std::array{start.from, end}) : Json::Array()},
                        {"threads", ListOf(threads)},
@@ -82,8 +87,10 @@ Json StartOf(const Profile& profile, const Selection& start) {
 }  // namespace
 
 Json Info(const Profile& profile, const Selection& start) {
-  const auto kind_of = [&](const EventTable& table) { return KindOf(profile, table); };
+  const auto kind_of = [&](const EventSet& events) { return KindOf(profile, events); };
   return Json::Object({{"command", facts::Text(profile, facts::kCommand)},
+                       {"started", facts::StartedText(profile)},
+                       {"host", facts::Text(profile, facts::kHost)},
                        {"duration", profile.Duration()},
                        {"hasTimes", std::ranges::any_of(profile.events, HasTimes)},
                        {"warnings", ListOf(profile.warnings)},

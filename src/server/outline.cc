@@ -2,13 +2,13 @@
 
 namespace cairn {
 
-Outline::Outline(GroupTotals& totals, GroupTree::GroupId root, const Folds& folds) {
+Outline::Outline(GroupTree& tree, GroupTree::GroupId root, const Folds& folds) {
   struct Level {
-    std::span<const GroupTree::GroupId> left;
+    GroupTree::Groups left;
     int32_t parent = -1;
     bool deep = false;
   };
-  std::vector<Level> levels = {{totals.ChildrenOf(root)}};
+  std::vector<Level> levels = {{tree.ChildrenOf(root)}};
   while (!levels.empty()) {
     Level& level = levels.back();
     if (level.left.empty()) {
@@ -18,24 +18,24 @@ Outline::Outline(GroupTotals& totals, GroupTree::GroupId root, const Folds& fold
     cut = rows.size() == kMaxRows;
     if (cut) return;
     const GroupTree::GroupId group = level.left.front();
-    level.left = level.left.subspan(1);
-    const uint64_t hash = totals.tree().NameHashOf(group);
+    level.left = {level.left.begin() + 1, level.left.end()};
+    const uint64_t hash = tree.NameHashOf(group);
     const bool deep = level.deep || folds.deep.contains(hash);
     const bool open = (deep || folds.open.contains(hash)) && !folds.closed.contains(hash) &&
-                      totals.HasChildren(group);
+                      tree.HasChildren(group);
     const auto index = static_cast<int32_t>(rows.size());
     rows.push_back({group, level.parent, static_cast<uint32_t>(levels.size() - 1), open});
-    if (open) levels.push_back({totals.ChildrenOf(group), index, deep});
+    if (open) levels.push_back({tree.ChildrenOf(group), index, deep});
   }
 }
 
-std::vector<uint64_t> TopPath(GroupTotals& totals, GroupTree::GroupId root, size_t levels) {
+std::vector<uint64_t> TopPath(GroupTree& tree, GroupTree::GroupId root, size_t levels) {
   std::vector<uint64_t> hashes;
   for (GroupTree::GroupId group = root; hashes.size() < levels;) {
-    const std::span<const GroupTree::GroupId> children = totals.ChildrenOf(group);
-    if (children.empty() || !totals.HasChildren(children.front())) break;
+    const GroupTree::Groups children = tree.ChildrenOf(group);
+    if (children.empty() || !tree.HasChildren(children.front())) break;
     group = children.front();
-    hashes.push_back(totals.tree().NameHashOf(group));
+    hashes.push_back(tree.NameHashOf(group));
   }
   return hashes;
 }

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "analysis/group_totals.h"
+#include "analysis/query/group_tree.h"
 
 namespace cairn {
 
@@ -30,10 +30,10 @@ struct Outline {
   std::vector<Row> rows;
   bool cut = false;
 
-  Outline(GroupTotals& totals, GroupTree::GroupId root, const Folds& folds);
+  Outline(GroupTree& tree, GroupTree::GroupId root, const Folds& folds);
 };
 
 // The groups to open, to show the path that sorts first for that many levels.
-std::vector<uint64_t> TopPath(GroupTotals& totals, GroupTree::GroupId root, size_t levels);
+std::vector<uint64_t> TopPath(GroupTree& tree, GroupTree::GroupId root, size_t levels);
 
 }  // namespace cairn

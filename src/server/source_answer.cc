@@ -1,7 +1,7 @@
 #include <absl/strings/str_split.h>
 
-#include "analysis/annotation.h"
-#include "analysis/function_pattern.h"
+#include "analysis/query/function_pattern.h"
+#include "analysis/stacks/annotation.h"
 #include "server/answers.h"
 
 namespace cairn::answers {

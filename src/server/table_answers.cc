@@ -1,6 +1,6 @@
 #include <ranges>
 
-#include "analysis/function_pattern.h"
+#include "analysis/query/function_pattern.h"
 #include "base/text.h"
 #include "server/answers.h"
 #include "server/outline.h"
@@ -19,36 +19,35 @@ auto WindowOf(const Query& query, size_t count) {
 }
 
 // The group whose keys have these texts, if it has selected events.
-std::optional<GroupId> FindGroup(GroupTotals& totals, const std::vector<std::string>& texts) {
+std::optional<GroupId> FindGroup(GroupTree& tree, const std::vector<std::string>& texts) {
   GroupId group = GroupTree::kRoot;
   for (const std::string& text : texts) {
-    const std::span<const GroupId> children = totals.ChildrenOf(group);
+    const GroupTree::Groups children = tree.ChildrenOf(group);
     const auto found =
-        std::ranges::find(children, text, [&](GroupId id) { return totals.tree().TextOf(id); });
+        std::ranges::find(children, text, [&](GroupId id) { return tree.LabelOf(id); });
     if (found == children.end()) return std::nullopt;
     group = *found;
   }
-  return totals.IsEmpty(group) ? std::nullopt : std::optional(group);
+  return tree.empty() ? std::nullopt : std::optional(group);
 }
 
-Json ValuesOf(GroupTotals& totals, GroupId group, GroupId root) {
-  return ListOf(std::views::iota(size_t{0}, totals.column_count()), [&](size_t column) {
-    return std::visit([](auto value) { return Json(value); }, totals.ValueOf(group, column, root));
+Json ValuesOf(GroupTree& tree, GroupId group, GroupId root) {
+  return ListOf(std::views::iota(size_t{0}, tree.grouping().columns.size()), [&](size_t column) {
+    return std::visit([](auto value) { return Json(value); }, tree.ValueOf(group, column, root));
   });
 }
 
-Json RowOf(const Shape& shape, GroupTotals& totals, const Outline::Row& row, GroupId root) {
-  GroupTree& tree = totals.tree();
+Json RowOf(const Shape& shape, GroupTree& tree, const Outline::Row& row, GroupId root) {
   const Symbol* symbol = tree.SymbolOf(row.group);
   Json json = symbol != nullptr ? shape.Describe(*symbol)
-                                : Json::Object({{"name", tree.TextOf(row.group)}});
+                                : Json::Object({{"name", tree.LabelOf(row.group)}});
   return json.Set("id", tree.NameHashOf(row.group))
-      .Set("key", tree.keys()[tree[row.group].level].name)
+      .Set("key", tree.keys()[tree.LevelOf(row.group)].name)
       .Set("depth", row.depth)
       .Set("parent", row.parent)
       .Set("open", row.open)
-      .Set("opens", row.open || totals.HasChildren(row.group))
-      .Set("values", ValuesOf(totals, row.group, root));
+      .Set("opens", row.open || tree.HasChildren(row.group))
+      .Set("values", ValuesOf(tree, row.group, root));
 }
 
 Folds FoldsOf(const Query& query) {
@@ -88,21 +87,18 @@ Json Table(Workspace& workspace, const Query& query) {
   const Workspace::Shaped shaped = workspace.Select(query);
   Shape& shape = *shaped.shape;
   const auto lock = shape.Lock();
-  const std::shared_ptr<GroupTotals> totals = shape.TableOf(query, shaped.selection);
-  const std::optional<GroupId> root = FindGroup(*totals, query.Texts("within"));
-  if (!root) return Empty(ExplainEmptyTable(workspace, query, shape, totals->view()));
+  const std::shared_ptr<GroupTree> table = shape.TableOf(query, shaped.selection);
+  GroupTree& tree = *table;
+  const std::optional<GroupId> root = FindGroup(tree, query.Texts("within"));
+  if (!root) return Empty(ExplainEmptyTable(workspace, query, shape, tree.view()));
 
   Folds folds = FoldsOf(query);
   const std::vector<uint64_t> unfolded =
-      TopPath(*totals, *root, query.Number("unfold", kMaxUnfolded).value_or(0));
+      TopPath(tree, *root, query.Number("unfold", kMaxUnfolded).value_or(0));
   folds.open.insert(unfolded.begin(), unfolded.end());
-  const Outline outline(*totals, *root, folds);
-  const auto row_at = [&](size_t index) {
-    return RowOf(shape, *totals, outline.rows[index], *root);
-  };
-  const auto hash_of = [&](const Outline::Row& row) {
-    return totals->tree().NameHashOf(row.group);
-  };
+  const Outline outline(tree, *root, folds);
+  const auto row_at = [&](size_t index) { return RowOf(shape, tree, outline.rows[index], *root); };
+  const auto hash_of = [&](const Outline::Row& row) { return tree.NameHashOf(row.group); };
   std::vector<size_t> lineage;
   if (const auto last = query.Number("lineage"); last && *last < outline.rows.size()) {
     for (auto at = static_cast<int32_t>(*last); at >= 0; at = outline.rows[at].parent) {
@@ -112,9 +108,9 @@ Json Table(Workspace& workspace, const Query& query) {
   }
   return Json::Object({{"count", outline.rows.size()},
                        {"cut", outline.cut},
-                       {"units", ListOf(std::views::iota(size_t{0}, totals->column_count()),
-                                        [&](size_t column) { return totals->UnitOf(column); })},
-                       {"totals", ValuesOf(*totals, *root, *root)},
+                       {"units", ListOf(std::views::iota(size_t{0}, tree.grouping().columns.size()),
+                                        [&](size_t column) { return tree.UnitOf(column); })},
+                       {"totals", ValuesOf(tree, *root, *root)},
                        {"unfolded", ListOf(unfolded)},
                        {"found", Find(query, outline.rows, hash_of)},
                        {"lineage", ListOf(lineage, row_at)},
@@ -149,7 +145,7 @@ Json Functions(Workspace& workspace, const Query& query) {
   if (query.Flag("reverse")) std::ranges::reverse(rows);
   rows.resize(std::min(rows.size(), Outline::kMaxRows));
 
-  const Weight weight(ChooseTable(shape.profile(), shaped.selection.event),
+  const Weight weight(ChooseEvents(shape.profile(), shaped.selection.event).kind,
                       shaped.selection.weight);
   const auto values_of = [&](uint64_t self, uint64_t total) {
     return ListOf(std::array<Json, 4>{weight.Shown(self), Percent(self, all->total),

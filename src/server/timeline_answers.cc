@@ -2,8 +2,9 @@
 
 #include <cmath>
 
-#include "analysis/event_tracks.h"
-#include "analysis/task_tracks.h"
+#include "analysis/query/field_text.h"
+#include "analysis/time/event_tracks.h"
+#include "analysis/time/task_tracks.h"
 #include "server/answers.h"
 
 namespace cairn::answers {
@@ -46,9 +47,12 @@ Json Tasks(Workspace& workspace, const Query& query) {
         .Set("blocked", SeriesOf(track.blocked))
         .Set("ready", SeriesOf(track.ready));
   };
+  const std::vector<std::string> arguments = TellingArguments(profile);
   const auto process_of = [&](const ProcessTrack& track) -> Json {
     const Process& process = profile.processes[track.id];
     return TaskOf(track, process.name, process.pid)
+        .Set("commandLine", CommandLineText(process.command_line))
+        .Set("arguments", arguments[track.id])
         .Set("threads", ListOf(track.threads, thread_of))
         .Set("unlisted", track.unlisted_threads);
   };

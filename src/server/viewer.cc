@@ -1,6 +1,7 @@
 #include "server/viewer.h"
 
 #include "base/error.h"
+#include "base/work_meter.h"
 #include "ingest/naming.h"
 #include "server/answers.h"
 #include "server/settings.h"
@@ -57,7 +58,9 @@ std::string Viewer::Answer(const std::string& name, const std::string& body) {
 
 Json Viewer::DescribeProgress() {
   const std::lock_guard lock(mutex_);
-  return Json::Object({{"running", progress_.running},
+  const std::optional<double> reading = WorkMeter::PercentDone();
+  return Json::Object({{"reading", reading ? Json(*reading) : Json()},
+                       {"running", progress_.running},
                        {"done", progress_.done},
                        {"total", progress_.total},
                        {"module", progress_.module},

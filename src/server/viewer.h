@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 #include "server/source_folders.h"
 #include "symbols/debug_files.h"
 

@@ -1,7 +1,6 @@
 #include "server/workspace.h"
 
-#include "analysis/selected_sums.h"
-#include "analysis/transform.h"
+#include "analysis/transform/transform.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -11,14 +10,22 @@ namespace {
 constexpr size_t kMaxPatterns = 100;
 
 // Transforms are left out, since each Shape has just one set.
-std::string FilterKey(const Query& query) {
-  return query.KeyOf({"event", "weight", "processes", "threads", "focus", "ignore"});
+std::string SelectionKey(const Query& query) {
+  return query.KeyOf({"event", "weight", "processes", "threads", "focus", "ignore", "from", "to"});
 }
 
-std::string RangeKey(const Query& query) { return query.KeyOf({"from", "to"}); }
-
-std::string GroupingKey(const Query& query) {
-  return query.KeyOf({"event", "by", "inverted", "base"});
+Grouping GroupingOf(const Query& query) {
+  constexpr size_t kMaxColumns = 64;
+  Grouping grouping{.by = query.Texts("by"),
+                    .inverted = query.Flag("inverted"),
+                    .base = query.Text("base"),
+                    .columns = query.Texts("columns"),
+                    .reverse = query.Flag("reverse")};
+  if (grouping.columns.size() > kMaxColumns) Fail("a table has at most {} columns", kMaxColumns);
+  const std::string sort = query.Text("sort");
+  grouping.sort_by_names = sort == "name";
+  if (!sort.empty() && !grouping.sort_by_names) grouping.sort = sort;
+  return grouping;
 }
 
 std::optional<std::vector<ThreadId>> ThreadsOf(const Query& query, const Profile& profile) {
@@ -45,7 +52,7 @@ Selection SelectionOf(const Query& query, const Profile& profile) {
     if (texts.size() > kMaxPatterns) Fail("'{}' takes at most {} names", name, kMaxPatterns);
     return texts;
   };
-  Selection selection{.event = ChooseTable(profile, query.Text("event")).kind.name,
+  Selection selection{.event = ChooseEvents(profile, query.Text("event")).kind.name,
                       .weight = query.Text("weight"),
                       .from = query.Number("from", INT64_MAX).value_or(0),
                       .to = query.Number("to", INT64_MAX).value_or(kEndOfTime),
@@ -90,57 +97,18 @@ Json Shape::Describe(const Symbol& symbol) const {
   return json;
 }
 
-std::shared_ptr<GroupTree> Shape::TreeOf(const Query& query, const Selection& selection) {
-  const Grouping grouping{query.Texts("by"), query.Flag("inverted"), query.Text("base")};
-  const View view(profile(), selection);
-  const EventTable& table = view.table();
-  const std::string key = GroupingKey(query);
-  const auto tree_of = [&](size_t first, size_t end) {
-    return trees_.Get(fmt::format("{}{}-{}", key, first, end), [&] {
-      return std::make_shared<GroupTree>(profile(), selection.event, grouping, paths_, first, end);
-    });
-  };
-  try {
-    if (!too_many_.contains(key)) return tree_of(0, table.size());
-  } catch (const GroupTree::TooManyGroups&) {
-    too_many_.insert(key);
-  }
-  try {
-    return tree_of(view.WeighsWaits() ? 0 : table.LowerBound(view.filter().from()),
-                   table.LowerBound(view.filter().to()));
-  } catch (const GroupTree::TooManyGroups&) {
-    Fail("the table would have over {} groups; select a shorter range, or group by other columns",
-         WithCommas(GroupTree::kMaxClasses));
-  }
-}
-
-std::shared_ptr<GroupTotals> Shape::TableOf(const Query& query, const Selection& selection) {
-  constexpr size_t kMaxColumns = 64;
-  const std::vector<std::string> columns = query.Texts("columns");
-  if (columns.size() > kMaxColumns) Fail("a table has at most {} columns", kMaxColumns);
-  const std::string key = FilterKey(query) + GroupingKey(query) + query.KeyOf({"columns", "sort"});
-  return tables_.Get(key + RangeKey(query) + query.Text("reverse"), [&] {
-    Ordering ordering{.reverse = query.Flag("reverse")};
-    if (!query.Text("sort").empty()) ordering.sort = query.Text("sort");
-    const std::shared_ptr<GroupTree> tree = TreeOf(query, selection);
-    // A tree for one range numbers its classes in a way of its own.
-    const bool for_range = too_many_.contains(GroupingKey(query));
-    const auto blocks = table_blocks_.Get(for_range ? key + RangeKey(query) : key,
-                                          [] { return std::make_shared<BlockSums<Tally>>(); });
-    return std::make_shared<GroupTotals>(tree, profile(), selection, columns, ordering, *blocks);
+std::shared_ptr<GroupTree> Shape::TableOf(const Query& query, const Selection& selection) {
+  const std::string key = query.KeyOf({"by", "inverted", "base", "columns", "sort", "reverse"});
+  return tables_.Get(SelectionKey(query) + key, [&] {
+    return std::make_shared<GroupTree>(View(profile(), selection), paths_, GroupingOf(query));
   });
 }
 
 std::shared_ptr<Shape::Functions> Shape::FunctionsOf(const Query& query,
                                                      const Selection& selection) {
-  return functions_.Get(FilterKey(query) + RangeKey(query), [&] {
-    const View view(profile(), selection);
-    const auto blocks = function_blocks_.Get(
-        FilterKey(query), [] { return std::make_shared<BlockSums<uint64_t>>(); });
-    const std::vector<uint64_t> weights = SumSelected(
-        view, *blocks, profile().stacks.size(),
-        [&stacks = view.table().stacks](size_t row) { return stacks[row]; },
-        [](size_t, uint64_t weight, uint64_t* sum) { *sum += weight; });
+  return functions_.Get(SelectionKey(query), [&] {
+    std::vector<uint64_t> weights(profile().stacks.size());
+    AddStackWeights(View(profile(), selection), weights);
     const auto functions = std::make_shared<Functions>();
     std::vector<WeightedPaths::Entry> entries;
     for (StackId id = 0; id < weights.size(); ++id) {

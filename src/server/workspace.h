@@ -6,9 +6,9 @@
 #include <mutex>
 #include <optional>
 
-#include "analysis/group_totals.h"
-#include "analysis/hot_functions.h"
-#include "analysis/whole_share.h"
+#include "analysis/health/whole_share.h"
+#include "analysis/query/group_tree.h"
+#include "analysis/stacks/hot_functions.h"
 #include "base/json.h"
 #include "server/query.h"
 #include "server/recent.h"
@@ -34,7 +34,7 @@ class Shape {
   CallPaths& paths() { return paths_; }
 
   // Each is for the query's selection, of which `selection` is what the transforms left.
-  std::shared_ptr<GroupTotals> TableOf(const Query& query, const Selection& selection);
+  std::shared_ptr<GroupTree> TableOf(const Query& query, const Selection& selection);
   std::shared_ptr<Functions> FunctionsOf(const Query& query, const Selection& selection);
 
   // Its name, module and role, and whether it is derived or nameless.
@@ -43,19 +43,13 @@ class Shape {
  private:
   using Name = std::pair<std::string, std::string>;  // A function's, and its module's.
 
-  std::shared_ptr<GroupTree> TreeOf(const Query& query, const Selection& selection);
-
   std::shared_ptr<const Profile> profile_;
   std::mutex mutex_;
   CallPaths paths_;
   absl::flat_hash_set<Name> derived_;
   absl::flat_hash_set<Name> nameless_;
-  absl::flat_hash_set<std::string> too_many_;  // Groupings that the whole recording overflows.
-  Recent<GroupTree> trees_{5};
-  Recent<GroupTotals> tables_{4};
+  Recent<GroupTree> tables_{4};
   Recent<Functions> functions_{1};
-  Recent<BlockSums<Tally>> table_blocks_{3};
-  Recent<BlockSums<uint64_t>> function_blocks_{1};
 };
 
 // A recording with one set of names. Any thread may use it.
@@ -77,7 +71,7 @@ class Workspace {
  private:
   std::shared_ptr<Shape> plain_;
   std::mutex mutex_;
-  Recent<Shape> transformed_{1};  // Each holds a copy of the events.
+  Recent<Shape> transformed_{1};  // Each holds a copy of the stacks.
   std::once_flag shares_made_;
   std::optional<WholeShares> whole_shares_;
 };

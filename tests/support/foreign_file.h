@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/open.h"
+#include "profile/scan.h"
 #include "support/recording.h"
 
 namespace cairn::test {
@@ -53,7 +54,8 @@ class ForeignFile : public Recording {
       try {
         const Profile profile = OpenProfile(Write("damaged", damaged), {});
         ++opened;
-        for (const EventTable& table : profile.events) {
+        for (const EventSet& events : profile.events) {
+          const EventTable table = Gather(events);
           for (size_t row = 0; row < table.size(); ++row) {
             ASSERT_LT(table.threads[row], profile.threads.size());
             ASSERT_LT(table.stacks[row], profile.stacks.size());

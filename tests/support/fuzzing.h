@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include "analysis/call_tree.h"
 #include "analysis/overview.h"
+#include "analysis/query/group_tree.h"
 #include "base/file_descriptor.h"
 
 namespace cairn::fuzzing {
@@ -25,9 +25,10 @@ class InputFile {
 inline void UseEveryPart(const Profile& profile) {
   for (FunctionId id = 0; id < profile.functions.size(); ++id) profile.NameOf(id);
   Summarize(profile, {});
-  for (const EventTable& table : profile.events) {
-    const View view(profile, {.event = table.kind.name});
-    CallTree::TopDown(WeightedPaths(view));
+  for (const EventSet& events : profile.events) {
+    CallPaths paths(profile);
+    GroupTree(View(profile, {.event = events.kind.name}), paths, Grouping::OfCalls(false)).Rows();
+    Gather(events);
   }
 }
 

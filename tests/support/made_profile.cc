@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "analysis/weighted_paths.h"
+#include "analysis/stacks/weighted_paths.h"
 #include "profile/writer.h"
 
 namespace cairn::test {
@@ -75,7 +75,7 @@ Profile MadeProfile::Finish() { return std::move(builder_).Finish(); }
 
 void MadeProfile::Save(const std::string& path) {
   std::ofstream file(path);
-  ProfileWriter([&](Bytes bytes) { file << AsText(bytes); }).Finish(builder_);
+  ProfileWriter::WriteAll(builder_, [&](Bytes bytes) { file << AsText(bytes); });
 }
 
 std::map<std::string, uint64_t> FoldedOf(const View& view) {

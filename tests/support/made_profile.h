@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "analysis/view.h"
+#include "analysis/query/view.h"
 #include "profile/builder.h"
 #include "support/programs.h"
 

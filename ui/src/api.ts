@@ -35,6 +35,9 @@ export interface EventKind {
 export interface Info {
   file: string;
   command: string;
+  /** These two are empty if the recording does not say. */
+  started: string;
+  host: string;
   duration: number;
   /** False for formats that hold only totals. */
   hasTimes: boolean;
@@ -108,9 +111,17 @@ export interface Task {
   ready?: Series | null;
 }
 
+export interface ProcessTask extends Task {
+  threads: Task[];
+  unlisted: number;
+  commandLine: string;
+  /** Those that tell it from other processes of its name. */
+  arguments: string;
+}
+
 export interface Tasks {
   isCpu: boolean;
-  processes: (Task & { threads: Task[]; unlisted: number })[];
+  processes: ProcessTask[];
   unlisted: number;
 }
 
@@ -167,6 +178,8 @@ export interface Source {
 }
 
 export interface Progress {
+  /** The percentage of events read for the queries under way. The rest is about symbols. */
+  reading: number | null;
   running: boolean;
   done: number;
   total: number;

@@ -1,14 +1,44 @@
-import type { Answers, Query } from './api';
+import type { Answers, Progress, Query } from './api';
 
 /** The selection holds nothing to show. The message says why. */
 class NothingSelected extends Error {}
 
 let pending = 0;
 let generation = 0;
+let watching = false;
+
+function post(name: string, query: Query): Promise<Response> {
+  return fetch(`api/${name}`, {
+    method: 'POST',
+    headers: { 'Content-Type': 'application/json' },
+    body: JSON.stringify(query),
+  });
+}
+
+function showReading(percent: number | null): void {
+  document.body.classList.toggle('reading', percent !== null);
+  document.body.style.setProperty('--read', `${percent ?? 0}%`);
+}
+
+/** While answers are slow to come, the busy bar shows how many of the events have been read. */
+async function watchReading(): Promise<void> {
+  const pause = () => new Promise((resume) => setTimeout(resume, 400));
+  watching = true;
+  try {
+    for (await pause(); pending > 0; await pause()) {
+      showReading(((await (await post('progress', {})).json()) as Progress).reading);
+    }
+  } catch {
+    // The query that is under way fails too, and says why.
+  }
+  showReading(null);
+  watching = false;
+}
 
 function countPending(change: number): void {
   pending += change;
   document.body.dataset.busy = String(pending > 0);
+  if (pending > 0 && !watching) void watchReading();
 }
 
 export function reasonOf(error: unknown): string {
@@ -26,11 +56,7 @@ export async function ask<Name extends keyof Answers>(
 ): Promise<Answers[Name]> {
   countPending(1);
   try {
-    const response = await fetch(`api/${name}`, {
-      method: 'POST',
-      headers: { 'Content-Type': 'application/json' },
-      body: JSON.stringify(query),
-    }).catch(() => {
+    const response = await post(name, query).catch(() => {
       throw new Error('cairn view no longer answers; start it again, and open the URL it prints');
     });
     if (response.headers.get('Content-Type') !== 'application/json') {

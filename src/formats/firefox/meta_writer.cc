@@ -75,7 +75,7 @@ std::string MarkerKeyOf(const Field& field) {
   return taken ? "arg_" + field.name : field.name;
 }
 
-Json MetaOf(const Profile& profile, const EventTable& samples) {
+Json MetaOf(const Profile& profile, const ExportedSamples& samples) {
   constexpr int kGeckoVersion = 24;
   constexpr int kProcessedVersion = 55;
   Json categories = Json::Array();
@@ -84,8 +84,8 @@ Json MetaOf(const Profile& profile, const EventTable& samples) {
         Json::Object({{"name", name}, {"color", color}, {"subcategories", ArrayOf({"Other"})}}));
   }
   Json schemas = Json::Array();
-  for (const EventTable& table : profile.events) {
-    if (&table != &samples) schemas.Push(SchemaOf(table.kind));
+  for (const EventSet& events : profile.events) {
+    if (&events != &samples.events) schemas.Push(SchemaOf(events.kind));
   }
   const std::string_view command = facts::Text(profile, facts::kCommand);
   return Json::Object(
@@ -99,7 +99,7 @@ Json MetaOf(const Profile& profile, const EventTable& samples) {
        {"symbolicated", true},
        {"usesOnlyOneStackType", true},
        {"sourceCodeIsNotOnSearchfox", true},
-       {"interval", IntervalOf(samples)},
+       {"interval", IntervalOf(samples.table)},
        {"startTime", 0},
        {"profilingStartTime", 0},
        // The profiler's ranges leave out their end.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "formats/export.h"
 #include "profile/profile.h"
 
 namespace cairn::firefox {
@@ -11,7 +12,7 @@ inline double Milliseconds(double nanoseconds) { return nanoseconds / kMilliseco
 std::string MarkerKeyOf(const Field& field);
 
 // `samples` is the one kind of event that does not become markers.
-Json MetaOf(const Profile& profile, const EventTable& samples);
+Json MetaOf(const Profile& profile, const ExportedSamples& samples);
 Json LibraryOf(const ModuleIdentity& module);
 
 }  // namespace cairn::firefox

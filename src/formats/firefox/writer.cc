@@ -1,7 +1,10 @@
+#include <deque>
+
 #include "formats/export.h"
 #include "formats/firefox/frames.h"
 #include "formats/firefox/meta_writer.h"
 #include "formats/firefox/thread_tables.h"
+#include "profile/scan.h"
 
 namespace cairn {
 namespace firefox {
@@ -38,7 +41,9 @@ class Writer {
     UniqueIds tids;
     for (const Process& process : profile.processes) pids_.push_back(pids.Next(process.pid));
     for (const Thread& thread : profile.threads) tids_.push_back(tids.Next(thread.tid));
-    for (const EventTable& table : profile.events) {
+    for (const EventSet& events : profile.events) {
+      const EventTable& table =
+          &events == &samples.events ? samples.table : markers_.emplace_back(Gather(events));
       for (size_t row = 0; row < table.size(); ++row)
         rows_[table.threads[row]].push_back({&table, row});
     }
@@ -48,7 +53,7 @@ class Writer {
     Json libraries = Json::Array();
     for (const Module& module : profile_.modules) libraries.Push(LibraryOf(module.identity));
     sink(fmt::format(R"({{"meta":{},"libs":{},"pages":[],"counters":[],"threads":[)",
-                     MetaOf(profile_, samples_.table).Dump(), libraries.Dump()));
+                     MetaOf(profile_, samples_).Dump(), libraries.Dump()));
     // The profiler opens on the first thread.
     std::vector<ThreadId> order;
     for (ThreadId id = 0; id < rows_.size(); ++id) order.push_back(id);
@@ -160,6 +165,7 @@ class Writer {
 
   const Profile& profile_;
   const ExportedSamples& samples_;
+  std::deque<EventTable> markers_;
   std::vector<ModuleAddress> bases_;
   std::vector<std::string> pids_;
   std::vector<std::string> tids_;

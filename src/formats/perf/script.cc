@@ -169,7 +169,7 @@ class ScriptReader {
   }
 
   void Add(const SampleLine& sample) {
-    const bool has_details = builder_.profile().events[kind_].values.size() > 1;
+    const bool has_details = builder_.profile().events[kind_].kind.fields.size() > 1;
     const bool has_chain = !entries_.empty();
     if (!has_chain && !has_details) {
       if (const auto frame = ParseFrameLine(sample.rest)) entries_.push_back({*frame});

@@ -68,7 +68,7 @@ export class LaneRow extends Component<Props, object> {
         aria-selected={String(selected)}
         aria-expanded={lane.open === undefined ? undefined : String(lane.open)}
       >
-        <div class="label" title={`${lane.title} ${lane.note}`}>
+        <div class="label" title={`${lane.title} ${lane.note}\n${lane.commandLine ?? ''}`.trim()}>
           <span class={lane.open === undefined ? 'twisty' : 'twisty opens'} />
           <span class="name">{lane.title}</span>
           <span class="note">{lane.note}</span>

@@ -16,6 +16,7 @@ export interface Lane {
   key: string;
   title: string;
   note: string;
+  commandLine?: string;
   total: string;
   layers: Layer[];
   /** What it shows in a bin. */
@@ -81,17 +82,22 @@ export function taskLanes(
   const threadFull = isCpu ? 1 : Math.max(...threads.map((thread) => thread.busy.peak));
   const lanes = processes.flatMap((process, rank): Lane[] => {
     const { id, threads: own } = process;
+    const identity = {
+      process: id,
+      note: `${process.number} ${process.arguments}`.trim(),
+      commandLine: process.commandLine,
+    };
     const [only] = own.length === 1 ? own : [];
     if (only?.number === process.number) {
       return [
-        { ...taskLane(`p${id}`, { ...only, name: process.name }, isCpu, threadFull), process: id },
+        { ...taskLane(`p${id}`, { ...only, name: process.name }, isCpu, threadFull), ...identity },
       ];
     }
     const cores = Math.min(Math.round(process.busy.peak), own.length + process.unlisted);
     const full = Math.max(threadFull, isCpu ? cores : process.busy.peak);
     const head = {
       ...taskLane(`p${id}`, process, isCpu, full),
-      process: id,
+      ...identity,
       open: isOpen(id, rank),
     };
     if (!head.open) return [head];

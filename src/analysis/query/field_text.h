@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace cairn {
+
+// "name (ID)".
+std::string ThreadText(const Profile& profile, ThreadId thread);
+std::string ProcessText(const Profile& profile, ProcessId process);
+// As one would type it: a word with spaces or quotes in it is quoted.
+std::string CommandLineText(const std::vector<std::string>& words);
+// By ProcessId: the arguments that set a process apart from the others of its name, such as the
+// file that a compiler was given. An ellipsis stands for those that they all share.
+std::vector<std::string> TellingArguments(const Profile& profile);
+// "file:line", or nothing if the file is not known.
+std::string SourceText(const Profile& profile, const Line& line);
+
+// Whether a field's values are amounts, which can be added up.
+constexpr bool IsAmount(FieldType type) {
+  return type == FieldType::kNumber || type == FieldType::kDuration || type == FieldType::kBytes;
+}
+
+// The value of a field. A stack is given as its functions, from the root, with ';' between them.
+std::string FieldText(const Profile& profile, FieldType type, int64_t value);
+
+}  // namespace cairn

@@ -1,0 +1,91 @@
+#include "analysis/query/view.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "analysis/transform/transform.h"
+#include "base/error.h"
+#include "profile/facts.h"
+#include "profile/waits.h"
+
+namespace cairn {
+
+const EventSet& ChooseEvents(const Profile& profile, const std::string& name) {
+  const EventSet* samples = profile.FindEvents(kProfileEvent);
+  if (name.empty()) {
+    static const EventSet kNoEvents{
+        {std::string(kProfileEvent), {{std::string(kPeriodField), FieldType::kDuration}}}};
+    if (samples != nullptr && !samples->empty()) return *samples;
+    const auto first = std::ranges::find_if_not(profile.events, &EventSet::empty);
+    if (first != profile.events.end()) return *first;
+    return profile.events.empty() ? kNoEvents : profile.events.front();
+  }
+  if (const EventSet* events = profile.FindEvents(name)) return *events;
+  if (samples != nullptr && name == facts::Text(profile, facts::kProfileEventSource))
+    return *samples;
+  std::vector<std::string_view> names;
+  names.reserve(profile.events.size());
+  for (const EventSet& events : profile.events) names.emplace_back(events.kind.name);
+  Fail("the recording has no event '{}'; it has: {}", name, fmt::join(names, ", "));
+}
+
+View::Source View::Transformed(const Profile& profile, const Selection& selection) {
+  if (selection.transforms.empty()) return {nullptr, selection};
+  const auto copy = std::make_shared<Profile>(profile);
+  return {copy, Transform(*copy, selection)};
+}
+
+View::View(const Profile& profile, const Selection& selection)
+    : View(Transformed(profile, selection), profile) {}
+
+View::View(Source source, const Profile& profile)
+    : copy_(std::move(source.copy)),
+      profile_(copy_ ? copy_.get() : &profile),
+      events_(&ChooseEvents(*profile_, source.selection.event)),
+      filter_(*profile_, source.selection),
+      weight_(kind(), source.selection.weight, source.selection.to),
+      weighs_waits_(kind().name == waits::kEvent &&
+                    (weight_.name() == waits::kWaitField || weight_.name() == waits::kReadyField)) {
+  if (weight_.name() == waits::kReadyField) delay_field_ = kind().FindField(waits::kWaitField);
+}
+
+View View::Counting(const EventSet& events) const {
+  View view = *this;
+  view.events_ = &events;
+  view.weight_ = Weight(events.kind, kCountField);
+  view.weighs_waits_ = false;
+  return view;
+}
+
+uint64_t View::ClippedWait(const EventBlock& block, size_t row) const {
+  const int64_t delay = delay_field_ ? std::max<int64_t>(block.values[*delay_field_][row], 0) : 0;
+  const Nanoseconds start = block.times[row] + delay;
+  const Nanoseconds to = std::min(start + weight_.Of(block, row), filter_.to());
+  return to - std::min(std::max(start, filter_.from()), to);
+}
+
+ScanRequest View::Request(Columns columns) const {
+  ScanRequest request = filter_.Request(columns.Add(weight_.columns()));
+  if (!weighs_waits_) return request;
+  request.columns.Add(kTimeColumn).AddField(delay_field_);
+  request.lengths = {*weight_.field()};
+  if (delay_field_) request.lengths.push_back(*delay_field_);
+  request.filters.push_back({{}, [this](EventBlock& block) {
+                               block.KeepIf([&](size_t row) {
+                                 return block.times[row] >= filter_.from() ||
+                                        ClippedWait(block, row) > 0;
+                               });
+                             }});
+  return request;
+}
+
+bool View::empty() const {
+  const Scan scan(events(), weighs_waits_ ? Request() : filter_.Request({}));
+  std::atomic<bool> none = true;
+  scan.Run(scan.workers(), [&](size_t, const EventBlock&) { return none = false; });
+  return none;
+}
+
+}  // namespace cairn

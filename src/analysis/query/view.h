@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "analysis/query/selection.h"
+#include "analysis/query/weight.h"
+
+namespace cairn {
+
+// The events of this name; for no name, the CPU samples or else the first kind that has any.
+// Throws an Error if there is no such kind.
+const EventSet& ChooseEvents(const Profile& profile, const std::string& name);
+
+// The selected events of one kind, with their weights. Every analysis starts from one.
+// The profile must outlive it.
+class View {
+ public:
+  // Throws an Error if the profile has no such event or weight.
+  // With transforms it works on a copy of the tables, which profile() returns. To ask many
+  // questions of one copy, call Transform first.
+  View(const Profile& profile, const Selection& selection);
+  // The events of a kind that pass the same filter, weighed by their count.
+  View Counting(const EventSet& events) const;
+
+  const Profile& profile() const { return *profile_; }
+  const EventSet& events() const { return *events_; }
+  const EventKind& kind() const { return events_->kind; }
+  const EventFilter& filter() const { return filter_; }
+  const Weight& weight() const { return weight_; }
+
+  // Asks for the selected events, with these columns and those that WeightOf reads. The view must
+  // outlive the scan.
+  ScanRequest Request(Columns columns = {}) const;
+  // A wait weighs as much of it as lies in the range, wherever it began.
+  uint64_t WeightOf(const EventBlock& block, size_t row) const {
+    return weighs_waits_ ? ClippedWait(block, row) : weight_.Of(block, row);
+  }
+  bool HasUniformWeightIn(const EventBlock& block) const {
+    return !weighs_waits_ && weight_.IsUniformIn(block);
+  }
+  bool empty() const;
+
+ private:
+  struct Source {
+    std::shared_ptr<const Profile> copy;
+    Selection selection;
+  };
+
+  static Source Transformed(const Profile& profile, const Selection& selection);
+  View(Source source, const Profile& profile);
+  uint64_t ClippedWait(const EventBlock& block, size_t row) const;
+
+  std::shared_ptr<const Profile> copy_;
+  const Profile* profile_;
+  const EventSet* events_;
+  EventFilter filter_;
+  Weight weight_;
+  bool weighs_waits_;
+  std::optional<size_t> delay_field_;  // A thread is ready only after it has been blocked.
+};
+
+}  // namespace cairn

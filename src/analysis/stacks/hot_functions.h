@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/stacks/weighted_paths.h"
+
+namespace cairn {
+
+struct FunctionWeight {
+  SymbolId function = 0;
+  uint64_t self = 0;
+  uint64_t total = 0;  // A stack counts once, however often the function is in it.
+};
+
+// By falling self weight, then total. The self weights add up to the view's total.
+std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
+                                         const std::vector<WeightedPaths::Entry>& entries);
+
+inline std::vector<FunctionWeight> HotFunctions(const WeightedPaths& weighted) {
+  return HotFunctions(weighted.paths, weighted.entries);
+}
+
+}  // namespace cairn

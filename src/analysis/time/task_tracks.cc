@@ -1,0 +1,204 @@
+#include "analysis/time/task_tracks.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "analysis/query/cells.h"
+#include "analysis/query/field_text.h"
+#include "analysis/time/histogram.h"
+#include "profile/waits.h"
+
+namespace cairn {
+namespace {
+
+// The events that say how busy a thread was.
+class BusyEvents {
+ public:
+  BusyEvents(const Profile& profile, const Selection& selection, const EventFilter& filter)
+      : filter_(filter), events_(&ChooseEvents(profile, selection.event)) {
+    // Only samples can say which function used the time.
+    const bool by_function = !selection.focus.empty() || !selection.ignore.empty();
+    for (const std::string_view name : {by_function ? "" : waits::kEvent, kProfileEvent}) {
+      const EventSet* events = profile.FindEvents(name);
+      if (events == nullptr || events->empty()) continue;
+      const std::optional<size_t> cpu = CpuFieldOf(events->kind);
+      const auto has_time = [&](const EventSet::Entry& entry) {
+        return entry.block->fields[*cpu].max > 0;
+      };
+      // Totals all lie at time zero, which leaves no room to spread their CPU time.
+      if (cpu && events->last_time() != 0 && std::ranges::any_of(events->blocks, has_time))
+        cpu_ = cpu;
+      if (cpu_ || name == kProfileEvent) events_ = events;
+      if (cpu_) break;
+    }
+  }
+
+  bool is_cpu() const { return cpu_.has_value(); }
+  const EventSet& events() const { return *events_; }
+
+  // Calls add(state, thread, start, end, amount), with one state for each core, and returns the
+  // states. CPU time lies before its event, and is cut to the range.
+  template <typename State>
+  std::vector<State> Reduce(const State& blank, auto add) const {
+    const Weight count(events_->kind, kCountField);
+    ScanRequest request =
+        filter_.Request(count.columns().Add({kTimeColumn, kThreadColumn}).AddField(cpu_));
+    request.lead = cpu_;
+    return Scan(*events_, request).Reduce(blank, [&](State& state, const EventBlock& block) {
+      for (size_t row = 0; row < block.size(); ++row) {
+        const Nanoseconds time = block.times[row];
+        const Nanoseconds ran = cpu_ ? std::clamp<int64_t>(block.values[*cpu_][row], 0, time) : 0;
+        const Nanoseconds start = std::max(time - ran, filter_.from());
+        const Nanoseconds end = std::min(time, filter_.to());
+        if (start > end) continue;
+        add(state, block.threads[row], start, end, cpu_ ? end - start : count.Of(block, row));
+      }
+    });
+  }
+
+ private:
+  const EventFilter& filter_;
+  const EventSet* events_;
+  std::optional<size_t> cpu_;
+};
+
+// Calls visit(thread, start, woken, end) for each wait that reaches into the range.
+void ForEachWait(const Profile& profile, const EventFilter& filter, auto visit) {
+  const EventSet* events = profile.FindEvents(waits::kEvent);
+  if (events == nullptr) return;
+  const std::optional<size_t> blocked = events->kind.FindField(waits::kWaitField);
+  const std::optional<size_t> ready = events->kind.FindField(waits::kReadyField);
+  if (!blocked || !ready) return;
+  ScanRequest request =
+      filter.Request(Columns{kTimeColumn, kThreadColumn}.AddField(blocked).AddField(ready));
+  request.lengths = {*blocked, *ready};
+  Scan(*events, request).ForEachRow([&](const EventBlock& block, size_t row) {
+    const Nanoseconds woken = block.times[row] + std::max<int64_t>(block.values[*blocked][row], 0);
+    const Nanoseconds end = woken + std::max<int64_t>(block.values[*ready][row], 0);
+    if (end > filter.from()) visit(block.threads[row], block.times[row], woken, end);
+  });
+}
+
+// Every process, with those of its threads that did anything or are selected, busiest first.
+std::vector<ProcessTrack> RankTasks(const Profile& profile, const Selection& selection,
+                                    const EventFilter& filter, const BusyEvents& source,
+                                    const std::string& search) {
+  std::vector<uint64_t> weights(profile.threads.size());
+  std::vector<uint64_t> events(weights.size());
+  struct Busy {
+    uint64_t weight = 0;
+    bool has_weightless = false;
+  };
+  const auto add = [](std::vector<Busy>& busy, ThreadId id, Nanoseconds, Nanoseconds,
+                      uint64_t more) {
+    busy[id] = {busy[id].weight + more, busy[id].has_weightless || more == 0};
+  };
+  for (const std::vector<Busy>& busy : source.Reduce(std::vector<Busy>(weights.size()), add)) {
+    for (ThreadId id = 0; id < weights.size(); ++id) {
+      weights[id] += busy[id].weight;
+      events[id] |= busy[id].has_weightless ? 1 : 0;
+    }
+  }
+  ForEachWait(profile, filter, [&](ThreadId id, auto...) { events[id] |= 1; });
+  if (const EventSet& chosen = ChooseEvents(profile, selection.event);
+      &chosen != &source.events()) {
+    Scan(chosen, filter.Request({kThreadColumn}))
+        .ForEachRow([&](const EventBlock& block, size_t row) { ++events[block.threads[row]]; });
+  }
+  for (const ThreadId id : selection.exact_threads.value_or(std::vector<ThreadId>())) ++events[id];
+
+  const std::string wanted = absl::AsciiStrToLower(search);
+  std::vector<ProcessTrack> processes(profile.processes.size());
+  for (ThreadId id = 0; id < weights.size(); ++id) {
+    const ProcessId process = profile.threads[id].process;
+    if (weights[id] == 0 && events[id] == 0) continue;
+    if (!wanted.empty()) {
+      const std::string text = ProcessText(profile, process) + " " + ThreadText(profile, id) + " " +
+                               CommandLineText(profile.processes[process].command_line);
+      if (absl::AsciiStrToLower(text).find(wanted) == std::string::npos) continue;
+    }
+    processes[process].id = process;
+    processes[process].weight += weights[id];
+    processes[process].threads.push_back({{id, weights[id]}});
+  }
+  std::erase_if(processes, [](const ProcessTrack& track) { return track.threads.empty(); });
+  const auto rank = [&](const TaskTrack& track) {
+    return std::pair(track.weight, events[track.id]);
+  };
+  for (ProcessTrack& track : processes)
+    std::ranges::stable_sort(track.threads, std::greater(), rank);
+  std::ranges::stable_sort(processes, std::greater(), &TaskTrack::weight);
+  return processes;
+}
+
+}  // namespace
+
+TaskTracks::TaskTracks(const Profile& profile, const Selection& selection,
+                       const TrackOptions& options) {
+  const EventFilter filter(profile, {.from = selection.from,
+                                     .to = selection.to,
+                                     .focus = selection.focus,
+                                     .ignore = selection.ignore});
+  const BusyEvents source(profile, selection, filter);
+  is_cpu = source.is_cpu();
+  processes = RankTasks(profile, selection, filter, source, options.search);
+
+  // A listed thread has histograms of its own. The others of a process share one.
+  struct Sums {
+    Histogram busy;
+    std::optional<Histogram> blocked;
+    std::optional<Histogram> ready;
+    size_t index = 0;
+  };
+  const Histogram blank(filter.from(), std::min(filter.to(), profile.Duration()), options.bins);
+  std::deque<Sums> sums;
+  std::vector<Sums*> of_thread(profile.threads.size());
+  std::vector<Sums*> of_process;
+  for (ProcessTrack& process : processes) {
+    if (of_process.size() == options.max_processes || sums.size() >= options.max_tracks) break;
+    of_process.push_back(&sums.emplace_back(Sums{.busy = blank, .index = sums.size()}));
+    for (size_t i = 0; i < process.threads.size(); ++i) {
+      of_thread[process.threads[i].id] =
+          i < options.max_threads ? &sums.emplace_back(Sums{.busy = blank, .index = sums.size()})
+                                  : of_process.back();
+    }
+    process.unlisted_threads =
+        std::max(process.threads.size(), options.max_threads) - options.max_threads;
+    process.threads.resize(process.threads.size() - process.unlisted_threads);
+  }
+  unlisted_processes = processes.size() - of_process.size();
+  processes.resize(of_process.size());
+
+  const auto add = [&](std::vector<Histogram>& busy, ThreadId id, Nanoseconds start,
+                       Nanoseconds end, uint64_t amount) {
+    if (of_thread[id] == nullptr) return;
+    if (is_cpu) return busy[of_thread[id]->index].AddLevel(start, end, 1);
+    busy[of_thread[id]->index].AddPoint(start, static_cast<double>(amount));
+  };
+  for (const std::vector<Histogram>& busy : source.Reduce(std::vector(sums.size(), blank), add)) {
+    for (Sums& each : sums) each.busy.Add(busy[each.index]);
+  }
+  ForEachWait(profile, filter,
+              [&](ThreadId id, Nanoseconds start, Nanoseconds woken, Nanoseconds end) {
+                Sums* thread = of_thread[id];
+                if (thread == nullptr) return;
+                if (!thread->blocked) thread->blocked = thread->ready = blank;
+                thread->blocked->AddLevel(start, woken, 1);
+                thread->ready->AddLevel(woken, end, 1);
+              });
+  for (size_t i = 0; i < processes.size(); ++i) {
+    std::vector<double>& bins = processes[i].bins = of_process[i]->busy.Values();
+    for (ThreadTrack& track : processes[i].threads) {
+      const Sums& thread = *of_thread[track.id];
+      track.bins = thread.busy.Values();
+      std::ranges::transform(bins, track.bins, bins.begin(), std::plus());
+      if (!thread.blocked) continue;
+      track.blocked = thread.blocked->Values();
+      track.ready = thread.ready->Values();
+    }
+  }
+}
+
+}  // namespace cairn

@@ -1,0 +1,150 @@
+#include "analysis/transform/rejoin.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "analysis/health/stack_breaks.h"
+#include "analysis/stacks/call_paths.h"
+#include "analysis/transform/stack_editor.h"
+
+namespace cairn {
+namespace {
+
+struct Graft {
+  ThreadId thread = 0;
+  StackId broken = 0;
+  StackId last_good = 0;
+  StackId callers = 0;
+};
+
+class GraftFinder {
+ public:
+  explicit GraftFinder(const Profile& profile)
+      : profile_(profile),
+        breaks_(profile),
+        paths_(profile),
+        labels_(profile.stacks.size()),
+        visitor_(profile.stacks.size(), UINT32_MAX) {
+    absl::flat_hash_map<std::pair<uint32_t, FunctionId>, uint32_t> ids;
+    for (StackId id = kFirstStack; id < labels_.size(); ++id) {
+      const auto [caller, frame] = profile.stacks[id];
+      labels_[id] = labels_[caller];
+      if (!profile.frames[frame].Has(Frame::kLabel) || breaks_.IsGarbage(frame)) continue;
+      labels_[id] =
+          ids.try_emplace({labels_[caller], breaks_.FunctionOf(id)}, ids.size() + 1).first->second;
+    }
+  }
+
+  std::vector<Graft> Find() && {
+    const std::vector<ThreadStack>& uses = breaks_.uses();
+    for (auto first = uses.begin(); first != uses.end();) {
+      const auto end = std::ranges::upper_bound(uses, first->thread, {}, &ThreadStack::thread);
+      FindInThread({first, end});
+      first = end;
+    }
+    return std::move(grafts_);
+  }
+
+ private:
+  // A function, under a sequence of labels.
+  using Place = std::pair<FunctionId, uint32_t>;
+  struct Callers {
+    std::optional<StackId> stack;
+    bool ambiguous = false;
+  };
+
+  Place PlaceOf(StackId stack) const { return {breaks_.FunctionOf(stack), labels_[stack]}; }
+
+  // Nothing tells how many rounds of a recursion were cut off.
+  bool Recurses(const Graft& graft) const {
+    for (StackId id = graft.broken; id != graft.last_good; id = profile_.stacks[id].caller) {
+      if (PlaceOf(id) == PlaceOf(graft.last_good)) return true;
+    }
+    return false;
+  }
+
+  void FindInThread(std::span<const ThreadStack> uses) {
+    absl::flat_hash_map<Place, Callers> places;
+    std::vector<Graft> wanted;
+    std::vector<StackId> whole;
+    for (const auto& [thread, stack, count] : uses) {
+      const Break found = breaks_.Of(thread, stack);
+      if (!found.broken()) {
+        whole.push_back(stack);
+      } else if (breaks_.FunctionOf(found.last_good) != StackBreaks::kNoFunction) {
+        wanted.push_back({thread, stack, found.last_good});
+        places.try_emplace(PlaceOf(found.last_good));
+      }
+    }
+    if (wanted.empty()) return;
+    const ThreadId thread = uses.front().thread;
+    for (StackId id : whole) {
+      for (; id >= kFirstStack && std::exchange(visitor_[id], thread) != thread;
+           id = profile_.stacks[id].caller) {
+        const auto place = places.find(PlaceOf(id));
+        if (place == places.end()) continue;
+        Callers& callers = place->second;
+        const StackId caller = profile_.stacks[id].caller;
+        if (!callers.stack) callers.stack = caller;
+        callers.ambiguous |= paths_.PathOf(*callers.stack) != paths_.PathOf(caller);
+      }
+    }
+    for (Graft& graft : wanted) {
+      const Callers& callers = places[PlaceOf(graft.last_good)];
+      if (!callers.stack || callers.ambiguous || Recurses(graft)) continue;
+      graft.callers = *callers.stack;
+      grafts_.push_back(graft);
+    }
+  }
+
+  const Profile& profile_;
+  StackBreaks breaks_;
+  CallPaths paths_;
+  std::vector<uint32_t> labels_;  // By StackId: equal if the stacks have the same labels.
+  std::vector<ThreadId> visitor_;
+  std::vector<Graft> grafts_;
+};
+
+}  // namespace
+
+void Rejoin(Profile& profile) {
+  const std::vector<Graft> grafts = GraftFinder(profile).Find();
+  if (grafts.empty()) return;
+  StackEditor editor(profile);
+  absl::flat_hash_map<FrameId, FrameId> marked;
+  const auto mark = [&](FrameId id) {
+    Frame frame = profile.frames[id];
+    // The broken stack had the labels too, so they are no guess.
+    if (frame.Has(Frame::kLabel)) return id;
+    frame.flags |= Frame::kGrafted;
+    const auto [entry, added] = marked.try_emplace(id);
+    if (added) entry->second = editor.AddFrame(frame, profile.frame_lines[id]);
+    return entry->second;
+  };
+  absl::flat_hash_map<std::pair<ThreadId, StackId>, StackId> rejoined;
+  std::vector<FrameId> inner;
+  for (const auto& [thread, broken, last_good, callers] : grafts) {
+    StackId stack = EmptyStack(StackEnd::kRoot);
+    for (const FrameId frame : profile.FramesOf(callers)) stack = editor.Push(stack, mark(frame));
+    for (StackId id = broken; id >= last_good; id = profile.stacks[id].caller) {
+      inner.push_back(profile.stacks[id].frame);
+    }
+    for (; !inner.empty(); inner.pop_back()) stack = editor.Push(stack, inner.back());
+    rejoined[{thread, broken}] = stack;
+  }
+  const auto replace =
+      [ids = std::make_shared<const decltype(rejoined)>(std::move(rejoined))](EventBlock& block) {
+        Column<StackId> stacks;
+        stacks.reserve(block.size());
+        for (size_t row = 0; row < block.size(); ++row) {
+          const auto found = ids->find(std::pair(block.threads[row], block.stacks[row]));
+          stacks.push_back(found != ids->end() ? found->second : block.stacks[row]);
+        }
+        block.stacks = std::move(stacks);
+      };
+  for (EventSet& events : profile.events) {
+    events.rewrites.push_back({{kThreadColumn, kStackColumn}, replace});
+  }
+}
+
+}  // namespace cairn

@@ -1,0 +1,109 @@
+#include "analysis/transform/trim.h"
+
+#include "analysis/query/view.h"
+#include "profile/copier.h"
+#include "profile/facts.h"
+#include "profile/heap.h"
+
+namespace cairn {
+namespace {
+
+class Trimmer {
+ public:
+  Trimmer(const Profile& old, const Selection& selection)
+      : old_(old),
+        filter_(old, selection),
+        from_(std::min(selection.from, old.Duration())),
+        end_(std::min(selection.to, old.Duration())) {}
+
+  void CopyKind(KindId old_kind) {
+    const EventSet& events = old_.events[old_kind];
+    const std::vector<Field>& fields = events.kind.fields;
+    const KindId kind = builder_.AddKind(events.kind);
+    const auto released = events.kind.FindField(kReleasedField, FieldType::kDuration);
+    std::vector<int64_t> values(fields.size());
+    OrderedScan(events, filter_.Request(Columns::All()))
+        .ForEachRow([&](const EventBlock& block, size_t row) {
+          // Outstanding bytes are selected from the start, and the copy has no earlier times.
+          const Nanoseconds time = std::max(block.times[row], from_);
+          for (size_t i = 0; i < values.size(); ++i) values[i] = block.values[i][row];
+          if (released) Rebase(events.kind, time, values[*released], values);
+          for (size_t i = 0; i < values.size(); ++i) values[i] = ValueOf(fields[i].type, values[i]);
+          builder_.AddEvent(kind, {time - from_, ThreadOf(block.threads[row]),
+                                   copier_.StackOf(block.stacks[row]), block.cpus[row], values});
+        });
+    for (const Loss& loss : old_.losses) {
+      if (loss.kind == old_kind && loss.time >= from_ && loss.time < filter_.to()) {
+        builder_.AddLoss({kind, loss.time - from_, loss.count});
+      }
+    }
+  }
+
+  // These totals are of the whole recording, so they would mislead beside a part of it.
+  ProfileBuilder Finish(bool with_totals) && {
+    for (const auto& [key, value] : old_.facts) {
+      const bool is_total =
+          key == facts::kFinishedInKernel || key == facts::kHandedOver || key == facts::kCommandCpu;
+      if (with_totals || !is_total) builder_.SetFact(key, value);
+    }
+    builder_.SetFact(facts::kDuration, std::to_string(end_ - from_));
+    if (const std::optional<uint64_t> started = facts::Number(old_, facts::kStarted)) {
+      builder_.SetFact(facts::kStarted, std::to_string(*started + from_));
+    }
+    return std::move(builder_);
+  }
+
+ private:
+  // What was released after the range is outstanding in it.
+  void Rebase(const EventKind& kind, Nanoseconds time, int64_t& released,
+              std::vector<int64_t>& values) const {
+    if (released != kNeverReleased && static_cast<Nanoseconds>(released) < filter_.to()) {
+      released = std::max<int64_t>(released - static_cast<int64_t>(from_), 0);
+      return;
+    }
+    released = kNeverReleased;
+    const auto set = [&](std::string_view name, FieldType type, int64_t value) {
+      if (const std::optional<size_t> field = kind.FindField(name, type)) values[*field] = value;
+    };
+    set(kLifetimeField, FieldType::kDuration, static_cast<int64_t>(end_ - time));
+    set(kReleaseThreadField, FieldType::kThread, -1);
+    set(kReleaseStackField, FieldType::kStack, EmptyStack(StackEnd::kNotWalked));
+  }
+
+  int64_t ValueOf(FieldType type, int64_t value) {
+    if (type == FieldType::kText) return copier_.StringOf(value);
+    if (type == FieldType::kStack) return copier_.StackOf(value);
+    return type == FieldType::kThread && value >= 0 ? ThreadOf(value) : value;
+  }
+
+  ThreadId ThreadOf(ThreadId id) {
+    return threads_.Of(id, [&] {
+      Thread thread = old_.threads[id];
+      thread.process = processes_.Of(
+          thread.process, [&] { return builder_.AddProcess(old_.processes[thread.process]); });
+      return builder_.AddThread(std::move(thread));
+    });
+  }
+
+  const Profile& old_;
+  EventFilter filter_;
+  Nanoseconds from_;
+  Nanoseconds end_;
+  ProfileBuilder builder_;
+  ProfileCopier copier_{old_, builder_};
+  Renumbering processes_{old_.processes.size()};
+  Renumbering threads_{old_.threads.size()};
+};
+
+}  // namespace
+
+ProfileBuilder Trim(const Profile& profile, const Selection& selection) {
+  const EventSet& chosen = ChooseEvents(profile, selection.event);
+  Trimmer trimmer(profile, selection);
+  for (KindId kind = 0; kind < profile.events.size(); ++kind) {
+    if (selection.event.empty() || &profile.events[kind] == &chosen) trimmer.CopyKind(kind);
+  }
+  return std::move(trimmer).Finish(selection == Selection());
+}
+
+}  // namespace cairn

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "profile/profile.h"
+
+namespace cairn {
+
+// Reads the Cairn recordings that lie directly in a folder as one. It passes over hidden files and
+// the `.old` ones that `record` sets aside, and warns of any other file that it leaves out.
+Profile ReadRecordingFolder(const std::string& path);
+
+}  // namespace cairn

@@ -1,0 +1,62 @@
+#include "profile/file/recording_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace cairn {
+
+RecordingFile::RecordingFile(FileDescriptor file) : file_(std::move(file)) { Measure(file_); }
+
+RecordingFile::RecordingFile(std::string path) : path_(std::move(path)) { Measure(OpenPath()); }
+
+FileDescriptor RecordingFile::InMemory(Bytes bytes) {
+  FileDescriptor file(memfd_create("recording", MFD_CLOEXEC));
+  if (!file) FailWithErrno("cannot hold the recording in memory");
+  WriteAll(file, bytes);
+  return file;
+}
+
+FileDescriptor RecordingFile::OpenPath() const {
+  FileDescriptor file = OpenRegularFile(path_);
+  if (!file) FailWithErrno("cannot read {}", path_);
+  return file;
+}
+
+// The lock comes first, so that a recorder that ends in between leaves a complete file.
+void RecordingFile::Measure(const FileDescriptor& file) {
+  struct flock lock{.l_type = F_RDLCK};
+  being_written_ = fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0) FailWithErrno("cannot read the recording's size");
+  size_ = status.st_size;
+}
+
+Bytes RecordingFile::Read(uint64_t offset, uint64_t count, std::vector<uint8_t>& buffer) const {
+  const FileDescriptor reopened = file_ ? FileDescriptor() : OpenPath();
+  const int descriptor = file_ ? file_.get() : reopened.get();
+  count = std::min(count, size_ - std::min(size_, offset));
+  if (buffer.size() < count) buffer.resize(count);
+  size_t filled = 0;
+  while (filled < count) {
+    const ssize_t got =
+        pread(descriptor, &buffer[filled], count - filled, static_cast<off_t>(offset + filled));
+    if (got < 0 && errno != EINTR) FailWithErrno("cannot read the recording");
+    if (got == 0) break;
+    filled += std::max<ssize_t>(got, 0);
+  }
+  return Bytes(buffer).first(filled);
+}
+
+// Where the file system has no locks, readers say that the file was cut short instead.
+void MarkAsBeingWritten(const FileDescriptor& file) {
+  struct flock lock{.l_type = F_WRLCK};
+  fcntl(file.get(), F_OFD_SETLK, &lock);
+}
+
+}  // namespace cairn

@@ -1,0 +1,308 @@
+#include "profile/file/segment_joiner.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "profile/copier.h"
+#include "profile/facts.h"
+#include "profile/heap.h"
+
+namespace cairn {
+
+struct SegmentJoiner::Translation {
+  std::vector<StringId> strings;
+  std::vector<StackId> stacks;
+  std::vector<ThreadId> threads;
+  Nanoseconds start = 0;
+  int64_t first_allocation = 0;
+};
+
+namespace {
+
+// Each recording's allocations are numbered in a range of this size.
+constexpr uint64_t kAllocationsInRecording = uint64_t{1} << 42;
+constexpr size_t kMaxRecordings = 1 << 20;
+
+// Times that would pass INT64_MAX, which stands for never, stay there.
+int64_t Later(uint64_t time, Nanoseconds by) {
+  return static_cast<int64_t>(time < INT64_MAX - by ? time + by : INT64_MAX);
+}
+
+class TranslatedBlock : public StoredBlock {
+ public:
+  TranslatedBlock(std::shared_ptr<const StoredBlock> inner, std::shared_ptr<const EventKind> kind,
+                  std::shared_ptr<const SegmentJoiner::Translation> ids)
+      : StoredBlock(*inner),
+        inner_(std::move(inner)),
+        kind_(std::move(kind)),
+        ids_(std::move(ids)),
+        is_release_(*kind_ == StoredReleaseKind()),
+        released_(kind_->FindField(kReleasedField, FieldType::kDuration)) {
+    first = Later(first, ids_->start);
+    last = Later(last, ids_->start);
+    if (!is_release_) return;
+    Bounds& numbers = fields[kReleasedAllocation];
+    numbers = {NumberOf(numbers.min), NumberOf(numbers.max)};
+  }
+
+  void Load(const Columns& wanted, EventBlock& block) const override {
+    inner_->Load(wanted, block);
+    const auto change = [&](ColumnId id, auto& column, auto with) {
+      if (wanted.Has(id)) return column.Change(with);
+      column.Fill(rows, 0);
+    };
+    const auto later = [&](uint64_t time) { return Later(time, ids_->start); };
+    const auto stack = [&](size_t id) { return ids_->stacks[id]; };
+    const auto thread = [&](int64_t id) { return id < 0 ? id : ids_->threads[id]; };
+    change(kTimeColumn, block.times, later);
+    change(kThreadColumn, block.threads, thread);
+    change(kStackColumn, block.stacks, stack);
+    for (size_t field = 0; field < fields.size(); ++field) {
+      const ColumnId id = FieldColumn(field);
+      Column<int64_t>& values = block.values[field];
+      const FieldType type = kind_->fields[field].type;
+      if (type == FieldType::kThread) change(id, values, thread);
+      if (type == FieldType::kStack) change(id, values, stack);
+      if (type == FieldType::kText)
+        change(id, values, [&](size_t at) { return ids_->strings[at]; });
+      if (field == released_) change(id, values, later);
+    }
+    if (is_release_) TranslateReleases(block);
+  }
+
+ private:
+  int64_t NumberOf(int64_t allocation) const {
+    return allocation == kProcessEnded ? allocation : allocation + ids_->first_allocation;
+  }
+
+  void TranslateReleases(EventBlock& block) const {
+    Column<int64_t>& numbers = block.values[kReleasedAllocation];
+    if (fields[kReleasedAllocation].min == kProcessEnded) {
+      Column<int64_t> parts;
+      for (size_t row = 0; row < rows; ++row) {
+        const int64_t part = block.values[kReleasedPart][row];
+        parts.push_back(numbers[row] == kProcessEnded ? Later(part, ids_->start) : part);
+      }
+      block.values[kReleasedPart] = std::move(parts);
+    }
+    numbers.Change([&](int64_t number) { return NumberOf(number); });
+  }
+
+  std::shared_ptr<const StoredBlock> inner_;
+  std::shared_ptr<const EventKind> kind_;
+  std::shared_ptr<const SegmentJoiner::Translation> ids_;
+  bool is_release_;
+  std::optional<size_t> released_;
+};
+
+std::optional<uint64_t> NumberIn(const auto& facts, std::string_view key) {
+  const auto found = facts.find(key);
+  uint64_t number = 0;
+  if (found == facts.end() || !absl::SimpleAtoi(found->second, &number)) return std::nullopt;
+  return number;
+}
+
+// One fact of several recordings: a sum, or else its distinct texts. Absent if it would mislead.
+std::optional<std::string> Combined(std::string_view key, const std::vector<std::string>& values,
+                                    bool all_have_it) {
+  constexpr size_t kMaxListed = 8;
+  // Stacks are trusted if there is a capture, and the command's CPU is compared with all samples.
+  if (!all_have_it && (key == facts::kCapture || key == facts::kCommandCpu)) return std::nullopt;
+  if (key == facts::kFinishedInKernel || key == facts::kHandedOver || key == facts::kCommandCpu ||
+      key == facts::kLostMappingEvents) {
+    uint64_t sum = 0;
+    for (const std::string& value : values) {
+      if (uint64_t number = 0; absl::SimpleAtoi(value, &number)) sum += number;
+    }
+    return std::to_string(sum);
+  }
+  std::vector<std::string> distinct;
+  for (const std::string& value : values) {
+    if (std::ranges::count(distinct, value) > 0) continue;
+    if (distinct.size() == kMaxListed) return absl::StrJoin(distinct, "; ") + "; …";
+    distinct.push_back(value);
+  }
+  return absl::StrJoin(distinct, "; ");
+}
+
+}  // namespace
+
+bool SegmentJoiner::Add(Segment segment) {
+  const SegmentStart& start = segment.start;
+  if (start.allocations_before >= kAllocationsInRecording / 2) {
+    Fail("the recording is corrupt: it claims too many allocations");
+  }
+  NumberAllocations(segment.profile, start.allocations_before);
+  size_t index = recordings_.size();
+  if (start.recording != 0)
+    index = recording_by_id_.try_emplace(start.recording, index).first->second;
+  if (index == kMaxRecordings) Fail("there are over {} recordings", WithCommas(kMaxRecordings));
+  if (index == recordings_.size()) recordings_.emplace_back();
+  if (!recordings_[index].segments.insert(start.number).second) return false;
+  if (only_) Merge(0, *std::exchange(only_, std::nullopt));
+  if (merged_.empty()) {
+    only_ = std::move(segment);
+  } else {
+    Merge(index, std::move(segment));
+  }
+  return true;
+}
+
+std::vector<ThreadId> SegmentJoiner::MergeTasks(size_t index, const Profile& segment,
+                                                bool is_latest) {
+  Recording& recording = recordings_[index];
+  std::vector<ProcessId> processes;
+  for (const Process& process : segment.processes) {
+    const auto known = recording.processes.find(process.key);
+    if (known == recording.processes.end()) {
+      processes.push_back(builder_.AddProcess(process));
+      recording_of_process_.push_back(index);
+      if (process.key != 0) recording.processes[process.key] = processes.back();
+    } else {
+      processes.push_back(known->second);
+      if (is_latest) builder_.SetProcess(known->second, process);
+    }
+  }
+  std::vector<ThreadId> threads;
+  for (Thread thread : segment.threads) {
+    thread.process = processes[thread.process];
+    const auto known = recording.threads.find(thread.key);
+    if (known == recording.threads.end()) {
+      threads.push_back(builder_.AddThread(thread));
+      if (thread.key != 0) recording.threads[thread.key] = threads.back();
+    } else {
+      threads.push_back(known->second);
+      if (is_latest) builder_.SetThread(known->second, thread);
+    }
+  }
+  return threads;
+}
+
+// Two kinds of one segment stay apart, even if they look alike.
+KindId SegmentJoiner::MergeKind(const EventKind& kind, std::span<const KindId> taken) {
+  constexpr size_t kMaxKinds = 1 << 13;
+  const std::vector<EventSet>& known = builder_.profile().events;
+  for (KindId id = 0; id < known.size(); ++id) {
+    if (known[id].kind == kind && std::ranges::count(taken, id) == 0) return id;
+  }
+  if (known.size() == kMaxKinds) Fail("there are over {} kinds of events", WithCommas(kMaxKinds));
+  return builder_.AddKind(kind);
+}
+
+void SegmentJoiner::Merge(size_t index, Segment segment) {
+  Recording& recording = recordings_[index];
+  Profile& profile = segment.profile;
+  const bool is_latest = merged_.empty() || segment.start.number == *recording.segments.rbegin();
+  recording.duration = std::max(recording.duration, profile.Duration());
+  for (const auto& [key, value] : profile.facts) {
+    if (is_latest || !recording.facts.contains(key)) recording.facts[key] = value;
+  }
+  // Generated code has only a number, which another recording uses for other code.
+  for (Module& module : profile.modules) {
+    if (module.identity.kind != ModuleKind::kGenerated) continue;
+    uint32_t& number = module.identity.fingerprint;
+    number = recording.generated_modules.try_emplace(number, ++generated_modules_).first->second;
+  }
+
+  Merged& merged = merged_.emplace_back(Merged{index, std::make_shared<Translation>()});
+  Translation& ids = *merged.translation;
+  ids.first_allocation = static_cast<int64_t>(index * kAllocationsInRecording);
+  ids.threads = MergeTasks(index, profile, is_latest);
+  ProfileCopier copier(profile, builder_);
+  for (StringId id = 0; id < profile.strings.size(); ++id)
+    ids.strings.push_back(copier.StringOf(id));
+  for (ModuleId id = 0; id < profile.modules.size(); ++id) copier.ModuleOf(id);
+  ids.stacks.reserve(profile.stacks.size());
+  for (StackId id = 0; id < profile.stacks.size(); ++id) ids.stacks.push_back(copier.StackOf(id));
+
+  std::vector<KindId> kinds;
+  for (EventSet& events : profile.events) {
+    kinds.push_back(MergeKind(events.kind, kinds));
+    merged.events.emplace_back(kinds.back(), std::move(events));
+  }
+  for (const Loss& loss : profile.losses) {
+    merged.losses.push_back({kinds[loss.kind], loss.time, loss.count});
+  }
+}
+
+void SegmentJoiner::PlaceRecordings() {
+  std::optional<uint64_t> origin;
+  std::map<std::string, std::vector<std::string>> values;
+  for (const Recording& recording : recordings_) {
+    const std::optional<uint64_t> started = NumberIn(recording.facts, facts::kStarted);
+    if (started) origin = std::min(*started, origin.value_or(*started));
+    for (const auto& [key, value] : recording.facts) values[key].push_back(value);
+    const uint64_t missing =
+        *recording.segments.rbegin() - *recording.segments.begin() + 1 - recording.segments.size();
+    if (missing > 0) {
+      builder_.Warn(
+          fmt::format("a recording lacks {} in its middle; any memory that was released "
+                      "in that time looks outstanding",
+                      Counted(missing, "segment")));
+    }
+  }
+  for (const auto& [key, all] : values) {
+    const auto value = Combined(key, all, all.size() == recordings_.size());
+    if (value && key != facts::kStarted) builder_.SetFact(key, *value);
+  }
+  if (origin) builder_.SetFact(facts::kStarted, std::to_string(*origin));
+
+  Nanoseconds end = 0;
+  size_t undated = 0;
+  for (const bool dated : {true, false}) {
+    for (Recording& recording : recordings_) {
+      const std::optional<uint64_t> started = NumberIn(recording.facts, facts::kStarted);
+      if (started.has_value() != dated) continue;
+      recording.start = Later(dated ? *started - *origin : end, 0);
+      end = std::max<Nanoseconds>(end, Later(recording.duration, recording.start));
+      undated += dated ? 0 : 1;
+    }
+  }
+  builder_.SetFact(facts::kDuration, std::to_string(end));
+  if (undated > 0 && recordings_.size() > 1) {
+    builder_.Warn(
+        fmt::format("{} of the {} recordings have no date, so they are put last, one "
+                    "after another in the order of their names",
+                    WithCommas(undated), WithCommas(recordings_.size())));
+  }
+}
+
+Profile SegmentJoiner::Finish() && {
+  if (merged_.empty()) {
+    Profile profile = only_ ? std::move(only_->profile) : Profile();
+    JoinHeapEvents(profile);
+    return profile;
+  }
+  PlaceRecordings();
+  Profile profile = std::move(builder_).FinishTables();
+  std::ranges::stable_sort(
+      merged_, {}, [&](const Merged& merged) { return recordings_[merged.recording].start; });
+  for (const auto& [recording, ids, events, losses] : merged_) {
+    ids->start = recordings_[recording].start;
+    for (const auto& [kind, set] : events) {
+      const auto shared_kind = std::make_shared<const EventKind>(set.kind);
+      for (auto [block, first_allocation] : set.blocks) {
+        if (first_allocation) *first_allocation += ids->first_allocation;
+        profile.events[kind].blocks.push_back(
+            {std::make_shared<TranslatedBlock>(std::move(block), shared_kind, ids),
+             first_allocation});
+      }
+    }
+    for (Loss loss : losses) {
+      loss.time = Later(loss.time, ids->start);
+      profile.losses.push_back(loss);
+    }
+  }
+  std::vector<Nanoseconds> process_ends;
+  for (const size_t index : recording_of_process_) {
+    process_ends.push_back(Later(recordings_[index].duration, recordings_[index].start));
+  }
+  JoinHeapEvents(profile, std::move(process_ends));
+  return profile;
+}
+
+}  // namespace cairn
