@@ -34,7 +34,10 @@ export function Header({ session, summary }: Props): JSX.Element {
   return (
     <header class="bar">
       <h1>Cairn</h1>
-      <span class="recording" title={[info.file, info.command, info.host, info.started].filter(Boolean).join('\n')}>
+      <span
+        class="recording"
+        title={[info.file, info.command, info.host, info.started].filter(Boolean).join('\n')}
+      >
         <b>{info.file.split('/').pop()}</b> {info.duration > 0 && duration(info.duration)}
         {info.command && ` · ${info.command}`}
       </span>
