@@ -11,7 +11,11 @@ using testing::HasSubstr;
 class MadeEtl : public ForeignFile {
  protected:
   static constexpr uint64_t kApp = 0x400000;
+  static constexpr uint64_t kStart = 133'444'736'000'000'000;  // 2023-11-14 22:13:20 UTC.
   static constexpr uint64_t kNt = 0xfffff80000000000;
+
+  static constexpr const char* kCommandLine =
+      R"x("C:\My Apps\app.exe"  plain "two words" "" a\\b \"q\" "c:\end\\" "say ""hi""")x";
 
   static std::string Wide(const std::string& text) {
     std::string wide;
@@ -42,7 +46,7 @@ class MadeEtl : public ForeignFile {
         Packed(0xb3e675d7, uint16_t{0x2554}, uint16_t{0x4f18}, 0xde6025736227'0b83);
     const std::string pdb = Packed(kApp, 4, 0x01234567, uint16_t{0x89ab}, uint16_t{0xcdef},
                                    0x0807060504030201L, 26, "app.pdb");
-    return System(0x0304, 9000, 1, Packed(0L, 4, Zeros(24), "app.exe")) +
+    return System(0x0304, 9000, 1, Packed(0L, 4, 3, Zeros(20), "app.exe", Wide(kCommandLine))) +
            System(0x0504, 9000, 1, Packed(4, 1, Zeros(64))) +
            System(0x0504, 9000, 1, Packed(4, 2, Zeros(64), Wide("worker"))) +
            Aligned(Packed(static_cast<uint16_t>(48 + pdb.size()), '\x14', '\xc0', 36, -1, 4, 9000L,
@@ -51,7 +55,7 @@ class MadeEtl : public ForeignFile {
            Loaded(kNt, 0, "\\SystemRoot\\ntoskrnl.exe");
   }
   static std::string File(const std::string& records, const std::string& more_buffers = "") {
-    const std::string header = Packed(Zeros(48), 2, Zeros(204), 1'000'000L, 0L, 1, 0);
+    const std::string header = Packed(Zeros(48), 2, Zeros(204), 1'000'000L, kStart, 1, 0);
     return Buffer(System(0, 0, 0, header)) + Buffer(records) + more_buffers + Buffer(Rundown());
   }
   static std::string Tick(uint64_t time, uint32_t tid, uint64_t ip, char flags = 0) {
@@ -64,6 +68,15 @@ class MadeEtl : public ForeignFile {
     return Info(0x0524, time, Packed(to, from, Zeros(6), state, Zeros(9)));
   }
 };
+
+TEST_F(MadeEtl, HasItsDateAndItsProcessesParentsAndCommandLines) {
+  const nlohmann::json info = Json({"info", Write("input", File(Tick(10, 1, kApp + 1)))});
+  EXPECT_EQ(Must({"date", "+%s", "-d", info.at("started")}), "1700000000\n");
+  EXPECT_EQ(info["processes"][0]["parent"], 3);
+  EXPECT_EQ(info["processes"][0]["command_line"],
+            (Words{R"(C:\My Apps\app.exe)", "plain", "two words", "", R"(a\\b)", R"("q")",
+                   R"(c:\end\)", R"(say "hi")"}));
+}
 
 TEST_F(MadeEtl, JoinsHalvesAndKeys) {
   const auto keyed = [](uint64_t time) { return Info(0x1826, time, Packed(time, 4, 1, 77L)); };
