@@ -1,5 +1,8 @@
+#include <filesystem>
+
 #include "support/machine.h"
 #include "support/recording.h"
+#include "support/waiting.h"
 
 namespace cairn::test {
 namespace {
@@ -17,10 +20,36 @@ TEST_P(Assembly, WithoutUnwindInfoIsWalked) {
   for (const std::string function : {"plain_frame", "spilled_base", "scratch_base", "lying"}) {
     EXPECT_TRUE(
         AllMatch(Spinning(function).With(function), "^_start;.*;main;enter;" + function, 100));
-    if (!InKernel()) continue;
-    const nlohmann::json stacks = Json({"info"})["stacks"];
-    // Under an emulator, it takes the recorder half of the run to publish the rules.
-    EXPECT_GT(stacks["finished_in_kernel"], stacks.value("handed_over", 0) / 4) << function;
+  }
+}
+
+using AssemblyInKernel = Recording;
+
+// How soon the rules are published depends on the load, so this counts from when they have been.
+TEST_F(AssemblyInKernel, IsNotHandedOverOnceItsRulesArePublished) {
+  NEEDS_BPF();
+  const std::string program = Compile({"assembly.c", kMachineFolder + "bare.S"});
+  for (const std::string function : {"plain_frame", "spilled_base", "scratch_base", "lying"}) {
+    SCOPED_TRACE(function);
+    Write("go-on", "");
+    Child recorder({CairnPath(), "record", "--capture", "kernel", "-o", function, "--", program,
+                    function, "go-on"},
+                   folder_);
+    nlohmann::json stacks;
+    const auto has_finished = [&](int count) {
+      if (Cairn({"info", function}).status != 0) return false;
+      stacks = Json({"info", function})["stacks"];
+      return stacks.value("finished_in_kernel", 0) >= count;
+    };
+    ASSERT_TRUE(Eventually([&] { return has_finished(100); }));
+    const int finished = stacks["finished_in_kernel"];
+    const int handed_over = stacks["handed_over"];
+    ASSERT_TRUE(Eventually([&] { return has_finished(finished + 300); }));
+    // A sample in the C library may still be the first in its part of the code.
+    const int more = stacks["finished_in_kernel"].get<int>() - finished;
+    EXPECT_LE(stacks["handed_over"].get<int>() - handed_over, more / 50);
+    std::filesystem::remove(Path("go-on"));
+    EXPECT_EQ(recorder.Wait().status, 0);
   }
 }
 

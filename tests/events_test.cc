@@ -63,8 +63,8 @@ TEST_P(KernelEvents, FileEventsHavePathsAndBytes) {
 }
 
 TEST_P(KernelEvents, DiskWritesHaveBytesAndLatency) {
-  SKIP_UNLESS(Must({"findmnt", "-no", "SOURCE", "-T", "."}).starts_with("/dev/"),
-              "a temporary folder on a disk");
+  NEEDS_HARDWARE(Must({"findmnt", "-no", "SOURCE", "-T", "."}).starts_with("/dev/"),
+                 "a temporary folder on a disk");
   Trace("DiskWriteInit", {"file", "data"});
   int64_t bytes = 0;
   for (const nlohmann::json& event : Events("DiskWriteInit", {"--focus", "use_file"})) {

@@ -33,7 +33,7 @@ class GeneratedCode : public EachCapture {
 FOR_EACH_CAPTURE(GeneratedCode);
 
 TEST_P(GeneratedCode, IsNamedByTimeFromAPerfMapOrAJitDump) {
-  SKIP_UNLESS(kMachineFolder == "x86_64/", "x86-64");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   Compile({"x86_64/generator.c"});
   for (const std::string mode : {"map", "dump"}) {
     SCOPED_TRACE(mode);
@@ -43,7 +43,7 @@ TEST_P(GeneratedCode, IsNamedByTimeFromAPerfMapOrAJitDump) {
 }
 
 TEST_P(GeneratedCode, WithoutNamesStaysVisibleAndGetsAdvice) {
-  SKIP_UNLESS(kMachineFolder == "x86_64/", "x86-64");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   Compile({"x86_64/generator.c"});
   EXPECT_THAT(RecordApart("mkfifo /tmp/perf-1.map; exec ./program none"),
               HasSubstr("--perf-basic-prof"));
@@ -52,7 +52,7 @@ TEST_P(GeneratedCode, WithoutNamesStaysVisibleAndGetsAdvice) {
 }
 
 TEST_P(GeneratedCode, AnotherUsersPerfMapIsRefused) {
-  SKIP_UNLESS(kMachineFolder == "x86_64/", "x86-64");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   Compile({"x86_64/generator.c"});
   EXPECT_THAT(
       RecordApart("chmod 755 /tmp; install -o 65534 /dev/null /tmp/perf-1.map; exec ./program map"),

@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <set>
 
+#include "base/clock.h"
 #include "base/file_descriptor.h"
 #include "support/recording.h"
+#include "support/waiting.h"
 
 namespace cairn::test {
 namespace {
@@ -13,13 +15,6 @@ namespace {
 using testing::HasSubstr;
 
 const std::string kPlain = "^_start;.*main;outer;middle;burn";
-
-bool Eventually(const std::function<bool()>& condition) {
-  for (int tries = 0; tries < 1200; ++tries, usleep(100'000)) {
-    if (condition()) return true;
-  }
-  return false;
-}
 
 class WholeMachine : public EachCapture {
  protected:
@@ -72,11 +67,27 @@ TEST_P(WholeMachine, TextOnHugePagesKeepsItsNames) {
   EXPECT_TRUE(AllMatch(Burning(), "^_start;.*main;outer;burn", 50));
 }
 
-TEST_P(WholeMachine, DelayAndDurationCutTheRecording) {
-  Must(Recorder({"--delay", "0.5", "-d", "0.4", "--", "sh", "-c", "sleep 1.2"}));
+TEST_P(WholeMachine, DurationEndsTheRecordingAndLeavesTheCommandRunning) {
+  Write("go-on", "");
+  const Nanoseconds launched = Now();
+  // The command ends only when it is told to, so nothing but -d can complete the file.
+  Child recorder(Recorder({"--delay", "0.5", "-d", "0.4", "--", "sh", "-c",
+                           "while [ -e go-on ]; do :; done; exit 7"}),
+                 folder_);
+  EXPECT_TRUE(recorder.AwaitOutput("Next: cairn"));
+  EXPECT_GE(Now() - launched, 900 * kMillisecond);
   const nlohmann::json info = Json({"info"});
+  std::filesystem::remove(Path("go-on"));
+  EXPECT_EQ(recorder.Wait().status, 7);
   EXPECT_GE(info["duration_s"], 0.4);
-  EXPECT_EQ(Folded().Count("_dl_start"), 0);
+  EXPECT_GT(info["events"][0]["count"], 0);
+  EXPECT_EQ(Json({"info"}), info);
+}
+
+TEST_P(WholeMachine, NothingIsRecordedDuringTheDelay) {
+  const Outcome outcome = Run(Recorder({"--delay", "3600", "--", Compile({"shapes.c"}), "plain"}));
+  EXPECT_THAT(outcome.err, HasSubstr("--delay had not run out"));
+  EXPECT_THAT(outcome.err, HasSubstr(" 0 samples"));
 }
 
 TEST_P(WholeMachine, AllTakesTheNamespaceAndNothingElse) {

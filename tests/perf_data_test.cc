@@ -21,7 +21,11 @@ class PerfRecordings : public ForeignFile {
   }
 
   void PerfRecord(const Words& flags, const Words& command) const {
-    Must(Words{"perf", "record", "-q", "-N", "-o", "perf.data"} + flags + Words{"--"} + command);
+    // perf's usual ring holds eight copies of a stack, so on a busy machine it would lose samples
+    // and mappings. Only root may have one this large.
+    const Words ring = geteuid() == 0 ? Words{"-m", "32M"} : Words{};
+    Must(Words{"perf", "record", "-q", "-N", "-o", "perf.data"} + ring + flags + Words{"--"} +
+         command);
   }
 
   // The events of each name, as perf counts them.

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "support/recording.h"
+#include "support/waiting.h"
 
 namespace cairn::test {
 namespace {
@@ -16,7 +17,7 @@ class Recorder : public Recording {
 
   uint64_t Samples() { return Json({"info"})["events"][0]["count"]; }
   void AwaitSamples() {
-    while (Cairn({"info"}).status != 0 || Samples() < 100) usleep(50'000);
+    ASSERT_TRUE(Eventually([&] { return Cairn({"info"}).status == 0 && Samples() >= 100; }));
   }
   Words ShortProcesses() {
     return {"sh", "-c", "i=0; while [ $i -lt 700 ]; do /bin/true; i=$((i + 1)); done"};
@@ -64,10 +65,15 @@ TEST_F(Recorder, InterruptEndsCleanly) {
 }
 
 TEST_F(Recorder, KilledRecorderLeavesAReadableFileAndTheProgramRunning) {
-  Child recorder({CairnPath(), "record", "--", Compile({"shapes.c"}), "plain", "3000"}, folder_);
+  Write("go-on", "");
+  Child recorder({CairnPath(), "record", "--", "sh", "-c",
+                  "while [ -e go-on ]; do $0 plain; done; echo survived", Compile({"shapes.c"})},
+                 folder_);
   AwaitSamples();
   kill(recorder.pid(), SIGKILL);
-  EXPECT_TRUE(recorder.AwaitOutput("finished"));
+  recorder.Wait();
+  std::filesystem::remove(Path("go-on"));
+  EXPECT_TRUE(recorder.AwaitOutput("survived"));
   EXPECT_THAT(Cairn({"info"}).err, HasSubstr("cut short"));
   EXPECT_GT(Folded().Count("main;outer;middle;burn"), 50);
 }

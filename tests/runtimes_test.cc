@@ -55,7 +55,7 @@ TEST_P(Runtimes, Rust) {
 }
 
 TEST_P(Runtimes, ThirtyTwoBitsGetLeavesAndAReason) {
-  SKIP_UNLESS(kMachineFolder == "x86_64/", "x86-64");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   const std::string program = Compile({"x86_64/narrow.c"}, {"-m32", "-nostdlib", "-static"});
   SKIP_UNLESS(Run({program}).status == 0, "a kernel that runs 32-bit programs");
   Record({program});
@@ -87,7 +87,7 @@ FOR_EACH_CAPTURE(Go);
 
 TEST_P(Go, StrippedProgram) {
   NEEDS_TOOL("go");
-  SKIP_UNLESS(kMachineFolder == "x86_64/", "x86-64");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   for (const std::string& go : Toolchains()) {
     SCOPED_TRACE(go);
     BuildAndRecord(go, "pure.go", {"-ldflags=-s -w"});
@@ -96,15 +96,18 @@ TEST_P(Go, StrippedProgram) {
     EXPECT_GT(Folded().Count(R"(main.compute;main.foldedIn_\[i\];main.burn)"), 50);
     if (!InKernel()) continue;
     EXPECT_TRUE(AllMatch(In("runtime.systemstack;"), R"(^[^[].*;runtime.systemstack;)", 10));
-    EXPECT_TRUE(
-        AllMatch(In("time.now;"), goroutine_ + ".*main.readClock;time.Now;.*time.now;", 20));
+    // The collector reads the clock too, at the end of each cycle.
+    const std::string collector = "runtime.gcMarkTermination;";
+    EXPECT_TRUE(AllMatch(In("time.now;").Without(collector),
+                         goroutine_ + ".*main.readClock;time.Now;.*time.now;", 20));
+    EXPECT_TRUE(AllMatch(In("time.now;").With(collector), goroutine_, 0));
     EXPECT_LE(Folded().Count(kBroken), Folded().Count() / 100) << In(kBroken).Heaviest();
   }
 }
 
 TEST_P(Go, CallsIntoCAndBack) {
   NEEDS_TOOL("go");
-  SKIP_UNLESS(kMachineFolder == "x86_64/", "x86-64");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   for (const std::string& go : Toolchains()) {
     SCOPED_TRACE(go);
     BuildAndRecord(go, "mixed.go", {"-buildmode=pie"});

@@ -13,6 +13,16 @@ class StackShapes : public EachCapture {
     Record({Compile({"shapes.c"}, compiler_flags), shape});
     return Folded().Physical().With("burn");
   }
+  // On a busy machine the first hand-overs can fill their ring, which breaks their stacks. This
+  // counts those in `burn`, and fails the test if any broke for a cause besides that and
+  // `expected`.
+  uint64_t Overloaded(const std::string& expected = "") {
+    const nlohmann::json causes = Json({"info", "--focus", "burn"})["stacks"]["causes"];
+    for (const auto& [cause, count] : causes.items()) {
+      EXPECT_TRUE(cause == "overload" || cause == expected || count == 0) << causes;
+    }
+    return causes.value("overload", 0);
+  }
 };
 FOR_EACH_CAPTURE(StackShapes);
 
@@ -75,7 +85,7 @@ TEST_P(StackShapes, DeepStackIsWholeOrMarked) {
   const Stacks stacks = Burning("deep");
   if (InKernel()) {
     const std::string levels = "(descend;){1000}(descend;){1000}(descend;){500}burn";
-    // On a busy machine, the first hand-overs can use up their budget.
+    EXPECT_EQ(stacks.Count("broken"), Overloaded());
     EXPECT_TRUE(AllMatch(stacks.Without("broken"), kMain + levels, 100));
   } else {
     EXPECT_TRUE(AllMatch(stacks, R"(^\[broken\];(descend;)+burn)", 50));
@@ -91,9 +101,10 @@ TEST_P(StackShapes, UntouchedPagesAreSkippedOrMarked) {
 
 TEST_P(StackShapes, DepthLimitIsMarked) {
   Record({Compile({"shapes.c"}), "deep"}, {"--max-depth", "5"});
-  // On a busy machine, the first hand-overs can use up their budget, and have only a leaf.
-  EXPECT_TRUE(
-      AllMatch(Folded().Physical().With("descend;burn$"), R"(^\[broken\];(descend;){4}burn$)", 50));
+  const Stacks stacks = Folded().Physical().With("burn$");
+  const std::string limited = R"(^\[broken\];(descend;){4}burn$)";
+  EXPECT_GE(stacks.Count(limited), 50);
+  EXPECT_LE(stacks.Without(limited).Count(), Overloaded("depth_limit")) << stacks.Heaviest();
   EXPECT_GT(Json({"info"})["stacks"]["causes"]["depth_limit"], 0);
 }
 

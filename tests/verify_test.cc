@@ -138,7 +138,7 @@ TEST_F(Verify, OutputPassesThroughAndMistakesAreNamed) {
 }
 
 TEST_F(Verify, RefusesHardwareThatIsAbsent) {
-  SKIP_UNLESS(!verify::host::HasShadowStackHardware(), "a machine without shadow stacks");
+  NEEDS_HARDWARE(!verify::host::HasShadowStackHardware(), "a machine without shadow stacks");
   const Outcome outcome = Cairn({"verify", "--hardware-shadow", "--", "true"});
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("has no shadow stacks"));

@@ -1,4 +1,5 @@
-// Usage: assembly FUNCTION spin|once|backtrace. Calls one function of bare.S.
+// Usage: assembly FUNCTION spin|go-on|once|backtrace. Calls one function of bare.S.
+// With go-on, it does so for as long as there is a file of that name.
 #include <execinfo.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ int main(int argc, char** argv) {
   if (!strcmp(argv[1], "lying")) routine = lying;
   if (!strcmp(argv[1], "generated")) routine = generate();
   if (!strcmp(argv[2], "spin")) FOR_CPU_MS(200) enter(routine, 500000, nothing);
+  while (!strcmp(argv[2], "go-on") && access("go-on", F_OK) == 0) enter(routine, 5000000, nothing);
   if (!strcmp(argv[2], "once")) enter(routine, 20, nothing);
   if (!strcmp(argv[2], "backtrace")) enter(routine, 1, print_stack);
   _exit(0);

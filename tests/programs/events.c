@@ -37,16 +37,21 @@ FRAME void spin(double duration) {
 }
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static volatile double asked_at;
+static volatile double asked_at, locked_at, napped;
+static volatile pid_t locker_id;
 
 FRAME void* nap(void* unused) {
+  const double start = milliseconds(CLOCK_MONOTONIC);
   usleep(200000);
+  napped = milliseconds(CLOCK_MONOTONIC) - start;
   return unused;
 }
 
 FRAME void* want_lock(void* unused) {
   asked_at = milliseconds(CLOCK_MONOTONIC);
+  locker_id = gettid();
   pthread_mutex_lock(&mutex);
+  locked_at = milliseconds(CLOCK_MONOTONIC);
   return unused;
 }
 
@@ -57,19 +62,30 @@ FRAME void* wait_forever(void* unused) {
 
 FRAME void release_lock(void) { pthread_mutex_unlock(&mutex); }
 
-// Prints how long the lock was really held, which a busy machine can stretch.
+static int sleeps(pid_t thread) {
+  char text[512] = "";
+  sprintf(text, "/proc/self/task/%d/stat", thread);
+  const int file = open(text, O_RDONLY);
+  const int found = read(file, text, sizeof text - 1) > 0 && strstr(text, ") S ") != NULL;
+  close(file);
+  return found;
+}
+
+// A busy machine stretches waits, so this prints what they took: the most that the nap can have
+// taken, and the least and the most for the lock.
 FRAME void block(void) {
   pthread_t sleeper, locker;
   pthread_mutex_lock(&mutex);
   pthread_create(&sleeper, NULL, nap, NULL);
   pthread_create(&locker, NULL, want_lock, NULL);
-  while (asked_at == 0) usleep(100);
+  while (locker_id == 0 || !sleeps(locker_id)) usleep(100);
+  const double blocked_at = milliseconds(CLOCK_MONOTONIC);
   usleep(300000);
-  const double held = milliseconds(CLOCK_MONOTONIC) - asked_at;
+  const double least = milliseconds(CLOCK_MONOTONIC) - blocked_at;
   release_lock();
   pthread_join(sleeper, NULL);
   pthread_join(locker, NULL);
-  printf("%f\n", held);
+  printf("%f %f %f\n", napped, least, locked_at - asked_at);
 }
 
 FRAME void* compete(void* unused) {
@@ -110,7 +126,7 @@ FRAME void touch_page(void) {
 FRAME int await_byte(const char* fifo) {
   char byte;
   const int file = open(fifo, O_RDWR);
-  puts("ready");
+  printf("%d is ready\n", getpid());
   return read(file, &byte, 1) != 1;
 }
 

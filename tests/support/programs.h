@@ -13,6 +13,10 @@ using Words = std::vector<std::string>;
 // Skips the test, and says what it lacks.
 #define SKIP_UNLESS(condition, lack) \
   if (!(condition)) GTEST_SKIP() << "needs " << (lack)
+// The only kind of skip that CAIRN_NO_SKIPS allows.
+inline constexpr const char* kLacksHardware = "needs other hardware: ";
+#define NEEDS_HARDWARE(condition, lack) \
+  if (!(condition)) GTEST_SKIP() << ::cairn::test::kLacksHardware << (lack)
 #define NEEDS_TOOL(name) SKIP_UNLESS(::cairn::test::HasTool(name), name)
 
 struct Outcome {

@@ -27,7 +27,7 @@ test('a CPU investigation', (suite) =>
         await page.locator('.lane.child .label').first().click();
         await viewer.click('Hot functions', 'tab');
         await viewer.lists(/^transform_block;clear_buffer;.*read_header/, 'Hot functions');
-        assert.equal(await viewer.row('lay_out_page', 'Hot functions').count(), 0);
+        await viewer.row('lay_out_page', 'Hot functions').waitFor({ state: 'detached' });
 
         const idle =
           (Math.max(...timesOf('read_header')) + Math.min(...timesOf('clear_buffer'))) / 2;

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { test } from 'node:test';
 
@@ -105,9 +105,11 @@ test('the page', (suite) =>
         await viewer.click('Function', 'checkbox');
         await viewer.click('Move Function up');
         await viewer.lists(/^scan;app/);
-        await eventually(() =>
-          Promise.resolve(assert.ok(existsSync(join(folder, 'config/cairn/viewer.json')))),
-        );
+        // Each change is saved in turn, so the file exists before it holds the last one.
+        await eventually(async () => {
+          const saved = await readFile(join(folder, 'config/cairn/viewer.json'), 'utf8');
+          assert.match(saved, /"by": \[\s*"function"/);
+        });
         await viewer.page.waitForSelector('body[data-busy=false]');
       });
       await visit(await serve(stacks), async (viewer) => {

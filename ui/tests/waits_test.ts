@@ -1,6 +1,7 @@
+import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
-import { shows, withBrowser } from './browser';
+import { eventually, shows, withBrowser } from './browser';
 import { cairn, compile, needRecording, serve } from './programs';
 
 const flags = ['--stackwalk', 'Profile+CSwitch+ReadyThread'];
@@ -19,7 +20,13 @@ test("the preset for waits leads from the longest wait to its waker's stack", ()
       await shows(viewer.grid(), /Waker kind\s+thread[^]*Waker\s+decoder[^]*kernel/);
       // The lanes of the process and of the other thread go once the timeline has the filter too.
       await viewer.lane('decoder').nth(1).waitFor({ state: 'detached' });
-      await viewer.lane('decoder').locator('canvas').hover();
-      await shows(page.getByRole('tooltip'), /Blocked: /);
+      // The main thread is blocked near the end, however long a busy machine makes its work take.
+      const lane = viewer.lane('decoder').locator('canvas');
+      await eventually(async () => {
+        const { width = 0, height = 0 } = (await lane.boundingBox()) ?? {};
+        await page.mouse.move(0, 0);
+        await lane.hover({ position: { x: width * 0.95, y: height / 2 } });
+        assert.match(await page.getByRole('tooltip').innerText({ timeout: 2000 }), /Blocked: /);
+      });
     });
   }));
