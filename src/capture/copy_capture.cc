@@ -69,10 +69,7 @@ class CopyCapture : public PerfSource {
              kLeastSampleRingBytes);
   }
 
-  void Stop() override {
-    PerfSource::Stop();
-    CountLosses(Now());
-  }
+  void Finish(Nanoseconds end) override { CountLosses(end); }
 
   void Drain(RecordQueue& queue) override {
     for (PerfRing& ring : rings_) {
@@ -84,6 +81,11 @@ class CopyCapture : public PerfSource {
 
   void Deliver(Bytes record) override {
     const Stream& stream = *StreamOf(record);
+    if (const std::optional<PerfLoss> loss = ReadPerfLoss(record)) {
+      const Nanoseconds time = stream.reader.TimeOf(record);
+      if (!CountLosses(time)) stream.probe->CountLoss(ingest_, time, loss->count);
+      return;
+    }
     if (IsSwitch(HeaderOf(record).type)) {
       const TaskId task = stream.reader.TaskOf(record);
       if (IsWanted(task, stream)) stream.probe->handle({{stream.reader.TimeOf(record), task}});
@@ -113,7 +115,7 @@ class CopyCapture : public PerfSource {
 
   void OpenProbe(const Probe& probe) {
     perf_event_attr attributes =
-        AttributesOf(probe, ingest_.modules().options().sources.IsPlainFramePointers());
+        AttributesOf(probe, ingest_.options().sources.IsPlainFramePointers());
     // A child cannot inherit a uprobe: the kernel would look for the path in the wrong process.
     const bool everywhere =
         target().all_processes || probe.any_task || !probe.uprobe_binary.empty();
@@ -160,25 +162,20 @@ class CopyCapture : public PerfSource {
   }
 
   void Queue(Bytes record, const Stream& stream, RecordQueue& queue) {
-    if (const std::optional<PerfLoss> loss = ReadPerfLoss(record)) {
-      const Nanoseconds time = stream.reader.TimeOf(record);
-      if (!CountLosses(time)) stream.probe->CountLoss(ingest_, time, loss->count);
-      return;
-    }
-    if (IsSwitch(HeaderOf(record).type)) {
+    if (HeaderOf(record).type != PERF_RECORD_SAMPLE) {
       queue.Push(*this, stream.reader.TimeOf(record), {record});
       return;
     }
-    stream.reader.ReadSample(record, sample_);
-    if (sample_.stack.empty()) {
-      queue.Push(*this, sample_.time, {record});
+    stream.reader.ReadSample(record, drained_);
+    if (drained_.stack.empty()) {
+      queue.Push(*this, drained_.time, {record});
       return;
     }
     // Most of the room for the stack is unused, and is left behind.
-    const uint64_t used = sample_.stack.size();
+    const uint64_t used = drained_.stack.size();
     const Bytes size(reinterpret_cast<const uint8_t*>(&used), sizeof used);
-    const Bytes head = record.first(sample_.stack.data() - record.data() - sizeof used);
-    queue.Push(*this, sample_.time, {head, size, sample_.stack, size});
+    const Bytes head = record.first(drained_.stack.data() - record.data() - sizeof used);
+    queue.Push(*this, drained_.time, {head, size, drained_.stack, size});
   }
 
   std::vector<Probe> probes_;
@@ -186,7 +183,8 @@ class CopyCapture : public PerfSource {
   Ingest& ingest_;
   uint32_t recorder_ = getpid();
   absl::flat_hash_map<uint64_t, Stream> streams_;
-  PerfSample sample_;
+  PerfSample drained_;
+  PerfSample sample_;  // For the replay thread.
 };
 
 }  // namespace

@@ -9,7 +9,8 @@
 namespace cairn {
 namespace {
 
-// Each hand-over that is served spares later ones, so few are read before that.
+// Serving a hand-over publishes rules that spare later ones, so a round passes on only a few, and
+// does not make them wait while a full ring is copied.
 constexpr size_t kQueuedHandOverBytes = 1 << 20;
 constexpr size_t kAllQueuedBytes = 24 << 20;
 
@@ -33,8 +34,8 @@ class KernelCapture : public RecordSource {
   KernelCapture(const Target& target, std::span<const Probe> probes, Ingest& ingest)
       : probes_(probes),
         ingest_(ingest),
-        programs_(target, probes, ingest.modules().options()),
-        tables_(programs_.tables()),
+        programs_(target, probes, ingest.options()),
+        tables_(ingest, programs_.tables()),
         lost_(probes.size()) {}
 
   std::vector<int> Descriptors() const override { return {programs_.ring_descriptor()}; }
@@ -47,9 +48,12 @@ class KernelCapture : public RecordSource {
     queue.DrainRing(programs_.hand_over_ring(), kQueuedHandOverBytes, push);
     const std::span<BpfRing> rings = programs_.cpu_rings();
     for (BpfRing& ring : rings) queue.DrainRing(ring, kAllQueuedBytes / rings.size(), push);
+  }
+
+  void EndBatch(Nanoseconds time) override {
     for (size_t probe = 0; probe < probes_.size(); ++probe) {
       const uint64_t before = std::exchange(lost_[probe], programs_.LostOf(probe));
-      if (lost_[probe] > before) probes_[probe].CountLoss(ingest_, Now(), lost_[probe] - before);
+      if (lost_[probe] > before) probes_[probe].CountLoss(ingest_, time, lost_[probe] - before);
     }
     ingest_.builder().SetFact(facts::kFinishedInKernel, std::to_string(finished_));
     ingest_.builder().SetFact(facts::kHandedOver, std::to_string(handed_over_));
@@ -74,14 +78,16 @@ class KernelCapture : public RecordSource {
     event.stack.labels = {reinterpret_cast<const FoundLabel*>(labels.data()),
                           labels.size_bytes() / sizeof(FoundLabel)};
     if (record.generation != 0 && (IsHandOver(record) || record.type == CAIRN_RECORD_CHAIN)) {
-      programs_.SetLabelUse(record.generation, ingest_.UsesLabels(event.stack.task));
+      programs_.SetLabelUse(record.generation, ingest_.UsesLabels(event.stack.task, record.time));
     }
+    if (record.type == CAIRN_RECORD_WHOLE || record.type == CAIRN_RECORD_TOO_DEEP) ++finished_;
+    if (record.type == CAIRN_RECORD_OVERLOAD || IsHandOver(record)) ++handed_over_;
     std::optional<StackCopy> copy;
     if (IsHandOver(record)) {
       copy = ReadPieces(bytes.first(piece_bytes), record.type == CAIRN_RECORD_LIMITED_HAND_OVER);
       // A waker that is not recorded has no generation, and gets no tables.
       HandOver hand_over{.memory = &*copy,
-                         .tables = record.generation != 0 ? &tables_ : nullptr,
+                         .tables = record.generation != 0 ? &tables_.get() : nullptr,
                          .generation = record.generation};
       for (size_t number = 0; number < user.size(); ++number) {
         hand_over.registers.Set(number, user[number]);
@@ -130,19 +136,16 @@ class KernelCapture : public RecordSource {
       pieces.insert(pieces.end(), bytes.begin(), bytes.end());
     } else if (IsHandOver(record)) {
       queue.Push(*this, record.time, {PiecesOf(record.slot, record.time), bytes});
-      ++handed_over_;
     } else {
       queue.Push(*this, record.time, {bytes});
-      if (record.type == CAIRN_RECORD_WHOLE || record.type == CAIRN_RECORD_TOO_DEEP) ++finished_;
-      if (record.type == CAIRN_RECORD_OVERLOAD) ++handed_over_;
     }
   }
 
   std::span<const Probe> probes_;
   Ingest& ingest_;
   BpfPrograms programs_;
-  FastTables tables_;
-  absl::flat_hash_map<uint16_t, Pieces> pieces_;
+  WalkerTables tables_;
+  absl::flat_hash_map<uint16_t, Pieces> pieces_;  // For the draining thread.
   std::vector<uint64_t> lost_;
   uint64_t finished_ = 0;
   uint64_t handed_over_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include "base/file_descriptor.h"
@@ -15,6 +16,7 @@ class OutputFile {
 
   // Moves an earlier file to PATH.old, and this one to the path.
   void Claim();
+  // Another thread may call this, one at a time.
   void Write(Bytes bytes);
   uint64_t size() const { return size_; }
 
@@ -22,7 +24,7 @@ class OutputFile {
   std::string path_;
   std::string temporary_;  // Empty once claimed, and for a pipe or a device.
   FileDescriptor file_;
-  uint64_t size_ = 0;
+  std::atomic<uint64_t> size_ = 0;
 };
 
 }  // namespace cairn

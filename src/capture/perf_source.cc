@@ -14,13 +14,14 @@ namespace {
 
 constexpr uint64_t kFormatLost = 1 << 4;
 
-// Otherwise the work of reading records would make more of them.
+// Leaves out the recorder's threads, whose work on records would otherwise make more records.
 std::string WithoutRecorder(const std::string& filter) {
   std::array<char, 16> name{};
   prctl(PR_GET_NAME, name.data());
   // Filters know only the IDs of the first namespace.
-  const std::string others = InFirstPidNamespace() ? fmt::format("common_pid != {}", getpid())
-                                                   : fmt::format(R"(COMM != "{}")", name.data());
+  const std::string main = InFirstPidNamespace() ? fmt::format("common_pid != {}", getpid())
+                                                 : fmt::format(R"(COMM != "{}")", name.data());
+  const std::string others = fmt::format(R"({} && COMM != "{}")", main, Workers::kThreadName);
   return filter.empty() ? others : fmt::format("({}) && {}", filter, others);
 }
 

@@ -89,28 +89,32 @@ void ProcDetailsSource::WakeSoon() {
 }
 
 void ProcDetailsSource::Drain(RecordQueue& queue) {
-  // A machine can have thousands of processes, and the rings must not wait for them all.
+  uint64_t expirations = 0;
+  std::ignore = read(timer_.get(), &expirations, sizeof expirations);
+  queue.Interleave(*this);
+}
+
+void ProcDetailsSource::BeginBatch() {
+  // A machine can have thousands of processes, and the records must not wait for them all.
   constexpr size_t kMostInRound = 128;
   if (stopped_) return;
-  uint64_t expirations = 0;
-  const bool woken = read(timer_.get(), &expirations, sizeof expirations) > 0;
   if (std::exchange(must_list_running_, false)) {
     for (const auto& [tid, pid] : followed_.pid_by_tid) {
       if (tid == pid) Ask({pid, Now()});
     }
   }
   for (size_t count = std::min(unread_.size(), kMostInRound); count > 0; --count) {
-    if (const Request request = unread_.front(); IsCurrent(request)) Read(request, queue);
+    if (const Request request = unread_.front(); IsCurrent(request)) Read(request);
     unread_.pop_front();
   }
-  if (woken && !unread_.empty()) WakeSoon();
+  if (!unread_.empty()) WakeSoon();
 }
 
-void ProcDetailsSource::Read(const Request& request, RecordQueue& queue) {
+void ProcDetailsSource::Read(const Request& request) {
   constexpr Nanoseconds kLongestExec = kSecond;
   std::optional<DetailsRecord> details =
       ReadProcDetails(request.pid, request.time, options_.command_lines);
-  if (!details) {
+  if (!details || stopped_) {
     open_.erase(request.pid);
     return;
   }
@@ -120,17 +124,17 @@ void ProcDetailsSource::Read(const Request& request, RecordQueue& queue) {
     unread_.push_back(request);
     return;
   }
-  queue.Push(*this, details->time, {});
-  queued_.emplace_back(request, *std::move(details));
+  undelivered_.emplace_back(request, *std::move(details));
 }
 
-// The readings were queued in time order, so they come back in the order of queued_.
-void ProcDetailsSource::Deliver(Bytes /*record*/) {
-  if (const auto& [request, details] = queued_.front(); IsCurrent(request)) {
+void ProcDetailsSource::DeliverUpTo(Nanoseconds time) {
+  for (; !undelivered_.empty() && undelivered_.front().second.time <= time;
+       undelivered_.pop_front()) {
+    const auto& [request, details] = undelivered_.front();
+    if (!IsCurrent(request)) continue;
     open_.erase(request.pid);
     deliver_(details);
   }
-  queued_.pop_front();
 }
 
 }  // namespace cairn

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
 #include <deque>
 
 #include "base/file_descriptor.h"
@@ -18,9 +19,9 @@ std::optional<DetailsRecord> ReadProcDetails(uint32_t pid, Nanoseconds seen, boo
 // Reads from /proc the details of the processes that were running at the start, and of new ones.
 //
 // A reading comes some time after the fork or exec that asked for it, so it might show a later
-// program. The kernel reports an exec before /proc shows the new arguments. So each reading goes
-// through the queue with the time at which it ended, and counts only if no further exec or exit of
-// that process was delivered before it.
+// program. The kernel reports an exec before /proc shows the new arguments. So each reading is
+// delivered at the time at which it ended, and counts only if no further exec or exit of that
+// process was delivered before it. The replay thread does the reading.
 class ProcDetailsSource : public RecordSource {
  public:
   struct Options {
@@ -34,7 +35,8 @@ class ProcDetailsSource : public RecordSource {
   std::vector<int> Descriptors() const override { return {timer_.get()}; }
   void Stop() override { stopped_ = true; }
   void Drain(RecordQueue& queue) override;
-  void Deliver(Bytes record) override;
+  void BeginBatch() override;
+  void DeliverUpTo(Nanoseconds time) override;
 
  private:
   struct Request {
@@ -45,19 +47,19 @@ class ProcDetailsSource : public RecordSource {
 
   void Ask(const Request& request);
   bool IsCurrent(const Request& request) const;
-  void Read(const Request& request, RecordQueue& queue);
+  void Read(const Request& request);
   void WakeSoon();
 
   const FollowedTasks& followed_;
   Options options_;
   std::function<void(const DetailsRecord&)> deliver_;
   bool must_list_running_;
-  bool stopped_ = false;  // An exec would then go unreported.
+  std::atomic<bool> stopped_ = false;  // An exec would then go unreported.
   FileDescriptor timer_;
   // By process, the time of its latest request, until that is answered or the process exits.
   absl::flat_hash_map<uint32_t, Nanoseconds> open_;
   std::deque<Request> unread_;
-  std::deque<std::pair<Request, DetailsRecord>> queued_;
+  std::deque<std::pair<Request, DetailsRecord>> undelivered_;  // In time order.
 };
 
 }  // namespace cairn

@@ -1,60 +1,59 @@
 #include "capture/record_queue.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cairn {
-namespace {
 
-constexpr size_t kMaxQueuedBytes = 48 << 20;
-
-size_t Aligned(size_t offset) {
-  return (offset + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+void RecordBatch::Deliver() const {
+  for (const Record& record : records_) {
+    for (RecordSource* source : interleaved_) source->DeliverUpTo(record.time);
+    record.source->Deliver(record.bytes);
+  }
+  for (RecordSource* source : interleaved_) source->DeliverUpTo(time_);
 }
-
-}  // namespace
 
 void RecordQueue::Push(RecordSource& source, Nanoseconds time, std::initializer_list<Bytes> parts) {
-  const size_t offset = Aligned(bytes_.size());
-  bytes_.resize(offset);
-  for (const Bytes part : parts) bytes_.insert(bytes_.end(), part.begin(), part.end());
-  entries_.push_back({time, &source, offset, bytes_.size() - offset});
+  constexpr size_t kChunkBytes = 120 << 10;
+  size_t size = 0;
+  for (const Bytes part : parts) size += part.size();
+  const size_t room = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+  if (chunks_.empty() || room > free_.size()) {
+    const size_t bytes = std::max(room, kChunkBytes);
+    chunks_.push_back({std::make_unique_for_overwrite<uint8_t[]>(bytes)});
+    free_ = {chunks_.back().memory.get(), bytes};
+  }
+  uint8_t* end = free_.data();
+  for (const Bytes part : parts) end = std::ranges::copy(part, end).out;
+  records_.push_back({time, &source, free_.first(size)});
+  free_ = free_.subspan(room);
+  chunks_.back().latest = std::max(chunks_.back().latest, time);
 }
 
-bool RecordQueue::IsFull() const { return bytes_.size() > kMaxQueuedBytes; }
+RecordBatch RecordQueue::TakeUpTo(Nanoseconds time) {
+  using Record = RecordBatch::Record;
+  const auto added = records_.begin() + static_cast<ptrdiff_t>(sorted_);
+  if (!std::ranges::is_sorted(added, records_.end(), {}, &Record::time)) {
+    std::ranges::stable_sort(added, records_.end(), {}, &Record::time);
+  }
+  std::ranges::inplace_merge(records_, added, {}, &Record::time);
 
-bool RecordQueue::DeliverUpTo(Nanoseconds time) {
-  const auto added = entries_.begin() + static_cast<ptrdiff_t>(sorted_);
-  if (!std::ranges::is_sorted(added, entries_.end(), {}, &Entry::time)) {
-    std::ranges::stable_sort(added, entries_.end(), {}, &Entry::time);
-  }
-  std::ranges::inplace_merge(entries_, added, {}, &Entry::time);
-  delivered_ = std::min(time, horizon_);
-  const auto later = std::ranges::upper_bound(entries_, delivered_, {}, &Entry::time);
-  for (const Entry& entry : std::span(entries_.begin(), later)) {
-    if (catch_up_) catch_up_(entry.time);
-    entry.source->Deliver(Bytes(bytes_).subspan(entry.offset, entry.size));
-  }
-  if (catch_up_) catch_up_(delivered_);
-  entries_.erase(entries_.begin(), later);
-  sorted_ = entries_.size();
-  Compact();
-  return std::exchange(horizon_, kEndOfTime) != kEndOfTime;
-}
+  RecordBatch batch;
+  batch.time_ = taken_until_ = std::min(time, horizon_);
+  batch.is_cut_short_ = std::exchange(horizon_, kEndOfTime) != kEndOfTime;
+  batch.interleaved_ = std::exchange(interleaved_, {});
+  const auto later = std::ranges::upper_bound(records_, taken_until_, {}, &Record::time);
+  batch.records_.assign(records_.begin(), later);
+  records_.erase(records_.begin(), later);
+  sorted_ = records_.size();
+  for (const Record& record : batch.records_) batch.bytes_ += sizeof record + record.bytes.size();
 
-void RecordQueue::Compact() {
-  size_t waiting = 0;
-  for (const Entry& entry : entries_) waiting += entry.size;
-  if (waiting > bytes_.size() / 3 * 2) return;
-  std::vector<Entry*> by_offset;
-  for (Entry& entry : entries_) by_offset.push_back(&entry);
-  std::ranges::sort(by_offset, {}, &Entry::offset);
-  size_t end = 0;
-  for (Entry* entry : by_offset) {
-    std::memmove(bytes_.data() + Aligned(end), bytes_.data() + entry->offset, entry->size);
-    entry->offset = Aligned(end);
-    end = entry->offset + entry->size;
+  // The last chunk is still being filled.
+  for (size_t index = 0; index + 1 < chunks_.size(); ++index) {
+    if (chunks_[index].latest <= taken_until_) batch.chunks_.push_back(std::move(chunks_[index]));
   }
-  bytes_.resize(end);
+  std::erase_if(chunks_, [](const RecordBatch::Chunk& chunk) { return !chunk.memory; });
+  return batch;
 }
 
 }  // namespace cairn

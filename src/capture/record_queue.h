@@ -3,31 +3,46 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
-#include <functional>
+#include <memory>
 #include <vector>
 
-#include "base/byte_reader.h"
-#include "base/clock.h"
+#include "capture/record_source.h"
 
 namespace cairn {
 
-class RecordQueue;
-
-// Something that the kernel fills with records while a recording runs.
-class RecordSource {
+// Records in time order, for the replay thread. A record's bytes may belong to a later batch or to
+// the queue, so batches must be delivered and destroyed in order, and before the queue.
+class RecordBatch {
  public:
-  virtual ~RecordSource() = default;
+  // Every record up to this time is in this batch, or in an earlier one.
+  Nanoseconds time() const { return time_; }
+  // Whether a ring has more, which the next round should fetch at once.
+  bool is_cut_short() const { return is_cut_short_; }
+  size_t bytes() const { return bytes_; }
 
-  // One of these becomes readable when Drain should be called soon.
-  virtual std::vector<int> Descriptors() const = 0;
-  virtual void Start() {}
-  virtual void Stop() {}
-  // Moves the waiting records to the queue, which hands them back to Deliver in time order.
-  virtual void Drain(RecordQueue& queue) = 0;
-  virtual void Deliver(Bytes record) = 0;
+  void Deliver() const;
+
+ private:
+  friend class RecordQueue;
+  struct Record {
+    Nanoseconds time;
+    RecordSource* source;
+    Bytes bytes;
+  };
+  struct Chunk {
+    std::unique_ptr<uint8_t[]> memory;  // NOLINT(modernize-avoid-c-arrays)
+    Nanoseconds latest = 0;             // Of the records in it.
+  };
+
+  Nanoseconds time_ = 0;
+  bool is_cut_short_ = false;
+  size_t bytes_ = 0;
+  std::vector<Record> records_;
+  std::vector<RecordSource*> interleaved_;
+  std::vector<Chunk> chunks_;  // Those whose last record is in this batch.
 };
 
-// Merges the records of several rings by time.
+// Merges the records of several rings by time. The draining thread owns it.
 class RecordQueue {
  public:
   // Keeps the parts, joined, at an address that is aligned for 64-bit words.
@@ -37,47 +52,38 @@ class RecordQueue {
   template <typename Ring>
   void DrainRing(Ring& ring, size_t quota, absl::FunctionRef<void(Bytes)> push) {
     Share& share = shares_[&ring];
-    if (share.latest <= delivered_) share.bytes = 0;
+    if (share.latest <= taken_until_) share.bytes = 0;
     if (share.bytes < quota) {
       ring.Drain([&](Bytes record) {
-        const size_t before = bytes_.size();
+        const size_t before = records_.size();
         push(record);
-        if (bytes_.size() == before) return true;
-        share.latest = std::max(share.latest, entries_.back().time);
-        return (share.bytes += bytes_.size() - before) < quota;
+        if (records_.size() == before) return true;
+        share.latest = std::max(share.latest, records_.back().time);
+        return (share.bytes += records_.back().bytes.size()) < quota;
       });
     }
     if (share.bytes >= quota) horizon_ = std::min(horizon_, share.latest);
   }
-  // For a source that keeps its own records: `catch_up` is to deliver those up to the given time.
-  void Interleave(std::function<void(Nanoseconds)> catch_up) { catch_up_ = std::move(catch_up); }
-  // All rings must have been drained since `time`. Returns whether one of them has more.
-  bool DeliverUpTo(Nanoseconds time);
-  // A source that has no quota leaves its records in their ring past this.
-  bool IsFull() const;
+  // For a source whose records are not copied into the queue. The next batch calls its DeliverUpTo
+  // before each other record, and at its end.
+  void Interleave(RecordSource& source) { interleaved_.push_back(&source); }
+  // All rings must have been drained since `time`.
+  RecordBatch TakeUpTo(Nanoseconds time);
 
  private:
-  struct Entry {
-    Nanoseconds time;
-    RecordSource* source;
-    size_t offset;
-    size_t size;
-  };
-
   struct Share {
     Nanoseconds latest = 0;
     size_t bytes = 0;
   };
 
-  void Compact();
-
   absl::flat_hash_map<const void*, Share> shares_;  // By ring.
   Nanoseconds horizon_ = kEndOfTime;
-  Nanoseconds delivered_ = 0;
-  size_t sorted_ = 0;  // How many entries the last round left.
-  std::function<void(Nanoseconds)> catch_up_;
-  std::vector<Entry> entries_;
-  std::vector<uint8_t> bytes_;
+  Nanoseconds taken_until_ = 0;
+  size_t sorted_ = 0;  // How many records the last round left.
+  std::vector<RecordSource*> interleaved_;
+  std::vector<RecordBatch::Record> records_;
+  std::vector<RecordBatch::Chunk> chunks_;
+  std::span<uint8_t> free_;  // The rest of the last chunk.
 };
 
 }  // namespace cairn

@@ -57,13 +57,16 @@ TEST(RecordQueue, KeepsOrderAndQuotasWhileRingsLag) {
         source.rings.at(random() % 7 % 3).records.emplace_back(1 + random() % 9, written.back());
       }
       source.Drain(queue);
-      queue.DeliverUpTo(now);
+      queue.TakeUpTo(now).Deliver();
       ASSERT_LE(source.taken - source.delivered.size(),
                 source.rings.size() * TimeSource::kQuota / sizeof(Nanoseconds));
     }
-    do {
+    for (bool has_more = true; has_more;) {
       source.Drain(queue);
-    } while (queue.DeliverUpTo(kEndOfTime));
+      const RecordBatch batch = queue.TakeUpTo(kEndOfTime);
+      batch.Deliver();
+      has_more = batch.is_cut_short();
+    }
     ASSERT_EQ(source.delivered, written) << "seed " << seed;
   }
 }

@@ -12,7 +12,6 @@
 #include "capture/running_tasks.h"
 #include "capture/session.h"
 #include "capture/stop_signals.h"
-#include "profile/facts.h"
 
 namespace cairn {
 namespace {
@@ -84,7 +83,10 @@ class Recorder {
       if ((session_.start() && now >= due) || AttachedHaveExited()) return std::nullopt;
       behind = session_.Pump(now);
       if (now >= due) session_.StartEvents(true);
-      if (now - flushed >= kFlushInterval && session_.start() <= now) Report(flushed = now);
+      if (now - flushed >= kFlushInterval && session_.start() <= now) {
+        flushed = now;
+        session_.Flush();
+      }
     }
   }
 
@@ -92,10 +94,8 @@ class Recorder {
     if (!session_.start()) options_.warn("nothing was recorded, since --delay had not run out");
     // It is compared with the samples, so both must cover the same work.
     const bool comparable = command_ != nullptr && !options_.all_processes && options_.delay == 0;
-    if (const auto exit = comparable ? command_->Poll() : std::nullopt) {
-      session_.builder().SetFact(facts::kCommandCpu, std::to_string(exit->cpu));
-    }
-    return session_.Finish();
+    const auto exit = comparable ? command_->Poll() : std::nullopt;
+    return session_.Finish(exit ? std::optional(exit->cpu) : std::nullopt);
   }
 
  private:
@@ -122,11 +122,6 @@ class Recorder {
       pollfd exit{process.get(), POLLIN};
       return poll(&exit, 1, 0) > 0;
     });
-  }
-
-  void Report(Nanoseconds now) {
-    const RecordTotals& totals = session_.Flush(now);
-    if (options_.on_progress && session_.start()) options_.on_progress(totals);
   }
 
   const RecordOptions& options_;

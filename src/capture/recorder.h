@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "capture/events/recipe.h"
-#include "ingest/module_catalog.h"
+#include "ingest/segments/segment_writer.h"
 
 namespace cairn {
 
@@ -36,6 +36,8 @@ struct RecordOptions {
   std::optional<Nanoseconds> duration;  // After the delay.
   CaptureChoice capture = CaptureChoice::kAuto;
   IngestOptions ingest;
+  SegmentLimits segment_limits;
+  // These two are called by one thread at a time, which is not always the same.
   std::function<void(const std::string&)> warn;
   std::function<void(const RecordTotals&)> on_progress;  // May be empty.
 };

@@ -18,14 +18,12 @@ void UnmapInnerPages(Bytes bytes) {
 
 }  // namespace
 
-void ShedResidentMemory(Ingest& ingest) {
-  const std::vector<Module>& modules = ingest.builder().profile().modules;
-  for (ModuleId id = 0; id < modules.size(); ++id) {
-    if (modules[id].identity.kind != ModuleKind::kFile) continue;
-    const auto* image = dynamic_cast<const ElfImage*>(ingest.modules().Load(id).image());
-    if (image == nullptr) continue;
+void ShedResidentMemory(const BinaryCatalog& binaries) {
+  binaries.ForEach([](const Binary& binary) {
+    const auto* image = dynamic_cast<const ElfImage*>(binary.image());
+    if (image == nullptr || binary.identity().kind != ModuleKind::kFile) return;
     for (const Segment& segment : image->segments()) UnmapInnerPages(segment.bytes);
-  }
+  });
   malloc_trim(0);
 }
 

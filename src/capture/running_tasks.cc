@@ -13,7 +13,6 @@
 #include "base/file_descriptor.h"
 #include "base/task_status.h"
 #include "binary/pe_image.h"
-#include "ingest/proc_maps.h"
 
 namespace cairn {
 namespace {
@@ -128,9 +127,9 @@ std::optional<std::string> ThreadName(TaskId task) {
   return name;
 }
 
-std::vector<MapRecord> ReadMappings(uint32_t pid) {
+std::vector<MapRecord> ReadMappings(uint32_t pid, Processes& processes) {
   std::vector<MapRecord> records;
-  for (const auto& [record, executable] : ListMappings(pid)) {
+  for (const auto& [record, executable] : processes.ListMappings(pid)) {
     // Of a PE file under Wine, only the headers may be mapped from the file.
     if (executable || (record.offset.value == 0 && HasWindowsName(record.path)))
       records.push_back(record);
@@ -139,7 +138,7 @@ std::vector<MapRecord> ReadMappings(uint32_t pid) {
 }
 
 void AnnounceMappings(uint32_t pid, Nanoseconds time, Ingest& ingest) {
-  for (MapRecord& map : ReadMappings(pid)) {
+  for (MapRecord& map : ReadMappings(pid, ingest.binaries().processes())) {
     map.time = time;
     ingest.Add(map);
   }
@@ -155,14 +154,14 @@ void AnnounceTasks(std::span<const TaskId> tasks, Nanoseconds time, Ingest& inge
   }
 }
 
-std::optional<StackId> StackIfBlocked(TaskId task, bool walk, Ingest& ingest) {
+std::optional<StackKey> StackIfBlocked(TaskId task, bool walk, Ingest& ingest) {
   if (!IsBlocked(task)) return std::nullopt;
   // The line ends with the stack pointer and the pc. The other registers are not to be had.
   const std::string call = walk ? ReadFile(TaskFile(task, "syscall")).value_or("") : "";
   const std::vector<absl::string_view> words = absl::StrSplit(call, ' ');
-  if (words.size() < 3) return EmptyStack(StackEnd::kNotWalked);
+  if (words.size() < 3) return StackKey();
   const uint64_t sp = Hex(words[words.size() - 2]);
-  if (sp == 0) return EmptyStack(StackEnd::kNoUserStack);
+  if (sp == 0) return StackKey(EmptyStack(StackEnd::kNoUserStack));
   const LiveMemory memory(task.tid);
   HandOver hand_over{.memory = &memory};
   hand_over.registers.Set(HostArchitecture().sp, sp);

@@ -21,7 +21,7 @@ Target AllProcesses();
 Target ProcessesWithDescendants(std::span<const uint32_t> pids);
 
 // The executable ones, without a time.
-std::vector<MapRecord> ReadMappings(uint32_t pid);
+std::vector<MapRecord> ReadMappings(uint32_t pid, Processes& processes);
 
 // Gives `ingest` the records that would have announced them. Tasks that are gone are skipped.
 std::optional<std::string> ThreadName(TaskId task);
@@ -29,6 +29,6 @@ void AnnounceMappings(uint32_t pid, Nanoseconds time, Ingest& ingest);
 void AnnounceTasks(std::span<const TaskId> tasks, Nanoseconds time, Ingest& ingest);
 
 // The user stack of a thread that is blocked now; absent if it is not.
-std::optional<StackId> StackIfBlocked(TaskId task, bool walk, Ingest& ingest);
+std::optional<StackKey> StackIfBlocked(TaskId task, bool walk, Ingest& ingest);
 
 }  // namespace cairn

@@ -1,37 +1,29 @@
 #include "capture/session.h"
 
 #include <ranges>
-#include <set>
 
 #include "base/error.h"
 #include "capture/bpf_details.h"
 #include "capture/copy_capture.h"
 #include "capture/heap/heap_capture.h"
 #include "capture/kernel_capture.h"
+#include "capture/perf_event.h"
 #include "capture/proc_details.h"
 #include "capture/recording_facts.h"
 #include "capture/resident_memory.h"
 #include "capture/task_watcher.h"
-#include "ingest/naming.h"
+#include "machine/linux/live_processes.h"
 #include "profile/facts.h"
 
 namespace cairn {
 namespace {
 
 IngestOptions Live(IngestOptions options) {
-  options.live = true;
+  options.processes = std::make_shared<LiveProcesses>();
   options.boot_id = BootId();
+  // With two, one slow binary leaves a worker for the others even on a single CPU.
+  options.most_workers = std::max<size_t>(OnlineCpus().size(), 2);
   return options;
-}
-
-// Other names can be added later, but these need another run.
-std::set<std::string> AdviceOnGeneratedCode(const Profile& profile) {
-  std::set<std::string> advice;
-  for (const Module& module : profile.modules) {
-    if (module.identity.kind == ModuleKind::kGenerated) advice.insert(module.naming_advice);
-  }
-  advice.erase("");
-  return advice;
 }
 
 }  // namespace
@@ -41,22 +33,31 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
     : options_(options),
       output_(output),
       ingest_(builder_, Live(options.ingest)),
-      writer_([&output](Bytes bytes) { output.Write(bytes); }),
+      segments_(ingest_, options.segment_limits, [&output](Bytes bytes) { output.Write(bytes); }),
       context_{ingest_, followed_, tracefs_, options.frequency, options.warn},
       tracers_(Trace(options.events, context_)) {
-  if (options.heap) heap_ = std::make_unique<HeapCapture>(options, target, shim, context_, queue_);
-  if (!heap_ || !context_.probes.empty())
-    sources_.push_back(WatchTasks(target, followed_, ingest_));
+  if (options.heap) {
+    auto heap = std::make_unique<HeapCapture>(options, target, shim, context_);
+    heap_ = heap.get();
+    tracers_.push_back(std::move(heap));
+  }
+  if (shim != nullptr) sources_.push_back(heap_->OpenShimSource());
+  if (shim == nullptr || !context_.probes.empty())
+    task_watcher_ = sources_.emplace_back(WatchTasks(target, followed_, ingest_)).get();
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
-  if (!sources_.empty()) sources_.push_back(OpenProcDetails(target));
+  if (task_watcher_ != nullptr) sources_.push_back(OpenProcDetails(target));
   NoteCommandAndHost(options, builder_);
-  writer_.Write(builder_.TakePart());
+  // A file that cannot be written is reported before the command runs.
+  segments_.Flush();
+  segments_.AwaitWritten();
+  // The shim alone has no ring that could overflow, and so needs no second thread.
+  replay_.emplace(task_watcher_ != nullptr, [this](const RecordBatch& batch) { Replay(batch); });
 }
 
 Session::~Session() = default;
 
 void Session::FollowTasks() {
-  if (!sources_.empty()) sources_.front()->Start();
+  if (task_watcher_ != nullptr) task_watcher_->Start();
 }
 
 std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
@@ -66,7 +67,8 @@ std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
       builder_.SetFact(facts::kCapture, "kernel");
       return capture;
     } catch (const Error& error) {
-      if (heap_ && heap_->has_probes()) Fail("cannot probe the allocator: {}", error.what());
+      if (heap_ != nullptr && heap_->has_probes())
+        Fail("cannot probe the allocator: {}", error.what());
       if (options_.capture == CaptureChoice::kKernel) {
         Fail("cannot walk stacks in the kernel: {}. --capture copy works without", error.what());
       }
@@ -87,66 +89,91 @@ std::unique_ptr<RecordSource> Session::OpenProcDetails(const Target& target) {
 }
 
 std::vector<int> Session::Descriptors() const {
-  std::vector<int> all = heap_ ? heap_->Descriptors() : std::vector<int>();
+  std::vector<int> all;
   for (const auto& source : sources_)
     std::ranges::copy(source->Descriptors(), std::back_inserter(all));
   return all;
 }
 
 void Session::StartEvents(bool tasks_are_running) {
+  replay_->AwaitIdle();
   start_ = Now();
   ingest_.SetStart(*start_);
   NoteStartDate(*start_, builder_);
-  for (const auto& source : sources_ | std::views::drop(1)) source->Start();
-  if (heap_) heap_->Start();
+  for (const auto& source : sources_) {
+    if (source.get() != task_watcher_) source->Start();
+  }
+  for (const auto& tracer : tracers_) tracer->Start();
   if (!tasks_are_running) return;
-  for (const auto& tracer : tracers_) tracer->JoinRunningTasks();
+  replay_->Post([this] {
+    for (const auto& tracer : tracers_) tracer->JoinRunningTasks();
+  });
 }
 
 bool Session::Pump(Nanoseconds now) {
-  if (heap_ && heap_->TakeNeedToFlush()) Flush(Now());
-  if (heap_) heap_->Drain();
   for (const auto& source : sources_) source->Drain(queue_);
-  const bool full = queue_.IsFull();
-  return queue_.DeliverUpTo(now) || full;
+  RecordBatch batch = queue_.TakeUpTo(now);
+  const bool has_more = batch.is_cut_short();
+  replay_->Post(std::move(batch));
+  return has_more;
 }
 
-const RecordTotals& Session::Flush(Nanoseconds now) {
-  constexpr Nanoseconds kShedEvery = kSecond / 2;
-  const StackCounts counts = heap_ ? heap_->stack_counts() : ingest_.stack_counts();
-  totals_.stacks = counts.walked;
-  totals_.broken = counts.broken;
-  const Nanoseconds before = std::exchange(totals_.duration, now - start_.value_or(now));
-  builder_.SetFact(facts::kDuration, std::to_string(totals_.duration));
-  SegmentPart part = builder_.TakePart();
-  for (const EventBlock& events : part.events) totals_.events += events.size();
-  for (const Loss& loss : part.losses) totals_.lost += loss.count;
-  writer_.Write(std::move(part));
-  if (totals_.duration / kShedEvery != before / kShedEvery) ShedResidentMemory(ingest_);
-  totals_.file_bytes = output_.size();
-  return totals_;
+void Session::Replay(const RecordBatch& batch) {
+  // Few enough to be still in the processor's cache when they are compressed.
+  constexpr size_t kMostUnwrittenEvents = 32 << 10;
+  const Nanoseconds time = std::min(batch.time(), end_);
+  for (const auto& tracer : tracers_) tracer->Update();
+  for (const auto& source : sources_) source->BeginBatch();
+  batch.Deliver();
+  for (const auto& source : sources_) source->EndBatch(time);
+  ingest_.Advance(time);
+  NoteDuration(time);
+  if (builder_.CountUntakenEvents() >= kMostUnwrittenEvents) segments_.Flush();
+  segments_.SealIfFull();
 }
 
-RecordTotals Session::Finish() {
-  for (const auto& source : sources_) source->Stop();
-  if (heap_) heap_->Stop();
+void Session::NoteDuration(Nanoseconds until) {
+  duration_ = start_ ? ingest_.SinceStart(until) : 0;
+  builder_.SetFact(facts::kDuration, std::to_string(duration_));
+}
+
+RecordTotals Session::CountTotals() {
+  return {.duration = duration_,
+          .events = segments_.totals().events,
+          .stacks = ingest_.stack_counts().walked,
+          .broken = ingest_.stack_counts().broken,
+          .lost = segments_.totals().lost,
+          .file_bytes = output_.size()};
+}
+
+void Session::Flush() {
+  replay_->Post([this] {
+    segments_.Flush();
+    ShedResidentMemory(ingest_.binaries());
+    if (options_.on_progress && start_) options_.on_progress(CountTotals());
+  });
+}
+
+RecordTotals Session::Finish(std::optional<Nanoseconds> command_cpu) {
+  // The task watcher stops after the sources that rely on its records.
+  for (const auto& source : sources_ | std::views::reverse) source->Stop();
   const Nanoseconds end = Now();
+  replay_->AwaitIdle();
+  end_ = end;
   while (Pump(kEndOfTime)) continue;
+  replay_->AwaitIdle();
   if (start_) {
+    for (const auto& source : sources_) source->Finish(end);
     for (const auto& tracer : tracers_) tracer->Finish(end);
-    if (heap_) heap_->Finish();
   }
-  Flush(end);
+  if (command_cpu) builder_.SetFact(facts::kCommandCpu, std::to_string(*command_cpu));
+  ingest_.AwaitStacks();
   // Naming takes time and memory of its own, so the probes and the rings go first.
   sources_.clear();
   queue_ = {};
-  NameFrames(builder_, ingest_.modules());
-  for (const std::string& advice : AdviceOnGeneratedCode(builder_.profile())) options_.warn(advice);
+  segments_.Finish();
   for (const std::string& warning : builder_.profile().warnings) options_.warn(warning);
-  writer_.Write(builder_.TakePart());
-  writer_.Finish();
-  totals_.file_bytes = output_.size();
-  return totals_;
+  return CountTotals();
 }
 
 }  // namespace cairn

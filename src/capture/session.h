@@ -5,16 +5,17 @@
 
 #include "capture/events/tracer.h"
 #include "capture/output_file.h"
-#include "capture/record_queue.h"
 #include "capture/recorder.h"
-#include "profile/writer.h"
+#include "capture/replay_thread.h"
 
 namespace cairn {
 
 class HeapCapture;
 class ShimSession;
 
-// The path of one recording's records, from the kernel's rings to the file.
+// The path of one recording's records, from the kernel's rings to the file. Its caller is the
+// draining thread, which only copies records out of the rings and puts them in order. The replay
+// thread does the rest, and hands what is slow to workers.
 class Session {
  public:
   // Throws an Error if the events cannot be recorded.
@@ -22,7 +23,6 @@ class Session {
           OutputFile& output);
   ~Session();
 
-  ProfileBuilder& builder() { return builder_; }
   // One of these becomes readable when Pump should be called soon.
   std::vector<int> Descriptors() const;
 
@@ -31,31 +31,43 @@ class Session {
   void StartEvents(bool tasks_are_running);
   std::optional<Nanoseconds> start() const { return start_; }
 
-  // Takes in the records up to `now`. Returns whether some were left in the rings.
+  // Passes on the records up to `now`. Returns whether some were left in the rings.
   bool Pump(Nanoseconds now);
-  // Writes what has been taken in.
-  const RecordTotals& Flush(Nanoseconds now);
-  RecordTotals Finish();
+  // Has the records that were passed on written to the file, and the progress reported.
+  void Flush();
+  // `command_cpu` is the CPU time of the command, if the samples cover just that.
+  RecordTotals Finish(std::optional<Nanoseconds> command_cpu);
 
  private:
   std::unique_ptr<RecordSource> OpenCapture(Target target);
   std::unique_ptr<RecordSource> OpenProcDetails(const Target& target);
 
+  // On the replay thread.
+  void Replay(const RecordBatch& batch);
+  void NoteDuration(Nanoseconds until);
+  RecordTotals CountTotals();
+
   const RecordOptions& options_;
   OutputFile& output_;
+  // These two change only while nothing is being replayed.
+  std::optional<Nanoseconds> start_;
+  Nanoseconds end_ = kEndOfTime;
+
+  // The replay thread's.
   ProfileBuilder builder_;
   Ingest ingest_;
-  ProfileWriter writer_;
+  SegmentWriter segments_;
   FollowedTasks followed_;
   Tracefs tracefs_;
   TraceContext context_;
   std::vector<std::unique_ptr<Tracer>> tracers_;
-  std::unique_ptr<HeapCapture> heap_;
-  // The task watcher is first. There are none if the heap shim is all that is needed.
+  HeapCapture* heap_ = nullptr;  // One of the tracers.
+  Nanoseconds duration_ = 0;
+
   std::vector<std::unique_ptr<RecordSource>> sources_;
+  RecordSource* task_watcher_ = nullptr;  // Null if the heap shim is all that is needed.
   RecordQueue queue_;
-  std::optional<Nanoseconds> start_;
-  RecordTotals totals_;
+  std::optional<ReplayThread> replay_;  // It uses all of the above, so it must end first.
 };
 
 }  // namespace cairn

@@ -40,7 +40,7 @@ class TaskWatcher : public PerfSource {
   void Start() override {
     const Nanoseconds time = Now();
     PerfSource::Start();
-    // Those that began before the events did must be listed after it.
+    // The tasks are listed after the events are on, so that none starts unseen in between.
     const std::vector<TaskId> tasks =
         target().all_processes ? AllProcesses().tasks : target().tasks;
     for (const TaskId task : tasks) followed_.pid_by_tid[task.tid] = task.pid;
@@ -50,7 +50,9 @@ class TaskWatcher : public PerfSource {
   void Drain(RecordQueue& queue) override {
     for (PerfRing& ring : rings_) {
       ring.Drain([&](Bytes record) {
-        if (IsWanted(record)) queue.Push(*this, reader_.TimeOf(record), {record});
+        if (!IsWanted(record)) return true;
+        HoldIfMapping(record);
+        queue.Push(*this, reader_.TimeOf(record), {record});
         return true;
       });
     }
@@ -73,6 +75,14 @@ class TaskWatcher : public PerfSource {
     static const pid_t kRecorder = getpid();
     const auto pid = in.Read<pid_t>();
     return pid != 0 && pid != kRecorder;
+  }
+
+  // The file may be deleted before the replay thread gets to this record.
+  void HoldIfMapping(Bytes record) {
+    if (ByteReader(record, "a perf record").Read<perf_event_header>().type != PERF_RECORD_MMAP2)
+      return;
+    if (const std::optional<MapRecord> map = reader_.MappingOf(record))
+      ingest_.binaries().HoldFile(*map);
   }
 
   void Follow(Bytes record) {

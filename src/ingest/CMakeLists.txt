@@ -1,2 +1,1 @@
-cairn_stage(ingest USES unwind symbols profile LINKS PkgConfig::re2)
-target_include_directories(cairn_ingest PRIVATE ${PROJECT_SOURCE_DIR}/include)
+cairn_stage(ingest USES machine profile LINKS PkgConfig::re2)

@@ -18,6 +18,13 @@ HeapEvents::HeapEvents(ProfileBuilder& builder)
       allocation_kind_(builder.AddKind(StoredAllocationKind())),
       release_kind_(builder.AddKind(StoredReleaseKind())) {}
 
+HeapEvents::Name HeapEvents::NameOf(std::string_view text) {
+  const auto [entry, added] = name_by_text_.try_emplace(absl::string_view(text.data(), text.size()),
+                                                        static_cast<Name>(names_.size()));
+  if (added) names_.emplace_back(text);
+  return entry->second;
+}
+
 inline HeapEvents::Live& HeapEvents::LiveIn(Heap heap) {
   if (recent_ == nullptr || heap.process != recent_heap_.process || heap.name != recent_heap_.name)
       [[unlikely]] {
@@ -31,13 +38,12 @@ inline HeapEvents::Live& HeapEvents::LiveIn(Heap heap) {
 void HeapEvents::Add(KindId kind, const Call& call, std::span<const int64_t> values) {
   const Nanoseconds time = std::max(std::min<Nanoseconds>(call.time, INT64_MAX / 2), next_time_);
   next_time_ = time + 1;
-  ++events_;
   builder_.AddEvent(kind, {time, call.thread, call.stack, kNoCpu, values});
 }
 
 uint64_t HeapEvents::AddAllocation(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
-  Add(allocation_kind_, call,
-      {{static_cast<int64_t>(bytes), heap.name, static_cast<int64_t>(address)}});
+  const StringId name = names_[static_cast<size_t>(heap.name)].IdIn(builder_);
+  Add(allocation_kind_, call, {{static_cast<int64_t>(bytes), name, static_cast<int64_t>(address)}});
   return next_row_++;
 }
 
@@ -124,12 +130,12 @@ void HeapEvents::Restore(Heap heap, const Withdrawn& pieces) {
   }
 }
 
-void HeapEvents::End(ProcessId process, const Call& call) {
+void HeapEvents::End(uint64_t process, const Call& call) {
   Add(release_kind_, call, {{kProcessEnded, static_cast<int64_t>(call.time)}});
   Forget(process);
 }
 
-void HeapEvents::Forget(ProcessId process) {
+void HeapEvents::Forget(uint64_t process) {
   live_.erase(process);
   recent_ = nullptr;
 }

@@ -5,19 +5,22 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/container/node_hash_map.h>
 
-#include "profile/builder.h"
+#include "ingest/segments/keys.h"
 
 namespace cairn {
 
 // Takes allocations and releases from any source, in the order in which they happened, and adds the
-// Heap events of profile/heap.h to a builder. It remembers only what is live.
+// Heap events of profile/heap.h to a builder. It remembers only what is live, by numbers that hold
+// in every segment. The builder's thread owns it.
 class HeapEvents {
  public:
+  enum class Name : uint32_t {};
   struct Heap {
-    ProcessId process = 0;
-    StringId name = 0;
+    uint64_t process = 0;  // Any number that tells address spaces apart.
+    Name name{};
   };
-  // Who did it, and when, from the start of the recording. Times are nudged to rise strictly.
+  // Who did it, and when, from the start of the recording. Times are nudged to rise strictly. The
+  // IDs are those of the open segment.
   struct Call {
     Nanoseconds time = 0;
     ThreadId thread = 0;
@@ -33,6 +36,7 @@ class HeapEvents {
 
   explicit HeapEvents(ProfileBuilder& builder);
 
+  Name NameOf(std::string_view text);
   // For losses.
   KindId kind() const { return allocation_kind_; }
   uint64_t allocations() const { return next_row_; }
@@ -53,11 +57,10 @@ class HeapEvents {
   void Restore(Heap heap, const Withdrawn& pieces);
 
   // The process is gone. What it held stays outstanding.
-  void Forget(ProcessId process);
+  void Forget(uint64_t process);
   // The same, and ends the lifetime of what it held. The call is by any of its threads, and its
   // time may be earlier than those before it.
-  void End(ProcessId process, const Call& call);
-  uint64_t events() const { return events_; }
+  void End(uint64_t process, const Call& call);
   // That of the last event, as it was nudged.
   Nanoseconds latest_time() const { return std::max<Nanoseconds>(next_time_, 1) - 1; }
 
@@ -75,10 +78,11 @@ class HeapEvents {
   ProfileBuilder& builder_;
   KindId allocation_kind_;
   KindId release_kind_;
-  absl::node_hash_map<ProcessId, absl::node_hash_map<StringId, Live>> live_;
+  std::vector<TextKey> names_ = {TextKey()};
+  absl::flat_hash_map<std::string, Name> name_by_text_ = {{"", Name()}};
+  absl::node_hash_map<uint64_t, absl::node_hash_map<Name, Live>> live_;
   Heap recent_heap_;
   Live* recent_ = nullptr;
-  uint64_t events_ = 0;
   uint64_t next_row_ = 0;
   Nanoseconds next_time_ = 0;
 };

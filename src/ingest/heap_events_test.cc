@@ -15,8 +15,8 @@ namespace {
 struct Trace {
   ProfileBuilder builder;
   HeapEvents events{builder};
-  HeapEvents::Heap heap{builder.AddProcess({1, "p"}), builder.String("h")};
-  ThreadId thread = builder.AddThread({1, heap.process, "t"});
+  HeapEvents::Heap heap{1, events.NameOf("h")};
+  ThreadId thread = builder.AddThread({1, builder.AddProcess({1, "p"}), "t"});
 
   HeapEvents::Call At(Nanoseconds time) const { return {time, thread}; }
 };

@@ -1,53 +1,123 @@
 #include "ingest/ingest.h"
 
-#include "ingest/pe_module.h"
-
 namespace cairn {
+namespace {
 
 // Whether the record only makes executable a section that Wine has read into an image.
-bool Ingest::IsSectionOfImage(const MapRecord& record) {
-  if (record.path != "//anon") return false;
-  const Mapping* old =
-      tasks_.Find({record.pid, record.pid}).process->space.Find(record.range.start, record.time);
-  if (old == nullptr || builder_.profile().modules[old->module].identity.kind != ModuleKind::kFile)
-    return false;
-  const PeImage* image = PeImageOf(modules_.Load(old->module));
+bool IsSectionOfImage(const MapRecord& record, const ProcessCode& code) {
+  const BinaryMapping* old =
+      record.path == "//anon" ? code.Find(record.range.start, record.time) : nullptr;
+  const PeImage* image = old != nullptr ? old->module->pe_image() : nullptr;
+  if (image == nullptr) return false;
   const ModuleRange range{old->ToModule(record.range.start), old->ToModule(record.range.end)};
-  return image != nullptr && range.start.value > 0 && range.end.value <= image->size_in_memory() &&
+  return range.start.value > 0 && range.end.value <= image->size_in_memory() &&
          range.Overlaps(image->CodeExtent());
 }
 
+}  // namespace
+
+Ingest::Ingest(ProfileBuilder& builder, const IngestOptions& options)
+    : builder_(builder),
+      options_(options),
+      binaries_(options),
+      tasks_(builder),
+      frames_(builder),
+      namer_(builder),
+      stacks_(builder, binaries_, frames_, held_, options.most_workers, options.walk_limits) {}
+
 void Ingest::Add(const MapRecord& record) {
-  if (IsSectionOfImage(record)) return;
-  const Mapping mapping = modules_.Resolve(record);
-  const ModuleIdentity& identity = builder_.profile().modules[mapping.module].identity;
-  tasks_.Map(record.pid, mapping, identity.FileName());
-  if (identity.kind != ModuleKind::kFile) return;
-  if (const PeImage* image = PeImageOf(modules_.Load(mapping.module));
-      image != nullptr && !image->is_library()) {
-    tasks_.NoteWindowsProgram(record.pid, identity.FileName());
-  }
-  if (HasLabels(modules_.Load(mapping.module))) {
-    std::vector<Mapping>& labelled = tasks_.Find({record.pid, record.pid}).process->labelled;
-    std::erase_if(labelled, [&](const Mapping& old) { return old.range.Overlaps(mapping.range); });
-    labelled.push_back(mapping);
-  }
+  ProcessState& process = *tasks_.Find({record.pid, record.pid}).process;
+  if (IsSectionOfImage(record, process.code)) return;
+  const BinaryMapping mapping = binaries_.Resolve(record, process.code);
+  Binary& binary = *mapping.module;
+  // Exports list modules in this order, and take the first for the program.
+  frames_.ModuleOf(binary);
+  process.code.Map(mapping);
+  tasks_.NoteMappedFile(process, binary.identity().FileName());
+  if (const PeImage* image = binary.pe_image(); image != nullptr && !image->is_library())
+    tasks_.NoteWindowsProgram(process, binary.identity().FileName());
 }
 
-void Ingest::Add(const ForkRecord& record) {
-  if (record.child.tid == record.child.pid) modules_.ForgetProcess(record.child.pid);
-  tasks_.Add(record);
+StackKey Ingest::StackOf(const StackRecord& record, ThreadState& thread) {
+  auto stack = stacks_.Resolve(record, thread);
+  const StackId* id = std::get_if<StackId>(&stack);
+  if (id == nullptr) return std::get<StackKey>(std::move(stack));
+  if (*id < kFirstStack) return StackKey(*id);
+  if (thread.last_held.id() != *id) thread.last_held = held_.Hold(*id);
+  return thread.last_held;
 }
 
-void Ingest::Add(const NameRecord& record) {
-  if (record.exec) modules_.ForgetProcess(record.task.pid);
-  tasks_.Add(record);
+KeyedEvent Ingest::EventOf(const StackRecord& record, uint32_t cpu) {
+  ThreadState& thread = tasks_.Find(record.task);
+  return {SinceStart(record.time), ThreadKey(thread.recorded), StackOf(record, thread), cpu};
 }
 
 void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                       std::span<const int64_t> values) {
-  builder_.AddEvent(kind,
-                    {SinceStart(record.time), ThreadOf(record.task), StackOf(record), cpu, values});
+  ThreadState& thread = tasks_.Find(record.task);
+  const Nanoseconds time = SinceStart(record.time);
+  const auto stack = stacks_.Resolve(record, thread);
+  if (const StackId* id = std::get_if<StackId>(&stack))
+    return builder_.AddEvent(kind, {time, thread.recorded->IdIn(builder_), *id, cpu, values});
+  AddKeyedEvent(builder_, kind, {time, ThreadKey(thread.recorded), std::get<StackKey>(stack), cpu},
+                values);
+}
+
+void Ingest::Name(FrameTable::Unnamed unnamed) {
+  std::erase_if(unnamed.frames,
+                [&](FrameId id) { return !builder_.profile().LinesOf(id).empty(); });
+  namer_.Start(std::move(unnamed));
+}
+
+void Ingest::Advance(Nanoseconds time) {
+  constexpr Nanoseconds kSweepEvery = kSecond / 2;
+  stacks_.Advance(time);
+  namer_.Advance();
+  if (time < last_sweep_ + kSweepEvery) return;
+  last_sweep_ = time;
+  tasks_.Sweep(time, binaries_.processes());
+  for (std::shared_ptr<Binary>& binary : binaries_.Evict(time))
+    Name(frames_.Close(std::move(binary)));
+}
+
+void Ingest::StartNaming(bool is_last_chance) {
+  std::vector<FrameTable::Unnamed> all = frames_.TakeUnnamed(is_last_chance);
+  FrameNamer::SortByNeed(all);
+  for (FrameTable::Unnamed& unnamed : all) Name(std::move(unnamed));
+  last_awaited_naming_ = namer_.last_job();
+}
+
+void Ingest::Finish() {
+  stacks_.Settle();
+  StartNaming(/*is_last_chance=*/true);
+  namer_.Settle();
+}
+
+bool Ingest::TryCompleteSegment(Nanoseconds patience) {
+  if (!stacks_.SettleWithin(patience)) return false;
+  StartNaming();
+  namer_.SettleWithin(patience);
+  return true;
+}
+
+void Ingest::StartSegment() {
+  const ProfileBuilder sealed = std::exchange(builder_, builder_.NextSegment());
+  ProfileCopier copier(sealed.profile(), builder_);
+  frames_.StartSegment(copier);
+  namer_.StartSegment(copier);
+  stacks_.StartSegment();
+  held_.Carry(copier);
+  for (const auto& carry : carriers_) carry(copier);
+}
+
+WalkerTables::WalkerTables(Ingest& ingest, cairn_fast_tables& memory)
+    : ingest_(ingest), tables_(memory) {
+  ingest.binaries().publisher().Add(tables_);
+}
+
+WalkerTables::~WalkerTables() {
+  ingest_.StopWalking();
+  ingest_.binaries().publisher().Remove(tables_);
 }
 
 }  // namespace cairn

@@ -1,56 +1,123 @@
 #pragma once
 
-#include "ingest/module_catalog.h"
+#include "ingest/frame_namer.h"
 #include "ingest/records.h"
-#include "ingest/stack_builder.h"
+#include "ingest/stacks/stack_resolver.h"
 #include "ingest/task_table.h"
 
 namespace cairn {
 
-// Turns raw records into a profile. They come in time order, give or take AddressSpace::kHistory,
-// from one thread.
+struct IngestOptions : MachineOptions {
+  // For walks, checks and audits. With none, each stack is done before the call that gave it
+  // returns.
+  size_t most_workers = 0;
+  WalkLimits walk_limits;
+  bool command_lines = true;  // Otherwise no capture reads them.
+};
+
+// Replays raw records into the open segment of a profile. They come in time order, give or take
+// kMappingHistory. One thread owns it at a time: in a recording, the replay thread.
 class Ingest {
  public:
-  Ingest(ProfileBuilder& builder, IngestOptions options)
-      : builder_(builder),
-        modules_(builder, std::move(options)),
-        tasks_(builder),
-        stacks_(builder, modules_) {}
+  Ingest(ProfileBuilder& builder, const IngestOptions& options);
 
   ProfileBuilder& builder() { return builder_; }
-  ModuleCatalog& modules() { return modules_; }
-  const StackCounts& stack_counts() const { return stacks_.counts(); }
+  BinaryCatalog& binaries() { return binaries_; }
+  const IngestOptions& options() const { return options_; }
+  StackCounts& stack_counts() { return stacks_.counts(); }
 
   // Event times are stored as the time since this moment.
   void SetStart(Nanoseconds start) { start_ = start; }
   Nanoseconds SinceStart(Nanoseconds time) const { return time > start_ ? time - start_ : 0; }
 
   void Add(const MapRecord& record);
-  void Add(const ForkRecord& record);
-  void Add(const NameRecord& record);
+  void Add(const ForkRecord& record) { tasks_.Add(record); }
+  void Add(const NameRecord& record) { tasks_.Add(record); }
   void Add(const ExitRecord& record) { tasks_.Add(record); }
   void Add(const DetailsRecord& record) { tasks_.Add(record); }
 
-  ThreadId ThreadOf(TaskId task) { return tasks_.IdOf(task); }
-  bool UsesLabels(TaskId task) { return !tasks_.Find(task).process->labelled.empty(); }
   const ThreadState& StateOf(TaskId task) { return tasks_.Find(task); }
-  StackId StackOf(const StackRecord& record) {
-    return stacks_.Build(record, tasks_.Find(record.task));
+  ThreadKey ThreadOf(TaskId task) { return ThreadKey(tasks_.Find(task).recorded); }
+  // For a thread outside the PID namespace.
+  ThreadKey AddOutsider(const std::string& name) { return tasks_.AddOutsider(name); }
+  bool UsesLabels(TaskId task, Nanoseconds time) {
+    return tasks_.Find(task).process->code.SnapshotAt(time)->has_labels();
   }
+
+  StackKey StackOf(const StackRecord& record) { return StackOf(record, tasks_.Find(record.task)); }
+  // An event to be added later, with AddKeyedEvent.
+  KeyedEvent EventOf(const StackRecord& record, uint32_t cpu);
+  // For callers whose next step depends on the stack. It is not added to stack_counts, and its ID
+  // is good until the next segment starts.
+  ResolvedStack StackNow(const StackRecord& record) {
+    return stacks_.ResolveNow(record, tasks_.Find(record.task));
+  }
+
   void AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                 std::span<const int64_t> values);
   void AddLoss(KindId kind, Nanoseconds time, uint64_t count) {
     builder_.AddLoss({kind, SinceStart(time), count});
   }
 
+  // All records up to `time` have been given. Takes in what the workers have done, forgets tasks
+  // that have ended, and names the frames of the binaries that are evicted.
+  void Advance(Nanoseconds time);
+  // Waits until every stack is done, and every event that waited for one has been added.
+  void AwaitStacks() { stacks_.Settle(); }
+  // Ends the walkers' threads. Stacks that are not done by then never will be.
+  void StopWalking() { stacks_.Stop(); }
+
+  // Waits until the builder has every event, and every frame has its names. No record may follow.
+  void Finish();
+
+  // A segment is sealed in three steps. The first names its frames in the background.
+  void StartNaming() { StartNaming(/*is_last_chance=*/false); }
+  bool IsNaming() const { return !namer_.HasStoredUpTo(last_awaited_naming_); }
+  // The second waits for the walks under way, and returns false if they take longer than
+  // `patience`. It then waits as long for the names of the frames that have come since the first.
+  bool TryCompleteSegment(Nanoseconds patience);
+  // The third, once the builder's last part is taken, empties the builder. Frames that still lack
+  // names are copied into the new segment and named there; a reader joins the two by address.
+  void StartSegment();
+  // For those who keep too many stacks to hold a key for each. `carry` must copy or forget each
+  // ID, and must stay callable for as long as segments are started.
+  void OnNewSegment(std::function<void(ProfileCopier&)> carry) {
+    carriers_.push_back(std::move(carry));
+  }
+  // How many of the segment's modules have had their binary evicted.
+  size_t closed_modules() const { return frames_.closed_modules(); }
+
  private:
-  bool IsSectionOfImage(const MapRecord& record);
+  StackKey StackOf(const StackRecord& record, ThreadState& thread);
+  void StartNaming(bool is_last_chance);
+  void Name(FrameTable::Unnamed unnamed);
 
   ProfileBuilder& builder_;
-  ModuleCatalog modules_;
+  const IngestOptions options_;
+  HeldStacks held_;
+  BinaryCatalog binaries_;
   TaskTable tasks_;
-  StackBuilder stacks_;
+  FrameTable frames_;
+  FrameNamer namer_;
+  StackResolver stacks_;
+  std::vector<std::function<void(ProfileCopier&)>> carriers_;
   Nanoseconds start_ = 0;
+  Nanoseconds last_sweep_ = 0;
+  uint64_t last_awaited_naming_ = 0;
+};
+
+// The tables of one fast walker, which are kept up to date for as long as this exists.
+class WalkerTables {
+ public:
+  WalkerTables(Ingest& ingest, cairn_fast_tables& memory);
+  // Jobs point at the tables, so this stops the walking.
+  ~WalkerTables();
+
+  FastTables& get() { return tables_; }
+
+ private:
+  Ingest& ingest_;
+  FastTables tables_;
 };
 
 }  // namespace cairn

@@ -5,46 +5,38 @@
 #include <deque>
 #include <memory>
 
-#include "binary/address_space.h"
 #include "ingest/process_details.h"
 #include "ingest/records.h"
-#include "profile/builder.h"
+#include "ingest/segments/keys.h"
+#include "ingest/stacks/recent_stack.h"
+#include "machine/walks/walk_queue.h"
 
 namespace cairn {
 
-// A thread's last stack, outermost frame first. The next one usually starts the same way.
-struct RecentStack {
-  struct Level {
-    uint64_t packed = 0;
-    FrameId frame = 0;
-    StackId stack = 0;
-    bool generated = false;  // Then the same address may be other code next time.
-  };
-  std::vector<Level> levels;
-  StackEnd end = StackEnd::kRoot;
-  Nanoseconds time = 0;
-};
-
 struct ProcessState {
-  Process process;
-  std::optional<ProcessId> id;  // It enters the profile with its first event.
+  std::shared_ptr<RecordedProcess> recorded;  // Another one after each exec.
   bool named_by_exec = false;
   bool fork_seen = false;  // Then its parent is the one that made it, and not one that adopted it.
-  AddressSpace space;
-  std::vector<Mapping> labelled;  // Those that were of modules with labels.
-  // The fast walker's table, and how many modules had rules when it was published.
-  std::pair<uint32_t, size_t> published;
+  ProcessCode code;
+  // For its stacks on workers, and for those on the replay thread. Each is made when first needed.
+  std::shared_ptr<WalkQueue::Line> line;
+  std::unique_ptr<StackChecker> checker;
+  Nanoseconds last_sweep = 0;
+  std::optional<Nanoseconds> found_ended;
+
+  uint32_t pid() const { return recorded->get().pid; }
+  const std::string& name() const { return recorded->get().name; }
 };
 
 struct ThreadState {
-  Thread thread;
-  std::optional<ThreadId> id;
+  std::shared_ptr<RecordedThread> recorded;
   std::shared_ptr<ProcessState> process;
   std::optional<Nanoseconds> exited;
-  RecentStack recent;
+  std::shared_ptr<RecentStack> recent = std::make_shared<RecentStack>();
+  StackKey last_held;  // Saves making a key for a stack that repeats.
 };
 
-// The processes and threads that are alive, or were a moment ago.
+// The processes and threads that are alive, or were a moment ago. The replay thread owns it.
 class TaskTable {
  public:
   explicit TaskTable(ProfileBuilder& builder) : builder_(builder) {}
@@ -53,16 +45,24 @@ class TaskTable {
   void Add(const NameRecord& record);
   void Add(const ExitRecord& record);
   void Add(const DetailsRecord& record);
-  void Map(uint32_t pid, const Mapping& mapping, std::string_view file_name);
+  // The kernel cuts a process's name short, and the file of its program has the rest.
+  void NoteMappedFile(ProcessState& process, std::string_view file_name);
   // Wine's loader takes the name of the first program that it maps.
-  void NoteWindowsProgram(uint32_t pid, std::string_view file_name);
+  void NoteWindowsProgram(ProcessState& process, std::string_view file_name);
 
   // Makes up a task that no record announced.
   ThreadState& Find(TaskId task);
-  ThreadId IdOf(TaskId task);
+  // A thread, in a process of its own, that has a name but no ID here.
+  ThreadKey AddOutsider(const std::string& name);
+  // Forgets the tasks that ended a while before `now`, also if their exits were never announced,
+  // and the mappings that were replaced by then.
+  void Sweep(Nanoseconds now, const Processes& processes);
 
  private:
   std::shared_ptr<ProcessState> ProcessOf(uint32_t pid);
+  std::shared_ptr<RecordedProcess> NewProcess(Process process);
+  std::shared_ptr<RecordedThread> NewThread(uint32_t tid, std::string name,
+                                            std::shared_ptr<RecordedProcess> process);
   void Rename(ProcessState& process, std::string_view name);
   void ForgetExited(Nanoseconds now);
 
@@ -70,6 +70,8 @@ class TaskTable {
   absl::node_hash_map<uint32_t, ThreadState> threads_;
   absl::flat_hash_map<uint32_t, std::weak_ptr<ProcessState>> processes_;
   std::deque<ExitRecord> exits_;
+  uint64_t last_process_key_ = 0;
+  uint64_t last_thread_key_ = 0;
 };
 
 }  // namespace cairn

@@ -32,21 +32,22 @@ std::string_view NameOf(WakerKind kind) {
 WaitJoiner::WaitJoiner(ProfileBuilder& builder)
     : builder_(builder),
       kind_(builder.AddKind(SwitchKind())),
-      states_{builder.String(waits::kBlocked), builder.String(waits::kPreempted),
-              builder.String(waits::kExited), builder.String(waits::kRunning)} {
+      states_{TextKey(waits::kBlocked), TextKey(waits::kPreempted), TextKey(waits::kExited),
+              TextKey(waits::kRunning)} {
   for (size_t kind = 0; kind < waker_kinds_.size(); ++kind) {
-    waker_kinds_[kind] = builder.String(NameOf(static_cast<WakerKind>(kind)));
+    waker_kinds_[kind] = TextKey(NameOf(static_cast<WakerKind>(kind)));
   }
 }
 
-void WaitJoiner::SwitchOut(ThreadId thread, Nanoseconds time, StackId stack, SwitchState state,
-                           uint32_t cpu) {
-  Timeline next{.off_cpu = state, .since = time, .stack = stack, .cpu = cpu};
-  if (const auto found = timelines_.find(thread); found != timelines_.end()) {
+void WaitJoiner::SwitchOut(const ThreadKey& thread, Nanoseconds time, StackKey stack,
+                           SwitchState state, uint32_t cpu) {
+  Timeline next{
+      .thread = thread, .off_cpu = state, .since = time, .stack = std::move(stack), .cpu = cpu};
+  if (const auto found = timelines_.find(thread.serial()); found != timelines_.end()) {
     const Timeline& last = found->second;
     if (last.off_cpu) {
       // Its switch in was lost, so only the time up to the wake is known.
-      Emit(thread, last, last.woken.value_or(last.since), false);
+      Emit(last, last.woken.value_or(last.since), false);
     } else {
       next.ran = time - std::min(time, last.since);
       if (state == SwitchState::kBlocked && last.woken &&
@@ -57,15 +58,15 @@ void WaitJoiner::SwitchOut(ThreadId thread, Nanoseconds time, StackId stack, Swi
     }
   }
   if (state == SwitchState::kExited) {
-    Emit(thread, next, time, false);
-    timelines_.erase(thread);
+    Emit(next, time, false);
+    timelines_.erase(thread.serial());
   } else {
-    timelines_[thread] = next;
+    timelines_[thread.serial()] = std::move(next);
   }
 }
 
-void WaitJoiner::Wake(ThreadId thread, Nanoseconds time, const Waker& waker) {
-  const auto found = timelines_.find(thread);
+void WaitJoiner::Wake(const ThreadKey& thread, Nanoseconds time, const Waker& waker) {
+  const auto found = timelines_.find(thread.serial());
   if (found == timelines_.end()) return;
   Timeline& timeline = found->second;
   if (timeline.off_cpu == SwitchState::kPreempted) return;
@@ -74,31 +75,37 @@ void WaitJoiner::Wake(ThreadId thread, Nanoseconds time, const Waker& waker) {
   timeline.waker = waker;
 }
 
-void WaitJoiner::SwitchIn(ThreadId thread, Nanoseconds time, uint32_t cpu,
-                          std::optional<StackId> stack) {
-  Timeline& timeline = timelines_[thread];
-  timeline.stack = stack.value_or(timeline.stack);
-  if (timeline.off_cpu) Emit(thread, timeline, time, false);
-  timeline = {.since = time, .cpu = cpu};
+void WaitJoiner::SwitchIn(const ThreadKey& thread, Nanoseconds time, uint32_t cpu,
+                          std::optional<StackKey> stack) {
+  Timeline& timeline = timelines_[thread.serial()];
+  if (stack) timeline.stack = *std::move(stack);
+  if (timeline.off_cpu) Emit(timeline, time, false);
+  timeline = {.thread = thread, .since = time, .cpu = cpu};
 }
 
-void WaitJoiner::Rename(ThreadId from, ThreadId to) {
-  if (const auto node = timelines_.extract(from)) timelines_[to] = node.mapped();
+void WaitJoiner::Rename(const ThreadKey& from, const ThreadKey& to) {
+  auto node = timelines_.extract(from.serial());
+  if (!node) return;
+  node.mapped().thread = to;
+  timelines_[to.serial()] = std::move(node.mapped());
 }
 
 void WaitJoiner::Finish(Nanoseconds end) {
-  std::vector<std::pair<ThreadId, Timeline>> left(timelines_.begin(), timelines_.end());
-  std::ranges::sort(left, {}, &std::pair<ThreadId, Timeline>::first);
-  for (auto& [thread, timeline] : left) {
+  std::vector<std::pair<uint64_t, Timeline>> left(timelines_.begin(), timelines_.end());
+  std::ranges::sort(left, {}, &std::pair<uint64_t, Timeline>::first);
+  for (auto& [serial, timeline] : left) {
     if (!timeline.off_cpu) {
-      timeline = {.since = end, .ran = end - std::min(end, timeline.since), .cpu = timeline.cpu};
+      timeline = {.thread = timeline.thread,
+                  .since = end,
+                  .ran = end - std::min(end, timeline.since),
+                  .cpu = timeline.cpu};
     }
-    Emit(thread, timeline, end, timeline.off_cpu.has_value());
+    Emit(timeline, end, timeline.off_cpu.has_value());
   }
   timelines_.clear();
 }
 
-void WaitJoiner::Emit(ThreadId thread, const Timeline& timeline, Nanoseconds end, bool open) {
+void WaitJoiner::Emit(const Timeline& timeline, Nanoseconds end, bool open) {
   end = std::max(end, timeline.since);
   const Nanoseconds ready_from = timeline.off_cpu == SwitchState::kBlocked
                                      ? std::clamp(timeline.woken.value_or(end), timeline.since, end)
@@ -108,12 +115,14 @@ void WaitJoiner::Emit(ThreadId thread, const Timeline& timeline, Nanoseconds end
       static_cast<int64_t>(ready_from - timeline.since),
       static_cast<int64_t>(end - ready_from),
       static_cast<int64_t>(timeline.ran),
-      timeline.off_cpu ? states_.at(static_cast<size_t>(*timeline.off_cpu)) : states_.back(),
+      (timeline.off_cpu ? states_.at(static_cast<size_t>(*timeline.off_cpu)) : states_.back())
+          .IdIn(builder_),
       open ? 1 : 0,
-      waker_kinds_.at(static_cast<size_t>(waker.kind)),
-      waker.thread ? int64_t{*waker.thread} : -1,
-      waker.stack};
-  builder_.AddEvent(kind_, {timeline.since, thread, timeline.stack, timeline.cpu, values});
+      waker_kinds_.at(static_cast<size_t>(waker.kind)).IdIn(builder_),
+      waker.thread ? int64_t{waker.thread->IdIn(builder_)} : -1,
+      0};
+  AddKeyedEvent(builder_, kind_, {timeline.since, timeline.thread, timeline.stack, timeline.cpu},
+                values, &waker.stack);
 }
 
 }  // namespace cairn

@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "profile/builder.h"
+#include "ingest/segments/keys.h"
 
 namespace cairn {
 
@@ -17,47 +17,49 @@ std::string_view NameOf(WakerKind kind);
 
 struct Waker {
   WakerKind kind = WakerKind::kUnknown;
-  std::optional<ThreadId> thread;
-  StackId stack = EmptyStack(StackEnd::kNotWalked);
+  std::optional<ThreadKey> thread;
+  StackKey stack;
 };
 
 // Joins a scheduler's events into those of profile/waits.h. Times count from the start of the
 // recording, and each thread's come in order. Without wakes, all of a block counts as waiting.
+// The builder's thread owns it.
 class WaitJoiner {
  public:
   explicit WaitJoiner(ProfileBuilder& builder);
 
   KindId kind() const { return kind_; }
 
-  void SwitchOut(ThreadId thread, Nanoseconds time, StackId stack, SwitchState state,
+  void SwitchOut(const ThreadKey& thread, Nanoseconds time, StackKey stack, SwitchState state,
                  uint32_t cpu = kNoCpu);
-  void Wake(ThreadId thread, Nanoseconds time, const Waker& waker);
+  void Wake(const ThreadKey& thread, Nanoseconds time, const Waker& waker);
   // For tracers that take the blocked stack when the thread returns, `stack` replaces it.
-  void SwitchIn(ThreadId thread, Nanoseconds time, uint32_t cpu = kNoCpu,
-                std::optional<StackId> stack = std::nullopt);
+  void SwitchIn(const ThreadKey& thread, Nanoseconds time, uint32_t cpu = kNoCpu,
+                std::optional<StackKey> stack = std::nullopt);
   // The thread goes on under another ID, as after an exec.
-  void Rename(ThreadId from, ThreadId to);
+  void Rename(const ThreadKey& from, const ThreadKey& to);
   // Ends the waits that are open, and the runs of the threads that are on a CPU.
   void Finish(Nanoseconds end);
 
  private:
   struct Timeline {
+    ThreadKey thread;
     std::optional<SwitchState> off_cpu;  // Absent while it runs.
     Nanoseconds since = 0;
     Nanoseconds ran = 0;
-    StackId stack = EmptyStack(StackEnd::kNotWalked);
+    StackKey stack;
     uint32_t cpu = kNoCpu;
     std::optional<Nanoseconds> woken;
     Waker waker;
   };
 
-  void Emit(ThreadId thread, const Timeline& timeline, Nanoseconds end, bool open);
+  void Emit(const Timeline& timeline, Nanoseconds end, bool open);
 
   ProfileBuilder& builder_;
   KindId kind_;
-  std::array<StringId, 4> states_;
-  std::array<StringId, 4> waker_kinds_{};
-  absl::flat_hash_map<ThreadId, Timeline> timelines_;
+  std::array<TextKey, 4> states_;
+  std::array<TextKey, 4> waker_kinds_;
+  absl::flat_hash_map<uint64_t, Timeline> timelines_;  // By ThreadKey::serial.
 };
 
 }  // namespace cairn

@@ -41,7 +41,6 @@ ProfileBuilder::ProfileBuilder() : ProfileBuilder(Profile()) {}
 
 ProfileBuilder::ProfileBuilder(Profile profile)
     : profile_(std::move(profile)),
-      next_stack_(profile_.stacks.size()),
       next_process_(profile_.processes.size()),
       next_thread_(profile_.threads.size()) {
   for (StringId id = 0; id < profile_.strings.size(); ++id) {
@@ -88,11 +87,8 @@ FrameId ProfileBuilder::AddFrame(const Frame& frame) {
 }
 
 StackId ProfileBuilder::Push(StackId caller, FrameId frame) {
-  const auto [entry, added] = stack_ids_.try_emplace({caller, frame}, next_stack_);
-  if (added) {
-    profile_.stacks.push_back({caller, frame});
-    ++next_stack_;
-  }
+  const auto [entry, added] = stack_ids_.try_emplace({caller, frame}, profile_.stacks.size());
+  if (added) profile_.stacks.push_back({caller, frame});
   return entry->second;
 }
 
@@ -196,8 +192,8 @@ SegmentPart ProfileBuilder::TakePart() {
   }
   TakeNames(part);
 
-  part.stacks.assign(profile_.stacks.begin() + kFirstStack, profile_.stacks.end());
-  profile_.stacks.resize(kFirstStack);
+  const std::span<const StackNode> stacks = TakeRest(profile_.stacks, taken_.stacks);
+  part.stacks.assign(stacks.begin(), stacks.end());
   if (stack_ids_.size() > kMaxRememberedStacks) stack_ids_.clear();
   part.processes.assign(processes_.begin(), processes_.end());
   part.threads.assign(threads_.begin(), threads_.end());
@@ -214,6 +210,21 @@ SegmentPart ProfileBuilder::TakePart() {
   std::ranges::set_difference(profile_.facts, taken_.facts, std::back_inserter(part.facts));
   if (!part.facts.empty()) taken_.facts = profile_.facts;
   return part;
+}
+
+size_t ProfileBuilder::CountUntakenEvents() const {
+  size_t count = 0;
+  for (const EventBlock& block : events_) count += block.size();
+  return count;
+}
+
+ProfileBuilder ProfileBuilder::NextSegment() const {
+  ProfileBuilder next;
+  next.segment_ = segment_ + 1;
+  for (const EventSet& set : profile_.events) next.AddKind(set.kind);
+  next.profile_.facts = profile_.facts;
+  next.profile_.warnings = profile_.warnings;
+  return next;
 }
 
 Profile ProfileBuilder::FinishTables() && {

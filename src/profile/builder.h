@@ -20,7 +20,7 @@ class ProfileBuilder {
   // Goes on from a finished profile, to rename its frames or add stacks. No parts may be taken.
   explicit ProfileBuilder(Profile profile);
 
-  // Strings, modules, frames, names and kinds are always complete here.
+  // Strings, modules, frames, stacks, names and kinds are always complete here.
   const Profile& profile() const { return profile_; }
 
   StringId String(std::string_view text);
@@ -50,8 +50,13 @@ class ProfileBuilder {
   void SetFact(std::string_view key, std::string value);
   void Warn(std::string warning) { profile_.warnings.push_back(std::move(warning)); }
 
-  // All that was added or changed since the last part. Events, stacks, tasks and losses move out.
+  // All that was added or changed since the last part. Events, tasks and losses move out.
   SegmentPart TakePart();
+  size_t CountUntakenEvents() const;
+  // Which of the recording's segments this builds, counted from zero.
+  uint32_t segment() const { return segment_; }
+  // A builder for the next one. It has the same kinds, facts and warnings, and nothing else.
+  ProfileBuilder NextSegment() const;
   Profile Finish() &&;
   // The same, but it leaves stored heap events unjoined, for a caller that adds more of them.
   Profile FinishTables() &&;
@@ -62,6 +67,7 @@ class ProfileBuilder {
     size_t strings = 1;
     size_t modules = 0;
     size_t frames = 0;
+    size_t stacks = kFirstStack;
     size_t kinds = 0;
     std::map<std::string, std::string, std::less<>> facts;
   };
@@ -75,7 +81,7 @@ class ProfileBuilder {
   std::vector<FunctionId> changed_functions_;
   std::vector<FrameId> renamed_frames_;
   std::vector<ModuleId> advised_modules_;
-  StackId next_stack_ = kFirstStack;
+  uint32_t segment_ = 0;
   ProcessId next_process_ = 0;
   ThreadId next_thread_ = 0;
   absl::btree_map<ProcessId, Process> processes_;

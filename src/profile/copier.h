@@ -28,11 +28,10 @@ class ProfileCopier {
 
   StringId StringOf(StringId id);
   ModuleId ModuleOf(ModuleId id);
+  FrameId FrameOf(FrameId id);
   StackId StackOf(StackId id);
 
  private:
-  FrameId FrameOf(FrameId id);
-
   const Profile& from_;
   ProfileBuilder& to_;
   Renumbering strings_{from_.strings.size()};

@@ -91,8 +91,7 @@ void Viewer::StartLoadingSymbols(const std::string& folder) {
 
 void Viewer::LoadSymbols(const Workspace& old, const SearchPaths& paths) {
   ProfileBuilder builder(old.recorded());
-  ModuleCatalog modules(builder, {.search_paths = paths});
-  NameFrames(builder, modules, /*improve=*/true, [&](size_t done, size_t total, ModuleId module) {
+  NameFrames(builder, paths, /*improve=*/true, [&](size_t done, size_t total, ModuleId module) {
     const std::lock_guard lock(mutex_);
     progress_ = {true, std::max(done, progress_.done), total,
                  std::string(old.recorded().modules[module].identity.FileName())};

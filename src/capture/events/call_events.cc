@@ -16,8 +16,8 @@ int64_t ValueAt(uint8_t position, const Call& call) {
 CallEvents::CallEvents(const WantedEvent& wanted, ProfileBuilder& builder)
     : builder_(&builder),
       recipe_(std::get<CallRecipe>(wanted.recipe)),
-      with_stack_(wanted.with_stack),
-      names_(SystemCalls().size()) {
+      with_stack_(wanted.with_stack) {
+  for (const SystemCall& call : SystemCalls()) names_.emplace_back(call.name);
   EventKind kind{wanted.name,
                  {{"syscall", FieldType::kText},
                   {"result", FieldType::kNumber},
@@ -40,16 +40,14 @@ std::vector<uint16_t> CallEvents::Numbers() const {
   return numbers;
 }
 
-void CallEvents::Add(const Call& call, Event at) {
+void CallEvents::Add(const Call& call, const KeyedEvent& at) {
   const SystemCall& about = SystemCalls()[call.entry.number];
   if (recipe_.accepts != nullptr &&
       !recipe_.accepts(about.name, std::bit_cast<CallArguments>(call.entry.arguments)))
     return;
-  StringId& name = names_[about.number];
-  if (name == 0) name = builder_->String(about.name);
-  values_ = {name, call.result.value_or(0),
+  values_ = {names_[about.number].IdIn(*builder_), call.result.value_or(0),
              static_cast<int64_t>(call.end - std::min(call.end, call.start.time))};
-  if ((recipe_.extras & CallRecipe::kPath) != 0) values_.push_back(call.path);
+  if ((recipe_.extras & CallRecipe::kPath) != 0) values_.push_back(builder_->String(call.path));
   if ((recipe_.extras & CallRecipe::kBytes) != 0)
     values_.push_back(call.result < 0 ? 0 : ValueAt(about.bytes, call));
   if ((recipe_.extras & CallRecipe::kAddress) != 0) values_.push_back(ValueAt(about.address, call));
@@ -57,9 +55,8 @@ void CallEvents::Add(const Call& call, Event at) {
   for (const TracepointField& field : recipe_.arguments) {
     values_.push_back(recipe_.at_exit ? call.result.value_or(0) : field.Number(entry));
   }
-  at.values = values_;
-  if (!with_stack_) at.stack = EmptyStack(StackEnd::kNotWalked);
-  builder_->AddEvent(kind_, at);
+  if (with_stack_) return AddKeyedEvent(*builder_, kind_, at, values_);
+  AddKeyedEvent(*builder_, kind_, {at.time, at.thread, StackKey(), at.cpu}, values_);
 }
 
 }  // namespace cairn

@@ -8,9 +8,9 @@ namespace cairn {
 
 // One system call, from its entry to its exit.
 struct Call {
-  Event start;
+  KeyedEvent start;
   cairn_call_entry entry{};
-  StringId path = 0;
+  std::string path;
   Nanoseconds end = 0;
   std::optional<int64_t> result;  // Absent if it was not seen to return.
 };
@@ -26,14 +26,14 @@ class CallEvents {
   std::vector<uint16_t> Numbers() const;
 
   // `at` is the entry or the exit, as the recipe has it.
-  void Add(const Call& call, Event at);
+  void Add(const Call& call, const KeyedEvent& at);
 
  private:
   ProfileBuilder* builder_;
   CallRecipe recipe_;
   bool with_stack_;
   KindId kind_ = 0;
-  std::vector<StringId> names_;  // By number; interned when first needed.
+  std::vector<TextKey> names_;  // By number.
   std::vector<int64_t> values_;
 };
 

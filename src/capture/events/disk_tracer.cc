@@ -77,7 +77,7 @@ class DiskTracer : public Tracer {
   };
   struct Request {
     KindId kind;
-    Event event;
+    KeyedEvent event;
     Extent extent;
   };
 
@@ -87,10 +87,8 @@ class DiskTracer : public Tracer {
     const auto output = operation ? outputs_.find(*operation) : outputs_.end();
     if (output == outputs_.end()) return;
     if (pending_.size() == kMostPending) Finish(raw.stack.time);
-    const StackId stack =
-        output->second.with_stack ? ingest_.StackOf(raw.stack) : EmptyStack(StackEnd::kNotWalked);
-    const Event event{ingest_.SinceStart(raw.stack.time), ingest_.ThreadOf(raw.stack.task), stack,
-                      raw.cpu};
+    const StackRecord bare{raw.stack.time, raw.stack.task};
+    const KeyedEvent event = ingest_.EventOf(output->second.with_stack ? raw.stack : bare, raw.cpu);
     pending_.emplace(extent.Last(), Request{output->second.kind, event, extent});
   }
 
@@ -102,7 +100,7 @@ class DiskTracer : public Tracer {
     }
   }
 
-  void Emit(Request request, Nanoseconds latency) {
+  void Emit(const Request& request, Nanoseconds latency) {
     constexpr int kMinorBits = 20;
     const Extent& extent = request.extent;
     const std::string device =
@@ -110,8 +108,7 @@ class DiskTracer : public Tracer {
     const std::array<int64_t, 4> values = {extent.sectors * kSectorBytes,
                                            static_cast<int64_t>(latency),
                                            ingest_.builder().String(device), extent.sector};
-    request.event.values = values;
-    ingest_.builder().AddEvent(request.kind, request.event);
+    AddKeyedEvent(ingest_.builder(), request.kind, request.event, values);
   }
 
   Ingest& ingest_;

@@ -20,14 +20,14 @@ class LatePaths {
   void Exit(TaskId task, Call& call);
 
  private:
-  StringId PathOfDescriptor(uint32_t pid, int64_t descriptor);
-  StringId ReadString(const RawEvent& event, uint64_t address);
+  std::string PathOfDescriptor(uint32_t pid, int64_t descriptor);
+  std::string ReadString(const RawEvent& event, uint64_t address);
 
   TraceContext& context_;
   bool can_use_proc_;
-  absl::flat_hash_map<uint32_t, absl::flat_hash_map<int64_t, StringId>>
-      descriptors_;                                  // By process.
-  absl::flat_hash_map<uint32_t, StringId> strings_;  // By thread.
+  absl::flat_hash_map<uint32_t, absl::flat_hash_map<int64_t, std::string>>
+      descriptors_;                                     // By process.
+  absl::flat_hash_map<uint32_t, std::string> strings_;  // By thread.
 };
 
 }  // namespace cairn

@@ -8,16 +8,13 @@ OutsideWakers::OutsideWakers(Ingest& ingest)
     : ingest_(ingest), can_use_proc_(ProcShowsOwnNamespace()) {}
 
 // Such a thread has no ID here.
-ThreadId OutsideWakers::OutsideNamespace(std::string_view name) {
+ThreadKey OutsideWakers::OutsideNamespace(std::string_view name) {
   const auto [entry, added] = by_name_.try_emplace(name.empty() ? "[outside]" : std::string(name));
-  if (added) {
-    ProfileBuilder& builder = ingest_.builder();
-    entry->second = builder.AddThread({0, builder.AddProcess({0, entry->first}), entry->first});
-  }
+  if (added) entry->second = ingest_.AddOutsider(entry->first);
   return entry->second;
 }
 
-ThreadId OutsideWakers::Introduce(TaskId task, std::string_view name, Nanoseconds time) {
+ThreadKey OutsideWakers::Introduce(TaskId task, std::string_view name, Nanoseconds time) {
   if (task.pid == 0) return OutsideNamespace(name);
   // No event announces its new mappings, so they are read again now and then.
   Seen& seen = by_tid_[task.tid];

@@ -12,7 +12,7 @@ class OutsideWakers {
   explicit OutsideWakers(Ingest& ingest);
 
   // `name` is the thread's, if the event had it. Afterwards its stack can be walked.
-  ThreadId Introduce(TaskId task, std::string_view name, Nanoseconds time);
+  ThreadKey Introduce(TaskId task, std::string_view name, Nanoseconds time);
 
  private:
   struct Seen {
@@ -20,12 +20,12 @@ class OutsideWakers {
     Nanoseconds time = 0;
   };
 
-  ThreadId OutsideNamespace(std::string_view name);
+  ThreadKey OutsideNamespace(std::string_view name);
 
   Ingest& ingest_;
   bool can_use_proc_;
   absl::flat_hash_map<uint32_t, Seen> by_tid_;
-  absl::flat_hash_map<std::string, ThreadId> by_name_;
+  absl::flat_hash_map<std::string, ThreadKey> by_name_;
 };
 
 }  // namespace cairn

@@ -8,8 +8,6 @@
 namespace cairn {
 namespace {
 
-constexpr StackId kNoStack = EmptyStack(StackEnd::kNotWalked);
-
 template <typename T>
 T PayloadOf(const RawEvent& event) {
   return ByteReader(event.payload, "a scheduler event").Read<T>();
@@ -40,7 +38,7 @@ class SchedulerTracer : public Tracer {
   void JoinRunningTasks() override {
     if (!joiner_ || !ProcShowsOwnNamespace()) return;
     for (const auto& [tid, pid] : context_.followed.pid_by_tid) {
-      if (const std::optional<StackId> stack =
+      if (const std::optional<StackKey> stack =
               StackIfBlocked({pid, tid}, switch_stacks_, ingest_)) {
         joiner_->SwitchOut(Track({pid, tid}), 0, *stack, SwitchState::kBlocked);
       }
@@ -109,7 +107,7 @@ class SchedulerTracer : public Tracer {
     };
     // A task's perf events end before its last switch.
     context_.followed.on_exit.emplace_back([this](const ExitRecord& exit) {
-      if (joiner_) Leave(exit.task, exit.time, kNoStack, SwitchState::kExited, kNoCpu);
+      if (joiner_) Leave(exit.task, exit.time, StackKey(), SwitchState::kExited, kNoCpu);
     });
     return probe;
   }
@@ -142,17 +140,18 @@ class SchedulerTracer : public Tracer {
     return known;
   }
 
-  // One that was not seen before has been running since the start.
-  ThreadId Track(TaskId task, bool running = true) {
-    const ThreadId id = ingest_.ThreadOf(task);
-    const auto [known, added] = threads_.try_emplace(task.tid, id);
-    if (added && running) joiner_->SwitchIn(id, 0);
-    if (known->second != id) joiner_->Rename(std::exchange(known->second, id), id);
-    return id;
+  // A thread that was not seen before has been running since the start.
+  ThreadKey Track(TaskId task, bool running = true) {
+    ThreadKey key = ingest_.ThreadOf(task);
+    const auto [known, added] = threads_.try_emplace(task.tid, key);
+    if (added && running) joiner_->SwitchIn(key, 0);
+    if (known->second.serial() != key.serial())
+      joiner_->Rename(std::exchange(known->second, key), key);
+    return key;
   }
 
-  void Leave(TaskId task, Nanoseconds time, StackId stack, SwitchState state, uint32_t cpu) {
-    joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), stack, state, cpu);
+  void Leave(TaskId task, Nanoseconds time, StackKey stack, SwitchState state, uint32_t cpu) {
+    joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), std::move(stack), state, cpu);
     if (state == SwitchState::kExited) threads_.erase(task.tid);
   }
 
@@ -188,13 +187,15 @@ class SchedulerTracer : public Tracer {
   void Wake(const RawEvent& event, TaskId woken, std::string_view waker_name) {
     const Nanoseconds time = ingest_.SinceStart(event.stack.time);
     const Waker waker = wake_kind_ ? Identify(event, woken, waker_name) : Waker();
-    const ThreadId thread = ingest_.ThreadOf(woken);
+    const ThreadKey thread = ingest_.ThreadOf(woken);
     if (joiner_) joiner_->Wake(thread, time, waker);
     if (!wake_kind_) return;
     // Timers and interrupts belong to no thread, so they are listed under the one that they woke.
-    const std::array<int64_t, 2> values = {thread, ingest_.builder().String(NameOf(waker.kind))};
-    ingest_.builder().AddEvent(
-        *wake_kind_, {time, waker.thread.value_or(thread), waker.stack, event.cpu, values});
+    ProfileBuilder& builder = ingest_.builder();
+    const std::array<int64_t, 2> values = {thread.IdIn(builder),
+                                           builder.String(NameOf(waker.kind))};
+    AddKeyedEvent(builder, *wake_kind_,
+                  {time, waker.thread.value_or(thread), waker.stack, event.cpu}, values);
   }
 
   TraceContext& context_;
@@ -205,7 +206,7 @@ class SchedulerTracer : public Tracer {
   bool switch_stacks_ = false;
   bool wake_stacks_ = false;
   absl::flat_hash_map<uint32_t, TaskId> by_kernel_tid_;
-  absl::flat_hash_map<uint32_t, ThreadId> threads_;
+  absl::flat_hash_map<uint32_t, ThreadKey> threads_;
 };
 
 }  // namespace

@@ -124,11 +124,6 @@ class SystemCallTracer : public Tracer {
     return probes;
   }
 
-  Event EventOf(const RawEvent& event) {
-    return {ingest_.SinceStart(event.stack.time), ingest_.ThreadOf(event.stack.task),
-            ingest_.StackOf(event.stack), event.cpu};
-  }
-
   // What follows a tracepoint's fields is padding.
   std::string_view Rest(ByteReader& in) const {
     return copies_ ? "" : AsText(in.Take(in.remaining()));
@@ -136,14 +131,14 @@ class SystemCallTracer : public Tracer {
 
   void Enter(const RawEvent& event) {
     ByteReader in(event.payload, "a system call");
-    Call call{EventOf(event), in.Read<cairn_call_entry>()};
+    Call call{ingest_.EventOf(event.stack, event.cpu), in.Read<cairn_call_entry>()};
     if (call.entry.number >= SystemCalls().size()) return;
-    if (const std::string_view names = Rest(in); !names.empty())
-      call.path = ingest_.builder().String(JoinPath(names));
+    if (const std::string_view names = Rest(in); !names.empty()) call.path = JoinPath(names);
     if (late_paths_) late_paths_->Enter(event, call);
-    const auto [entry, added] = pending_.try_emplace(event.stack.task.tid, call);
+    const auto [entry, added] = pending_.try_emplace(event.stack.task.tid);
     // The exit of the earlier call was lost, so its duration is not known.
-    if (!added) Abandon(std::exchange(entry->second, call), 0);
+    if (!added) Abandon(entry->second, 0);
+    entry->second = std::move(call);
   }
 
   void Exit(const RawEvent& event) {
@@ -156,17 +151,17 @@ class SystemCallTracer : public Tracer {
         entered != pending_.end() && (!numbered || entered->second.entry.number == exit.number);
     if (!joins && !numbered) return;
     const Nanoseconds time = ingest_.SinceStart(event.stack.time);
-    Call call = joins ? entered->second : Call{{time}, {.number = exit.number}};
+    Call call = joins ? std::move(entered->second) : Call{{time}, {.number = exit.number}};
     if (joins) pending_.erase(entered);
     call.end = time;
     call.result = static_cast<int64_t>(exit.result);
     if (const std::string_view path = Rest(in); !path.empty())
-      call.path = ingest_.builder().String(path.substr(0, path.size() - 1));
+      call.path = path.substr(0, path.size() - 1);
     if (late_paths_ && joins) late_paths_->Exit(event.stack.task, call);
-    std::optional<Event> at_exit;
+    std::optional<KeyedEvent> at_exit;
     for (CallEvents* output : outputs_by_call_[call.entry.number]) {
       if (output->recipe().at_exit) {
-        if (!at_exit) at_exit = EventOf(event);
+        if (!at_exit) at_exit = ingest_.EventOf(event.stack, event.cpu);
         output->Add(call, *at_exit);
       } else if (joins) {
         output->Add(call, call.start);
@@ -174,7 +169,7 @@ class SystemCallTracer : public Tracer {
     }
   }
 
-  void Abandon(Call call, Nanoseconds end) {
+  void Abandon(Call& call, Nanoseconds end) {
     call.end = ingest_.SinceStart(end);
     for (CallEvents* output : outputs_by_call_[call.entry.number]) {
       if (!output->recipe().at_exit) output->Add(call, call.start);

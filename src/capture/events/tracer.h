@@ -20,11 +20,16 @@ struct TraceContext {
   std::vector<Probe> probes;
 };
 
-// Makes events that join several firings of probes, and so has some in hand at any time.
+// Makes events that join several firings of probes, and so has some open at any time. Those hold
+// keys, since a segment may be sealed before they end. The replay thread owns it.
 class Tracer {
  public:
   virtual ~Tracer() = default;
 
+  // The recording begins.
+  virtual void Start() {}
+  // Before each batch of records.
+  virtual void Update() {}
   // The probes are on, and the followed tasks have been running since before then.
   virtual void JoinRunningTasks() {}
   virtual void Finish(Nanoseconds end) = 0;

@@ -12,7 +12,7 @@
 namespace cairn {
 
 HeapCapture::HeapCapture(const RecordOptions& options, const Target& target, ShimSession* shim,
-                         TraceContext& context, RecordQueue& queue)
+                         TraceContext& context)
     : context_(context), session_(shim), changes_(context.ingest.builder()) {
   ProbePlan plan = PlanProbes(options, target);
   checked_paths_.insert(plan.considered.begin(), plan.considered.end());
@@ -20,49 +20,27 @@ HeapCapture::HeapCapture(const RecordOptions& options, const Target& target, Shi
     probes_ =
         std::make_unique<ProbeSource>(std::move(plan.sites), shim == nullptr, context, changes_);
   }
-  if (shim == nullptr) {
-    if (!probes_) Fail("found nothing to probe; name the program's allocator with --allocator");
-    return;
-  }
-  shim_ = std::make_unique<ShimSource>(*shim, context.ingest, changes_, context.probes.empty());
-  queue.Interleave([this](Nanoseconds time) { shim_->DeliverUpTo(time); });
-  if (context.probes.empty()) context.ingest.builder().SetFact(facts::kCapture, "shim");
-  if (probes_) shim_->YieldTo(std::bind_front(&ProbedCalls::Covers, &probes_->calls()));
+  if (shim == nullptr && !probes_)
+    Fail("found nothing to probe; name the program's allocator with --allocator");
 }
 
 HeapCapture::~HeapCapture() = default;
 
-std::vector<int> HeapCapture::Descriptors() const {
-  return shim_ ? std::vector{session_->descriptor()} : std::vector<int>();
-}
-
-StackCounts HeapCapture::stack_counts() const {
-  const StackCounts& counts = context_.ingest.stack_counts();
-  return shim_ ? shim_->Corrected(counts) : counts;
+std::unique_ptr<RecordSource> HeapCapture::OpenShimSource() {
+  const bool is_alone = context_.probes.empty();
+  auto source = std::make_unique<ShimSource>(*session_, context_.ingest, changes_, is_alone);
+  if (is_alone) context_.ingest.builder().SetFact(facts::kCapture, "shim");
+  if (probes_) source->YieldTo(std::bind_front(&ProbedCalls::Covers, &probes_->calls()));
+  return source;
 }
 
 void HeapCapture::Start() {
-  if (shim_) shim_->Start();
   if (probes_) probes_->Start();
 }
 
-void HeapCapture::Stop() {
-  if (shim_) session_->Close();
-}
-
-void HeapCapture::Drain() {
+void HeapCapture::Update() {
   if (probes_) probes_->Update();
-  if (!shim_) return;
-  CheckStartedPrograms();
-  shim_->Drain();
-}
-
-// So few still lie in the processor's cache, and are written before a ring can fill.
-bool HeapCapture::TakeNeedToFlush() {
-  constexpr uint64_t kEventsInFlush = 32 << 10;
-  if (changes_.events().events() - flushed_events_ < kEventsInFlush) return false;
-  flushed_events_ = changes_.events().events();
-  return true;
+  if (session_ != nullptr) CheckStartedPrograms();
 }
 
 void HeapCapture::CheckStartedPrograms() {
@@ -92,9 +70,9 @@ void HeapCapture::CheckStartedPrograms() {
   }
 }
 
-void HeapCapture::Finish() {
-  if (shim_) shim_->Finish();
-  if (const uint32_t count = shim_ ? session_->shared().untraced_programs.load() : 0; count > 0) {
+void HeapCapture::Finish(Nanoseconds /*end*/) {
+  if (const uint32_t count = session_ != nullptr ? session_->shared().untraced_programs.load() : 0;
+      count > 0) {
     context_.warn(
         fmt::format("{} could not reach the recorder, as happens after a change of user or of "
                     "/proc, and went untraced",

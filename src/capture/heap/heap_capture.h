@@ -4,35 +4,30 @@
 
 #include "capture/events/tracer.h"
 #include "capture/heap/heap_changes.h"
-#include "capture/record_queue.h"
+#include "capture/record_source.h"
 #include "capture/recorder.h"
 
 namespace cairn {
 
 class ProbeSource;
 class ShimSession;
-class ShimSource;
 
 // All of --heap: the shim for a command, and probes for what that cannot see.
-class HeapCapture {
+class HeapCapture : public Tracer {
  public:
   // The shim is null for running processes. The context must have all other probes by now: if it
-  // ends up with none, this follows the tasks too. Throws an Error.
+  // ends up with none, the shim's source follows the tasks too. Throws an Error.
   HeapCapture(const RecordOptions& options, const Target& target, ShimSession* shim,
-              TraceContext& context, RecordQueue& queue);
-  ~HeapCapture();
+              TraceContext& context);
+  ~HeapCapture() override;
 
   bool has_probes() const { return probes_ != nullptr; }
-  std::vector<int> Descriptors() const;
-  StackCounts stack_counts() const;
+  // There must be a shim. The source must not outlive this.
+  std::unique_ptr<RecordSource> OpenShimSource();
 
-  void Start();
-  void Stop();
-  // Once a round, before the other sources.
-  void Drain();
-  // Whether enough events have come, since it last said so, to be worth writing at once.
-  bool TakeNeedToFlush();
-  void Finish();
+  void Start() override;
+  void Update() override;
+  void Finish(Nanoseconds end) override;
 
  private:
   void CheckStartedPrograms();
@@ -41,8 +36,6 @@ class HeapCapture {
   ShimSession* session_;
   HeapChanges changes_;
   std::unique_ptr<ProbeSource> probes_;
-  std::unique_ptr<ShimSource> shim_;
-  uint64_t flushed_events_ = 0;
   uint32_t checked_programs_ = 0;
   absl::flat_hash_set<std::string> checked_paths_;
   size_t blind_programs_ = 0;

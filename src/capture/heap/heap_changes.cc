@@ -6,7 +6,7 @@ void HeapChanges::Apply(Thread& thread, const heap::Change& change, Nanoseconds 
                         StackId stack) {
   using enum heap::Operation;
   const auto& [operation, address, bytes] = change;
-  const HeapEvents::Call call{time, thread.id, stack};
+  const HeapEvents::Call call{time, thread.key.IdIn(builder_), stack};
   const HeapEvents::Heap blocks{thread.process, thread.blocks.value_or(malloc_)};
   const HeapEvents::Heap regions{thread.process, mmap_};
   const HeapEvents::Heap pool{thread.process, thread.pool};

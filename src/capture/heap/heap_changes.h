@@ -9,26 +9,34 @@ namespace cairn {
 class HeapChanges {
  public:
   struct Thread {
-    uint32_t process = 0;  // Any number that tells address spaces apart.
-    ThreadId id = 0;
-    std::optional<StringId> blocks;  // The heap of its blocks, if that is not malloc.
-    StringId pool = 0;               // For the next change to a pool.
+    uint64_t process = 0;  // Any number that tells address spaces apart.
+    ThreadKey key;
+    std::optional<HeapEvents::Name> blocks;  // The heap of its blocks, if that is not malloc.
+    HeapEvents::Name pool{};                 // For the next change to a pool.
     // By the call that the thread is in.
     HeapEvents::Withdrawn withdrawn;
-    StringId withdrawn_from = 0;
+    HeapEvents::Name withdrawn_from{};
   };
 
   explicit HeapChanges(ProfileBuilder& builder)
-      : events_(builder), malloc_(builder.String("malloc")), mmap_(builder.String("mmap")) {}
+      : builder_(builder),
+        events_(builder),
+        malloc_(events_.NameOf("malloc")),
+        mmap_(events_.NameOf("mmap")) {}
 
   HeapEvents& events() { return events_; }
   // The time counts from the start of the recording.
   void Apply(Thread& thread, const heap::Change& change, Nanoseconds time, StackId stack);
+  // The thread's process has ended, or has called exec.
+  void End(uint64_t process, const ThreadKey& thread, Nanoseconds time) {
+    events_.End(process, {time, thread.IdIn(builder_)});
+  }
 
  private:
+  ProfileBuilder& builder_;
   HeapEvents events_;
-  StringId malloc_;
-  StringId mmap_;
+  HeapEvents::Name malloc_;
+  HeapEvents::Name mmap_;
 };
 
 }  // namespace cairn

@@ -11,6 +11,7 @@
 #include "capture/events/uprobes.h"
 #include "capture/heap/probe_links.h"
 #include "capture/running_tasks.h"
+#include "machine/linux/live_processes.h"
 
 namespace cairn {
 namespace {
@@ -40,10 +41,11 @@ class Binaries {
 
   Images MappedBy(const Target& target) {
     Images images;
+    LiveProcesses processes;
     std::set<std::pair<uint64_t, uint64_t>> seen;
     for (const auto& [pid, tid] : target.tasks) {
       if (pid != tid) continue;
-      for (const MapRecord& map : ReadMappings(pid)) {
+      for (const MapRecord& map : ReadMappings(pid, processes)) {
         if (map.inode == 0 || !seen.emplace(map.device, map.inode).second) continue;
         // The first also leads to a file that has been deleted or replaced.
         auto image = TryOpen(fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, map.range.start.value,

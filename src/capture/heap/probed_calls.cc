@@ -9,23 +9,36 @@ namespace cairn {
 using heap::Operation;
 using heap::Shape;
 
+ProbedCalls::ProbedCalls(Ingest& ingest, HeapChanges& changes)
+    : ingest_(ingest), changes_(changes) {
+  ingest.OnNewSegment([this](ProfileCopier& copier) { CarryStacks(copier); });
+}
+
+void ProbedCalls::CarryStacks(ProfileCopier& copier) {
+  const auto carry = [&](Call& call) {
+    call.stack = copier.StackOf(call.stack);
+    call.caller = copier.StackOf(call.caller);
+  };
+  for (auto& [tid, calls] : calls_by_tid_) std::ranges::for_each(calls, carry);
+  for (auto& [tid, call] : last_release_by_tid_) carry(call);
+}
+
 void ProbedCalls::Add(const ProbeSite& site, const cairn_heap_call& call, const RawEvent& event) {
   if (site.entry) Enter(*site.entry, call, event);
   if (site.exit != Exit::kNone) Leave(site.exit, call, event);
 }
 
 ProbedCalls::Process& ProbedCalls::ProcessOf(TaskId task, Nanoseconds time) {
-  const ThreadId thread = ingest_.ThreadOf(task);
-  const ProcessId id = ingest_.StateOf(task).thread.process;
+  const uint64_t id = ingest_.StateOf(task).process->recorded->get().key;
   const auto [entry, added] = process_by_pid_.try_emplace(task.pid);
   Process& process = entry->second;
   if (!added && process.changer.process != id) {  // It has called exec.
-    changes_.events().End(process.changer.process, {ingest_.SinceStart(time), process.changer.id});
+    changes_.End(process.changer.process, process.changer.key, ingest_.SinceStart(time));
     calls_by_tid_.erase(task.tid);
     process = {};
   }
   process.changer.process = id;
-  process.changer.id = thread;
+  process.changer.key = ingest_.ThreadOf(task);
   return process;
 }
 
@@ -56,15 +69,17 @@ void ProbedCalls::Enter(const AllocatorSpec& function, const cairn_heap_call& re
   if (only_releases && call.arguments[0] == 0) return;
   Process& process = ProcessOf(task, time);
   call.changer = process.changer;
-  call.stack = ingest_.StackOf(event.stack);
+  const ResolvedStack resolved = ingest_.StackNow(event.stack);
+  ingest_.stack_counts().Add(resolved);
+  call.stack = resolved.id;
   if (function.shape == Shape::kPool) {
-    call.changer.pool = ingest_.builder().String(
+    call.changer.pool = changes_.events().NameOf(
         {registers.pool, strnlen(registers.pool, heap::kMaxPoolNameBytes)});
     return Apply(call, heap::ChangeInPool(call.arguments.data()), time);
   }
-  if (!function.heap.empty()) call.changer.blocks = ingest_.builder().String(function.heap);
+  if (!function.heap.empty()) call.changer.blocks = changes_.events().NameOf(function.heap);
   process.has_probed_malloc |= function.heap.empty();
-  const RecentStack& stack = ingest_.StateOf(task).recent;
+  const RecentStack& stack = *ingest_.StateOf(task).recent;
   if (call.stack >= kFirstStack && stack.end == StackEnd::kRoot && stack.levels.size() > 1) {
     call.caller_depth = stack.levels.size() - 1;
     call.caller = stack.levels[call.caller_depth - 1].stack;
@@ -130,7 +145,7 @@ void ProbedCalls::EndThread(const ExitRecord& exit, bool ends_process) {
   if (!ends_process) return;
   if (const auto process = process_by_pid_.extract(exit.task.pid)) {
     const HeapChanges::Thread& changer = process.mapped().changer;
-    changes_.events().End(changer.process, {ingest_.SinceStart(exit.time), changer.id});
+    changes_.End(changer.process, changer.key, ingest_.SinceStart(exit.time));
   }
 }
 
@@ -144,7 +159,7 @@ bool ProbedCalls::Covers(TaskId task, Operation operation) const {
   if (operation != Operation::kAllocate && operation != Operation::kReallocate) return false;
   const auto process = process_by_pid_.find(task.pid);
   return process != process_by_pid_.end() && process->second.has_probed_malloc &&
-         ingest_.StateOf(task).process->id == process->second.changer.process;
+         ingest_.StateOf(task).process->recorded->get().key == process->second.changer.process;
 }
 
 }  // namespace cairn

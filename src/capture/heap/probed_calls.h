@@ -11,7 +11,7 @@ namespace cairn {
 // belongs to the calls that began with the same stack pointer.
 class ProbedCalls {
  public:
-  ProbedCalls(Ingest& ingest, HeapChanges& changes) : ingest_(ingest), changes_(changes) {}
+  ProbedCalls(Ingest& ingest, HeapChanges& changes);
 
   void Add(const ProbeSite& site, const cairn_heap_call& call, const RawEvent& event);
   void EndThread(const ExitRecord& exit, bool ends_process);
@@ -37,6 +37,7 @@ class ProbedCalls {
     bool has_probed_malloc = false;
   };
 
+  void CarryStacks(ProfileCopier& copier);
   Process& ProcessOf(TaskId task, Nanoseconds time);
   void Enter(const AllocatorSpec& function, const cairn_heap_call& registers,
              const RawEvent& event);

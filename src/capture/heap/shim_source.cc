@@ -56,15 +56,29 @@ ShimSource::ShimSource(ShimSession& session, Ingest& ingest, HeapChanges& change
       ingest_(ingest),
       changes_(changes),
       tracks_tasks_(tracks_tasks),
-      tables_(session.shared().tables),
+      tables_(ingest, session.shared().tables),
       clock_(session.shared().uses_cycle_counter != 0) {
+  ingest.OnNewSegment([this](ProfileCopier& copier) { CarryStacks(copier); });
   session.Open();
+}
+
+// A thread may repeat the stack in any of its slots without sending its frames again.
+void ShimSource::CarryStacks(ProfileCopier& copier) {
+  for (auto& [pid, image] : image_by_pid_) image->ForgetStacks();
+  for (Lane& lane : lanes_) {
+    if (lane.writer.image) lane.writer.image->ForgetStacks();
+    for (ResolvedStack& stack : lane.writer.slots) stack.id = copier.StackOf(stack.id);
+  }
+}
+
+void ShimSource::Drain(RecordQueue& queue) {
+  session_.AnswerBell();
+  queue.Interleave(*this);
 }
 
 // A thread publishes a change before anything can follow from it. So whatever is older than a
 // reading of the clock has its causes in the lanes, if they are looked at after that reading.
-void ShimSource::Drain() {
-  session_.AnswerBell();
+void ShimSource::BeginBatch() {
   rang_ = false;
   const Nanoseconds now = Now();
   FreeLanes(now);
@@ -140,7 +154,7 @@ void ShimSource::Prepare(Lane& lane) {
   if (record.type == RecordType::kFrames) {
     writer.stack.Change(record.kept, words);
   } else if (record.type == RecordType::kPoolName) {
-    writer.thread.pool = ingest_.builder().String(
+    writer.thread.pool = changes_.events().NameOf(
         AsText(BytesOf(words)).substr(0, std::min(record.bytes, heap::kMaxPoolNameBytes)));
   } else if (record.type == RecordType::kCommandLinePiece &&
              writer.command_line.size() < heap::kCommandLineBytes) {
@@ -166,7 +180,7 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
     ++lost_;
     return;
   }
-  KnownStack stack;
+  ResolvedStack stack;
   switch (record.type) {
     case RecordType::kRepeated: stack = writer.slots[record.slot % heap::kStackSlots]; break;
     case RecordType::kHandedOver: stack = TakeHandOver(lane, time); break;
@@ -174,25 +188,25 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
     default: stack = TakeWalk(lane, time);
   }
   if (!recording_ || (covers_ && covers_(writer.task, record.operation))) return;
-  seen_.walked += record.type != RecordType::kStackless ? 1 : 0;
-  seen_.broken += stack.broken ? 1 : 0;
-  if (!std::exchange(writer.has_id, true)) writer.thread.id = ingest_.ThreadOf(writer.task);
+  ingest_.stack_counts().Add(stack);
+  if (!std::exchange(writer.has_changed_heap, true))
+    writer.image->any_thread = writer.thread.key = ingest_.ThreadOf(writer.task);
   changes_.Apply(writer.thread, {record.operation, record.address, record.bytes},
                  ingest_.SinceStart(time), stack.id);
-  writer.image->last_seen = {changes_.events().latest_time(), writer.thread.id};
+  writer.image->last_seen = changes_.events().latest_time();
 }
 
-KnownStack ShimSource::TakeWalk(Lane& lane, Nanoseconds time) {
+ResolvedStack ShimSource::TakeWalk(Lane& lane, Nanoseconds time) {
   const heap::Record& record = lane.reader.record();
   Writer& writer = lane.writer;
   if (!writer.stack.Change(record.kept, lane.reader.words())) return {};
   const StackEnd end = record.type == RecordType::kWalked ? StackEnd::kRoot : StackEnd::kDepthLimit;
-  const KnownStack stack = writer.image->StackOf(writer.stack, end, writer.task, time);
+  const ResolvedStack stack = writer.image->StackOf(writer.stack, end, writer.task, time);
   if (record.slot < heap::kStackSlots) writer.slots[record.slot] = stack;
   return stack;
 }
 
-KnownStack ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
+ResolvedStack ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
   Writer& writer = lane.writer;
   const auto info = PayloadOf<heap::HandOverInfo>(lane.reader);
   const auto copied = std::exchange(writer.stack_pieces, {});
@@ -202,7 +216,7 @@ KnownStack ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
   for (const auto& [start, words] : copied)
     pieces.push_back({ProcessAddress(start), BytesOf(words)});
   const WithoutLabels memory(StackCopy(std::move(pieces), info.limited != 0));
-  return writer.image->StackOf(info, memory, tables_, writer.task, time);
+  return writer.image->StackOf(info, memory, tables_.get(), writer.task, time);
 }
 
 void ShimSource::Introduce(Lane& lane, Nanoseconds time) {
@@ -214,7 +228,7 @@ void ShimSource::Introduce(Lane& lane, Nanoseconds time) {
     const bool is_new_image = !image || image->id() != info.image;
     if (is_new_image) {
       if (image) End(*image);
-      image = std::make_shared<TracedImage>(ingest_, info, tracks_tasks_, built_);
+      image = std::make_shared<TracedImage>(ingest_, info, tracks_tasks_);
       if (tracks_tasks_) ingest_.Add(NameRecord{time, {info.pid, info.pid}, name, true});
     }
     writer.image = image;
@@ -242,11 +256,10 @@ void ShimSource::Rename(Writer& writer, std::string_view name, Nanoseconds time)
 }
 
 void ShimSource::End(const TracedImage& image) {
-  if (image.last_seen)
-    changes_.events().End(image.id(), {image.last_seen->first, image.last_seen->second});
+  if (image.any_thread) changes_.End(image.id(), *image.any_thread, image.last_seen);
 }
 
-void ShimSource::Finish() {
+void ShimSource::Finish(Nanoseconds /*end*/) {
   for (const auto& [pid, image] : image_by_pid_) {
     if (IsGone({pid, pid})) End(*image);
   }
@@ -257,14 +270,13 @@ bool ShimSource::IsCurrent(const Writer& writer) const {
   return found != image_by_pid_.end() && found->second == writer.image;
 }
 
-// Threads and processes end without a word, so the recorder looks for them.
+// The shim does not report that a thread or a process has ended, so the recorder checks each.
 void ShimSource::Sweep(Nanoseconds now) {
   for (Lane& lane : lanes_) {
     Writer& writer = lane.writer;
     if (!writer.image || writer.gone) continue;
     writer.gone = !IsCurrent(writer) || IsGone(writer.task);
-    if (auto& seen = writer.image->last_seen; seen && !writer.gone)
-      seen->first = ingest_.SinceStart(now);
+    if (!writer.gone) writer.image->last_seen = ingest_.SinceStart(now);
     if (!std::exchange(writer.active, false) || writer.gone || !tracks_tasks_ ||
         writer.task.pid == writer.task.tid) {
       continue;

@@ -6,32 +6,30 @@
 #include "capture/heap/lane_reader.h"
 #include "capture/heap/tick_clock.h"
 #include "capture/heap/traced_image.h"
+#include "capture/record_queue.h"
 
 namespace cairn {
 
 // The heap events of the preloaded shim. There are too many to copy through a RecordQueue, so they
-// stay in their lanes until DeliverUpTo merges them by time.
-class ShimSource {
+// stay in their lanes until DeliverUpTo merges them by time. A thread whose lane is full waits, so
+// none is lost. Heap events must be stored in order, so their stacks are not left to workers.
+class ShimSource : public RecordSource {
  public:
   // With `tracks_tasks` it tells Ingest of processes, threads and mappings, as perf events would.
   ShimSource(ShimSession& session, Ingest& ingest, HeapChanges& changes, bool tracks_tasks);
-  ~ShimSource() { session_.Close(); }
+  ~ShimSource() override { session_.Close(); }
 
-  // Changes before this are dropped.
-  void Start() { recording_ = true; }
   // Changes for which this is true are dropped, since probes see them too.
   void YieldTo(std::function<bool(TaskId, heap::Operation)> covers) { covers_ = std::move(covers); }
-  // Each round calls the first once, and the second with rising times.
-  void Drain();
-  void DeliverUpTo(Nanoseconds limit);
-  // After the last round.
-  void Finish();
 
-  // Ingest's counts, in which a stack that the shim repeats appears once, put right.
-  StackCounts Corrected(const StackCounts& counts) const {
-    return {counts.walked - built_.walked + seen_.walked,
-            counts.broken - built_.broken + seen_.broken};
-  }
+  std::vector<int> Descriptors() const override { return {session_.descriptor()}; }
+  // Changes before this are dropped.
+  void Start() override { recording_ = true; }
+  void Stop() override { session_.Close(); }
+  void Drain(RecordQueue& queue) override;
+  void BeginBatch() override;
+  void DeliverUpTo(Nanoseconds limit) override;
+  void Finish(Nanoseconds end) override;
 
  private:
   struct Writer {
@@ -40,9 +38,9 @@ class ShimSource {
     std::string name;
     std::string command_line;  // Until the lane is opened.
     HeapChanges::Thread thread;
-    bool has_id = false;  // A thread enters the profile with its first change.
+    bool has_changed_heap = false;
     LaneStack stack;
-    std::array<KnownStack, heap::kStackSlots> slots;
+    std::array<ResolvedStack, heap::kStackSlots> slots;
     std::vector<std::pair<uint64_t, std::vector<uint64_t>>> stack_pieces;
     size_t copied_words = 0;
     bool active = false;  // Since the last sweep.
@@ -54,6 +52,7 @@ class ShimSource {
   };
   using Next = std::pair<uint64_t, Lane*>;  // By ticks.
 
+  void CarryStacks(ProfileCopier& copier);
   void RingIfAwaited();
   bool Advance(Lane& lane);
   uint64_t TicksOf(const Lane& lane) const;
@@ -63,8 +62,8 @@ class ShimSource {
   void Introduce(Lane& lane, Nanoseconds time);
   void Describe(Writer& writer, bool is_new_image, Nanoseconds time);
   void Rename(Writer& writer, std::string_view name, Nanoseconds time);
-  KnownStack TakeWalk(Lane& lane, Nanoseconds time);
-  KnownStack TakeHandOver(Lane& lane, Nanoseconds time);
+  ResolvedStack TakeWalk(Lane& lane, Nanoseconds time);
+  ResolvedStack TakeHandOver(Lane& lane, Nanoseconds time);
   void End(const TracedImage& image);
   void Sweep(Nanoseconds now);
   void FreeLanes(Nanoseconds now);
@@ -76,7 +75,7 @@ class ShimSource {
   bool recording_ = false;
   bool rang_ = false;  // For another round.
   std::function<bool(TaskId, heap::Operation)> covers_;
-  FastTables tables_;
+  WalkerTables tables_;
   TickClock clock_;
   std::deque<Lane> lanes_;
   std::vector<Next> next_;  // A heap of the lanes that have a record with a time.
@@ -86,8 +85,6 @@ class ShimSource {
   Nanoseconds swept_ = 0;
   absl::flat_hash_map<uint32_t, std::shared_ptr<TracedImage>> image_by_pid_;
   uint64_t lost_ = 0;
-  StackCounts built_;
-  StackCounts seen_;
 };
 
 }  // namespace cairn

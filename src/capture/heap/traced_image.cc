@@ -10,25 +10,16 @@ std::vector<uint64_t> LaneStack::InnermostFirst() const {
   return frames;
 }
 
-KnownStack TracedImage::Build(const StackRecord& record) {
-  const StackCounts before = ingest_.stack_counts();
-  const StackId id = ingest_.StackOf(record);
-  const uint64_t broken = ingest_.stack_counts().broken - before.broken;
-  built_.walked += ingest_.stack_counts().walked - before.walked;
-  built_.broken += broken;
-  return {id, broken != 0};
-}
-
-KnownStack TracedImage::AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
-                                 Nanoseconds time) {
+ResolvedStack TracedImage::AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
+                                    Nanoseconds time) {
   constexpr size_t kMaxKnownStacks = 900'000;
   if (known_stacks_.size() == kMaxKnownStacks) known_stacks_.clear();
   const std::vector<uint64_t> frames = stack.InnermostFirst();
-  return known_stacks_[key] = Build({time, task, FastWalk{frames, end}});
+  return known_stacks_[key] = ingest_.StackNow({time, task, FastWalk{frames, end}});
 }
 
-KnownStack TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memory,
-                                FastTables& tables, TaskId task, Nanoseconds time) {
+ResolvedStack TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memory,
+                                   FastTables& tables, TaskId task, Nanoseconds time) {
   // No fast walk succeeds in a generation before its first hand-over.
   const bool changed = std::exchange(generation_, info.generation) != info.generation;
   if (changed) known_stacks_.clear();
@@ -43,7 +34,7 @@ KnownStack TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& me
     }
   }
   hand_over.registers.Set(HostArchitecture().pc, info.pc);
-  return Build({time, task, hand_over});
+  return ingest_.StackNow({time, task, hand_over});
 }
 
 bool TracedImage::IsMapped(ProcessAddress address) const {
@@ -56,7 +47,7 @@ void TracedImage::UpdateMappings(TaskId task, Nanoseconds time) {
   constexpr int kRestForEachReading = 50;
   const Nanoseconds start = Now();
   std::map<ProcessAddress, MapRecord> current;
-  for (MapRecord& record : ReadMappings(task.pid)) {
+  for (MapRecord& record : ReadMappings(task.pid, ingest_.binaries().processes())) {
     const auto old = mapping_by_end_.find(record.range.end);
     const auto key = [](const MapRecord& of) {
       return std::tie(of.range.start, of.offset, of.device, of.inode);

@@ -41,49 +41,42 @@ class LaneStack {
   uint64_t hash_ = 0;
 };
 
-struct KnownStack {
-  StackId id = EmptyStack(StackEnd::kNotWalked);
-  bool broken = false;
-};
-
 // A traced process, from a fork or exec to the next exec or its end. It gives its stacks their IDs.
 class TracedImage {
  public:
-  // Unless `reads_mappings`, something else tells Ingest of them. `built` counts the stacks
-  // that go through Ingest.
-  TracedImage(Ingest& ingest, const heap::ThreadInfo& first, bool reads_mappings,
-              StackCounts& built)
-      : ingest_(ingest), built_(built), id_(first.image), reads_mappings_(reads_mappings) {}
+  // Unless `reads_mappings`, something else tells Ingest of them.
+  TracedImage(Ingest& ingest, const heap::ThreadInfo& first, bool reads_mappings)
+      : ingest_(ingest), id_(first.image), reads_mappings_(reads_mappings) {}
 
   uint32_t id() const { return id_; }
-  // The last time, from the start of the recording, at which it was known to run, and one of its
-  // threads. Absent until it has changed a heap.
-  std::optional<std::pair<Nanoseconds, ThreadId>> last_seen;
+  // One of its threads; absent until it has changed a heap.
+  std::optional<ThreadKey> any_thread;
+  // The last time, from the start of the recording, at which it was known to run.
+  Nanoseconds last_seen = 0;
 
-  KnownStack StackOf(const LaneStack& stack, StackEnd end, TaskId task, Nanoseconds time) {
+  ResolvedStack StackOf(const LaneStack& stack, StackEnd end, TaskId task, Nanoseconds time) {
     const uint64_t key = stack.hash() + static_cast<uint64_t>(end);
     const auto found = known_stacks_.find(key);
     return found != known_stacks_.end() ? found->second : AddStack(key, stack, end, task, time);
   }
   // Also publishes the rules that the fast walker lacked.
-  KnownStack StackOf(const heap::HandOverInfo& info, const Memory& memory, FastTables& tables,
-                     TaskId task, Nanoseconds time);
+  ResolvedStack StackOf(const heap::HandOverInfo& info, const Memory& memory, FastTables& tables,
+                        TaskId task, Nanoseconds time);
+  void ForgetStacks() { known_stacks_ = {}; }
 
  private:
-  KnownStack Build(const StackRecord& record);
-  KnownStack AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
-                      Nanoseconds time);
+  ResolvedStack AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
+                         Nanoseconds time);
   bool IsMapped(ProcessAddress address) const;
   void UpdateMappings(TaskId task, Nanoseconds time);
 
   Ingest& ingest_;
-  StackCounts& built_;
   uint32_t id_;
   bool reads_mappings_;
   uint32_t generation_ = 0;
   Nanoseconds next_reading_ = 0;
   std::map<ProcessAddress, MapRecord> mapping_by_end_;
-  absl::flat_hash_map<uint64_t, KnownStack> known_stacks_;
+  absl::flat_hash_map<uint64_t, ResolvedStack> known_stacks_;
 };
 
 }  // namespace cairn

@@ -28,7 +28,7 @@ class AllocationReader : public EventReader {
     const HeapEvents::Call call{context_.TimeOf(record), thread,
                                 context_.stacks.Intern(record, thread)};
     const HeapEvents::Heap heap{context_.tasks.ProcessOf(thread),
-                                context_.builder.String(fmt::format("{:#x}", in.Pointer()))};
+                                events_->NameOf(fmt::format("{:#x}", in.Pointer()))};
     if (record.hook == Hook::kHeapDestroy) return events_->ReleaseAll(heap, call);
     Block& latest = latest_[thread];
     if (record.hook == Hook::kHeapAlloc) {

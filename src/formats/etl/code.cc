@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "binary/pe_image.h"
 #include "formats/foreign_frames.h"
-#include "ingest/pe_module.h"
+#include "ingest/pdb_names.h"
 
 namespace cairn::etl {
 

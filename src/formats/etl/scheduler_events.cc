@@ -54,12 +54,13 @@ class SchedulerReader : public EventReader {
     const Nanoseconds time = context_.TimeOf(record);
     running_[record.cpu] = arriving;
     if (leaving != 0) {
-      joiner_->SwitchOut(context_.ThreadOf(record, leaving), time, EmptyStack(StackEnd::kNotWalked),
-                         state, record.cpu);
+      joiner_->SwitchOut(ThreadKey(context_.ThreadOf(record, leaving)), time, StackKey(), state,
+                         record.cpu);
     }
     if (arriving == 0) return;
     const ThreadId thread = context_.ThreadOf(record, arriving);
-    joiner_->SwitchIn(thread, time, record.cpu, context_.stacks.Intern(record, thread));
+    joiner_->SwitchIn(ThreadKey(thread), time, record.cpu,
+                      StackKey(context_.stacks.Intern(record, thread)));
   }
 
   void Ready(const Record& record) {
@@ -71,10 +72,11 @@ class SchedulerReader : public EventReader {
     if (tid == kNoTask) tid = running_.try_emplace(record.cpu, kNoTask).first->second;
     const ThreadId thread = context_.ThreadOf(record, tid);
     // A DPC only borrows the thread that it interrupts.
-    Waker waker{WakerKind::kInterrupt, std::nullopt, context_.stacks.Intern(record, thread)};
-    if (!from_dpc && tid != 0) waker = {WakerKind::kThread, thread, waker.stack};
+    Waker waker{WakerKind::kInterrupt, std::nullopt,
+                StackKey(context_.stacks.Intern(record, thread))};
+    if (!from_dpc && tid != 0) waker = {WakerKind::kThread, ThreadKey(thread), waker.stack};
     if (!from_dpc && tid == kNoTask) waker = {};
-    if (joiner_) joiner_->Wake(woken, context_.TimeOf(record), waker);
+    if (joiner_) joiner_->Wake(ThreadKey(woken), context_.TimeOf(record), waker);
     if (!ready_) {
       ready_ =
           context_.builder.AddKind({"ReadyThread",
@@ -82,8 +84,8 @@ class SchedulerReader : public EventReader {
                                      {std::string(waits::kWakerKindField), FieldType::kText}}});
     }
     const std::array<int64_t, 2> values = {woken, context_.builder.String(NameOf(waker.kind))};
-    context_.builder.AddEvent(*ready_,
-                              {context_.TimeOf(record), thread, waker.stack, record.cpu, values});
+    context_.builder.AddEvent(
+        *ready_, {context_.TimeOf(record), thread, waker.stack.id(), record.cpu, values});
   }
 
   Context& context_;

@@ -4,7 +4,7 @@
 
 #include "formats/foreign_frames.h"
 #include "formats/text_input.h"
-#include "ingest/pe_module.h"
+#include "ingest/pdb_names.h"
 
 namespace cairn::firefox {
 namespace {

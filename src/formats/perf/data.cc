@@ -4,7 +4,6 @@
 #include "formats/perf/record_stream.h"
 #include "formats/perf/record_types.h"
 #include "formats/perf/samples.h"
-#include "ingest/naming.h"
 #include "profile/facts.h"
 
 namespace cairn {
@@ -19,7 +18,8 @@ const Architecture* ArchitectureNamed(std::string_view name) {
 }
 
 IngestOptions OptionsFor(const Header& header, const SearchPaths& paths) {
-  IngestOptions options{.search_paths = paths};
+  IngestOptions options;
+  options.search_paths = paths;
   options.search_paths.from_other_machine = !LocalNames::RanHere(header);
   if (const Architecture* recorded = ArchitectureNamed(header.architecture)) {
     options.architecture = recorded;
@@ -66,7 +66,7 @@ class Replay {
       NoteDate(ingest_.builder(), start + *header_.clock_to_date);
     }
     local_names_.Apply();
-    NameFrames(ingest_.builder(), ingest_.modules());
+    ingest_.Finish();
   }
 
  private:

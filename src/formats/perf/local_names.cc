@@ -47,7 +47,8 @@ void LocalNames::AddKernelMapping(Bytes record) {
 
 void LocalNames::AddUserMapping(const MapRecord& map) {
   if (!map.path.starts_with("//anon") && !map.path.starts_with("[anon")) return;
-  pid_of_generated_[ingest_.modules().Resolve(map).module] = map.pid;
+  if (const auto& generated = ingest_.StateOf({map.pid, map.pid}).process->code.generated)
+    pid_of_generated_[ingest_.builder().AddModule(generated->identity())] = map.pid;
 }
 
 void LocalNames::NameKernel() {

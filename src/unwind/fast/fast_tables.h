@@ -4,22 +4,33 @@
 
 #include <array>
 #include <deque>
+#include <mutex>
 #include <span>
 #include <vector>
 
 #include "unwind/fast/fast_format.h"
+#include "unwind/fast/free_ranges.h"
 #include "unwind/module/module_rules.h"
 
 namespace cairn {
 
-// Writes the tables that fast walkers read, while they read them. One thread writes.
-// When a table fills up, all of them start afresh, and hand-overs fill them again.
+// Writes the tables that fast walkers read, while they read them. Any thread may call it.
+//
+// A walk counts only if its space has the same serial at its end as at its start. So before any
+// entry is used for something else, each space that leads to it loses its serial. When a table
+// fills up, all of them start afresh, and hand-overs fill them again.
 class FastTables {
  public:
   struct MappedModule {
     ProcessRange range;
     ModuleAddress module_start;
-    ModuleRules* rules = nullptr;
+    const ModuleRules* rules = nullptr;  // Only its image is read, so another thread may use it.
+  };
+  struct Usage {
+    size_t pages = 0;
+    size_t rows = 0;
+
+    bool operator==(const Usage&) const = default;
   };
 
   // The memory starts as zeros.
@@ -29,8 +40,13 @@ class FastTables {
   // The mappings are in address order.
   void PublishSpace(uint32_t generation, std::span<const MappedModule> mappings);
   // Publishes the rules for the code around `address`, unless they are up to date. If a rule of the
-  // module was corrected, all of them are taken back first.
+  // module was corrected, all of them are taken back first. The caller must be the only user of the
+  // rules. Other callers do not wait while they are compiled.
   void PublishCode(ModuleRules& rules, ModuleAddress address);
+  // Frees the module's entries. It must be called before its rules are destroyed, unless nothing
+  // is published afterwards.
+  void Forget(const ModuleRules& rules);
+  Usage usage() const;
 
  private:
   static constexpr uint64_t kChunkBytes = 32 << 10;
@@ -41,28 +57,41 @@ class FastTables {
     // By chunk: one more than ModuleRules::additions when it was published, or zero.
     std::vector<uint32_t> published;
     size_t corrections = 0;
+    // First row and count. Those of a chunk that was published again stay, since a walk may be
+    // reading them.
+    std::vector<std::pair<uint32_t, uint32_t>> rows;
+
+    uint32_t page_count() const { return extent.size() / kPageBytes; }
   };
   struct Published {
     uint32_t generation;
+    uint32_t mapping_count;
     uint64_t position;  // Of its first mapping, counting all that were ever written.
   };
+  struct CompiledChunk;
   using RuleBits = std::array<uint32_t, sizeof(cairn_fast_rule) / sizeof(uint32_t)>;
 
-  Module* Find(ModuleRules& rules);
-  uint16_t IndexOf(const Rule& rule, const Architecture& architecture);
-  void PublishPage(uint32_t page, std::span<const uint16_t> rule_of_byte);
+  static ModuleRange ExtentOf(const ModuleRules& rules);
+  static CompiledChunk Compile(ModuleRules& rules, ModuleRange chunk);
+
+  // These need the lock. The first three fail if there is no room.
+  Module* FindOrAdd(const ModuleRules& rules);
+  std::optional<std::vector<cairn_fast_mapping>> EntriesOf(std::span<const MappedModule> mappings);
+  bool Write(const ModuleRules& rules, const CompiledChunk& chunk);
+  uint32_t IndexOf(const cairn_fast_rule& rule);
+  void Withdraw(const Published& published);
   void Retract(Module& module);
-  void ResetIfFull();
-  void InvalidateCaches();
+  void Reset();
   uint32_t NextSerial();
 
   cairn_fast_tables& tables_;
-  absl::flat_hash_map<ModuleRules*, Module> modules_;
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<const ModuleRules*, Module> modules_;
   absl::flat_hash_map<RuleBits, uint16_t> rule_indexes_;
   std::deque<Published> published_;
   uint64_t next_mapping_ = 0;
-  uint32_t next_page_ = 0;
-  uint32_t next_row_ = 0;
+  FreeRanges free_pages_{CAIRN_FAST_PAGES};
+  FreeRanges free_rows_{CAIRN_FAST_ROWS};
   uint32_t serial_ = 0;
 };
 

@@ -19,6 +19,9 @@ class CodeMap {
  public:
   virtual ~CodeMap() = default;
   virtual std::optional<CodeLocation> Locate(ProcessAddress address) = 0;
+  // The caller is done with the rules of all locations but this one. A map that locks the rules
+  // that it gives out can unlock the others.
+  virtual void KeepOnly(const CodeLocation& /*location*/) {}
 
   // Where a frame's pc is. A return address may lie just past the end of its mapping.
   std::optional<CodeLocation> LocateFrame(ProcessAddress pc, bool is_return) {

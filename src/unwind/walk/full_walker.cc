@@ -58,6 +58,7 @@ class Walker {
   std::optional<StackEnd> Advance() {
     if (!here_.location) return StackEnd::kUnmappedCode;
     if (here_.starts_fiber) return StackEnd::kRoot;
+    code_.KeepOnly(*here_.location);
     ModuleRules* rules = here_.rules();
     const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;

@@ -34,6 +34,7 @@ class StackCopy : public Memory {
   std::optional<uint64_t> ReadWord(ProcessAddress address) const override;
   StackEnd WhyUnreadable(ProcessAddress address) const override;
   const std::vector<Piece>& pieces() const { return pieces_; }
+  bool limited() const { return limited_; }
 
  private:
   Bytes BytesAt(ProcessAddress address) const;

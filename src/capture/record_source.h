@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "base/byte_reader.h"
+#include "base/clock.h"
+
+namespace cairn {
+
+class RecordQueue;
+
+// Something that fills with records while a recording runs. Two threads use it at once: one drains
+// it, and the other replays what was drained, in batches. Only the second may touch the Ingest.
+class RecordSource {
+ public:
+  virtual ~RecordSource() = default;
+
+  // On the draining thread. Nothing is being replayed during Start.
+  // One of the descriptors becomes readable when Drain should be called soon.
+  virtual std::vector<int> Descriptors() const = 0;
+  virtual void Start() {}
+  virtual void Stop() {}
+  // Moves the waiting records to the queue, which hands them back to Deliver in time order.
+  virtual void Drain(RecordQueue& queue) = 0;
+
+  // On the replay thread.
+  virtual void BeginBatch() {}
+  virtual void Deliver(Bytes /*record*/) {}
+  // Only for a source that keeps its records where they are; see RecordQueue::Interleave.
+  virtual void DeliverUpTo(Nanoseconds /*time*/) {}
+  virtual void EndBatch(Nanoseconds /*time*/) {}
+  // After the last batch.
+  virtual void Finish(Nanoseconds /*end*/) {}
+};
+
+}  // namespace cairn

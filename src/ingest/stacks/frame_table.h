@@ -1,0 +1,71 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
+
+#include "machine/walks/stack_job.h"
+#include "profile/copier.h"
+
+namespace cairn {
+
+// Gives binaries and their frames IDs in the open segment, and remembers which frames lack names
+// and which calls have been checked. The replay thread owns it.
+class FrameTable {
+ public:
+  struct Known {
+    FrameId id = 0;
+    FrameFacts facts;
+  };
+  struct Unnamed {
+    std::shared_ptr<Binary> binary;
+    ModuleId module = 0;
+    std::vector<FrameId> frames;
+  };
+
+  explicit FrameTable(ProfileBuilder& builder) : builder_(builder) {}
+
+  ModuleId ModuleOf(Binary& binary) { return EntryOf(binary).module; }
+  // For these two, the frame must have a binary; for Add, also its facts.
+  const Known* Find(const PlacedFrame& frame);
+  FrameId Add(const PlacedFrame& frame);
+  FrameId AddKernelFrame(Binary& kernel, ModuleAddress address, bool is_return);
+
+  bool IsCheckedCall(FrameId caller, FrameId callee) const {
+    return checked_calls_.contains({caller, callee});
+  }
+  void NoteCheckedCall(FrameId caller, FrameId callee) { checked_calls_.insert({caller, callee}); }
+
+  // The frames that have not been taken before, for each binary that has any. Those whose names may
+  // come later are left, unless `is_last_chance`.
+  std::vector<Unnamed> TakeUnnamed(bool is_last_chance);
+  // The same for a binary that has been evicted, which is then forgotten.
+  Unnamed Close(std::shared_ptr<Binary> binary);
+  // How many of the segment's modules have had their binary closed.
+  size_t closed_modules() const { return closed_modules_.size(); }
+  // Forgets all IDs, but copies the frames that have not been taken.
+  void StartSegment(ProfileCopier& copier);
+
+ private:
+  // An address, and the top byte of the packed frame, which holds its flags.
+  using FrameKey = std::pair<ModuleAddress, uint8_t>;
+  struct Entry {
+    Binary* binary = nullptr;
+    ModuleId module = 0;
+    absl::flat_hash_map<FrameKey, Known> frames;
+    std::vector<FrameId> unnamed;
+  };
+
+  static FrameKey KeyOf(const PlacedFrame& frame) {
+    return {frame.address, frame.packed >> CAIRN_FRAME_SOURCE_SHIFT};
+  }
+  Entry& EntryOf(Binary& binary);
+  FrameId Intern(Entry& entry, const Frame& frame);
+
+  ProfileBuilder& builder_;
+  absl::node_hash_map<uint64_t, Entry> entries_;  // By Binary::serial.
+  Entry* last_entry_ = nullptr;
+  absl::flat_hash_set<std::pair<FrameId, FrameId>> checked_calls_;
+  absl::flat_hash_set<ModuleId> closed_modules_;
+};
+
+}  // namespace cairn

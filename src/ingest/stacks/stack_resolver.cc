@@ -1,0 +1,276 @@
+#include "ingest/stacks/stack_resolver.h"
+
+#include <ranges>
+
+#include "unwind/fast/native_fast_walker.h"
+
+namespace cairn {
+namespace {
+
+void ClearIfOfOldSegment(RecentStack& recent, const ProfileBuilder& builder) {
+  if (std::exchange(recent.segment, builder.segment()) != builder.segment()) recent.levels.clear();
+}
+
+// How many outer frames are sure to be those of the recent stack. `packed` is innermost first.
+size_t CountSharedFrames(std::span<const uint64_t> packed, const RecentStack& recent,
+                         const ProcessCode& code, Nanoseconds time) {
+  if (code.last_replacement() >= std::min(recent.time, time)) return 0;
+  const size_t most = std::min(recent.levels.size(), packed.size());
+  size_t shared = 0;
+  while (shared < most && recent.levels[shared].is_stable &&
+         recent.levels[shared].frame.packed == packed[packed.size() - 1 - shared]) {
+    ++shared;
+  }
+  return shared;
+}
+
+// A chain of frame pointers does not say whether it ended at a root.
+StackEnd EndOfChain(const PlacedFrame& outermost, StackEnd otherwise) {
+  return outermost.facts->is_root ? StackEnd::kRoot : otherwise;
+}
+
+}  // namespace
+
+// A job with copies of all that its record pointed at.
+struct StackResolver::PendingStack : StackJob {
+  void CopyMemory(const StackCopy& from) {
+    size_t size = 0;
+    for (const StackCopy::Piece& piece : from.pieces()) size += piece.bytes.size();
+    bytes.reserve(size);
+    std::vector<StackCopy::Piece> pieces = from.pieces();
+    for (StackCopy::Piece& piece : pieces) {
+      bytes.insert(bytes.end(), piece.bytes.begin(), piece.bytes.end());
+      piece.bytes = Bytes(bytes).last(piece.bytes.size());
+    }
+    hand_over->memory = &memory.emplace(std::move(pieces), from.limited());
+  }
+  size_t CountBytes() const {
+    return sizeof *this + bytes.size() + frames.size() * sizeof(PlacedFrame) +
+           kernel.size() * sizeof(uint64_t);
+  }
+
+  std::vector<uint8_t> bytes;
+  std::optional<StackCopy> memory;
+  std::vector<uint64_t> kernel;
+  std::shared_ptr<RecentStack> recent;
+  StackKey key;
+};
+
+StackResolver::StackResolver(ProfileBuilder& builder, BinaryCatalog& binaries, FrameTable& frames,
+                             HeldStacks& held, size_t most_workers, WalkLimits limits)
+    : builder_(builder),
+      binaries_(binaries),
+      frames_(frames),
+      held_(held),
+      labels_(builder, frames),
+      has_workers_(most_workers > 0),
+      auditor_(binaries.publisher(), has_workers_),
+      walks_(most_workers, limits, [this](StackJob& job) {
+        auto& pending = static_cast<PendingStack&>(job);
+        HeldStacks::Fulfil(pending.key, Count(FinishJob(job, pending.kernel, *pending.recent)));
+      }) {}
+
+// Returns whether the frame's ID and facts are known.
+bool StackResolver::Place(uint64_t packed, const ProcessCode& code, Nanoseconds time,
+                          Level& level) {
+  const WalkedFrame walked = UnpackFrame(packed);
+  const BinaryMapping* mapping = code.Find(walked.is_return ? walked.pc - 1 : walked.pc, time);
+  PlacedFrame& frame = level.frame;
+  frame.packed = packed;
+  frame.binary = mapping != nullptr ? mapping->module.get() : &binaries_.unknown();
+  frame.address =
+      mapping != nullptr ? mapping->ToModule(walked.pc) : ModuleAddress(walked.pc.value);
+  level.binary_serial = frame.binary->serial();
+  level.is_stable = mapping != nullptr;
+  const FrameTable::Known* known = frame.binary->is_generated() ? nullptr : frames_.Find(frame);
+  if (known == nullptr) return false;
+  level.id = known->id;
+  frame.facts = known->facts;
+  return true;
+}
+
+std::optional<ResolvedStack> StackResolver::TryLookUps(const StackRecord& record,
+                                                       ThreadState& thread, StackJob& job) {
+  ProcessCode& code = thread.process->code;
+  RecentStack& recent = *thread.recent;
+  ClearIfOfOldSegment(recent, builder_);
+  job.time = record.time;
+  if (const auto* hand_over = std::get_if<HandOver>(&record.user)) {
+    job.hand_over = *hand_over;
+    return std::nullopt;
+  }
+  std::span<const uint64_t> packed;
+  const auto* fast = std::get_if<FastWalk>(&record.user);
+  if (fast != nullptr) {
+    packed = fast->frames;
+    job.end = fast->end;
+  } else if (const auto* chain = std::get_if<CallChain>(&record.user)) {
+    packed_chain_.clear();
+    for (const uint64_t address : chain->addresses) {
+      packed_chain_.push_back(
+          PackFrame({ProcessAddress(address), !packed_chain_.empty(), FrameSource::kFramePointer}));
+    }
+    packed = packed_chain_;
+    job.end = chain->end_unless_root;
+    job.may_end_at_root = true;
+  } else {
+    job.end = std::get<StackEnd>(record.user);
+  }
+
+  const size_t shared = CountSharedFrames(packed, recent, code, record.time);
+  fresh_.clear();
+  bool is_all_known = true;
+  std::optional<FrameId> caller;
+  if (shared > 0) caller = recent.levels[shared - 1].id;
+  for (size_t depth = shared; depth < packed.size(); ++depth) {
+    Level& level = fresh_.emplace_back();
+    const bool is_known = Place(packed[packed.size() - 1 - depth], code, record.time, level);
+    level.frame.needs_call_check =
+        fast != nullptr && depth > 0 &&
+        !(is_known && caller && frames_.IsCheckedCall(*caller, level.id));
+    is_all_known &= is_known && !level.frame.needs_call_check;
+    caller = is_known ? std::optional(level.id) : std::nullopt;
+  }
+  if (!is_all_known) {
+    job.frames.reserve(packed.size());
+    for (const Level& level : std::span(recent.levels).first(shared))
+      job.frames.push_back(level.frame);
+    for (const Level& level : fresh_) job.frames.push_back(level.frame);
+    job.labels.assign(record.labels.begin(), record.labels.end());
+    return std::nullopt;
+  }
+  if (job.may_end_at_root && !packed.empty())
+    job.end = EndOfChain((shared > 0 ? recent.levels : fresh_).front().frame, job.end);
+  ResolvedStack stack = Intern(shared, record.kernel, job.end, record.time, recent);
+  if (!record.labels.empty() && stack.id >= kFirstStack) {
+    stack.id = labels_.Insert({record.labels.begin(), record.labels.end()},
+                              *code.SnapshotAt(record.time), recent, packed.size());
+  }
+  return stack;
+}
+
+ResolvedStack StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> kernel,
+                                       RecentStack& recent) {
+  ClearIfOfOldSegment(recent, builder_);
+  fresh_.clear();
+  size_t kept = 0;
+  for (PlacedFrame frame : job.frames) {
+    const bool is_mapped = frame.binary != nullptr && frame.binary != &binaries_.unknown();
+    if (!is_mapped) frame.binary = &binaries_.unknown();
+    frame.needs_call_check = false;
+    const uint64_t serial = frame.binary->serial();
+    const Level* old =
+        fresh_.empty() && kept < recent.levels.size() ? &recent.levels[kept] : nullptr;
+    if (old != nullptr && old->frame.packed == frame.packed && old->binary_serial == serial &&
+        old->frame.address == frame.address) {
+      ++kept;
+    } else {
+      fresh_.push_back({.frame = frame,
+                        .binary_serial = serial,
+                        .id = frames_.Add(frame),
+                        .is_stable = is_mapped && !frame.binary->is_generated()});
+    }
+  }
+  const bool is_whole_chain = job.may_end_at_root && !job.frames.empty();
+  const StackEnd end = is_whole_chain ? EndOfChain(job.frames.front(), job.end) : job.end;
+  ResolvedStack stack = Intern(kept, kernel, end, job.time, recent);
+  for (size_t depth = 1; depth < job.frames.size(); ++depth) {
+    if (job.frames[depth].needs_call_check)
+      frames_.NoteCheckedCall(recent.levels[depth - 1].id, recent.levels[depth].id);
+  }
+  if (!job.labels.empty())
+    stack.id = labels_.Insert(job.labels, *job.code, recent, job.frames.size());
+  return stack;
+}
+
+// Interns the recent stack's first `kept` frames, then those of fresh_, and then the kernel's.
+ResolvedStack StackResolver::Intern(size_t kept, std::span<const uint64_t> kernel, StackEnd end,
+                                    Nanoseconds time, RecentStack& recent) {
+  const size_t user_depth = kept + fresh_.size();
+  if (user_depth + kernel.size() == 0) return {EmptyStack(end)};
+  Binary& binary = binaries_.kernel();
+  for (size_t i = kernel.size(); i-- > 0;) {
+    // The innermost frame is exact, so it is another frame than a return to the same address.
+    const bool is_return = i > 0;
+    if (is_return && fresh_.empty() && kept < recent.levels.size() &&
+        recent.levels[kept].is_stable && recent.levels[kept].frame.packed == kernel[i] &&
+        recent.levels[kept].binary_serial == binary.serial()) {
+      ++kept;
+      continue;
+    }
+    fresh_.push_back({.frame = {.packed = kernel[i], .binary = &binary, .facts = FrameFacts()},
+                      .binary_serial = binary.serial(),
+                      .id = frames_.AddKernelFrame(binary, ModuleAddress(kernel[i]), is_return),
+                      .is_stable = is_return});
+  }
+  recent.time = time;
+  const StackId id = recent.Replace(kept, fresh_, end, builder_);
+  if (user_depth > 0) AuditIfHot(recent.levels[user_depth - 1], time);
+  return {id, IsBroken(end)};
+}
+
+void StackResolver::AuditIfHot(const Level& leaf, Nanoseconds time) {
+  constexpr uint8_t kHotCount = 3;
+  if (leaf.id >= leaf_counts_.size()) leaf_counts_.resize(leaf.id + 1);
+  uint8_t& count = leaf_counts_[leaf.id];
+  if (count > kHotCount || ++count <= kHotCount || leaf.frame.binary->image() == nullptr) return;
+  const ModuleAddress inside =
+      leaf.frame.address - (UnpackFrame(leaf.frame.packed).is_return ? 1 : 0);
+  if (!auditor_.Request(*leaf.frame.binary, inside, time)) count = 0;
+}
+
+StackId StackResolver::Count(ResolvedStack stack) {
+  counts_.Add(stack);
+  return stack.id;
+}
+
+ResolvedStack StackResolver::ResolveNow(const StackRecord& record, ThreadState& thread) {
+  StackJob job;
+  if (const auto stack = TryLookUps(record, thread, job)) return *stack;
+  ProcessState& process = *thread.process;
+  job.code = process.code.SnapshotAt(record.time);
+  if (!process.checker) process.checker = std::make_unique<StackChecker>(binaries_);
+  process.checker->Run(job);
+  return FinishJob(job, record.kernel, *thread.recent);
+}
+
+std::variant<StackId, StackKey> StackResolver::Resolve(const StackRecord& record,
+                                                       ThreadState& thread) {
+  const auto* hand_over = std::get_if<HandOver>(&record.user);
+  const auto* copy =
+      hand_over != nullptr ? dynamic_cast<const StackCopy*>(hand_over->memory) : nullptr;
+  // Memory that is no copy may change, so it is read at once.
+  if (!has_workers_ || (hand_over != nullptr && copy == nullptr))
+    return Count(ResolveNow(record, thread));
+  StackJob job;
+  if (const auto stack = TryLookUps(record, thread, job)) return Count(*stack);
+
+  ProcessState& process = *thread.process;
+  if (!process.line) process.line = std::make_shared<WalkQueue::Line>(binaries_);
+  if (!walks_.MakeRoom(*process.line)) {
+    const StackRecord unwalked{record.time, record.task, StackEnd::kOverload, record.kernel};
+    return Count({ResolveNow(unwalked, thread).id, true});
+  }
+  auto pending = std::make_unique<PendingStack>();
+  static_cast<StackJob&>(*pending) = std::move(job);
+  pending->code = process.code.SnapshotAt(record.time);
+  if (copy != nullptr) pending->CopyMemory(*copy);
+  pending->kernel.assign(record.kernel.begin(), record.kernel.end());
+  pending->recent = thread.recent;
+  const StackKey key = pending->key = held_.Promise();
+  const size_t bytes = pending->CountBytes();
+  walks_.Add(process.line, std::move(pending), bytes);
+  return key;
+}
+
+void StackResolver::Advance(Nanoseconds time) {
+  walks_.Advance();
+  auditor_.Advance(time);
+}
+
+void StackResolver::StartSegment() {
+  labels_.StartSegment();
+  leaf_counts_ = std::vector<uint8_t>();
+}
+
+}  // namespace cairn

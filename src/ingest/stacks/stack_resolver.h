@@ -1,0 +1,80 @@
+#pragma once
+
+#include "ingest/segments/keys.h"
+#include "ingest/stacks/label_frames.h"
+#include "ingest/task_table.h"
+#include "machine/walks/hot_code_auditor.h"
+
+namespace cairn {
+
+struct ResolvedStack {
+  StackId id = EmptyStack(StackEnd::kNotWalked);
+  bool is_broken = false;
+};
+
+struct StackCounts {
+  uint64_t walked = 0;
+  uint64_t broken = 0;
+
+  void Add(ResolvedStack stack) {
+    walked += stack.id >= kFirstStack || stack.is_broken ? 1 : 0;
+    broken += stack.is_broken ? 1 : 0;
+  }
+};
+
+// Turns raw stacks into interned ones. A stack whose frames and calls have all been seen takes only
+// look-ups. Any other needs the rules of its binaries, and becomes a StackJob. The replay thread
+// owns it.
+class StackResolver {
+ public:
+  StackResolver(ProfileBuilder& builder, BinaryCatalog& binaries, FrameTable& frames,
+                HeldStacks& held, size_t most_workers, WalkLimits limits);
+
+  // Does any job on this thread, and leaves the stack in the thread's RecentStack. It is not
+  // counted.
+  ResolvedStack ResolveNow(const StackRecord& record, ThreadState& thread);
+  // Leaves any job to a worker, and then returns a key. It is counted when it is done.
+  std::variant<StackId, StackKey> Resolve(const StackRecord& record, ThreadState& thread);
+  StackCounts& counts() { return counts_; }
+
+  // Hands out jobs and audits, and interns the stacks that are done.
+  void Advance(Nanoseconds time);
+  // Waits until every key is ready.
+  void Settle() { walks_.Settle(); }
+  bool SettleWithin(Nanoseconds patience) { return walks_.SettleWithin(patience); }
+  void Stop() {
+    auditor_.DropRequests();
+    walks_.Stop();
+  }
+  void StartSegment();
+
+ private:
+  struct PendingStack;
+  using Level = RecentStack::Level;
+
+  // Fills the job if it returns nothing.
+  std::optional<ResolvedStack> TryLookUps(const StackRecord& record, ThreadState& thread,
+                                          StackJob& job);
+  bool Place(uint64_t packed, const ProcessCode& code, Nanoseconds time, Level& level);
+  ResolvedStack FinishJob(const StackJob& job, std::span<const uint64_t> kernel,
+                          RecentStack& recent);
+  ResolvedStack Intern(size_t kept, std::span<const uint64_t> kernel, StackEnd end,
+                       Nanoseconds time, RecentStack& recent);
+  StackId Count(ResolvedStack stack);
+  void AuditIfHot(const Level& leaf, Nanoseconds time);
+
+  ProfileBuilder& builder_;
+  BinaryCatalog& binaries_;
+  FrameTable& frames_;
+  HeldStacks& held_;
+  LabelFrames labels_;
+  const bool has_workers_;
+  StackCounts counts_;
+  std::vector<uint64_t> packed_chain_;
+  std::vector<Level> fresh_;  // The user frames past those that the recent stack already has.
+  std::vector<uint8_t> leaf_counts_;  // By FrameId.
+  HotCodeAuditor auditor_;
+  WalkQueue walks_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,111 @@
+#include "machine/binaries/elf_binary.h"
+
+#include "symbols/debuginfod.h"
+#include "symbols/elf_namer.h"
+
+#define CAIRN_NO_LABELS
+#include "cairn/label.h"
+
+namespace cairn {
+namespace {
+
+class ElfBinary : public Binary {
+ public:
+  ElfBinary(OpenedFile file, ModuleIdentity identity, SourceList sources, SearchPaths paths)
+      : Binary(std::move(identity)),
+        sources_(std::move(sources)),
+        paths_(std::move(paths)),
+        for_rules_{std::move(file.elf)},
+        for_names_{std::move(file.elf_for_names)},
+        has_labels_(for_rules_.image && for_rules_.image->FindSection(CAIRN_LABEL_NOTE)) {
+    // A container's mounts may be gone by the time that the debug file is needed.
+    if (!paths_.root) return;
+    for_names_.searched = DebugImage(for_rules_) == nullptr;
+    DebugImage(ForNames());
+  }
+
+  const Image* image() const override { return for_rules_.image.get(); }
+  bool ChangedOnDisk() const override { return image() && for_rules_.image->ChangedOnDisk(); }
+  bool has_labels() const override { return has_labels_; }
+
+ private:
+  // What one thread at a time may read through libelf.
+  struct Files {
+    std::unique_ptr<ElfImage> image;
+    std::unique_ptr<ElfImage> debug;
+    bool searched = false;
+  };
+
+  ModuleRules* LoadRules() override {
+    if (image() == nullptr || ArchitectureOf(image()->machine()) == nullptr) return nullptr;
+    elf_rules_ = std::make_unique<ModuleRules>(*for_rules_.image, sources_,
+                                               [this] { return DebugImage(for_rules_); });
+    return elf_rules_.get();
+  }
+
+  bool NamingNeedsCodeLock() const override { return image() != nullptr && !for_names_.image; }
+
+  std::unique_ptr<Namer> OpenNamer() override {
+    Files& files = ForNames();
+    if (DebugImage(files) == nullptr && !(IsUsable() && HasDwarf(*files.image)) &&
+        identity().kind == ModuleKind::kFile && download_failure_.empty()) {
+      Download download = DownloadDebugImage(identity().build_id, identity().path);
+      files.debug = std::move(download.image);
+      download_failure_ = download.failure;
+    }
+    const ElfImage* named = IsUsable() ? files.image.get() : files.debug.get();
+    if (named == nullptr) return nullptr;
+    return std::make_unique<ElfNamer>(*named, files.debug.get(), paths_);
+  }
+
+  std::string NamingAdvice() override {
+    if (!IsUsable()) return "the binary is missing or was replaced; give its folder with --symbols";
+    if (for_rules_.image->truncated())
+      return "the binary is cut short; give a whole one with --symbols";
+    const std::string stripped =
+        "the binary is stripped; install its debug symbols, or give them with --symbols";
+    if (!download_failure_.empty()) return stripped + "; " + download_failure_;
+    const bool could_download = !HasDebugServers() && !identity().build_id.empty();
+    return could_download ? stripped + " or DEBUGINFOD_URLS" : stripped;
+  }
+
+  // A debug file holds its decompressed sections, so it is closed if it can be found again.
+  void AfterNaming() override {
+    if (paths_.root) return;
+    for_names_.debug = nullptr;
+    for_names_.searched = false;
+  }
+
+  Files& ForNames() { return NamingNeedsCodeLock() ? for_rules_ : for_names_; }
+  bool IsUsable() const { return image() != nullptr && !ChangedOnDisk(); }
+
+  const ElfImage* DebugImage(Files& files) const {
+    if (!std::exchange(files.searched, true)) {
+      if (!IsUsable()) {
+        files.debug = FindDebugImage(identity().build_id, paths_);
+      } else if (!HasDwarf(*files.image)) {
+        files.debug = FindDebugImage(*files.image, paths_);
+      }
+    }
+    return files.debug.get();
+  }
+
+  const SourceList sources_;
+  const SearchPaths paths_;
+  Files for_rules_;
+  Files for_names_;
+  const bool has_labels_;
+  std::string download_failure_;
+  std::unique_ptr<ModuleRules> elf_rules_;
+};
+
+}  // namespace
+
+std::unique_ptr<Binary> MakeElfBinary(OpenedFile file, ModuleIdentity identity,
+                                      const SourceList& sources, SearchPaths paths) {
+  paths.root = file.root;
+  return std::make_unique<ElfBinary>(std::move(file), std::move(identity), sources,
+                                     std::move(paths));
+}
+
+}  // namespace cairn

@@ -1,0 +1,101 @@
+#include "machine/linux/jit_files.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/task_status.h"
+#include "machine/linux/mapped_binary.h"
+
+namespace cairn {
+namespace {
+
+constexpr off_t kMaxPerfMapBytes = 1 << 30;
+
+// In real time; zero if not known.
+Nanoseconds StartOf(uint32_t pid) {
+  constexpr size_t kStartField = 19;  // Counted from the one after the name.
+  const std::string stat = ReadFile(fmt::format("/proc/{}/stat", pid)).value_or("");
+  const std::vector<std::string> fields =
+      absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
+  uint64_t ticks = 0;
+  if (fields.size() <= kStartField || !absl::SimpleAtoi(fields[kStartField], &ticks)) return 0;
+  return Now(CLOCK_REALTIME) - Now(CLOCK_BOOTTIME) + ticks * (kSecond / sysconf(_SC_CLK_TCK));
+}
+
+}  // namespace
+
+JitFiles::JitFiles(uint32_t pid) : started_(StartOf(pid)), root_(OpenRootOf(pid)) {
+  pid_in_namespace_ = TaskStatusNumber(pid, "NSpid").value_or(pid);
+  owner_ = TaskStatusNumber(pid, "Uid").value_or(geteuid());
+  // The JVM writes its map as it exits, and a container's mounts end with it.
+  tmp_ = FileDescriptor(openat(root_.get(), "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (tmp_) root_ = {};
+}
+
+bool JitFiles::IsJitDump(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.starts_with("jit-") && name.ends_with(".dump");
+}
+
+void JitFiles::AddJitDump(const MapRecord& record) {
+  FileDescriptor file = OpenMappedBinary(record, record.path);
+  const std::lock_guard lock(mutex_);
+  if (file) jit_dump_ = std::move(file);
+}
+
+MappedFile JitFiles::MapJitDump() const {
+  const std::lock_guard lock(mutex_);
+  return jit_dump_ ? MappedFile::Private(jit_dump_) : MappedFile();
+}
+
+void JitFiles::FindPerfMap() {
+  if (perf_map_) return;
+  const std::string path = fmt::format("/tmp/perf-{}.map", pid_in_namespace_);
+  FileDescriptor file =
+      tmp_ ? OpenInRoot(tmp_, path.substr(path.rfind('/'))) : OpenInRoot(root_, path);
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) return;
+  const Nanoseconds written = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+  if (status.st_uid != owner_) {
+    refusal_ = path + " was not used, since it is not the process's owner's";
+  } else if (written + kSecond < started_) {
+    refusal_ = path + " was not used, since an earlier process wrote it";
+  } else {
+    perf_map_ = std::move(file);
+    refusal_.clear();
+  }
+}
+
+uint64_t JitFiles::PerfMapBytes() {
+  const std::lock_guard lock(mutex_);
+  FindPerfMap();
+  struct stat status{};
+  return perf_map_ && fstat(perf_map_.get(), &status) == 0 ? status.st_size : 0;
+}
+
+std::string JitFiles::ReadPerfMap() {
+  std::string text(std::min<off_t>(static_cast<off_t>(PerfMapBytes()), kMaxPerfMapBytes), '\0');
+  if (text.empty()) return text;
+  text.resize(std::max<ssize_t>(pread(perf_map_.get(), text.data(), text.size(), 0), 0));
+  return text;
+}
+
+bool JitFiles::HasNames() {
+  if (PerfMapBytes() > 0) return true;
+  const std::lock_guard lock(mutex_);
+  return static_cast<bool>(jit_dump_);
+}
+
+std::string JitFiles::Advice() const {
+  const std::lock_guard lock(mutex_);
+  if (!refusal_.empty()) return refusal_;
+  if (perf_map_ || jit_dump_) return "";
+  return "generated code needs a perf map: run Node.js with --perf-basic-prof, the JVM with "
+         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, .NET with DOTNET_PerfMapEnabled=1";
+}
+
+}  // namespace cairn

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <mutex>
+#include <string>
+
+#include "base/file_descriptor.h"
+#include "machine/processes.h"
+
+namespace cairn {
+
+// The perf map and jitdump of a live process. They are held open, so that they can be read after
+// the process, or its container, has gone. Any thread may use it.
+class JitFiles {
+ public:
+  explicit JitFiles(uint32_t pid);
+
+  // A runtime announces its jitdump by mapping it.
+  static bool IsJitDump(std::string_view path);
+  void AddJitDump(const MapRecord& record);
+
+  // The size of the perf map now. Once this has found the map, deleting it does no harm.
+  uint64_t PerfMapBytes();
+  std::string ReadPerfMap();
+  // Whether there is a jitdump, or a perf map that is not empty.
+  bool HasNames();
+  // Empty if there is none.
+  MappedFile MapJitDump() const;
+  // Why there is no perf map, and what to do about it.
+  std::string Advice() const;
+
+ private:
+  void FindPerfMap();
+
+  uint32_t pid_in_namespace_ = 0;
+  uid_t owner_ = 0;
+  Nanoseconds started_ = 0;  // In real time.
+  FileDescriptor root_;
+  FileDescriptor tmp_;
+  mutable std::mutex mutex_;
+  FileDescriptor perf_map_;
+  FileDescriptor jit_dump_;
+  std::string refusal_;
+};
+
+}  // namespace cairn

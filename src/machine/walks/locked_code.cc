@@ -1,0 +1,49 @@
+#include "machine/walks/locked_code.h"
+
+#include "machine/binaries/generated_code.h"
+
+namespace cairn {
+
+void LockedCode::Lock(Binary& binary) {
+  if (std::ranges::find(held_, &binary, &Held::binary) != held_.end()) return;
+  held_.push_back({&binary});
+  if (binary.has_loaded_rules() && (held_.back().lock = binary.TryLockCode())) return;
+  // Waits for one lock, and tries the others. If one of those is taken, it waits for that one next.
+  for (auto awaited = held_.end() - 1; awaited != held_.end();) {
+    for (Held& held : held_) held.lock = {};
+    awaited->lock = awaited->binary->LockCode();
+    awaited->binary->Rules();
+    awaited = std::ranges::find_if(
+        held_, [](Held& held) { return !held.lock && !(held.lock = held.binary->TryLockCode()); });
+  }
+}
+
+std::optional<CodeLocation> LockedCode::Locate(ProcessAddress address) {
+  if (last_ == nullptr || !last_->range.Contains(address)) last_ = code_.Find(address);
+  if (last_ == nullptr) return std::nullopt;
+  Binary& binary = *last_->module;
+  Lock(binary);
+  CodeLocation location{static_cast<uint32_t>(last_ - code_.mappings().data()),
+                        last_->ToModule(address), binary.Rules(), binary.is_generated()};
+  if (!location.generated) return location;
+  const ModuleRange mapped{last_->module_start, last_->ToModule(last_->range.end)};
+  generated_rules_.push_back(
+      static_cast<GeneratedCode&>(binary).RulesAt(location.address, mapped, time_));
+  location.rules = generated_rules_.back().get();
+  return location;
+}
+
+void LockedCode::KeepOnly(const CodeLocation& location) {
+  if (held_.size() < 2) return;
+  const auto kept = std::ranges::find(held_, &BinaryAt(location), &Held::binary);
+  if (kept != held_.begin()) std::swap(*kept, held_.front());
+  held_.resize(1);
+}
+
+std::optional<CodeLocation> LockedCode::MoveTo(ProcessAddress address) {
+  const std::optional<CodeLocation> location = Locate(address);
+  if (location) KeepOnly(*location);
+  return location;
+}
+
+}  // namespace cairn

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include "machine/process_code.h"
+#include "unwind/walk/code_map.h"
+
+namespace cairn {
+
+// A snapshot as a CodeMap, for one thread. It holds the code lock of each binary whose rules it has
+// given out, until KeepOnly or its end. It holds no lock while it waits for another or loads rules,
+// so it cannot deadlock, and waiting for a slow binary never keeps others from libc.
+class LockedCode : public CodeMap {
+ public:
+  LockedCode(const CodeSnapshot& code, Nanoseconds time) : code_(code), time_(time) {}
+
+  std::optional<CodeLocation> Locate(ProcessAddress address) override;
+  void KeepOnly(const CodeLocation& location) override;
+  // Locate, and then KeepOnly.
+  std::optional<CodeLocation> MoveTo(ProcessAddress address);
+  Binary& BinaryAt(const CodeLocation& location) const {
+    return *code_.mappings()[location.module].module;
+  }
+
+ private:
+  struct Held {
+    Binary* binary;
+    std::unique_lock<std::mutex> lock;
+  };
+
+  void Lock(Binary& binary);
+
+  const CodeSnapshot& code_;
+  Nanoseconds time_;
+  const BinaryMapping* last_ = nullptr;
+  // Generated code may replace these while they are still in use here.
+  std::vector<std::shared_ptr<ModuleRules>> generated_rules_;
+  absl::InlinedVector<Held, 4> held_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,109 @@
+#include "machine/walks/stack_checker.h"
+
+#include <ranges>
+
+#include "machine/walks/find_labels.h"
+#include "machine/walks/locked_code.h"
+#include "unwind/fast/native_fast_walker.h"
+
+namespace cairn {
+namespace {
+
+ProcessAddress InsideOf(const WalkedFrame& frame) {
+  return frame.is_return ? frame.pc - 1 : frame.pc;
+}
+
+void Describe(PlacedFrame& frame, Nanoseconds time, LockedCode& code) {
+  const WalkedFrame walked = UnpackFrame(frame.packed);
+  const std::optional<CodeLocation> inside = code.MoveTo(InsideOf(walked));
+  frame.facts.emplace();
+  frame.binary = inside ? &code.BinaryAt(*inside) : nullptr;
+  frame.address = ModuleAddress(walked.pc.value);
+  if (!inside) return;
+  const uint64_t past = walked.is_return ? 1 : 0;
+  frame.address = inside->address + past;
+  if (const Rule* rule = inside->rules != nullptr
+                             ? inside->rules->RuleAt({frame.address, walked.is_return})
+                             : nullptr) {
+    frame.facts = {rule->IsRoot(), inside->rules->architecture().HasFrameRecord(*rule),
+                   rule->signal_frame};
+  }
+  if (inside->generated) {
+    frame.address =
+        static_cast<GeneratedCode*>(frame.binary)->FrameAddress(inside->address, time) + past;
+  }
+}
+
+}  // namespace
+
+void StackChecker::Run(StackJob& job) {
+  LockedCode code(*job.code, job.time);
+  if (job.hand_over) WalkHandOver(job, code);
+  for (PlacedFrame& frame : job.frames) {
+    if (!frame.facts) Describe(frame, job.time, code);
+  }
+  if (!job.hand_over) return CheckCalls(job, code);
+  last_code_ = job.code;
+  last_frames_ = job.frames;
+}
+
+void StackChecker::WalkHandOver(StackJob& job, LockedCode& code) {
+  const HandOver& hand_over = *job.hand_over;
+  const Walk walk = WalkStack(hand_over.registers, *hand_over.memory, code,
+                              {options_.architecture, options_.max_depth,
+                               options_.sources.Has(FrameSource::kFramePointer)});
+  if (hand_over.tables != nullptr) Publish(job, walk, code);
+  job.end = walk.end;
+  if (const auto* copy =
+          job.code->has_labels() ? dynamic_cast<const StackCopy*>(hand_over.memory) : nullptr) {
+    job.labels = FindLabels(*copy, walk);
+  }
+  if (last_code_.lock() != job.code) last_frames_.clear();
+  job.frames.reserve(walk.frames.size());
+  for (const WalkedFrame& walked : std::views::reverse(walk.frames)) {
+    const uint64_t packed = PackFrame(walked);
+    const size_t depth = job.frames.size();
+    const PlacedFrame* last = depth < last_frames_.size() ? &last_frames_[depth] : nullptr;
+    const bool is_same = last != nullptr && last->packed == packed && last->binary != nullptr &&
+                         !last->binary->is_generated();
+    job.frames.push_back(is_same ? *last : PlacedFrame{packed});
+  }
+}
+
+void StackChecker::Publish(const StackJob& job, const Walk& walk, LockedCode& code) {
+  FastTables& tables = *job.hand_over->tables;
+  for (const WalkedFrame& frame : walk.frames) {
+    const BinaryMapping* mapping = job.code->Find(InsideOf(frame));
+    if (mapping == nullptr || mapping->module->is_generated()) continue;
+    const CodeLocation location = *code.MoveTo(InsideOf(frame));
+    if (location.rules != nullptr) tables.PublishCode(*location.rules, location.address);
+  }
+  // A binary that no stack has passed through takes no room in the tables.
+  std::vector<FastTables::MappedModule> mapped;
+  for (const BinaryMapping& mapping : job.code->mappings()) {
+    if (const ModuleRules* rules = mapping.module->RulesIfLoaded())
+      mapped.push_back({mapping.range, mapping.module_start, rules});
+  }
+  const std::pair current(job.hand_over->generation, mapped.size());
+  if (std::exchange(published_, current) != current || !tables.HasSpace(current.first))
+    tables.PublishSpace(current.first, mapped);
+}
+
+// The fast walker checks no return address. A false one means that the callee's rule may be wrong.
+void StackChecker::CheckCalls(StackJob& job, LockedCode& code) {
+  size_t first_true = 0;
+  for (size_t depth = 1; depth < job.frames.size(); ++depth) {
+    if (!job.frames[depth].needs_call_check) continue;
+    const WalkedFrame callee = UnpackFrame(job.frames[depth].packed);
+    code.MoveTo(InsideOf(callee));
+    if (IsPlausibleStep(UnpackFrame(job.frames[depth - 1].packed), callee, code)) continue;
+    first_true = depth;
+    job.end = StackEnd::kBadReturnAddress;
+    const std::optional<CodeLocation> location = code.MoveTo(InsideOf(callee));
+    if (location && location->rules != nullptr && !location->generated)
+      publisher_.Audit(*location->rules, location->address);
+  }
+  job.frames.erase(job.frames.begin(), job.frames.begin() + static_cast<ptrdiff_t>(first_true));
+}
+
+}  // namespace cairn

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "machine/process_code.h"
+#include "unwind/fast/fast_tables.h"
+#include "unwind/walk/full_walker.h"
+
+namespace cairn {
+
+// Registers and memory for the full walker.
+struct HandOver {
+  Registers registers;
+  const Memory* memory = nullptr;
+  // Where to publish the rules that the fast walker lacked, if one was at work.
+  FastTables* tables = nullptr;
+  uint32_t generation = 0;
+};
+
+// A record of cairn/label.h on a stack. BPF writes this layout too.
+struct FoundLabel {
+  uint64_t depth = 0;  // Of the user frame that holds it, from the innermost.
+  ProcessAddress address;
+  ProcessAddress text;
+  ProcessAddress previous;
+};
+
+// What a frame's rule says about it.
+struct FrameFacts {
+  bool is_root = false;
+  bool has_frame_record = false;  // The frame pointer leads to its caller.
+  bool is_signal_frame = false;
+};
+
+// A frame, and where it is in its binary.
+struct PlacedFrame {
+  uint64_t packed = 0;       // As the fast walker leaves it. For the kernel, the plain address.
+  Binary* binary = nullptr;  // Null outside all executable memory.
+  ModuleAddress address;
+  std::optional<FrameFacts> facts;  // Absent until its rule has been looked up.
+  bool needs_call_check = false;    // Of the call from the frame outside it.
+};
+
+// A user stack that needs the rules of its binaries: to be walked, or to have its new frames
+// described and its new calls checked. One thread has it at a time.
+struct StackJob {
+  StackJob() = default;
+  StackJob& operator=(StackJob&&) = default;
+  virtual ~StackJob() = default;
+
+  Nanoseconds time = 0;
+  std::shared_ptr<const CodeSnapshot> code;
+  // If present, the walk sets the rest.
+  std::optional<HandOver> hand_over;
+  std::vector<PlacedFrame> frames;  // Outermost first.
+  StackEnd end = StackEnd::kRoot;
+  bool may_end_at_root = false;  // Then `end` holds only if the outermost frame is none.
+  std::vector<FoundLabel> labels;
+};
+
+inline uint64_t PackFrame(const WalkedFrame& frame) {
+  return (frame.pc.value & CAIRN_FRAME_PC_MASK) | (frame.is_return ? 0 : CAIRN_FRAME_EXACT) |
+         static_cast<uint64_t>(frame.source) << CAIRN_FRAME_SOURCE_SHIFT;
+}
+
+}  // namespace cairn
