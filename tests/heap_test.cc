@@ -1,5 +1,7 @@
 #include "support/heap.h"
 
+#include <fmt/format.h>
+
 #include <csignal>
 #include <filesystem>
 

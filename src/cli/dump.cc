@@ -4,6 +4,7 @@
 
 #include "analysis/query/event_order.h"
 #include "analysis/query/field_text.h"
+#include "analysis/stacks/call_paths.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
+#include "analysis/stacks/call_paths.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 #include "profile/waits.h"

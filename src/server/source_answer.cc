@@ -1,4 +1,5 @@
 #include <absl/strings/str_split.h>
+#include <fmt/format.h>
 
 #include "analysis/query/function_pattern.h"
 #include "analysis/stacks/annotation.h"

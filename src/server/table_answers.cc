@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <ranges>
 
 #include "analysis/query/function_pattern.h"

@@ -1,5 +1,7 @@
 #include "audit/verify/scorecard.h"
 
+#include <fmt/format.h>
+
 #include <filesystem>
 
 #include "binary/plt.h"

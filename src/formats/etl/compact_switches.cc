@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <map>
+
 #include "base/byte_writer.h"
 #include "base/error.h"
 #include "formats/etl/trace.h"

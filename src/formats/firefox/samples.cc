@@ -1,6 +1,7 @@
 #include "formats/firefox/samples.h"
 
 #include <numeric>
+#include <ranges>
 
 namespace cairn::firefox {
 

@@ -1,5 +1,7 @@
 #include "formats/firefox/thread_tables.h"
 
+#include <ranges>
+
 #include "formats/foreign_frames.h"
 
 namespace cairn::firefox {

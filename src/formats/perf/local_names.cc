@@ -1,6 +1,7 @@
 #include "formats/perf/local_names.h"
 
 #include <absl/strings/escaping.h>
+#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include "base/file_descriptor.h"

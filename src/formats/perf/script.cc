@@ -1,5 +1,7 @@
 #include "formats/perf/script.h"
 
+#include <ranges>
+
 #include "formats/foreign_frames.h"
 #include "formats/perf/event_names.h"
 #include "formats/perf/script_lines.h"

@@ -2,6 +2,8 @@
 
 #include <absl/strings/ascii.h>
 
+#include <ranges>
+
 #include "formats/foreign_frames.h"
 
 namespace cairn::pprof {

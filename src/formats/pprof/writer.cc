@@ -1,4 +1,5 @@
 #include <protozero/pbf_writer.hpp>
+#include <ranges>
 
 #include "formats/export.h"
 #include "formats/foreign_frames.h"

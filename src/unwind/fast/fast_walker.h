@@ -12,6 +12,10 @@
 // NOLINTBEGIN(google-*,modernize-*,performance-enum-size,readability-identifier-naming)
 #include "unwind/fast/fast_walk_state.h"
 
+#ifndef cairn_fast_read  // A host may make it a macro that names a function of its own.
+static int cairn_fast_read(struct cairn_fast_walk* walk, __u64 address, __u64* word);
+#endif
+
 #ifndef CAIRN_FAST_LOOP
 #define CAIRN_FAST_LOOP(count, function, context) \
   for (__u32 round = 0; round != (count) && (function)(round, context) == 0;) ++round

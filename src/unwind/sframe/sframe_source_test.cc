@@ -1,6 +1,7 @@
 #include "unwind/sframe/sframe_source.h"
 
 #include <absl/strings/str_split.h>
+#include <fmt/format.h>
 
 #include "support/programs.h"
 #include "unwind/architecture.h"
