@@ -186,7 +186,8 @@ TEST_P(LiveDetails, LongCommandLineIsCutAndMarked) {
 
 TEST_P(LiveDetails, ContainerComesFromTheCgroupAtExec) {
   const Words mounts = SortedLines(Run({"findmnt", "-no", "TARGET", "-t", "cgroup2"}).out);
-  SKIP_UNLESS(geteuid() == 0 && !mounts.empty(), "root, and cgroup v2");
+  SKIP_UNLESS(geteuid() == 0, "root, to make a cgroup");
+  SKIP_UNLESS(!mounts.empty(), "cgroup v2");
   std::string own;
   for (const CgroupPath& one : ParseCgroups(ReadFile("/proc/self/cgroup").value_or(""))) {
     if (one.hierarchy == 0 && one.path != "/") own = one.path;
