@@ -3,6 +3,7 @@ project(Cairn VERSION 0.1.0 LANGUAGES CXX)
 
 option(CAIRN_TESTS "Build the tests" OFF)
 option(CAIRN_UNIT_TESTS_ONLY "Of the tests, build only those that do not run the program" OFF)
+set(CAIRN_UNTESTED_FOLDERS "" CACHE STRING "A regex for the folders of src whose unit tests are left out")
 option(CAIRN_GROUPED "Compile several files at once" ON)
 set(CAIRN_GROUP_SIZE 16 CACHE STRING "About how many")
 

@@ -24,6 +24,16 @@ function(cairn_compile_in_groups target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${CAIRN_GROUPED} UNITY_BUILD_MODE GROUP)
 endfunction()
 
+# cairn_may_include(NAME stage...) lets a folder of src include the headers of those stages, and of
+# the ones that they may include. cairn_stage does this for all that it USES. scripts/check-includes
+# reads the file.
+file(WRITE ${PROJECT_BINARY_DIR}/stage-order.txt "")
+function(cairn_may_include name)
+  foreach(used ${ARGN})
+    file(APPEND ${PROJECT_BINARY_DIR}/stage-order.txt "${name} ${used}\n")
+  endforeach()
+endfunction()
+
 # cairn_stage(NAME USES stage... LINKS library...) makes the current folder a library.
 # Its *_test.cc files go to the unit tests; fuzzers and benchmarks are programs of their own.
 function(cairn_stage name)
@@ -32,6 +42,7 @@ function(cairn_stage name)
   list(FILTER sources EXCLUDE REGEX "(_test|_fuzzer|_benchmark|/main)\\.cc$")
   add_library(cairn_${name} STATIC ${sources})
   cairn_compile_in_groups(cairn_${name})
+  cairn_may_include(${name} ${arg_USES})
   list(TRANSFORM arg_USES PREPEND cairn_)
   target_include_directories(cairn_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(cairn_${name} PUBLIC ${arg_USES} ${arg_LINKS})

@@ -1,4 +1,5 @@
 # LLVM and curl are slow to load, so they are in a module that only a need for a PDB loads.
+cairn_may_include(pdb symbols)
 if(CMAKE_CROSSCOMPILING)
   return()
 endif()
