@@ -13,7 +13,8 @@ struct SegmentLimits {
   // The frames, stacks and names of these are dead weight.
   size_t closed_modules = 512;
   // How long the replay may stop for the last walks of a segment, and again for its last names.
-  Nanoseconds patience = 200 * kMillisecond;
+  // Generated code that comes and goes meanwhile cannot be read.
+  Nanoseconds patience = 10 * kMillisecond;
 };
 
 // Sends what an Ingest has built to a file, and seals segments. The replay thread owns it; a worker
@@ -41,7 +42,7 @@ class SegmentWriter {
 
  private:
   struct TableSizes {
-    size_t stacks = 0;
+    size_t stacks = kFirstStack;
     size_t frames = 0;
     size_t strings = 0;
   };

@@ -216,6 +216,8 @@ void SegmentJoiner::Merge(size_t index, Segment segment) {
   for (StringId id = 0; id < profile.strings.size(); ++id)
     ids.strings.push_back(copier.StringOf(id));
   for (ModuleId id = 0; id < profile.modules.size(); ++id) copier.ModuleOf(id);
+  // A frame that is in no stack may bring the names that an earlier segment lacks.
+  for (FrameId id = 0; id < profile.frames.size(); ++id) copier.FrameOf(id);
   ids.stacks.reserve(profile.stacks.size());
   for (StackId id = 0; id < profile.stacks.size(); ++id) ids.stacks.push_back(copier.StackOf(id));
 
