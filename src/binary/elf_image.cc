@@ -109,6 +109,11 @@ void ElfImage::ReadSections() {
                          .range = {start, start + header.sh_size},
                          .entry_size = header.sh_entsize,
                          .executable = (header.sh_flags & SHF_EXECINSTR) != 0});
+    const Bytes file = file_.bytes();
+    if (header.sh_type != SHT_NOBITS && header.sh_offset <= file.size() &&
+        header.sh_size <= file.size() - header.sh_offset) {
+      sections_.back().stored = file.subspan(header.sh_offset, header.sh_size);
+    }
   }
 }
 

@@ -21,6 +21,7 @@ struct Section {
   ModuleRange range;
   uint64_t entry_size = 0;
   bool executable = false;
+  Bytes stored;  // As in the file, perhaps compressed. Empty if it is not all there.
 };
 
 // An ELF file. It is used by one thread at a time, because libelf reads it lazily.

@@ -143,23 +143,24 @@ void BpfPrograms::Configure(const Probe& probe, uint16_t index, bool with_idle_t
   }
 }
 
-void BpfPrograms::AddRing(int descriptor, size_t bytes) {
+void BpfPrograms::AddRing(int descriptor, size_t bytes, const FileDescriptor& wakes) {
   // A ring is readable whenever it holds a record, so only the edges tell of a wake.
   epoll_event edges{.events = EPOLLIN | EPOLLET};
-  if (descriptor < 0 || epoll_ctl(wakes_.get(), EPOLL_CTL_ADD, descriptor, &edges) != 0) {
+  if (descriptor < 0 || epoll_ctl(wakes.get(), EPOLL_CTL_ADD, descriptor, &edges) != 0) {
     FailWithErrno("cannot create a BPF ring");
   }
   rings_.emplace_back(descriptor, bytes);
 }
 
 void BpfPrograms::CreateRings() {
-  wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
-  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), kHandOverRingBytes);
+  cpu_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
+  hand_over_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
+  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), kHandOverRingBytes, hand_over_wakes_);
   std::vector<int> rings;
   for (size_t i = 0; i < cpus_.size(); ++i) {
     rings.push_back(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, ring_bytes_, nullptr));
     descriptors_.emplace_back(rings.back());
-    AddRing(rings.back(), ring_bytes_);
+    AddRing(rings.back(), ring_bytes_, cpu_wakes_);
   }
   // Each update of a map of maps waits for a grace period; a batch waits once.
   uint32_t count = rings.size();
@@ -192,7 +193,8 @@ void BpfPrograms::Attach(const Probe& probe, size_t index) {
 
 void BpfPrograms::AcknowledgeWakes() {
   std::vector<epoll_event> events(rings_.size());
-  epoll_wait(wakes_.get(), events.data(), static_cast<int>(events.size()), 0);
+  for (const int wakes : {cpu_wakes_.get(), hand_over_wakes_.get()})
+    epoll_wait(wakes, events.data(), static_cast<int>(events.size()), 0);
 }
 
 uint64_t BpfPrograms::LostOf(size_t probe) const {

@@ -26,8 +26,9 @@ class BpfPrograms {
   }
   BpfRing& hand_over_ring() { return rings_.front(); }
   std::span<BpfRing> cpu_rings() { return std::span(rings_).subspan(1); }
-  // Readable from when a program asks for the recorder, until AcknowledgeWakes.
-  int ring_descriptor() const { return wakes_.get(); }
+  // Each is readable from when a program asks for the recorder, until AcknowledgeWakes.
+  int cpu_rings_descriptor() const { return cpu_wakes_.get(); }
+  int hand_over_descriptor() const { return hand_over_wakes_.get(); }
   void AcknowledgeWakes();
   uint64_t LostOf(size_t probe) const;
 
@@ -42,7 +43,7 @@ class BpfPrograms {
   void Load(const Target& target, std::span<const Probe> probes, const IngestOptions& options);
   void Configure(const Probe& probe, uint16_t index, bool with_idle_task);
   void CreateRings();
-  void AddRing(int descriptor, size_t bytes);
+  void AddRing(int descriptor, size_t bytes, const FileDescriptor& wakes);
   void Attach(const Probe& probe, size_t index);
 
   std::vector<int> cpus_ = OnlineCpus();
@@ -50,7 +51,8 @@ class BpfPrograms {
   std::unique_ptr<cairn_bpf, Deleter> skeleton_;
   MappedFile tables_;
   std::vector<FileDescriptor> descriptors_;
-  FileDescriptor wakes_;
+  FileDescriptor cpu_wakes_;
+  FileDescriptor hand_over_wakes_;
   std::vector<BpfRing> rings_;
 };
 

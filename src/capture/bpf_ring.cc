@@ -41,13 +41,19 @@ BpfRing::BpfRing(int descriptor, size_t bytes)
 
 void BpfRing::Drain(absl::FunctionRef<bool(Bytes)> visit) {
   constexpr uint64_t kReleasedAtOnce = 256 << 10;
+  constexpr uint64_t kFetchedAhead = 2048;
+  constexpr uint64_t kCacheLineBytes = 64;
   const std::span<uint8_t> data =
       std::span(producer_.get(), producer_.get_deleter().bytes).subspan(getpagesize());
   const uint64_t mask = data.size() - 1;
   const auto released = WordAt<uint64_t>(consumer_.data());
   const uint64_t head = WordAt<uint64_t>(producer_.get()).load(std::memory_order_acquire);
   uint64_t tail = released.load(std::memory_order_relaxed);
+  uint64_t fetched = tail;
   for (uint64_t next_release = tail + kReleasedAtOnce; tail < head;) {
+    // Each header says where the next one is, so the processor cannot fetch ahead by itself.
+    for (; fetched < std::min(tail + kFetchedAhead, head); fetched += kCacheLineBytes)
+      __builtin_prefetch(&data[fetched & mask]);
     const uint32_t header = AwaitHeader(&data[tail & mask]);
     if ((header & BPF_RINGBUF_BUSY_BIT) != 0) break;
     const size_t size = header & ~BPF_RINGBUF_DISCARD_BIT;

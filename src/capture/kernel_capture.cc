@@ -38,7 +38,10 @@ class KernelCapture : public RecordSource {
         tables_(ingest, programs_.tables()),
         lost_(probes.size()) {}
 
-  std::vector<int> Descriptors() const override { return {programs_.ring_descriptor()}; }
+  std::vector<int> Descriptors() const override { return {programs_.cpu_rings_descriptor()}; }
+  std::vector<int> PatientDescriptors() const override {
+    return {programs_.hand_over_descriptor()};
+  }
   void Start() override { programs_.SetEnabled(true); }
   void Stop() override { programs_.SetEnabled(false); }
 
@@ -68,13 +71,14 @@ class KernelCapture : public RecordSource {
     if (record.type == CAIRN_RECORD_DETAILS) return ingest_.Add(ReadBpfDetails(record, in));
     const std::span<const uint64_t> user = TakeWords(in, record.user_words - record.label_words);
     const std::span<const uint64_t> labels = TakeWords(in, record.label_words);
-    RawEvent event{{.time = record.time,
-                    .task = {record.pid, record.tid != 0 ? record.tid : record.pid},
-                    .kernel = TakeWords(in, record.kernel_words)},
-                   record.cpu,
-                   record.period,
-                   record.address,
-                   in.Take(in.remaining())};
+    RawEvent& event = delivered_;
+    event.stack.time = record.time;
+    event.stack.task = {record.pid, record.tid != 0 ? record.tid : record.pid};
+    event.stack.kernel = TakeWords(in, record.kernel_words);
+    event.cpu = record.cpu;
+    event.period = record.period;
+    event.address = record.address;
+    event.payload = in.Take(in.remaining());
     event.stack.labels = {reinterpret_cast<const FoundLabel*>(labels.data()),
                           labels.size_bytes() / sizeof(FoundLabel)};
     if (record.generation != 0 && (IsHandOver(record) || record.type == CAIRN_RECORD_CHAIN)) {
@@ -109,7 +113,7 @@ class KernelCapture : public RecordSource {
                              StackRecord& stack) {
     switch (record.type) {
       case CAIRN_RECORD_NO_USER_STACK: stack.user = StackEnd::kNoUserStack; break;
-      case CAIRN_RECORD_WHOLE: stack.user = FastWalk{words, StackEnd::kRoot}; break;
+      case CAIRN_RECORD_WHOLE: stack.user.emplace<FastWalk>() = {words, StackEnd::kRoot}; break;
       case CAIRN_RECORD_TOO_DEEP: stack.user = FastWalk{words, StackEnd::kDepthLimit}; break;
       case CAIRN_RECORD_OVERLOAD: stack.user = FastWalk{words, StackEnd::kOverload}; break;
       case CAIRN_RECORD_CHAIN: stack.user = CallChain{words}; break;
@@ -146,6 +150,7 @@ class KernelCapture : public RecordSource {
   BpfPrograms programs_;
   WalkerTables tables_;
   absl::flat_hash_map<uint16_t, Pieces> pieces_;  // For the draining thread.
+  RawEvent delivered_;  // It is large, and clearing a new one for each record would be slow.
   std::vector<uint64_t> lost_;
   uint64_t finished_ = 0;
   uint64_t handed_over_ = 0;

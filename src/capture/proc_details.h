@@ -32,7 +32,7 @@ class ProcDetailsSource : public RecordSource {
   ProcDetailsSource(const Target& target, FollowedTasks& followed, Options options,
                     std::function<void(const DetailsRecord&)> deliver);
 
-  std::vector<int> Descriptors() const override { return {timer_.get()}; }
+  std::vector<int> PatientDescriptors() const override { return {timer_.get()}; }
   void Stop() override { stopped_ = true; }
   void Drain(RecordQueue& queue) override;
   void BeginBatch() override;

@@ -4,9 +4,25 @@
 #include <utility>
 
 namespace cairn {
+namespace {
+
+void PrefetchStart(Bytes bytes) {
+  constexpr size_t kLineBytes = 64;
+  constexpr size_t kMostBytes = 1024;
+  for (size_t at = 0; at < std::min(bytes.size(), kMostBytes); at += kLineBytes)
+    __builtin_prefetch(&bytes[at]);
+}
+
+}  // namespace
 
 void RecordBatch::Deliver() const {
-  for (const Record& record : records_) {
+  constexpr size_t kRecordsAhead = 6;
+  for (size_t index = 0; index < records_.size(); ++index) {
+    // Another core wrote the records, and waiting for each in turn would take longer than its
+    // replay.
+    if (index + kRecordsAhead < records_.size())
+      PrefetchStart(records_[index + kRecordsAhead].bytes);
+    const Record& record = records_[index];
     for (RecordSource* source : interleaved_) source->DeliverUpTo(record.time);
     record.source->Deliver(record.bytes);
   }
@@ -24,9 +40,11 @@ void RecordQueue::Push(RecordSource& source, Nanoseconds time, std::initializer_
     free_ = {chunks_.back().memory.get(), bytes};
   }
   uint8_t* end = free_.data();
-  for (const Bytes part : parts) end = std::ranges::copy(part, end).out;
+  // GCC 12 compiles std::ranges::copy of a span to a loop over single bytes.
+  for (const Bytes part : parts) end = std::copy_n(part.data(), part.size(), end);
   records_.push_back({time, &source, free_.first(size)});
   free_ = free_.subspan(room);
+  pushed_bytes_ += room;
   chunks_.back().latest = std::max(chunks_.back().latest, time);
 }
 
@@ -38,6 +56,7 @@ RecordBatch RecordQueue::TakeUpTo(Nanoseconds time) {
   }
   std::ranges::inplace_merge(records_, added, {}, &Record::time);
 
+  pushed_bytes_ = 0;
   RecordBatch batch;
   batch.time_ = taken_until_ = std::min(time, horizon_);
   batch.is_cut_short_ = std::exchange(horizon_, kEndOfTime) != kEndOfTime;

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -66,11 +67,18 @@ class RecordQueue {
   }
   // For a source whose records are not copied into the queue. The next batch calls its DeliverUpTo
   // before each other record, and at its end.
-  void Interleave(RecordSource& source) { interleaved_.push_back(&source); }
+  void Interleave(RecordSource& source) {
+    if (std::ranges::count(interleaved_, &source) == 0) interleaved_.push_back(&source);
+  }
+  bool HasNewRecords() const { return records_.size() > sorted_; }
+  // Whether so much has come since the last batch that the next should not be put off.
+  bool IsPressing() const { return pushed_bytes_ >= kPressingBytes || horizon_ != kEndOfTime; }
   // All rings must have been drained since `time`.
   RecordBatch TakeUpTo(Nanoseconds time);
 
  private:
+  static constexpr size_t kPressingBytes = 256 << 10;
+
   struct Share {
     Nanoseconds latest = 0;
     size_t bytes = 0;
@@ -79,6 +87,7 @@ class RecordQueue {
   absl::flat_hash_map<const void*, Share> shares_;  // By ring.
   Nanoseconds horizon_ = kEndOfTime;
   Nanoseconds taken_until_ = 0;
+  size_t pushed_bytes_ = 0;
   size_t sorted_ = 0;  // How many records the last round left.
   std::vector<RecordSource*> interleaved_;
   std::vector<RecordBatch::Record> records_;

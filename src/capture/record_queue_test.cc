@@ -24,7 +24,6 @@ class TimeSource : public RecordSource {
  public:
   static constexpr size_t kQuota = 200;
 
-  std::vector<int> Descriptors() const override { return {}; }
   void Drain(RecordQueue& queue) override {
     for (TimeRing& ring : rings) {
       queue.DrainRing(ring, kQuota, [&](Bytes record) {

@@ -17,7 +17,10 @@ class RecordSource {
 
   // On the draining thread. Nothing is being replayed during Start.
   // One of the descriptors becomes readable when Drain should be called soon.
-  virtual std::vector<int> Descriptors() const = 0;
+  virtual std::vector<int> Descriptors() const { return {}; }
+  // The same, for rings that signal each record and are far from full by then. While records keep
+  // coming, these are drained only once for each batch.
+  virtual std::vector<int> PatientDescriptors() const { return {}; }
   virtual void Start() {}
   virtual void Stop() {}
   // Moves the waiting records to the queue, which hands them back to Deliver in time order.

@@ -9,6 +9,7 @@
 
 #include "capture/command.h"
 #include "capture/heap/shim_session.h"
+#include "capture/resident_memory.h"
 #include "capture/running_tasks.h"
 #include "capture/session.h"
 #include "capture/stop_signals.h"
@@ -28,6 +29,12 @@ void RaiseOwnLimits() {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(resource, &limit);
   }
+}
+
+void SleepUntil(Nanoseconds time, std::span<pollfd> unless_ready) {
+  const Nanoseconds sleep = std::min(kLongestSleep, time - std::min(time, Now()));
+  const timespec timeout{.tv_nsec = static_cast<int64_t>(sleep)};
+  ppoll(unless_ready.data(), unless_ready.size(), &timeout, nullptr);
 }
 
 // The command is never ended by Cairn itself; a signal meant for both is passed on.
@@ -66,12 +73,15 @@ class Recorder {
   std::optional<StopSignals::Request> Run() {
     std::vector<pollfd> watched = {{signals_.descriptor(), POLLIN}};
     for (const int descriptor : session_.Descriptors()) watched.push_back({descriptor, POLLIN});
+    const size_t urgent = watched.size();
+    for (const int descriptor : session_.PatientDescriptors())
+      watched.push_back({descriptor, POLLIN});
     const Nanoseconds delayed_start = Now() + options_.delay;
-    bool behind = false;
+    Nanoseconds next_pump = kEndOfTime;
     for (Nanoseconds flushed = Now();;) {
       const Nanoseconds due = session_.start() ? Deadline() : delayed_start;
-      const Nanoseconds sleep = std::min(kLongestSleep, due - std::min(due, Now()) + kMillisecond);
-      poll(watched.data(), watched.size(), behind ? 0 : static_cast<int>(sleep / kMillisecond));
+      SleepUntil(std::min(due, next_pump),
+                 std::span(watched).first(next_pump == kEndOfTime ? watched.size() : urgent));
       if (watched[0].revents != 0) {
         const auto request = signals_.Poll();
         if (request || (command_ != nullptr && command_->Poll())) return request;
@@ -81,7 +91,7 @@ class Recorder {
       }
       const Nanoseconds now = Now();
       if ((session_.start() && now >= due) || AttachedHaveExited()) return std::nullopt;
-      behind = session_.Pump(now);
+      next_pump = session_.Pump(now);
       if (now >= due) session_.StartEvents(true);
       if (now - flushed >= kFlushInterval && session_.start() <= now) {
         flushed = now;
@@ -145,6 +155,7 @@ int Record(const RecordOptions& options,
   }
   StopSignals signals;
   RaiseOwnLimits();
+  ShareOneHeap();
   std::optional<StopSignals::Request> request;
   auto recorder = std::make_unique<Recorder>(options, command.get(), shim.get(), signals, output);
   recorder->Start();

@@ -4,6 +4,10 @@
 
 namespace cairn {
 
+// Makes all threads that start later allocate from one heap. In any other, glibc keeps up to 64 MB
+// of freed memory out of malloc_trim's reach, so each worker would hold what its largest job took.
+void ShareOneHeap();
+
 // Gives back freed memory, and unmaps the pages of binaries that were read for their rules. Those
 // stay in the page cache, and few are read again.
 void ShedResidentMemory(const BinaryCatalog& binaries);

@@ -18,6 +18,10 @@
 namespace cairn {
 namespace {
 
+// Waking the replay thread and a worker costs more than a few records do, so those wait this long
+// for others. A longer wait would leave more time for generated code to change before it is read.
+constexpr Nanoseconds kBatchInterval = 2 * kMillisecond;
+
 IngestOptions Live(IngestOptions options) {
   options.processes = std::make_shared<LiveProcesses>();
   options.boot_id = BootId();
@@ -35,7 +39,9 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
       ingest_(builder_, Live(options.ingest)),
       segments_(ingest_, options.segment_limits, [&output](Bytes bytes) { output.Write(bytes); }),
       context_{ingest_, followed_, tracefs_, options.frequency, options.warn},
-      tracers_(Trace(options.events, context_)) {
+      tracers_(Trace(options.events, context_)),
+      // The shim's threads stand still until their hand-overs are answered.
+      batch_interval_(shim != nullptr ? 0 : kBatchInterval) {
   if (options.heap) {
     auto heap = std::make_unique<HeapCapture>(options, target, shim, context_);
     heap_ = heap.get();
@@ -95,6 +101,13 @@ std::vector<int> Session::Descriptors() const {
   return all;
 }
 
+std::vector<int> Session::PatientDescriptors() const {
+  std::vector<int> all;
+  for (const auto& source : sources_)
+    std::ranges::copy(source->PatientDescriptors(), std::back_inserter(all));
+  return all;
+}
+
 void Session::StartEvents(bool tasks_are_running) {
   replay_->AwaitIdle();
   start_ = Now();
@@ -110,12 +123,16 @@ void Session::StartEvents(bool tasks_are_running) {
   });
 }
 
-bool Session::Pump(Nanoseconds now) {
+Nanoseconds Session::Pump(Nanoseconds now) {
   for (const auto& source : sources_) source->Drain(queue_);
+  is_busy_ = !queue_.IsPressing() && (now < next_batch_ || (is_busy_ && queue_.HasNewRecords()));
+  if (is_busy_ && now < next_batch_) return next_batch_;
+  next_batch_ = std::min(now, kEndOfTime - batch_interval_) + batch_interval_;
   RecordBatch batch = queue_.TakeUpTo(now);
   const bool has_more = batch.is_cut_short();
   replay_->Post(std::move(batch));
-  return has_more;
+  if (has_more) return 0;
+  return is_busy_ ? next_batch_ : kEndOfTime;
 }
 
 void Session::Replay(const RecordBatch& batch) {
@@ -160,7 +177,7 @@ RecordTotals Session::Finish(std::optional<Nanoseconds> command_cpu) {
   const Nanoseconds end = Now();
   replay_->AwaitIdle();
   end_ = end;
-  while (Pump(kEndOfTime)) continue;
+  while (Pump(kEndOfTime) != kEndOfTime) continue;
   replay_->AwaitIdle();
   if (start_) {
     for (const auto& source : sources_) source->Finish(end);

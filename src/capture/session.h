@@ -23,16 +23,19 @@ class Session {
           OutputFile& output);
   ~Session();
 
-  // One of these becomes readable when Pump should be called soon.
+  // One of these becomes readable when Pump should be called soon. The patient ones need not be
+  // watched while Pump has given a time.
   std::vector<int> Descriptors() const;
+  std::vector<int> PatientDescriptors() const;
 
   // Tasks and mappings are followed from the first call, and events are recorded from the second.
   void FollowTasks();
   void StartEvents(bool tasks_are_running);
   std::optional<Nanoseconds> start() const { return start_; }
 
-  // Passes on the records up to `now`. Returns whether some were left in the rings.
-  bool Pump(Nanoseconds now);
+  // Drains the rings, and passes on the records up to `now`, unless it has only just passed on
+  // some. Returns the time by which it must be called again, or else kEndOfTime.
+  Nanoseconds Pump(Nanoseconds now);
   // Has the records that were passed on written to the file, and the progress reported.
   void Flush();
   // `command_cpu` is the CPU time of the command, if the samples cover just that.
@@ -67,6 +70,9 @@ class Session {
   std::vector<std::unique_ptr<RecordSource>> sources_;
   RecordSource* task_watcher_ = nullptr;  // Null if the heap shim is all that is needed.
   RecordQueue queue_;
+  const Nanoseconds batch_interval_;
+  Nanoseconds next_batch_ = 0;
+  bool is_busy_ = false;                // Records come faster than batches go.
   std::optional<ReplayThread> replay_;  // It uses all of the above, so it must end first.
 };
 

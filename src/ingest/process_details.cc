@@ -1,5 +1,6 @@
 #include "ingest/process_details.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
@@ -31,6 +32,16 @@ std::string ContainerNamedBy(const std::string& outer, const std::string& name,
       (inner != "supervisor" && RE2::FullMatch(name, kNspawnService, &id)) ||
       (inner == "payload" && outer == "machine.slice" && RE2::FullMatch(name, kMachineScope, &id));
   return is_nspawn ? absl::StrReplaceAll(id, {{R"(\x2d)", "-"}}) : "";
+}
+
+std::string FindContainer(std::string_view cgroup) {
+  // The slashes give the first and the last step an empty neighbour.
+  const std::vector<std::string> steps = absl::StrSplit("/" + std::string(cgroup) + "/", '/');
+  for (size_t i = steps.size() - 2; i > 0; --i) {
+    std::string container = ContainerNamedBy(steps[i - 1], steps[i], steps[i + 1]);
+    if (!container.empty()) return container;
+  }
+  return "";
 }
 
 }  // namespace
@@ -68,13 +79,13 @@ std::string ChooseCgroup(std::vector<CgroupPath> paths) {
 }
 
 std::string ContainerOf(std::string_view cgroup) {
-  // The slashes give the first and the last step an empty neighbour.
-  const std::vector<std::string> steps = absl::StrSplit("/" + std::string(cgroup) + "/", '/');
-  for (size_t i = steps.size() - 2; i > 0; --i) {
-    std::string container = ContainerNamedBy(steps[i - 1], steps[i], steps[i + 1]);
-    if (!container.empty()) return container;
-  }
-  return "";
+  // Each new process asks, nearly always about the same few paths, and the patterns are slow.
+  constexpr size_t kMostRemembered = 256;
+  thread_local absl::flat_hash_map<std::string, std::string> remembered;
+  if (remembered.size() == kMostRemembered) remembered.clear();
+  const auto [entry, added] = remembered.try_emplace(std::string(cgroup));
+  if (added) entry->second = FindContainer(cgroup);
+  return entry->second;
 }
 
 }  // namespace cairn

@@ -87,6 +87,12 @@ FrameId ProfileBuilder::AddFrame(const Frame& frame) {
 }
 
 StackId ProfileBuilder::Push(StackId caller, FrameId frame) {
+  // A new stack adds a run of nodes, each called by the one before. All but the first are found by
+  // their place, which keeps most nodes out of the hash table and its cache misses.
+  if (const StackId next = caller + 1; next >= kFirstStack) {
+    if (next == profile_.stacks.size()) profile_.stacks.push_back({caller, frame});
+    if (profile_.stacks[next].caller == caller && profile_.stacks[next].frame == frame) return next;
+  }
   const auto [entry, added] = stack_ids_.try_emplace({caller, frame}, profile_.stacks.size());
   if (added) profile_.stacks.push_back({caller, frame});
   return entry->second;

@@ -135,10 +135,10 @@ class SystemCallTracer : public Tracer {
     if (call.entry.number >= SystemCalls().size()) return;
     if (const std::string_view names = Rest(in); !names.empty()) call.path = JoinPath(names);
     if (late_paths_) late_paths_->Enter(event, call);
-    const auto [entry, added] = pending_.try_emplace(event.stack.task.tid);
-    // The exit of the earlier call was lost, so its duration is not known.
-    if (!added) Abandon(entry->second, 0);
-    entry->second = std::move(call);
+    // If there is an earlier call, its exit was lost, so its duration is not known.
+    if (const auto earlier = pending_.find(event.stack.task.tid); earlier != pending_.end())
+      Abandon(earlier->second, 0);
+    pending_.insert_or_assign(event.stack.task.tid, std::move(call));
   }
 
   void Exit(const RawEvent& event) {

@@ -11,8 +11,8 @@ FrameTable::Entry& FrameTable::EntryOf(Binary& binary) {
   return *(last_entry_ = &entry->second);
 }
 
-const FrameTable::Known* FrameTable::Find(const PlacedFrame& frame) {
-  const auto& frames = EntryOf(*frame.binary).frames;
+FrameTable::Known* FrameTable::Find(const PlacedFrame& frame) {
+  auto& frames = EntryOf(*frame.binary).frames;
   const auto found = frames.find(KeyOf(frame));
   return found != frames.end() ? &found->second : nullptr;
 }

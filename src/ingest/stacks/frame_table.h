@@ -15,6 +15,7 @@ class FrameTable {
   struct Known {
     FrameId id = 0;
     FrameFacts facts;
+    FrameId usual_caller = UINT32_MAX;  // Its call has been checked.
   };
   struct Unnamed {
     std::shared_ptr<Binary> binary;
@@ -26,12 +27,15 @@ class FrameTable {
 
   ModuleId ModuleOf(Binary& binary) { return EntryOf(binary).module; }
   // For these two, the frame must have a binary; for Add, also its facts.
-  const Known* Find(const PlacedFrame& frame);
+  Known* Find(const PlacedFrame& frame);
   FrameId Add(const PlacedFrame& frame);
   FrameId AddKernelFrame(Binary& kernel, ModuleAddress address, bool is_return);
 
-  bool IsCheckedCall(FrameId caller, FrameId callee) const {
-    return checked_calls_.contains({caller, callee});
+  bool IsCheckedCall(FrameId caller, Known& callee) const {
+    if (callee.usual_caller != caller && !checked_calls_.contains({caller, callee.id}))
+      return false;
+    callee.usual_caller = caller;
+    return true;
   }
   void NoteCheckedCall(FrameId caller, FrameId callee) { checked_calls_.insert({caller, callee}); }
 

@@ -52,7 +52,11 @@ struct StackResolver::PendingStack : StackJob {
   std::vector<uint8_t> bytes;
   std::optional<StackCopy> memory;
   std::vector<uint64_t> kernel;
+  // The thread's last stack. If that is null, the job lacks the frames outside its first, which is
+  // interned already as `outermost`.
   std::shared_ptr<RecentStack> recent;
+  Level outermost;
+  StackEnd end_of_outermost = StackEnd::kRoot;
   StackKey key;
 };
 
@@ -65,14 +69,12 @@ StackResolver::StackResolver(ProfileBuilder& builder, BinaryCatalog& binaries, F
       labels_(builder, frames),
       has_workers_(most_workers > 0),
       auditor_(binaries.publisher(), has_workers_),
-      walks_(most_workers, limits, [this](StackJob& job) {
-        auto& pending = static_cast<PendingStack&>(job);
-        HeldStacks::Fulfil(pending.key, Count(FinishJob(job, pending.kernel, *pending.recent)));
-      }) {}
+      walks_(most_workers, limits,
+             [this](StackJob& job) { Fulfil(static_cast<PendingStack&>(job)); }) {}
 
-// Returns whether the frame's ID and facts are known.
-bool StackResolver::Place(uint64_t packed, const ProcessCode& code, Nanoseconds time,
-                          Level& level) {
+// Null unless the frame's ID and facts are known.
+FrameTable::Known* StackResolver::Place(uint64_t packed, const ProcessCode& code, Nanoseconds time,
+                                        Level& level) {
   const WalkedFrame walked = UnpackFrame(packed);
   const BinaryMapping* mapping = code.Find(walked.is_return ? walked.pc - 1 : walked.pc, time);
   PlacedFrame& frame = level.frame;
@@ -82,11 +84,11 @@ bool StackResolver::Place(uint64_t packed, const ProcessCode& code, Nanoseconds 
       mapping != nullptr ? mapping->ToModule(walked.pc) : ModuleAddress(walked.pc.value);
   level.binary_serial = frame.binary->serial();
   level.is_stable = mapping != nullptr;
-  const FrameTable::Known* known = frame.binary->is_generated() ? nullptr : frames_.Find(frame);
-  if (known == nullptr) return false;
+  FrameTable::Known* known = frame.binary->is_generated() ? nullptr : frames_.Find(frame);
+  if (known == nullptr) return nullptr;
   level.id = known->id;
   frame.facts = known->facts;
-  return true;
+  return known;
 }
 
 std::optional<ResolvedStack> StackResolver::TryLookUps(const StackRecord& record,
@@ -95,6 +97,8 @@ std::optional<ResolvedStack> StackResolver::TryLookUps(const StackRecord& record
   RecentStack& recent = *thread.recent;
   ClearIfOfOldSegment(recent, builder_);
   job.time = record.time;
+  fresh_.clear();
+  shared_ = 0;
   if (const auto* hand_over = std::get_if<HandOver>(&record.user)) {
     job.hand_over = *hand_over;
     return std::nullopt;
@@ -117,25 +121,20 @@ std::optional<ResolvedStack> StackResolver::TryLookUps(const StackRecord& record
     job.end = std::get<StackEnd>(record.user);
   }
 
-  const size_t shared = CountSharedFrames(packed, recent, code, record.time);
-  fresh_.clear();
+  const size_t shared = shared_ = CountSharedFrames(packed, recent, code, record.time);
   bool is_all_known = true;
   std::optional<FrameId> caller;
   if (shared > 0) caller = recent.levels[shared - 1].id;
   for (size_t depth = shared; depth < packed.size(); ++depth) {
     Level& level = fresh_.emplace_back();
-    const bool is_known = Place(packed[packed.size() - 1 - depth], code, record.time, level);
-    level.frame.needs_call_check =
-        fast != nullptr && depth > 0 &&
-        !(is_known && caller && frames_.IsCheckedCall(*caller, level.id));
+    FrameTable::Known* known = Place(packed[packed.size() - 1 - depth], code, record.time, level);
+    const bool is_known = known != nullptr;
+    level.frame.needs_call_check = fast != nullptr && depth > 0 &&
+                                   !(is_known && caller && frames_.IsCheckedCall(*caller, *known));
     is_all_known &= is_known && !level.frame.needs_call_check;
     caller = is_known ? std::optional(level.id) : std::nullopt;
   }
   if (!is_all_known) {
-    job.frames.reserve(packed.size());
-    for (const Level& level : std::span(recent.levels).first(shared))
-      job.frames.push_back(level.frame);
-    for (const Level& level : fresh_) job.frames.push_back(level.frame);
     job.labels.assign(record.labels.begin(), record.labels.end());
     return std::nullopt;
   }
@@ -147,6 +146,42 @@ std::optional<ResolvedStack> StackResolver::TryLookUps(const StackRecord& record
                               *code.SnapshotAt(record.time), recent, packed.size());
   }
   return stack;
+}
+
+void StackResolver::GiveAllFrames(const RecentStack& recent, StackJob& job) const {
+  job.frames.reserve(shared_ + fresh_.size());
+  for (const Level& level : std::span(recent.levels).first(shared_))
+    job.frames.push_back(level.frame);
+  for (const Level& level : fresh_) job.frames.push_back(level.frame);
+}
+
+// Usually only the innermost few frames of a deep stack are new. This interns the others at once,
+// and gives the job the last of them and the rest. It returns false if it cannot.
+bool StackResolver::GiveNewFrames(RecentStack& recent, PendingStack& job) {
+  const auto first_new = std::ranges::find_if(fresh_, [](const Level& level) {
+    return !level.frame.facts || level.frame.needs_call_check;
+  });
+  if ((shared_ == 0 && first_new == fresh_.begin()) || !job.labels.empty()) return false;
+  if (std::exchange(job.may_end_at_root, false))
+    job.end = EndOfChain((shared_ > 0 ? recent.levels : fresh_).front().frame, job.end);
+  recent.Replace(shared_, {fresh_.begin(), first_new}, job.end, builder_);
+  recent.time = job.time;
+  job.outermost = recent.levels.back();
+  job.end_of_outermost = job.end;
+  job.frames.reserve(1 + (fresh_.end() - first_new));
+  job.frames.push_back(job.outermost.frame);
+  for (const Level& level : std::span(first_new, fresh_.end())) job.frames.push_back(level.frame);
+  return true;
+}
+
+void StackResolver::Fulfil(PendingStack& job) {
+  if (!job.recent) {
+    partial_.levels = {job.outermost};
+    partial_.end = job.end_of_outermost;
+    partial_.segment = builder_.segment();
+  }
+  HeldStacks::Fulfil(job.key,
+                     Count(FinishJob(job, job.kernel, job.recent ? *job.recent : partial_)));
 }
 
 ResolvedStack StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> kernel,
@@ -227,6 +262,7 @@ StackId StackResolver::Count(ResolvedStack stack) {
 ResolvedStack StackResolver::ResolveNow(const StackRecord& record, ThreadState& thread) {
   StackJob job;
   if (const auto stack = TryLookUps(record, thread, job)) return *stack;
+  GiveAllFrames(*thread.recent, job);
   ProcessState& process = *thread.process;
   job.code = process.code.SnapshotAt(record.time);
   if (!process.checker) process.checker = std::make_unique<StackChecker>(binaries_);
@@ -242,23 +278,28 @@ std::variant<StackId, StackKey> StackResolver::Resolve(const StackRecord& record
   // Memory that is no copy may change, so it is read at once.
   if (!has_workers_ || (hand_over != nullptr && copy == nullptr))
     return Count(ResolveNow(record, thread));
+  // This may finish other jobs, so it must not come between the look-ups and their use.
+  ProcessState& process = *thread.process;
+  const bool has_room = !process.line || walks_.MakeRoom(*process.line);
   StackJob job;
   if (const auto stack = TryLookUps(record, thread, job)) return Count(*stack);
-
-  ProcessState& process = *thread.process;
-  if (!process.line) process.line = std::make_shared<WalkQueue::Line>(binaries_);
-  if (!walks_.MakeRoom(*process.line)) {
+  if (!has_room) {
     const StackRecord unwalked{record.time, record.task, StackEnd::kOverload, record.kernel};
     return Count({ResolveNow(unwalked, thread).id, true});
   }
+
   auto pending = std::make_unique<PendingStack>();
   static_cast<StackJob&>(*pending) = std::move(job);
+  if (!GiveNewFrames(*thread.recent, *pending)) {
+    GiveAllFrames(*thread.recent, *pending);
+    pending->recent = thread.recent;
+  }
   pending->code = process.code.SnapshotAt(record.time);
   if (copy != nullptr) pending->CopyMemory(*copy);
   pending->kernel.assign(record.kernel.begin(), record.kernel.end());
-  pending->recent = thread.recent;
   const StackKey key = pending->key = held_.Promise();
   const size_t bytes = pending->CountBytes();
+  if (!process.line) process.line = std::make_shared<WalkQueue::Line>(binaries_);
   walks_.Add(process.line, std::move(pending), bytes);
   return key;
 }

@@ -52,10 +52,15 @@ class StackResolver {
   struct PendingStack;
   using Level = RecentStack::Level;
 
-  // Fills the job if it returns nothing.
+  // If it returns nothing, it has filled the job but for its frames. Those are in shared_ and
+  // fresh_.
   std::optional<ResolvedStack> TryLookUps(const StackRecord& record, ThreadState& thread,
                                           StackJob& job);
-  bool Place(uint64_t packed, const ProcessCode& code, Nanoseconds time, Level& level);
+  FrameTable::Known* Place(uint64_t packed, const ProcessCode& code, Nanoseconds time,
+                           Level& level);
+  void GiveAllFrames(const RecentStack& recent, StackJob& job) const;
+  bool GiveNewFrames(RecentStack& recent, PendingStack& job);
+  void Fulfil(PendingStack& job);
   ResolvedStack FinishJob(const StackJob& job, std::span<const uint64_t> kernel,
                           RecentStack& recent);
   ResolvedStack Intern(size_t kept, std::span<const uint64_t> kernel, StackEnd end,
@@ -71,7 +76,10 @@ class StackResolver {
   const bool has_workers_;
   StackCounts counts_;
   std::vector<uint64_t> packed_chain_;
-  std::vector<Level> fresh_;  // The user frames past those that the recent stack already has.
+  // The stack in hand: so many frames of the thread's recent stack, and then these.
+  size_t shared_ = 0;
+  std::vector<Level> fresh_;
+  RecentStack partial_;               // For finishing a job that has only a stack's inner frames.
   std::vector<uint8_t> leaf_counts_;  // By FrameId.
   HotCodeAuditor auditor_;
   WalkQueue walks_;

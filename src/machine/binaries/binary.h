@@ -48,6 +48,8 @@ class Binary : public std::enable_shared_from_this<Binary> {
   // Whether its addresses are offsets in a file that could not be read.
   bool uses_file_offsets() const { return identity_.kind == ModuleKind::kFile && !image(); }
   virtual bool ChangedOnDisk() const { return false; }
+  // Gives up the pages of the file that have been read. They stay in the page cache.
+  virtual void ShedPages() const {}
   // Whether it was compiled with cairn/label.h.
   virtual bool has_labels() const { return false; }
 

@@ -1,5 +1,8 @@
 #include "machine/binaries/elf_binary.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "symbols/debuginfod.h"
 #include "symbols/elf_namer.h"
 
@@ -8,6 +11,15 @@
 
 namespace cairn {
 namespace {
+
+// The first and last pages stay, since libelf may have written to headers in them.
+void UnmapInnerPages(Bytes bytes) {
+  constexpr size_t kLeastWorthwhile = 256 << 10;
+  if (bytes.size() < kLeastWorthwhile) return;
+  const size_t page = getpagesize();
+  bytes = bytes.subspan(page - reinterpret_cast<uintptr_t>(bytes.data()) % page);
+  madvise(const_cast<uint8_t*>(bytes.data()), bytes.size() / page * page, MADV_DONTNEED);
+}
 
 class ElfBinary : public Binary {
  public:
@@ -27,6 +39,7 @@ class ElfBinary : public Binary {
   const Image* image() const override { return for_rules_.image.get(); }
   bool ChangedOnDisk() const override { return image() && for_rules_.image->ChangedOnDisk(); }
   bool has_labels() const override { return has_labels_; }
+  void ShedPages() const override { ShedPagesOf(for_rules_); }
 
  private:
   // What one thread at a time may read through libelf.
@@ -71,9 +84,19 @@ class ElfBinary : public Binary {
 
   // A debug file holds its decompressed sections, so it is closed if it can be found again.
   void AfterNaming() override {
+    ShedPagesOf(for_names_);
     if (paths_.root) return;
     for_names_.debug = nullptr;
     for_names_.searched = false;
+  }
+
+  void ShedPagesOf(const Files& files) const {
+    if (!files.image || identity().kind != ModuleKind::kFile) return;
+    for (const Segment& segment : files.image->segments()) UnmapInnerPages(segment.bytes);
+    // Symbols and debug info are in no segment, and so have no address.
+    for (const Section& section : files.image->sections()) {
+      if (section.range.start.value == 0) UnmapInnerPages(section.stored);
+    }
   }
 
   Files& ForNames() { return NamingNeedsCodeLock() ? for_rules_ : for_names_; }

@@ -67,6 +67,8 @@ void JitFiles::FindPerfMap() {
   } else {
     perf_map_ = std::move(file);
     refusal_.clear();
+    tmp_ = {};
+    root_ = {};
   }
 }
 

@@ -36,9 +36,10 @@ class JitFiles {
   uint32_t pid_in_namespace_ = 0;
   uid_t owner_ = 0;
   Nanoseconds started_ = 0;  // In real time.
+  mutable std::mutex mutex_;
+  // Where to look for the perf map, until it is found.
   FileDescriptor root_;
   FileDescriptor tmp_;
-  mutable std::mutex mutex_;
   FileDescriptor perf_map_;
   FileDescriptor jit_dump_;
   std::string refusal_;
