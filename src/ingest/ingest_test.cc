@@ -1,0 +1,168 @@
+#include "ingest/ingest.h"
+
+#include "support/replay.h"
+#include "unwind/fast/native_fast_walker.h"
+
+// Replays saved hand-overs through Ingest, and so through StackResolver, FrameTable, WalkQueue and
+// StackChecker.
+namespace cairn {
+namespace {
+
+using test::SavedProcess;
+using testing::ElementsAre;
+constexpr auto& kSavedCalls = SavedProcess::kCalls;
+
+// The parameter is the number of workers.
+class IngestWithWorkers : public test::Replaying, public testing::WithParamInterface<size_t> {
+ protected:
+  IngestWithWorkers() : Replaying(GetParam()) { Announce(process_); }
+
+  std::vector<std::string> Finish() {
+    ingest_.Finish();
+    profile_ = std::move(builder_).Finish();
+    return SamplesIn(profile_);
+  }
+  static std::vector<uint64_t> Packed(std::span<const uint64_t> pcs) {
+    std::vector<uint64_t> frames;
+    for (const uint64_t pc : pcs)
+      frames.push_back(PackFrame({ProcessAddress(pc), !frames.empty(), FrameSource::kCfi}));
+    return frames;
+  }
+
+  SavedProcess process_ = Start("program");
+  Profile profile_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Counts, IngestWithWorkers, testing::Values(0, 3));
+
+TEST_P(IngestWithWorkers, WalksAndNamesHandOvers) {
+  std::vector<std::string> meant;
+  for (size_t sample = 0; sample < 200; ++sample) {
+    const size_t stack = sample * sample % 7 % kSavedCalls.size();
+    AddHandOver(process_, stack);
+    meant.emplace_back(kSavedCalls.at(stack));
+  }
+  EXPECT_EQ(Finish(), meant);
+  EXPECT_EQ(ingest_.stack_counts().walked, meant.size());
+  EXPECT_EQ(ingest_.stack_counts().broken, 0);
+}
+
+TEST_P(IngestWithWorkers, AHandOverTeachesTheFastWalkerTheSameStack) {
+  const auto memory = std::make_unique<cairn_fast_tables>();
+  WalkerTables tables(ingest_, *memory);
+  NativeFastWalker walker(*memory);
+  for (const test::SavedStack& stack : process_.stacks) {
+    const StackCopy copy = stack.Memory();
+    const StackKey full = ingest_.StackOf(
+        {Tick(), TaskOf(process_), HandOver{stack.registers, &copy, &tables.get(), 5}});
+    ingest_.AwaitStacks();
+    const std::optional<Walk> walk = walker.WalkStack(stack.registers, copy, 5, kDefaultMaxDepth);
+    ASSERT_TRUE(walk);
+    std::vector<uint64_t> frames;
+    std::ranges::transform(walk->frames, std::back_inserter(frames), PackFrame);
+    const StackKey fast = ingest_.StackOf({Tick(), TaskOf(process_), FastWalk{frames}});
+    ingest_.AwaitStacks();
+    EXPECT_GE(full.id(), kFirstStack);
+    EXPECT_EQ(fast.id(), full.id());
+  }
+}
+
+TEST_P(IngestWithWorkers, DropsTheFramesOutsideAFalseCallEveryTime) {
+  std::vector<uint64_t> pcs = process_.stacks[0].true_pcs;
+  const std::vector<uint64_t> whole = Packed(pcs);
+  pcs.erase(pcs.begin() + 2);  // Now main seems to call grow.
+  const std::vector<uint64_t> skipping = Packed(pcs);
+  for (const auto* frames : {&whole, &skipping, &skipping, &whole}) {
+    AddSample(TaskOf(process_), FastWalk{*frames});
+    ingest_.AwaitStacks();
+  }
+  EXPECT_THAT(Finish(), ElementsAre(kSavedCalls[0], "! grow save", "! grow save", kSavedCalls[0]));
+}
+
+TEST_P(IngestWithWorkers, AChainIsWholeOnlyIfItEndsAtARoot) {
+  const std::span<const uint64_t> pcs = process_.stacks[0].true_pcs;
+  for (const size_t depth : {pcs.size(), size_t{3}, pcs.size(), size_t{3}}) {
+    AddSample(TaskOf(process_), CallChain{pcs.first(depth)});
+    ingest_.AwaitStacks();
+  }
+  EXPECT_THAT(Finish(), ElementsAre(kSavedCalls[0], "! descend grow save", kSavedCalls[0],
+                                    "! descend grow save"));
+}
+
+TEST_P(IngestWithWorkers, AChildKeepsTheMappingsThatItsParentLosesAtExec) {
+  const TaskId child{process_.pid + 1, process_.pid + 1};
+  const StackCopy copy = process_.stacks[1].Memory();
+  const HandOver hand_over{process_.stacks[1].registers, &copy};
+  AddSample(TaskOf(process_), hand_over);
+  ingest_.Add(ForkRecord{Tick(), child, TaskOf(process_)});
+  ingest_.Add(NameRecord{Tick(), TaskOf(process_), "next", true});
+  AddSample(child, hand_over);
+  AddSample(TaskOf(process_), hand_over);
+  EXPECT_THAT(Finish(),
+              ElementsAre(kSavedCalls[1], kSavedCalls[1], testing::StartsWith("! [unknown]")));
+  EXPECT_EQ(profile_.processes.size(), 3);
+}
+
+TEST_P(IngestWithWorkers, NamesADeletedProgramBeforeLettingGoOfIt) {
+  AddHandOver(process_, 0);
+  ingest_.AwaitStacks();
+  std::filesystem::remove(process_.path);
+  Pass(60 * kSecond);
+  EXPECT_TRUE(test::HoldsFile(process_.path));
+  ingest_.Add(ExitRecord{Tick(), TaskOf(process_)});
+  Pass(15 * kSecond);
+  EXPECT_THAT(Finish(), ElementsAre(kSavedCalls[0]));
+  EXPECT_FALSE(test::HoldsFile(process_.path));
+}
+
+TEST_P(IngestWithWorkers, LetsGoOfAProcessWhoseExitWasLost) {
+  AddHandOver(process_, 0);
+  ingest_.AwaitStacks();
+  process_.End();
+  Pass(18 * kSecond);
+  EXPECT_THAT(Finish(), ElementsAre(kSavedCalls[0]));
+  EXPECT_FALSE(test::HoldsFile(process_.path));
+}
+
+class SlowBinary : public test::Replaying {
+ protected:
+  SlowBinary() : Replaying(2, {.bytes_of_process = 64 << 10, .patience = 50 * kMillisecond}) {}
+};
+
+// More processes wait for it than there are workers, and all of them share libc with the other.
+TEST_F(SlowBinary, HoldsUpNoOther) {
+  const SavedProcess other = Start("other");
+  const SavedProcess first = Start("slow");
+  const SavedProcess second(first.path);
+  const SavedProcess third(first.path);
+  for (const SavedProcess* process : {&other, &first, &second, &third}) Announce(*process);
+  std::unique_lock lock = LockProgram(first);
+  const std::array stuck = {KeyOfHandOver(first, 3), KeyOfHandOver(second, 3),
+                            KeyOfHandOver(third, 3)};
+  const StackKey free = KeyOfHandOver(other, 3);
+  while (!free.is_ready()) EXPECT_FALSE(ingest_.TryCompleteSegment(kMillisecond));
+  EXPECT_TRUE(std::ranges::none_of(stuck, &StackKey::is_ready));
+  lock.unlock();
+  ingest_.Finish();
+  for (const StackKey& key : {free, stuck[0], stuck[1], stuck[2]})
+    EXPECT_EQ(test::OwnCallsOf(builder_.profile(), key.id()), kSavedCalls[3]);
+}
+
+TEST_F(SlowBinary, OverloadsItsOwnStacksRatherThanUseUpMemory) {
+  constexpr size_t kSamples = 500;
+  const SavedProcess slow = Start("slow");
+  Announce(slow);
+  std::unique_lock lock = LockProgram(slow);
+  for (size_t sample = 0; sample < kSamples; ++sample) AddHandOver(slow, 0);
+  lock.unlock();
+  ingest_.Finish();
+  const std::vector<std::string> samples = SamplesIn(std::move(builder_).Finish());
+  ASSERT_EQ(samples.size(), kSamples);
+  EXPECT_EQ(samples.front(), kSavedCalls[0]);
+  EXPECT_EQ(samples.back(), "!");
+  EXPECT_THAT(samples, testing::Each(testing::AnyOf(kSavedCalls[0], "!")));
+  EXPECT_EQ(ingest_.stack_counts().broken, std::ranges::count(samples, "!"));
+}
+
+}  // namespace
+}  // namespace cairn
