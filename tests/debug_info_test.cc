@@ -79,16 +79,25 @@ TEST_F(DebugInfo, SplitDwarf) {
   Must({"mkfifo", "program-shapes.dwo"});
   ExpectReport("program-shapes.dwo is missing");
   std::filesystem::rename(Path("package"), Path("program.dwp"));
-  ExpectReport("program.dwp is a DWARF package");
+  ExpectInlinedCall(RecordPlain());
 }
 
-TEST_F(DebugInfo, CompressedSectionsAreReadOrReported) {
-  for (const std::string method : {"zlib", "zlib-gnu"}) {
+TEST_F(DebugInfo, CompressedSections) {
+  for (const std::string method : {"zlib", "zlib-gnu", "zstd"}) {
     Must({"objcopy", "--compress-debug-sections=" + method, Compile({"shapes.c"}, {"-g"})});
     ExpectInlinedCall(RecordPlain());
   }
-  Must({"objcopy", "--compress-debug-sections=zstd", Compile({"shapes.c"}, {"-g"})});
-  if (RecordPlain().Count("folded_in") == 0) ExpectReport("is compressed with zstd");
+  std::string damaged = Read("program");
+  const std::string zstd_magic = "\x28\xb5\x2f\xfd";
+  for (size_t at = 0; (at = damaged.find(zstd_magic, at)) != std::string::npos;) damaged[at] = 0;
+  Write("program", damaged);
+  ExpectReport(".debug_info does not decompress");
+}
+
+TEST_F(DebugInfo, CompressedSymbolTable) {
+  NEEDS_TOOL("eu-elfcompress");
+  Must({"eu-elfcompress", "--force", "--name=.s??tab", Compile({"shapes.c"})});
+  EXPECT_TRUE(AllMatch(RecordPlain().With(";burn"), "main;outer;middle;burn", 40));
 }
 
 TEST_F(DebugInfo, MiniDebugInfo) {

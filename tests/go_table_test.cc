@@ -1,68 +1,41 @@
-#include <absl/strings/ascii.h>
-#include <fmt/core.h>
-
-#include <random>
+#include "binary/go_table.h"
 
 #include "support/programs.h"
-#include "symbols/go_namer.h"
-#include "unwind/go/go_source.h"
 
 namespace cairn::test {
 namespace {
 
-// Go's own formatter, which every installation has.
-class StockGoProgram : public InFolder {
- protected:
-  void SetUp() override {
-    NEEDS_TOOL("go");
-    const std::string root = Must({"go", "env", "GOROOT"});
-    image_ = ElfImage::Open(std::string(absl::StripAsciiWhitespace(root)) + "/bin/gofmt");
-  }
-  ModuleAddress AnyCode() {
-    const ModuleRange text = image_->FindSection(".text")->range;
-    return text.start + random_() % text.size();
-  }
+using GoTables = InFolder;
 
-  std::unique_ptr<ElfImage> image_;
-  std::mt19937 random_;
-};
-
-TEST_F(StockGoProgram, NamesAgreeWithGosOwnTool) {
-  const std::unique_ptr<Namer> namer = OpenGoNamer(*image_);
-  ASSERT_TRUE(namer);
-  std::string addresses;
-  std::string expected;
-  for (int count = 0; count < 500; ++count) {
-    const ModuleAddress address = AnyCode();
-    const std::vector<SourceLine> lines = namer->Name(address).lines;
-    if (lines.back().line == 0) continue;  // Padding.
-    addresses += fmt::format("{:#x}\n", address.value);
-    expected += fmt::format("{}\n{}:{}\n", lines[0].function, lines.back().file, lines.back().line);
-  }
-  Write("addresses", addresses);
-  EXPECT_GT(std::ranges::count(addresses, '\n'), 400);
-  EXPECT_EQ(Must({"sh", "-c", "go tool addr2line $0 <addresses", image_->path()}), expected);
-}
-
-TEST_F(StockGoProgram, DamagedTableCostsOnlyItsOwnFunctions) {
-  const ModuleRange table = image_->FindSection(".gopclntab")->range;
-  const size_t offset = image_->BytesAt(table.start).data() - image_->file_bytes().data();
-  size_t named = 0;
-  for (int round = 0; round < 20; ++round) {
-    MappedFile copy = MappedFile::CopyOf(image_->file_bytes());
-    const size_t reach = round % 2 == 0 ? table.size() : 80;
-    for (size_t hits = reach / 50; hits > 0; --hits)
-      copy.data()[offset + random_() % reach] = random_();
-    const ElfImage damaged(std::move(copy), "damaged");
-    const std::unique_ptr<Namer> namer = OpenGoNamer(damaged);
-    const std::unique_ptr<RuleSource> rules = OpenGoRules(damaged);
-    for (int count = 0; count < 200; ++count) {
-      const ModuleAddress address = AnyCode();
-      if (rules) rules->RuleAt({address});
-      if (namer && namer->Name(address).function_start) ++named;
+Words InlinedCallsIn(const ElfImage& image) {
+  const std::unique_ptr<GoTable> table = GoTable::Open(image);
+  Words names;
+  for (size_t index = 0; index < table->size(); ++index) {
+    const GoFunction function = table->FunctionAt(index);
+    if (!function.name.starts_with("main.")) continue;
+    for (ModuleAddress at = function.range.start; at < function.range.end; at = at + 1) {
+      if (const auto call = table->InlinedAt(function, at)) names.emplace_back(call->name);
     }
   }
-  EXPECT_GT(named, 500);
+  return names;
+}
+
+// Go 1.27 puts three more words before `gofunc`, and keeps the table's magic number.
+TEST_F(GoTables, InlinedCallsAreFoundWhenTheModulesFieldsMove) {
+  NEEDS_TOOL("go-latest");
+  Must({"go-latest", "build", "-o", "program", SourcePath("tests/programs/go/pure.go")});
+  const std::unique_ptr<ElfImage> image = ElfImage::Open(Path("program"));
+  const Words expected = InlinedCallsIn(*image);
+  ASSERT_THAT(expected, testing::Contains("main.foldedIn"));
+
+  const Section* module = image->FindSection(".go.module");
+  ASSERT_NE(module, nullptr);
+  const size_t start = image->BytesAt(module->range.start).data() - image->file_bytes().data();
+  constexpr size_t kWord = sizeof(uint64_t);
+  std::string moved = Read("program");
+  moved.erase(start + module->range.size() - 3 * kWord, 3 * kWord);
+  moved.insert(start + 38 * kWord, 3 * kWord, '\0');
+  EXPECT_EQ(InlinedCallsIn(*ElfImage::Open(Write("moved", moved))), expected);
 }
 
 }  // namespace

@@ -9,12 +9,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "binary/compressed_section.h"
 
 namespace cairn {
 namespace {
 
-// Far above the largest real debug section; a few bytes can claim any size.
-constexpr uint64_t kMaxSectionBytes = uint64_t{8} << 30;
 constexpr size_t kMaxProgramHeaders = 4096;
 
 }  // namespace
@@ -114,6 +113,8 @@ void ElfImage::ReadSections() {
         header.sh_size <= file.size() - header.sh_offset) {
       sections_.back().stored = file.subspan(header.sh_offset, header.sh_size);
     }
+    sections_.back().compressed =
+        (header.sh_flags & SHF_COMPRESSED) != 0 || sections_.back().name.starts_with(".zdebug");
   }
 }
 
@@ -146,16 +147,11 @@ const Section* ElfImage::FindSection(std::string_view name) const {
 }
 
 Bytes ElfImage::Contents(const Section& section) const {
-  Elf_Scn* scn = elf_getscn(elf(), section.index);
-  if (scn == nullptr || section.type == SHT_NOBITS) return {};
-  if (GElf_Chdr header; gelf_getchdr(scn, &header) != nullptr) {
-    if (header.ch_size > kMaxSectionBytes || elf_compress(scn, 0, 0) < 0) return {};
-  } else if (section.name.starts_with(".zdebug")) {
-    elf_compress_gnu(scn, 0, 0);  // Fails harmlessly once the section is decompressed.
-  }
-  const Elf_Data* data = elf_getdata(scn, nullptr);
-  if (data == nullptr || data->d_buf == nullptr) return {};
-  return {static_cast<const uint8_t*>(data->d_buf), data->d_size};
+  if (!section.compressed) return section.stored;
+  const auto [entry, added] = decompressed_.try_emplace(section.index);
+  if (added)
+    entry->second = DecompressSection(elf(), elf_getscn(elf(), section.index), section.stored);
+  return entry->second.bytes();
 }
 
 std::optional<ModuleRange> ElfImage::FindProgramHeader(uint32_t type) const {

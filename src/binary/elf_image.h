@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,7 @@ struct Section {
   uint64_t entry_size = 0;
   bool executable = false;
   Bytes stored;  // As in the file, perhaps compressed. Empty if it is not all there.
+  bool compressed = false;
 };
 
 // An ELF file. It is used by one thread at a time, because libelf reads it lazily.
@@ -48,7 +50,7 @@ class ElfImage : public Image {
   bool ChangedOnDisk() const;
 
   const Section* FindSection(std::string_view name) const;
-  // Decompressed; empty if the section has no bytes in this file.
+  // Decompressed; empty if the section has no bytes in this file, or they do not decompress.
   Bytes Contents(const Section& section) const;
   std::optional<ModuleRange> FindProgramHeader(uint32_t type) const;
   std::optional<uint64_t> FindDynamicEntry(int64_t tag) const;
@@ -68,6 +70,7 @@ class ElfImage : public Image {
   std::unique_ptr<Elf, ElfCloser> elf_;
   std::string build_id_;
   std::vector<Section> sections_;
+  mutable std::map<size_t, MappedFile> decompressed_;  // By the index of the section.
   std::vector<std::pair<uint32_t, ModuleRange>> program_headers_;
   std::optional<ModuleAddress> program_entry_;
   uint32_t fingerprint_ = 0;

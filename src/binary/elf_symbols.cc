@@ -3,6 +3,8 @@
 #include <absl/container/flat_hash_set.h>
 #include <gelf.h>
 
+#include <algorithm>
+
 namespace cairn {
 namespace {
 
@@ -11,9 +13,31 @@ Elf_Data* DataOf(const ElfImage& image, size_t section_index) {
   return section != nullptr ? elf_getdata(section, nullptr) : nullptr;
 }
 
-std::string_view StringAt(const ElfImage& image, size_t table, size_t offset) {
-  const char* text = elf_strptr(image.elf(), table, offset);
-  return text != nullptr ? text : "";
+std::string_view StringsOf(const ElfImage& image, size_t section_index) {
+  const auto section = std::ranges::find(image.sections(), section_index, &Section::index);
+  return section != image.sections().end() ? AsText(image.Contents(*section)) : "";
+}
+
+std::string_view StringAt(std::string_view strings, size_t offset) {
+  const size_t end = strings.find('\0', offset);
+  return end != std::string_view::npos ? strings.substr(offset, end - offset) : "";
+}
+
+// libelf's own reader of symbols cannot read a compressed table.
+template <typename Entry>
+void ForEachEntry(const ElfImage& image, Bytes table, auto visit) {
+  constexpr size_t kAtOnce = 1024;
+  std::vector<Entry> entries;
+  while (table.size() >= sizeof(Entry)) {
+    entries.resize(std::min(table.size() / sizeof(Entry), kAtOnce));
+    const size_t size = entries.size() * sizeof(Entry);
+    std::memcpy(entries.data(), table.data(), size);
+    table = table.subspan(size);
+    Elf_Data data{
+        .d_buf = entries.data(), .d_type = ELF_T_SYM, .d_version = EV_CURRENT, .d_size = size};
+    if (gelf_xlatetom(image.elf(), &data, &data, image.file_bytes()[EI_DATA]) == nullptr) return;
+    std::ranges::for_each(entries, visit);
+  }
 }
 
 }  // namespace
@@ -28,18 +52,22 @@ std::vector<ElfSymbol> ReadCodeSymbols(const ElfImage& image, uint32_t table_typ
   std::vector<ElfSymbol> symbols;
   if (table == nullptr) return symbols;
 
-  Elf_Data* data = DataOf(image, table->index);
+  const std::string_view strings = StringsOf(image, table->link);
   std::string_view source_file;
-  GElf_Sym entry;
-  for (int i = 0; gelf_getsym(data, i, &entry) != nullptr; ++i) {
+  const auto add = [&](const auto& entry) {
     const uint8_t type = GELF_ST_TYPE(entry.st_info);
     const uint8_t binding = GELF_ST_BIND(entry.st_info);
-    if (type == STT_FILE) source_file = StringAt(image, table->link, entry.st_name);
-    if (type == STT_SECTION || !code_sections.contains(entry.st_shndx)) continue;
-    const std::string_view name = StringAt(image, table->link, entry.st_name);
-    if (name.empty()) continue;
+    if (type == STT_FILE) source_file = StringAt(strings, entry.st_name);
+    if (type == STT_SECTION || !code_sections.contains(entry.st_shndx)) return;
+    const std::string_view name = StringAt(strings, entry.st_name);
+    if (name.empty()) return;
     symbols.push_back({name, ModuleAddress(entry.st_value), entry.st_size, type, binding,
                        binding == STB_LOCAL ? source_file : ""});
+  };
+  if (gelf_getclass(image.elf()) == ELFCLASS32) {
+    ForEachEntry<Elf32_Sym>(image, image.Contents(*table), add);
+  } else {
+    ForEachEntry<Elf64_Sym>(image, image.Contents(*table), add);
   }
   return symbols;
 }
@@ -55,6 +83,7 @@ std::vector<Relocation> ReadRelocations(const ElfImage& image) {
     gelf_getshdr(elf_getscn(image.elf(), section.link), &table);
     Elf_Data* entries = DataOf(image, section.index);
     Elf_Data* symbols = DataOf(image, section.link);
+    const std::string_view strings = StringsOf(image, table.sh_link);
     GElf_Rela entry;
     for (int i = 0; gelf_getrela(entries, i, &entry) != nullptr; ++i) {
       Relocation relocation{.slot = ModuleAddress(entry.r_offset),
@@ -63,7 +92,7 @@ std::vector<Relocation> ReadRelocations(const ElfImage& image) {
       if (GELF_R_SYM(entry.r_info) == 0) {
         relocation.target = ModuleAddress(entry.r_addend);
       } else if (gelf_getsym(symbols, GELF_R_SYM(entry.r_info), &symbol) != nullptr) {
-        relocation.symbol = StringAt(image, table.sh_link, symbol.st_name);
+        relocation.symbol = StringAt(strings, symbol.st_name);
         if (symbol.st_shndx != SHN_UNDEF) relocation.target = ModuleAddress(symbol.st_value);
       }
       relocations.push_back(relocation);

@@ -93,6 +93,22 @@ class ModuleData {
   std::optional<ModuleAddress> start_;
 };
 
+// The field `gofunc`, from which the offsets of inlined calls count. Its place changes while the
+// table's magic number does not: it is word 40 in Go 1.20 and word 43 in Go 1.27. But since Go 1.26
+// it is the first of the later fields that points into the table's own section.
+ModuleAddress FindFunctionData(const ElfImage& image, const ModuleData& module, ModuleAddress table,
+                               const Header& header) {
+  constexpr size_t kLastField = 64;
+  const size_t usual = header.magic == kMagicOfGo120 ? 40 : 38;
+  if (const Section* section = image.FindSection(".gopclntab")) {
+    const ModuleRange after_functions{table + header.functions, section->range.end};
+    for (size_t field = usual; field <= kLastField; ++field) {
+      if (after_functions.Contains(module.Field(field))) return module.Field(field);
+    }
+  }
+  return module.Field(usual);
+}
+
 }  // namespace
 
 std::unique_ptr<GoTable> GoTable::Open(const ElfImage& image) {
@@ -115,7 +131,7 @@ GoTable::GoTable(const ElfImage& image, ModuleAddress start) : bytes_(image.Byte
   const ModuleData module(image, start, names_);
   text_ =
       module.Field(kTextField).value != 0 ? module.Field(kTextField) : ModuleAddress(header.text);
-  function_data_ = image.BytesAt(module.Field(has_start_lines_ ? 40 : 38));
+  function_data_ = image.BytesAt(FindFunctionData(image, module, start, header));
 }
 
 ByteReader GoTable::At(uint64_t offset) const {

@@ -1,2 +1,4 @@
 pkg_check_modules(liblzma REQUIRED IMPORTED_TARGET liblzma)
-cairn_stage(symbols USES binary LINKS PkgConfig::libdw PkgConfig::liblzma ZLIB::ZLIB llvm_demangle)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+cairn_stage(symbols USES binary
+            LINKS PkgConfig::libdw PkgConfig::liblzma ZLIB::ZLIB llvm_demangle ${IBERTY_LIBRARY})

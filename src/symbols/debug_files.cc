@@ -52,17 +52,12 @@ std::unique_ptr<ElfImage> FirstInRoot(const std::vector<fs::path>& candidates,
 
 // A user's folder may have any layout, and its files any names.
 std::unique_ptr<ElfImage> SearchFolders(const SearchPaths& paths, Test wanted) {
-  for (const std::string& folder : paths.folders) {
-    std::error_code error;
-    size_t count = 0;
-    for (fs::recursive_directory_iterator entry(
-             folder, fs::directory_options::skip_permission_denied, error);
-         entry != fs::recursive_directory_iterator() && count < kMaxFilesInFolder;
-         entry.increment(error), ++count) {
-      if (auto image = OpenIf(entry->path(), wanted)) return image;
-    }
-  }
-  return nullptr;
+  std::unique_ptr<ElfImage> image;
+  ForEachFileInFolders(paths, [&](const fs::path& path) {
+    image = OpenIf(path, wanted);
+    return image == nullptr;
+  });
+  return image;
 }
 
 std::vector<fs::path> BuildIdPaths(const std::string& build_id, const SearchPaths& paths,
@@ -108,6 +103,20 @@ std::unique_ptr<ElfImage> FollowDebugLink(const ElfImage& image, const SearchPat
 
 FileDescriptor OpenFile(const std::string& path, const SearchPaths& paths) {
   return paths.root ? OpenInRoot(*paths.root, path) : OpenRegularFile(path);
+}
+
+void ForEachFileInFolders(const SearchPaths& paths,
+                          absl::FunctionRef<bool(const fs::path&)> visit) {
+  for (const std::string& folder : paths.folders) {
+    std::error_code error;
+    size_t count = 0;
+    for (fs::recursive_directory_iterator entry(
+             folder, fs::directory_options::skip_permission_denied, error);
+         entry != fs::recursive_directory_iterator() && count < kMaxFilesInFolder;
+         entry.increment(error), ++count) {
+      if (!visit(entry->path())) return;
+    }
+  }
 }
 
 bool HasDwarf(const ElfImage& image) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,6 +23,9 @@ struct SearchPaths {
 
 // Opens a regular file whose path came from a process or a binary.
 FileDescriptor OpenFile(const std::string& path, const SearchPaths& paths);
+// Visits what lies anywhere under the user's folders, until `visit` returns false.
+void ForEachFileInFolders(const SearchPaths& paths,
+                          absl::FunctionRef<bool(const std::filesystem::path&)> visit);
 
 bool HasDwarf(const ElfImage& image);
 

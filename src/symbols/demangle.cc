@@ -1,5 +1,6 @@
 #include "symbols/demangle.h"
 
+#include <absl/strings/ascii.h>
 #include <llvm/Demangle/Demangle.h>
 
 #include <algorithm>
@@ -9,6 +10,9 @@
 #include <memory>
 #include <optional>
 #include <vector>
+
+// From libiberty, whose header clashes with glibc's. LLVM cannot demangle D's function types.
+extern "C" char* dlang_demangle(const char* symbol, int options);
 
 namespace cairn {
 namespace {
@@ -104,31 +108,83 @@ std::optional<std::string> DemangleItanium(const std::string& symbol) {
   return TidyLegacyRust(*std::move(name));
 }
 
+// A suffix marks code that the compiler outlined, such as an OpenMP region or the body of a
+// coroutine. That is a function of its own, so the suffix stays.
+std::optional<std::string> DemangleWithSuffix(const std::string& symbol) {
+  const size_t dot = symbol.find('.');
+  const auto name =
+      dot != std::string::npos ? DemangleItanium(symbol.substr(0, dot)) : std::nullopt;
+  // Rust's symbols have dots inside.
+  return name ? *name + symbol.substr(dot) : DemangleItanium(symbol);
+}
+
+std::optional<std::string> WithoutParameters(std::optional<std::string> name) {
+  const size_t end = name ? name->rfind(')') : std::string::npos;
+  int depth = 0;
+  for (size_t at = end; end != std::string::npos && at > 0; --at) {
+    depth += static_cast<int>((*name)[at] == ')') - static_cast<int>((*name)[at] == '(');
+    // In D, `!(` starts the arguments of a template.
+    if (depth == 0) return (*name)[at - 1] == '!' ? *name : name->substr(0, at);
+  }
+  return name;
+}
+
+// `camlList__map_236`, or `camlList.map_236` from OCaml 5.1, is `List.map`. `$2b` is a plus sign.
+std::optional<std::string> DemangleOcaml(std::string_view symbol) {
+  symbol.remove_prefix(std::string_view("caml").size());
+  const bool has_module =
+      symbol.find('.') != std::string_view::npos || symbol.find("__") != std::string_view::npos;
+  if (!has_module || !absl::ascii_isupper(symbol[0])) return std::nullopt;
+  std::string name;
+  for (size_t at = 0; at < symbol.size(); ++at) {
+    const std::string_view digits = symbol.substr(at + 1, 2);
+    uint8_t code = 0;
+    if (symbol[at] == '$' && digits.size() == 2 &&
+        std::from_chars(digits.begin(), digits.end(), code, 16).ptr == digits.end()) {
+      name += static_cast<char>(code);
+      at += digits.size();
+    } else if (symbol.substr(at).starts_with("__")) {
+      name += '.';
+      ++at;
+    } else {
+      name += symbol[at];
+    }
+  }
+  // The number is all that tells anonymous functions apart.
+  const size_t mark = name.rfind('_');
+  const bool numbered = mark != std::string::npos && IsNumber(name.substr(mark + 1));
+  return numbered && !name.substr(0, mark).ends_with(".fun") ? name.substr(0, mark) : name;
+}
+
 std::optional<std::string> DemangleMsvc(std::string_view symbol) {
   constexpr size_t kMaxBytes = 4096;  // MSVC hashes longer names.
   constexpr auto kBare = static_cast<llvm::MSDemangleFlags>(
       llvm::MSDF_NoAccessSpecifier | llvm::MSDF_NoCallingConvention | llvm::MSDF_NoReturnType |
       llvm::MSDF_NoMemberType | llvm::MSDF_NoVariableType);
   if (symbol.size() > kMaxBytes) return std::nullopt;
-  std::optional<std::string> name = Adopt(llvm::microsoftDemangle(symbol, nullptr, nullptr, kBare));
-  const size_t end = name ? name->rfind(')') : std::string::npos;
-  int depth = 0;
-  for (size_t at = end; end != std::string::npos && at > 0; --at) {
-    depth += static_cast<int>((*name)[at] == ')') - static_cast<int>((*name)[at] == '(');
-    if (depth == 0) return name->substr(0, at);
-  }
-  return name;
+  return WithoutParameters(Adopt(llvm::microsoftDemangle(symbol, nullptr, nullptr, kBare)));
+}
+
+std::string BareSymbol(std::string_view symbol) {
+  return std::string(WithoutCloneSuffix(symbol.substr(0, symbol.find('@', 1))));
 }
 
 }  // namespace
 
+std::optional<std::string> Demangled(std::string_view symbol) {
+  if (symbol.starts_with('?')) return DemangleMsvc(symbol);
+  const std::string bare = BareSymbol(symbol);
+  if (bare.size() > kMaxMangledBytes) return std::nullopt;
+  if (bare.starts_with("_Z")) return DemangleWithSuffix(bare);
+  if (bare.starts_with("_R")) return Adopt(llvm::rustDemangle(bare));
+  if (bare.starts_with("_D")) return WithoutParameters(Adopt(dlang_demangle(bare.c_str(), 0)));
+  if (bare.starts_with("caml")) return DemangleOcaml(bare);
+  return std::nullopt;
+}
+
 std::string FunctionName(std::string_view symbol) {
-  if (symbol.starts_with('?')) return DemangleMsvc(symbol).value_or(std::string(symbol));
-  const std::string bare(WithoutCloneSuffix(symbol.substr(0, symbol.find('@', 1))));
-  if (bare.size() > kMaxMangledBytes) return bare;
-  if (bare.starts_with("_Z")) return DemangleItanium(bare).value_or(bare);
-  if (bare.starts_with("_R")) return Adopt(llvm::rustDemangle(bare)).value_or(bare);
-  return bare;
+  if (std::optional<std::string> name = Demangled(symbol)) return *std::move(name);
+  return symbol.starts_with('?') ? std::string(symbol) : BareSymbol(symbol);
 }
 
 }  // namespace cairn

@@ -5,7 +5,6 @@
 #include "binary/elf_symbols.h"
 #include "binary/plt.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf_namer.h"
 #include "symbols/go_namer.h"
 #include "symbols/mini_debug_info.h"
 
@@ -61,7 +60,8 @@ ElfNamer::ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPat
   symbols_ = SymbolTable(std::move(symbols), code);
   ReadStubs(image);
   go_ = OpenGoNamer(image);
-  dwarf_ = OpenDwarfNamer(debug != nullptr && HasDwarf(*debug) ? *debug : image, paths);
+  dwarf_ =
+      OpenDwarfNamer(debug != nullptr && HasDwarf(*debug) ? *debug : image, image.path(), paths);
 }
 
 void ElfNamer::ReadStubs(const ElfImage& image) {
@@ -84,13 +84,19 @@ AddressNames ElfNamer::Name(ModuleAddress address) {
   }
   if (AddressNames names = go_ ? go_->Name(address) : AddressNames(); names.function_start)
     return names;
-  AddressNames names = dwarf_ ? dwarf_->Name(address) : AddressNames();
-  if (const SymbolTable::Symbol* symbol = symbols_.Find(address)) {
-    SourceLine& outer = names.lines.front();
-    outer.function = FunctionName(symbol->name);
-    if (outer.file.empty()) outer.file = symbol->source_file;
-    names.function_start = symbol->range.start;
+  const SymbolTable::Symbol* symbol = symbols_.Find(address);
+  if (symbol == nullptr) return dwarf_ ? dwarf_->Name(address) : AddressNames();
+  const std::string function = FunctionName(symbol->name);
+  AddressNames names;
+  if (dwarf_ && symbol->is_shared) {
+    names = dwarf_->NameShared(address, function);
+  } else {
+    if (dwarf_) names = dwarf_->Name(address);
+    names.lines.front().function = function;
   }
+  SourceLine& outer = names.lines.front();
+  if (outer.file.empty() && outer.function == function) outer.file = symbol->source_file;
+  names.function_start = symbol->range.start;
   return names;
 }
 

@@ -5,6 +5,7 @@
 
 #include "binary/elf_image.h"
 #include "symbols/debug_files.h"
+#include "symbols/dwarf/dwarf_namer.h"
 #include "symbols/namer.h"
 #include "symbols/symbol_table.h"
 
@@ -27,7 +28,7 @@ class ElfNamer : public Namer {
   SymbolTable stubs_;
   std::deque<std::string> stub_names_;
   std::unique_ptr<Namer> go_;
-  std::unique_ptr<Namer> dwarf_;
+  std::unique_ptr<DwarfNamer> dwarf_;
 };
 
 }  // namespace cairn

@@ -11,6 +11,10 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols, const std::vector<ModuleRa
     return std::tuple(a.range.empty(), a.rank, a.name.size(), a.name) <
            std::tuple(b.range.empty(), b.rank, b.name.size(), b.name);
   });
+  for (size_t i = 1; i < symbols.size(); ++i) {
+    const ModuleRange next = symbols[i].range;
+    symbols[i - 1].is_shared = !next.empty() && next.start == symbols[i - 1].range.start;
+  }
   const auto start_of = [](const Symbol& symbol) { return symbol.range.start; };
   symbols.erase(std::ranges::unique(symbols, {}, start_of).begin(), symbols.end());
 

@@ -14,7 +14,8 @@ class SymbolTable {
     ModuleRange range;
     std::string_view name;
     std::string_view source_file;
-    int rank = 0;  // Among symbols with one start, the lowest is used.
+    int rank = 0;            // Among symbols with one start, the lowest is used.
+    bool is_shared = false;  // The table sets it if another symbol with a size starts here too.
   };
 
   SymbolTable() = default;

@@ -2,8 +2,7 @@
 
 #include "binary/pe_symbols.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf_namer.h"
-#include "symbols/windows/pe_dwarf.h"
+#include "symbols/dwarf/dwarf_namer.h"
 
 namespace cairn {
 namespace {
@@ -27,8 +26,7 @@ PeNamer::PeNamer(const PeImage* image, std::unique_ptr<PdbNamer> pdb, FunctionSt
   if (image == nullptr) return;
   base_ = image->preferred_base();
   debug_image_ = FindPeDebugImage(*image, paths);
-  dwarf_image_ = DwarfAsElf(debug_image_ ? *debug_image_ : *image);
-  if (dwarf_image_) dwarf_ = OpenDwarfNamer(*dwarf_image_, paths);
+  dwarf_ = OpenDwarfNamer(debug_image_ ? *debug_image_ : *image);
   ReadSymbols(*image);
 }
 

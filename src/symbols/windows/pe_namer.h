@@ -28,7 +28,6 @@ class PeNamer : public Namer {
   FunctionStart start_of_;
   uint64_t base_ = 0;
   std::unique_ptr<PeImage> debug_image_;
-  std::unique_ptr<ElfImage> dwarf_image_;
   std::unique_ptr<Namer> dwarf_;
   absl::btree_map<ModuleAddress, std::string_view> coff_;
   absl::btree_map<ModuleAddress, std::string_view> exports_;

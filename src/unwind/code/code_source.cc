@@ -22,6 +22,14 @@ std::vector<ModuleAddress> Within(const absl::btree_set<ModuleAddress>& set, Mod
   return {set.lower_bound(range.start), set.lower_bound(range.end)};
 }
 
+// Some linkers fill the space before a function with zeros. On x86-64, the last of them would pass
+// for the start of an instruction, and hide the function's own first one.
+bool EndsZeroPadding(const Image& image, ModuleAddress address) {
+  constexpr uint64_t kLeastFunctionAlignment = 4;
+  const Bytes code = image.CodeAt(address);
+  return (address.value + 1) % kLeastFunctionAlignment == 0 && !code.empty() && code[0] == 0;
+}
+
 const Rule* Commonest(const std::vector<const Rule*>& rules) {
   absl::flat_hash_map<const Rule*, size_t> counts;
   const Rule* best = nullptr;
@@ -64,7 +72,8 @@ void CodeSource::Sweep(ModuleRange gap, bool starts_at_instruction,
   auto entry = code_.entries().upper_bound(at);
   ModuleAddress next_entry = entry != code_.entries().end() ? *entry : gap.end;
   for (bool can_start = starts_at_instruction; at < gap.end;) {
-    const std::optional<Instruction> instruction = code_.Decode(at);
+    const std::optional<Instruction> instruction =
+        can_start && EndsZeroPadding(code_.image(), at) ? std::nullopt : code_.Decode(at);
     if (instruction && gap.Contains(at) && !instruction->is_padding) {
       if (can_start) seeds.push_back(at);
       code_.NoteTargetsOf(*instruction);
@@ -228,12 +237,14 @@ void CodeSource::Keep(const Trace& trace, ModuleAddress seed, bool surely_code) 
   std::vector<ModuleRange> instructions;
   std::vector<const Rule*> at_calls;
   std::vector<const Rule*> at_dispatch;
+  bool has_computed_jump = false;
   const Formula& entry_cfa = code_.architecture().entry_rule.cfa;
   trace.ForEachStep([&](const Trace::Step& step) {
     const Instruction& instruction = step.instruction;
     const std::optional<Rule> rule = RuleFor(trace.frame(), step.state);
     rows_.Set(instruction.range, rule);
     instructions.push_back(instruction.range);
+    has_computed_jump |= instruction.flow == Flow::kIndirectJump;
     if (!rule) return;
     if (observer_) observer_(step, trace.frame());
     if (instruction.IsCall()) at_calls.push_back(rows_.RuleAt(instruction.range.start));
@@ -252,16 +263,30 @@ void CodeSource::Keep(const Trace& trace, ModuleAddress seed, bool surely_code) 
         functions_.try_emplace(seed, Function{seed, surely_code && trace.StartsAtEntry()}).first;
   }
   Function& function = owner->second;
+  std::ranges::sort(instructions, {}, &ModuleRange::start);
+  if (owner->first != seed && !function.has_computed_jump && !code_.IsJumpedTo(seed) &&
+      !code_.architecture().CallBefore(code_.image(), seed)) {
+    NoteStrayCode(instructions);
+  } else {
+    function.has_computed_jump |= has_computed_jump;
+  }
   if (function.at_calls == nullptr) function.at_calls = Commonest(at_calls);
   if (function.at_dispatch == nullptr) function.at_dispatch = Commonest(at_dispatch);
   // It ends before the next function, and before a part that the linker put elsewhere.
   constexpr uint64_t kLargestHole = 16 << 10;
   const auto next_entry = code_.entries().upper_bound(seed);
-  std::ranges::sort(instructions, {}, &ModuleRange::start);
   for (const ModuleRange instruction : instructions) {
     if (next_entry != code_.entries().end() && instruction.start >= *next_entry) break;
     if (instruction.start > function.end + kLargestHole) break;
     function.end = std::max(function.end, instruction.end);
+  }
+}
+
+void CodeSource::NoteStrayCode(const std::vector<ModuleRange>& instructions) {
+  for (auto run = instructions.begin(); run != instructions.end();) {
+    ModuleRange range = *run;
+    while (++run != instructions.end() && run->start <= range.end) range.end = run->end;
+    strays_.try_emplace(range.start, Stray{range.end, instructions.front().start});
   }
 }
 
@@ -291,6 +316,10 @@ std::optional<ModuleRange> CodeSource::FunctionAt(ModuleAddress address) {
   if (!rows_.Covers(address) && !generated_) AnalyseAround(address, kChunkBytes, 0);
   std::optional<ModuleRange> found;
   ForEachFunction({address, address + 1}, [&](ModuleRange function) { found = function; });
+  if (auto run = strays_.upper_bound(address); found && run != strays_.begin()) {
+    const Stray& stray = (--run)->second;
+    if (address < stray.end && stray.start > found->start) found = {stray.start, stray.end};
+  }
   return rows_.Covers(address) ? found : std::nullopt;
 }
 

@@ -20,6 +20,7 @@ class CodeSource : public RuleSource {
     // The rule at most of its calls and at its computed jumps, for blocks that only they lead to.
     const Rule* at_calls = nullptr;
     const Rule* at_dispatch = nullptr;
+    bool has_computed_jump = false;
   };
   using Observer = std::function<void(const Trace::Step&, const CallerFrame&)>;
 
@@ -41,6 +42,13 @@ class CodeSource : public RuleSource {
   uint32_t revision() const { return revision_; }
 
  private:
+  // A run of code that was counted to the function before it, though nothing there can lead to it.
+  // It is probably a function whose entry was not recognised, so it must not take that one's name.
+  struct Stray {
+    ModuleAddress end;
+    ModuleAddress start;  // Of the first run that was traced with it.
+  };
+
   std::vector<ModuleRange> GapsIn(ModuleRange range);
   void Sweep(ModuleRange gap, bool starts_at_instruction, std::vector<ModuleAddress>& seeds);
   void Analyse(ModuleRange range);
@@ -54,12 +62,15 @@ class CodeSource : public RuleSource {
   void TraceByHabits(ModuleAddress seed);
   const Function* FunctionEndingAt(ModuleAddress address) const;
   void Keep(const Trace& trace, ModuleAddress seed, bool surely_code);
+  // The instructions are in order.
+  void NoteStrayCode(const std::vector<ModuleRange>& instructions);
 
   ModuleCode& code_;
   RuleTables& tables_;
   bool generated_;
   DerivedRows rows_;
   absl::btree_map<ModuleAddress, Function> functions_;
+  absl::btree_map<ModuleAddress, Stray> strays_;
   absl::flat_hash_set<uint64_t> swept_chunks_;
   absl::btree_set<ModuleAddress> open_seeds_;
   int64_t work_left_ = 0;

@@ -1,0 +1,116 @@
+// What each compiler writes by default must give whole stacks with the source's names.
+#include "support/recording.h"
+
+namespace cairn::test {
+namespace {
+
+class Toolchains : public Recording {
+ protected:
+  void SetUp() override { NEEDS_PERF_EVENTS(); }
+
+  // Copies the source, since some compilers write beside it.
+  Stacks BuildAndRecord(const Words& command, const std::string& source,
+                        const Words& arguments = {}) {
+    const std::string name = source.substr(source.rfind('/') + 1);
+    Must(
+        {"cp", SourcePath("tests/programs/" + source), SourcePath("tests/programs/common.h"), "."});
+    Must(command + Words{name});
+    Record(Words{"./program"} + arguments);
+    return Folded().Physical();
+  }
+};
+
+TEST_F(Toolchains, GccAndClang) {
+  for (const std::string compiler : {"gcc", "clang-19"}) {
+    const Stacks stacks = BuildAndRecord({compiler, "-o", "program"}, "shapes.c", {"plain", "80"});
+    EXPECT_TRUE(AllMatch(stacks.With("burn"), "^_start;.*main;outer;middle;burn", 40)) << compiler;
+  }
+}
+
+TEST_F(Toolchains, Go) {
+  NEEDS_TOOL("go");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  for (const std::string go : {"go", "go-latest"}) {
+    if (!HasTool(go)) continue;
+    const Stacks stacks = BuildAndRecord({go, "build", "-o", "program"}, "go/pure.go");
+    EXPECT_GT(stacks.Count("^runtime.goexit;.*main.until;main.compute;main.burn"), 50) << go;
+    EXPECT_THAT(Json({"info"})["nameless_modules"], testing::IsEmpty()) << go;
+  }
+}
+
+TEST_F(Toolchains, Rust) {
+  NEEDS_TOOL("rustc");
+  const Stacks stacks = BuildAndRecord({"rustc", "-o", "program"}, "threads.rs");
+  EXPECT_TRUE(AllMatch(stacks.With("threads::burn"), "^(_start|clone3?);", 40));
+}
+
+TEST_F(Toolchains, D) {
+  NEEDS_TOOL("gdc");
+  const Stacks stacks = BuildAndRecord({"gdc", "-o", "program"}, "languages/chain.d");
+  EXPECT_TRUE(AllMatch(stacks.With("burn"),
+                       R"(^_start;.*D main;chain.outer!\(int\).outer;chain.burn)", 40));
+}
+
+TEST_F(Toolchains, Fortran) {
+  NEEDS_TOOL("gfortran");
+  const Stacks stacks = BuildAndRecord({"gfortran", "-o", "program"}, "languages/chain.f90");
+  EXPECT_TRUE(
+      AllMatch(stacks.With("burn"), "^_start;.*MAIN__;__work_MOD_outer;__work_MOD_burn", 40));
+}
+
+TEST_F(Toolchains, Ocaml) {
+  NEEDS_TOOL("ocamlopt");
+  const Stacks stacks = BuildAndRecord({"ocamlopt", "-o", "program"}, "languages/chain.ml");
+  EXPECT_TRUE(AllMatch(stacks.With("burn$"), "^_start;.*Chain.entry;Chain.outer;Chain.burn", 40));
+}
+
+// Free Pascal strips by default, writes no .eh_frame, and pads its functions with zeros.
+TEST_F(Toolchains, PascalHasOneNameForEachProcedure) {
+  NEEDS_TOOL("fpc");
+  for (const std::string level : {"-O-", "-O2"}) {
+    BuildAndRecord({"fpc", level, "-Xs-", "-oprogram"}, "languages/chain.pas");
+    std::string expected;
+    for (const std::string name : {"main", ".*_OUTER", ".*_BURN"}) {
+      expected += R"(;program\+0x)" +
+                  Must({"sh", "-c", "nm program | sed -n 's/^0*\\(.*\\) T " + name + "$/\\1/p'"});
+      expected.pop_back();
+    }
+    Must({"strip", "program"});
+    Record({"./program"});
+    const Stacks stacks = Folded().Physical();
+    EXPECT_GT(stacks.Count("^_start;.*" + expected + "$"), stacks.Count() * 9 / 10)
+        << expected << stacks.Heaviest();
+  }
+}
+
+TEST_F(Toolchains, AnOpenMpRegionIsNotItsFunction) {
+  const Stacks stacks = BuildAndRecord({"g++", "-fopenmp", "-o", "program"}, "regions.cpp");
+  EXPECT_TRUE(AllMatch(stacks.With("GOMP_parallel;grid"),
+                       R"(main;grid::relax;GOMP_parallel;grid::relax\._omp_fn\.0)", 40));
+}
+
+TEST_F(Toolchains, FoldedFunctionsAreNeverMixed) {
+  const Words flags = {"-g", "-ffunction-sections", "-fno-ipa-icf"};
+  Compile({"folded.c"}, flags + Words{"-c"}, "both.o");
+  Compile({"folded.c"}, flags + Words{"-c", "-DHALF=1"}, "1.o");
+  Compile({"folded.c"}, flags + Words{"-c", "-DHALF=2"}, "2.o");
+  for (const std::string linker : {"gold", "lld", "mold"}) {
+    for (const Words& objects : {Words{"both.o"}, Words{"1.o", "2.o"}, Words{"2.o", "1.o"}}) {
+      SCOPED_TRACE(linker + " " + objects.front());
+      Must(Words{"gcc", "-fuse-ld=" + linker, "-Wl,--icf=all", "-o", "program"} + objects);
+      Record({"./program"});
+      const Stacks stacks = Folded().With("pack_loop");
+      const uint64_t packs = stacks.Count(";pack;pack_loop");
+      const uint64_t unpacks = stacks.Count(";unpack;unpack_loop");
+      EXPECT_GT(stacks.Count(), 40);
+      EXPECT_EQ(packs + unpacks, stacks.Count()) << stacks.Heaviest();
+      // Only lld is sure to fold these across units.
+      if (objects.size() == 1 || linker == "lld") {
+        EXPECT_EQ(std::min(packs, unpacks), 0);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cairn::test
