@@ -53,9 +53,7 @@ StackHealth Health(const Profile& profile, const std::vector<uint64_t>& counts) 
   StackHealth health;
   const std::vector<StackEnd> ends = profile.StackEnds();
   for (StackId id = 0; id < counts.size(); ++id) {
-    if (counts[id] == 0 || ends[id] == StackEnd::kNotWalked ||
-        (id < kFirstStack && !IsBroken(ends[id])))
-      continue;
+    if (counts[id] == 0 || !CountsAsStack(id, ends[id])) continue;
     health.stacks += counts[id];
     if (!IsBroken(ends[id])) continue;
     health.broken += counts[id];

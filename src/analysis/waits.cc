@@ -82,7 +82,7 @@ class Summarizer {
   size_t blocked_ = Need(waits::kWaitField, FieldType::kDuration);
   size_t ready_ = Need(waits::kReadyField, FieldType::kDuration);
   size_t states_ = Need(waits::kStateField, FieldType::kText);
-  size_t open_ = Need(waits::kOpenField, FieldType::kNumber);
+  size_t open_ = Need(kOpenField, FieldType::kNumber);
   size_t waker_kinds_ = Need(waits::kWakerKindField, FieldType::kText);
   size_t waker_threads_ = Need(waits::kWakerField, FieldType::kThread);
   size_t waker_stacks_ = Need(waits::kWakerStackField, FieldType::kStack);

@@ -12,12 +12,18 @@ inline constexpr Nanoseconds kMillisecond = 1000 * kMicrosecond;
 inline constexpr Nanoseconds kSecond = 1000 * kMillisecond;
 inline constexpr Nanoseconds kEndOfTime = UINT64_MAX;
 
-// Every live record carries CLOCK_MONOTONIC.
-inline Nanoseconds Now(clockid_t clock = CLOCK_MONOTONIC) {
+// How far this process's CLOCK_MONOTONIC is ahead of the kernel's, as in a restored container. It
+// wraps around if the clock is behind.
+Nanoseconds TimeNamespaceOffset();
+
+inline Nanoseconds Now(clockid_t clock) {
   timespec now{};
   clock_gettime(clock, &now);
   return now.tv_sec * kSecond + now.tv_nsec;
 }
+
+// The time that live records carry: the kernel's own CLOCK_MONOTONIC.
+inline Nanoseconds Now() { return Now(CLOCK_MONOTONIC) - TimeNamespaceOffset(); }
 
 constexpr double InUnits(Nanoseconds time, Nanoseconds unit) {
   return static_cast<double>(time) / static_cast<double>(unit);

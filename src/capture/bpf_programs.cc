@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "capture/bpf/heap_protocol.h"
 #include "capture/bpf_details.h"
+#include "capture/preempt_count.h"
 #include "capture/running_tasks.h"
 // The skeleton needs the types of protocol.h.
 #include "cairn.skel.h"
@@ -135,8 +136,7 @@ void BpfPrograms::Configure(const Probe& probe, uint16_t index, bool with_idle_t
   if (probe.hook == Hook::kSwitchIn) hooks.switch_in = number;
   if (probe.hook == Hook::kWake) {
     hooks.wake = number;
-    skeleton_->rodata->settings.interrupt_code = probe.interrupt_code.start.value;
-    skeleton_->rodata->settings.interrupt_code_bytes = probe.interrupt_code.size();
+    if (probe.kernel_stack) skeleton_->rodata->settings.preempt_count = DescribePreemptCount();
   }
   for (const uint16_t call : probe.system_calls) {
     (probe.hook == Hook::kCallEntry ? hooks.call_entries : hooks.call_exits)[call] = number;
@@ -188,6 +188,10 @@ void BpfPrograms::Attach(const Probe& probe, size_t index) {
         bpf_link_create(bpf_program__fd(program), event.get(), BPF_PERF_EVENT, &link_options));
     if (!link) FailWithErrno("cannot attach to {}", probe.name);
     descriptors_.push_back(std::move(link));
+    if (!is_counter) continue;
+    for (PerfRing& ring : PerfRing::MapAll({event.get()}, getpagesize(), getpagesize())) {
+      counter_rings_.push_back(std::move(ring));
+    }
   }
 }
 
@@ -199,6 +203,36 @@ void BpfPrograms::AcknowledgeWakes() {
 
 uint64_t BpfPrograms::LostOf(size_t probe) const {
   return std::atomic_ref(skeleton_->bss->lost[probe]).load();
+}
+
+uint64_t BpfPrograms::TakeThrottles() {
+  uint64_t count = 0;
+  for (PerfRing& ring : counter_rings_) {
+    ring.Drain([&](Bytes record) {
+      count += IsThrottle(record) ? 1 : 0;
+      return true;
+    });
+  }
+  return count;
+}
+
+uint64_t BpfPrograms::CountSkipped() const {
+  uint64_t count = 0;
+  for (bpf_program* program = nullptr;
+       (program = bpf_object__next_program(skeleton_->obj, program)) != nullptr;) {
+    // These two only keep the tables fresh, and record nothing.
+    const auto& programs = skeleton_->progs;
+    if (program == programs.on_system_call_exit || program == programs.on_user_fault) continue;
+    bpf_prog_info info{};
+    uint32_t size = sizeof info;
+    if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+      count += info.recursion_misses;
+  }
+  return count;
+}
+
+uint64_t BpfPrograms::CountUnfollowed() const {
+  return std::atomic_ref(skeleton_->bss->unfollowed).load();
 }
 
 void BpfPrograms::SetLabelUse(uint32_t generation, bool has_labels) {

@@ -31,6 +31,10 @@ class BpfPrograms {
   int hand_over_descriptor() const { return hand_over_wakes_.get(); }
   void AcknowledgeWakes();
   uint64_t LostOf(size_t probe) const;
+  // These are described in profile/losses.h. The first counts from its last call.
+  uint64_t TakeThrottles();
+  uint64_t CountSkipped() const;
+  uint64_t CountUnfollowed() const;
 
   void SetLabelUse(uint32_t generation, bool has_labels);
   void SetEnabled(bool enabled);
@@ -54,6 +58,7 @@ class BpfPrograms {
   FileDescriptor cpu_wakes_;
   FileDescriptor hand_over_wakes_;
   std::vector<BpfRing> rings_;
+  std::vector<PerfRing> counter_rings_;  // They get no samples, but tell of throttling.
 };
 
 }  // namespace cairn

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 
 #include "capture/perf_source.h"
@@ -71,9 +72,14 @@ class CopyCapture : public PerfSource {
 
   void Finish(Nanoseconds end) override { CountLosses(end); }
 
+  void EndBatch(Nanoseconds /*time*/) override {
+    ingest_.AddLoss(losses::kThrottles, throttles_.exchange(0));
+  }
+
   void Drain(RecordQueue& queue) override {
     for (PerfRing& ring : rings_) {
       queue.DrainRing(ring, kAllQueuedSampleBytes / rings_.size(), [&](Bytes record) {
+        if (IsThrottle(record)) ++throttles_;
         if (const Stream* stream = StreamOf(record)) Queue(record, *stream, queue);
       });
     }
@@ -183,6 +189,7 @@ class CopyCapture : public PerfSource {
   Ingest& ingest_;
   uint32_t recorder_ = getpid();
   absl::flat_hash_map<uint64_t, Stream> streams_;
+  std::atomic<uint64_t> throttles_ = 0;
   PerfSample drained_;
   PerfSample sample_;  // For the replay thread.
 };

@@ -42,8 +42,18 @@ class KernelCapture : public RecordSource {
   std::vector<int> PatientDescriptors() const override {
     return {programs_.hand_over_descriptor()};
   }
-  void Start() override { programs_.SetEnabled(true); }
-  void Stop() override { programs_.SetEnabled(false); }
+  void Start() override {
+    skipped_ = programs_.CountSkipped();
+    programs_.SetEnabled(true);
+  }
+  void Stop() override {
+    programs_.SetEnabled(false);
+    skipped_ = programs_.CountSkipped() - skipped_;
+  }
+  void Finish(Nanoseconds /*end*/) override {
+    ingest_.AddLoss(losses::kSkippedProbes, skipped_);
+    ingest_.AddLoss(losses::kUnfollowed, programs_.CountUnfollowed());
+  }
 
   void Drain(RecordQueue& queue) override {
     const auto push = [&](Bytes bytes) { Queue(bytes, queue); };
@@ -58,6 +68,7 @@ class KernelCapture : public RecordSource {
       const uint64_t before = std::exchange(lost_[probe], programs_.LostOf(probe));
       if (lost_[probe] > before) probes_[probe].CountLoss(ingest_, time, lost_[probe] - before);
     }
+    ingest_.AddLoss(losses::kThrottles, programs_.TakeThrottles());
     ingest_.builder().SetFact(facts::kFinishedInKernel, std::to_string(finished_));
     ingest_.builder().SetFact(facts::kHandedOver, std::to_string(handed_over_));
   }
@@ -152,6 +163,7 @@ class KernelCapture : public RecordSource {
   absl::flat_hash_map<uint16_t, Pieces> pieces_;  // For the draining thread.
   RawEvent delivered_;  // It is large, and clearing a new one for each record would be slow.
   std::vector<uint64_t> lost_;
+  uint64_t skipped_ = 0;
   uint64_t finished_ = 0;
   uint64_t handed_over_ = 0;
 };

@@ -87,6 +87,10 @@ void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attribute
   Fail("cannot record {}: {}", name, ErrnoText(error_number));
 }
 
+bool IsThrottle(Bytes record) {
+  return ByteReader(record, "a perf record").Read<perf_event_header>().type == PERF_RECORD_THROTTLE;
+}
+
 std::vector<PerfRing> PerfRing::MapAll(const std::vector<int>& events, size_t bytes,
                                        size_t least_bytes) {
   for (; bytes >= least_bytes; bytes /= 2) {

@@ -22,6 +22,9 @@ FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu);
 [[noreturn]] void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes,
                                       bool everywhere);
 
+// Whether the record says that the kernel has stopped an event for a while, as it fired too often.
+bool IsThrottle(Bytes record);
+
 // The ring buffer of a perf event.
 class PerfRing {
  public:

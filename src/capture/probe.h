@@ -5,8 +5,8 @@
 #include <functional>
 #include <string>
 
-#include "base/address.h"
 #include "ingest/ingest.h"
+#include "profile/losses.h"
 
 namespace cairn {
 
@@ -40,6 +40,8 @@ struct Probe {
   bool user_stack = true;
   bool kernel_stack = true;
   std::vector<KindId> kinds;  // Its losses count against these.
+  // Or, if it only completes the events of another probe, as this.
+  const losses::Kind* loss = nullptr;
   std::function<void(const RawEvent&)> handle;
 
   bool any_task = false;  // It fires outside the recorded processes, and is wanted there too.
@@ -52,7 +54,6 @@ struct Probe {
   Hook hook = Hook::kPerfEvent;
   std::vector<uint16_t> system_calls;
   uint8_t path_argument = 0;
-  Range<ModuleAddress> interrupt_code;
   // A kHeapCall is attached by its maker, who is given the program and the probe's index.
   std::function<void(int program, uint16_t index)> on_loaded;
   bool attaches_in_bulk = false;  // As uprobe_multi links, which take a program of their own type.
@@ -73,6 +74,7 @@ struct Probe {
   }
   void CountLoss(Ingest& ingest, Nanoseconds time, uint64_t count) const {
     for (const KindId kind : kinds) ingest.AddLoss(kind, time, count);
+    if (kinds.empty() && loss != nullptr) ingest.AddLoss(*loss, count);
   }
 };
 

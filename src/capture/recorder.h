@@ -18,6 +18,8 @@ struct RecordTotals {
   uint64_t stacks = 0;
   uint64_t broken = 0;
   uint64_t lost = 0;
+  std::string lost_parts;  // Those of the lost that are no whole events.
+  std::optional<Nanoseconds> unsampled_cpu;
   uint64_t file_bytes = 0;
 };
 

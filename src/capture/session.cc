@@ -155,11 +155,16 @@ void Session::NoteDuration(Nanoseconds until) {
 }
 
 RecordTotals Session::CountTotals() {
+  const WrittenTotals& written = segments_.totals();
+  const Profile& profile = builder_.profile();
+  const std::optional<Nanoseconds> sampled = written.sampled_cpu();
   return {.duration = duration_,
-          .events = segments_.totals().events,
-          .stacks = ingest_.stack_counts().walked,
-          .broken = ingest_.stack_counts().broken,
-          .lost = segments_.totals().lost,
+          .events = written.events(),
+          .stacks = written.stacks(),
+          .broken = written.broken(),
+          .lost = written.lost() + losses::Total(profile),
+          .lost_parts = losses::Describe(profile),
+          .unsampled_cpu = sampled ? losses::NoticeablyUnsampled(profile, *sampled) : std::nullopt,
           .file_bytes = output_.size()};
 }
 

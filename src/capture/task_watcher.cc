@@ -5,7 +5,6 @@
 #include "capture/perf_source.h"
 #include "capture/running_tasks.h"
 #include "ingest/perf_records.h"
-#include "profile/facts.h"
 
 namespace cairn {
 namespace {
@@ -65,8 +64,7 @@ class TaskWatcher : public PerfSource {
     Follow(record);
     if (reader_.ForwardTaskRecord(record, ingest_)) return;
     if (const std::optional<PerfLoss> loss = ReadPerfLoss(record)) {
-      lost_ += loss->count;
-      ingest_.builder().SetFact(facts::kLostMappingEvents, std::to_string(lost_));
+      ingest_.AddLoss(losses::kMappingEvents, loss->count);
     }
   }
 
@@ -113,7 +111,6 @@ class TaskWatcher : public PerfSource {
   FollowedTasks& followed_;
   Ingest& ingest_;
   PerfRecordReader reader_;
-  uint64_t lost_ = 0;
 };
 
 }  // namespace

@@ -36,14 +36,18 @@ class DoctorCommand : public ReadingCommand {
   bool TakesTransforms() const override { return false; }
 
   void Present(const Profile& profile, Output& out) override {
-    const View view = Select(profile);
-    const DoctorReport report = Diagnose(view, {{symbol_folders_}, all_});
-    if (json_) return out.Print(ReportToJson(view, report));
+    const std::vector<View> views = ChooseViews(profile);
+    const DoctorReport report = Diagnose(views, {{symbol_folders_}, all_});
+    if (json_) return out.Print(ReportToJson(views.front(), report));
     out.Prose(fmt::format("{}: {} whole, {} repaired, {} broken ({})",
                           Counted(report.stacks, "stack"), WithCommas(report.whole()),
                           WithCommas(report.repaired), WithCommas(report.broken),
                           Share(report.broken, report.stacks)));
     if (report.stacks == 0) return;
+    if (report.repaired > 0) {
+      out.Prose(fmt::format("With the repaired, {} are whole.",
+                            WholeShare(report.stacks - report.broken, report.stacks)));
+    }
     if (report.from_stacks_alone)
       out.Prose("Another tool made this profile; it is judged by its stacks.");
     out.Line();
@@ -56,6 +60,17 @@ class DoctorCommand : public ReadingCommand {
       out.Line();
       out.Prose(fmt::format("Left out: {}; --all lists them.", Counted(hidden, "smaller finding")));
     }
+  }
+
+  // Unless events or a weight are chosen, all stacks count, as they do in `info` and `record`.
+  std::vector<View> ChooseViews(const Profile& profile) {
+    const View chosen = Select(profile);
+    if (!selection_.event.empty() || !selection_.weight.empty()) return {chosen};
+    std::vector<View> views = {chosen};
+    for (const EventSet& events : profile.events) {
+      if (&events != &chosen.events()) views.push_back(chosen.Counting(events));
+    }
+    return views;
   }
 
   int64_t Limit() const {

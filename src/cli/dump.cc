@@ -45,7 +45,8 @@ class EventPrinter {
     for (size_t i = 0; i < block.values.size(); ++i) {
       const auto& [name, type] = kind.fields[i];
       const int64_t value = block.values[i][row];
-      fields.Set(name, IsAmount(type) ? Json(value) : Json(FieldText(profile_, type, value)));
+      const Json amount = value == kNoNumber ? Json() : Json(value);
+      fields.Set(name, IsAmount(type) ? amount : Json(FieldText(profile_, type, value)));
     }
     Json frames = Json::Array();
     for (StackId id = block.stacks[row]; id >= kFirstStack; id = profile_.stacks[id].caller) {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/reading_command.h"
 #include "profile/facts.h"
+#include "profile/losses.h"
 
 namespace cairn {
 namespace {
@@ -19,14 +20,15 @@ constexpr size_t kListedModules = 5;
 
 double Milliseconds(Nanoseconds time) { return InUnits(time, kMillisecond); }
 
-// CPU time that the kernel charged to the command, and that no sample stands for.
-std::optional<Nanoseconds> UnsampledCpu(const Profile& profile) {
-  const std::optional<uint64_t> charged = facts::Number(profile, facts::kCommandCpu);
+// Absent unless the samples can be held against what the kernel charged to the command.
+std::optional<Nanoseconds> SampledCpu(const Profile& profile) {
   const EventSet* samples = profile.FindEvents(kProfileEvent);
-  if (!charged || samples == nullptr || !CpuFieldOf(samples->kind)) return std::nullopt;
-  const Nanoseconds sampled =
-      TotalWeight(View(profile, {.event = samples->kind.name, .weight = std::string(kCpuField)}));
-  return *charged - std::min(*charged, sampled);
+  if (!profile.facts.contains(facts::kCommandCpu) || samples == nullptr ||
+      !CpuFieldOf(samples->kind)) {
+    return std::nullopt;
+  }
+  return TotalWeight(
+      View(profile, {.event = samples->kind.name, .weight = std::string(kCpuField)}));
 }
 
 // Their functions have names, but some of their debug info could not be read.
@@ -111,11 +113,12 @@ Json ToJson(const Profile& profile, const Overview& overview) {
   for (const std::string_view key : {facts::kCommand, facts::kCapture}) {
     if (profile.facts.contains(key)) document.Set(key, facts::Text(profile, key));
   }
-  if (const auto lost = facts::Number(profile, facts::kLostMappingEvents)) {
-    document.Set(facts::kLostMappingEvents, *lost);
+  for (const losses::Kind& kind : losses::kAll) {
+    if (const auto count = facts::Number(profile, kind.key)) document.Set(kind.key, *count);
   }
-  if (const auto unsampled = UnsampledCpu(profile)) {
-    document.Set("unsampled_cpu_ms", Milliseconds(*unsampled));
+  if (const std::optional<Nanoseconds> sampled = SampledCpu(profile)) {
+    const Nanoseconds charged = facts::Number(profile, facts::kCommandCpu).value_or(0);
+    document.Set("unsampled_cpu_ms", Milliseconds(charged - std::min(charged, *sampled)));
   }
   return document;
 }
@@ -125,16 +128,15 @@ void Print(Output& out, std::string_view label, std::string_view text) {
 }
 
 void PrintCpu(const Profile& profile, const Overview& overview, Output& out) {
-  constexpr double kNoticeablePercent = 5;
   if (overview.cpu > 0) Print(out, "CPU", fmt::format("{:.1f} ms", Milliseconds(overview.cpu)));
-  const Nanoseconds unsampled = UnsampledCpu(profile).value_or(0);
-  const Nanoseconds charged = facts::Number(profile, facts::kCommandCpu).value_or(0);
-  if (facts::Text(profile, facts::kCapture) == "copy" &&
-      Percent(unsampled, charged) >= kNoticeablePercent) {
+  const std::optional<Nanoseconds> sampled = SampledCpu(profile);
+  if (const auto unsampled =
+          sampled ? losses::NoticeablyUnsampled(profile, *sampled) : std::nullopt) {
+    const Nanoseconds charged = facts::Number(profile, facts::kCommandCpu).value_or(0);
     Print(out, "",
           fmt::format("{:.1f} ms more ({:.0f}% of the command's) could not be sampled: the copy "
                       "capture misses short-lived tasks and, without privilege, the kernel",
-                      Milliseconds(unsampled), Percent(unsampled, charged)));
+                      Milliseconds(*unsampled), Percent(*unsampled, charged)));
   }
 }
 
@@ -242,10 +244,7 @@ class Info : public ReadingCommand {
       Print(out, std::exchange(label, ""),
             fmt::format("{} {}, {} lost", WithCommas(count), name, WithCommas(lost)));
     }
-    if (const auto lost = facts::Number(profile, facts::kLostMappingEvents)) {
-      Print(out, "",
-            fmt::format("{} lost, so some frames may be wrong", Counted(*lost, "mapping event")));
-    }
+    Print(out, "Also lost", losses::Describe(profile));
     PrintCpu(profile, overview, out);
     PrintHealth(profile, overview.health, out);
     if (gap) PrintGap(*gap, out);

@@ -130,9 +130,14 @@ class RecordSubcommand : public Subcommand {
     const std::string whole =
         totals.stacks > 0 ? WholeShare(totals.stacks - totals.broken, totals.stacks) + " whole, "
                           : "";
-    return fmt::format("{}, {}{} lost, {}",
-                       Counted(totals.events, only_samples ? "sample" : "event"), whole,
-                       WithCommas(totals.lost), ByteSize(totals.file_bytes));
+    std::string lost = WithCommas(totals.lost) + " lost";
+    if (!totals.lost_parts.empty()) lost += fmt::format(" (with {})", totals.lost_parts);
+    if (totals.unsampled_cpu) {
+      lost += fmt::format(", {:.1f} ms of CPU not sampled",
+                          InUnits(*totals.unsampled_cpu, kMillisecond));
+    }
+    return fmt::format("{}, {}{}, {}", Counted(totals.events, only_samples ? "sample" : "event"),
+                       whole, lost, ByteSize(totals.file_bytes));
   }
 
   // The cursor goes back to the start of the line, so that the command's own output replaces it.

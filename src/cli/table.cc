@@ -1,3 +1,4 @@
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
@@ -128,7 +129,9 @@ class Table : public ReadingCommand {
       const std::vector<std::string> keys = table.LabelsTo(row);
       for (size_t i = 0; i < keys.size(); ++i) {
         const TableKey& key = table.keys()[i];
-        object.Set(key.name, key.is_number ? Json(int64_t{std::stoll(keys[i])}) : Json(keys[i]));
+        int64_t number = 0;
+        const Json amount = absl::SimpleAtoi(keys[i], &number) ? Json(number) : Json();
+        object.Set(key.name, key.is_number ? amount : Json(keys[i]));
       }
       for (size_t i = 0; i < request_.columns.size(); ++i) {
         object.Set(request_.columns[i],

@@ -1,5 +1,7 @@
 #include "ingest/ingest.h"
 
+#include "profile/facts.h"
+
 namespace cairn {
 namespace {
 
@@ -61,6 +63,12 @@ void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
     return builder_.AddEvent(kind, {time, thread.recorded->IdIn(builder_), *id, cpu, values});
   AddKeyedEvent(builder_, kind, {time, ThreadKey(thread.recorded), std::get<StackKey>(stack), cpu},
                 values);
+}
+
+void Ingest::AddLoss(const losses::Kind& kind, uint64_t count) {
+  if (count == 0) return;
+  const uint64_t before = facts::Number(builder_.profile(), kind.key).value_or(0);
+  builder_.SetFact(kind.key, std::to_string(before + count));
 }
 
 void Ingest::Name(FrameTable::Unnamed unnamed) {

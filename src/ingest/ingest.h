@@ -4,6 +4,7 @@
 #include "ingest/records.h"
 #include "ingest/stacks/stack_resolver.h"
 #include "ingest/task_table.h"
+#include "profile/losses.h"
 
 namespace cairn {
 
@@ -24,7 +25,6 @@ class Ingest {
   ProfileBuilder& builder() { return builder_; }
   BinaryCatalog& binaries() { return binaries_; }
   const IngestOptions& options() const { return options_; }
-  StackCounts& stack_counts() { return stacks_.counts(); }
 
   // Event times are stored as the time since this moment.
   void SetStart(Nanoseconds start) { start_ = start; }
@@ -47,9 +47,8 @@ class Ingest {
   StackKey StackOf(const StackRecord& record) { return StackOf(record, tasks_.Find(record.task)); }
   // An event to be added later, with AddKeyedEvent.
   KeyedEvent EventOf(const StackRecord& record, uint32_t cpu);
-  // For callers whose next step depends on the stack. It is not added to stack_counts, and its ID
-  // is good until the next segment starts.
-  ResolvedStack StackNow(const StackRecord& record) {
+  // For callers whose next step depends on the stack. Its ID is good until the next segment starts.
+  StackId StackNow(const StackRecord& record) {
     return stacks_.ResolveNow(record, tasks_.Find(record.task));
   }
 
@@ -58,6 +57,7 @@ class Ingest {
   void AddLoss(KindId kind, Nanoseconds time, uint64_t count) {
     builder_.AddLoss({kind, SinceStart(time), count});
   }
+  void AddLoss(const losses::Kind& kind, uint64_t count);
 
   // All records up to `time` have been given. Takes in what the workers have done, forgets tasks
   // that have ended, and names the frames of the binaries that are evicted.

@@ -43,8 +43,6 @@ TEST_P(IngestWithWorkers, WalksAndNamesHandOvers) {
     meant.emplace_back(kSavedCalls.at(stack));
   }
   EXPECT_EQ(Finish(), meant);
-  EXPECT_EQ(ingest_.stack_counts().walked, meant.size());
-  EXPECT_EQ(ingest_.stack_counts().broken, 0);
 }
 
 TEST_P(IngestWithWorkers, AHandOverTeachesTheFastWalkerTheSameStack) {
@@ -161,7 +159,6 @@ TEST_F(SlowBinary, OverloadsItsOwnStacksRatherThanUseUpMemory) {
   EXPECT_EQ(samples.front(), kSavedCalls[0]);
   EXPECT_EQ(samples.back(), "!");
   EXPECT_THAT(samples, testing::Each(testing::AnyOf(kSavedCalls[0], "!")));
-  EXPECT_EQ(ingest_.stack_counts().broken, std::ranges::count(samples, "!"));
 }
 
 }  // namespace

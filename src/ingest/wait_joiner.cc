@@ -16,7 +16,7 @@ EventKind SwitchKind() {
            {std::string(waits::kReadyField), FieldType::kDuration},
            {std::string(kCpuField), FieldType::kDuration},
            {std::string(waits::kStateField), FieldType::kText},
-           {std::string(waits::kOpenField), FieldType::kNumber},
+           {std::string(kOpenField), FieldType::kNumber},
            {std::string(waits::kWakerKindField), FieldType::kText},
            {std::string(waits::kWakerField), FieldType::kThread},
            {std::string(waits::kWakerStackField), FieldType::kStack}}};
@@ -48,6 +48,8 @@ void WaitJoiner::SwitchOut(const ThreadKey& thread, Nanoseconds time, StackKey s
     if (last.off_cpu) {
       // Its switch in was lost, so only the time up to the wake is known.
       Emit(last, last.woken.value_or(last.since), false);
+      // A thread that was found blocked may have been woken just before the start.
+      lost_switch_ins_ += last.since > 0 ? 1 : 0;
     } else {
       next.ran = time - std::min(time, last.since);
       if (state == SwitchState::kBlocked && last.woken &&

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "ingest/segments/keys.h"
 
@@ -40,6 +41,8 @@ class WaitJoiner {
   void Rename(const ThreadKey& from, const ThreadKey& to);
   // Ends the waits that are open, and the runs of the threads that are on a CPU.
   void Finish(Nanoseconds end);
+  // How often, since the last call, a thread left a CPU that it was not seen to get.
+  uint64_t TakeLostSwitchIns() { return std::exchange(lost_switch_ins_, 0); }
 
  private:
   struct Timeline {
@@ -57,6 +60,7 @@ class WaitJoiner {
 
   ProfileBuilder& builder_;
   KindId kind_;
+  uint64_t lost_switch_ins_ = 0;
   std::array<TextKey, 4> states_;
   std::array<TextKey, 4> waker_kinds_;
   absl::flat_hash_map<uint64_t, Timeline> timelines_;  // By ThreadKey::serial.

@@ -31,6 +31,12 @@ inline constexpr std::string_view kBytesField = "bytes";
 inline constexpr std::string_view kReleasedField = "released";
 // CPU time, where it is not the period.
 inline constexpr std::string_view kCpuField = "cpu";
+// 1 if a wait, a call or a request was not seen to end. Its length is then only a lower bound.
+inline constexpr std::string_view kOpenField = "open";
+
+// In a kNumber field that has no value, such as the result of an open call. Real fields hold round
+// numbers like INT64_MIN, so this is none of those.
+inline constexpr int64_t kNoNumber = -0x7b3a59c1d04e862f;
 
 // The numbers are stored in recordings.
 enum class FieldType : uint8_t {

@@ -25,7 +25,7 @@ inline constexpr std::string_view kFinishedInKernel = "finished_in_kernel";
 inline constexpr std::string_view kHandedOver = "handed_over";
 // What the kernel charged to the command and to the children that it waited for.
 inline constexpr std::string_view kCommandCpu = "command_cpu_ns";
-inline constexpr std::string_view kLostMappingEvents = "lost_mapping_events";
+// profile/losses.h has the rest.
 
 std::string_view Text(const Profile& profile, std::string_view key);
 std::optional<uint64_t> Number(const Profile& profile, std::string_view key);

@@ -88,6 +88,10 @@ struct StackNode {
 inline constexpr StackId kFirstStack = 32;
 
 constexpr StackId EmptyStack(StackEnd end) { return static_cast<StackId>(end); }
+// Whether an event with this stack counts towards the share of whole stacks.
+constexpr bool CountsAsStack(StackId stack, StackEnd end) {
+  return IsBroken(end) || (stack >= kFirstStack && end != StackEnd::kNotWalked);
+}
 
 // A process from its start, or from an exec, to its next exec or its exit.
 struct Process {

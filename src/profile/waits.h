@@ -11,7 +11,6 @@ inline constexpr std::string_view kEvent = "CSwitch";
 inline constexpr std::string_view kWaitField = "wait";    // Blocked, until the wake.
 inline constexpr std::string_view kReadyField = "ready";  // Able to run, but without a CPU.
 inline constexpr std::string_view kStateField = "state";
-inline constexpr std::string_view kOpenField = "open";  // 1 if the recording ended first.
 inline constexpr std::string_view kWakerKindField = "waker_kind";  // Empty if not known.
 inline constexpr std::string_view kWakerField = "waker";
 inline constexpr std::string_view kWakerStackField = "waker_stack";

@@ -124,23 +124,25 @@ class Blame {
 
 }  // namespace
 
-Culprits::Culprits(const View& view, const StackBreaks& breaks) {
-  const Cells cells = SumByThreadAndStack(view);
-  Blame blame(view.profile(), breaks);
-  threads.resize(view.profile().threads.size());
-  for (size_t cell = 0; cell < cells.size(); ++cell) {
-    const ThreadId thread = cells.examples.threads[cell];
-    const StackId stack = cells.examples.stacks[cell];
-    const Amount amount{cells.CountOf(cell), cells.WeightOf(cell)};
-    const Break found = breaks.Of(thread, stack);
-    if (amount.count == 0 || (stack < kFirstStack && !found.broken())) continue;
-    if (found.broken()) blame.AddBroken(thread, stack, found, amount);
-    const bool needed_repair = !found.broken() && blame.AddRepaired(thread, stack, amount);
-    threads[thread].thread = thread;
-    for (StackTally* tally : std::array<StackTally*, 2>{this, &threads[thread]}) {
-      tally->stacks += amount.count;
-      tally->broken += found.broken() ? amount.count : 0;
-      tally->repaired += needed_repair ? amount.count : 0;
+Culprits::Culprits(std::span<const View> views, const StackBreaks& breaks) {
+  Blame blame(views.front().profile(), breaks);
+  threads.resize(views.front().profile().threads.size());
+  for (const View& view : views) {
+    const Cells cells = SumByThreadAndStack(view);
+    for (size_t cell = 0; cell < cells.size(); ++cell) {
+      const ThreadId thread = cells.examples.threads[cell];
+      const StackId stack = cells.examples.stacks[cell];
+      const Amount amount{cells.CountOf(cell), cells.WeightOf(cell)};
+      const Break found = breaks.Of(thread, stack);
+      if (amount.count == 0 || !CountsAsStack(stack, found.end)) continue;
+      if (found.broken()) blame.AddBroken(thread, stack, found, amount);
+      const bool needed_repair = !found.broken() && blame.AddRepaired(thread, stack, amount);
+      threads[thread].thread = thread;
+      for (StackTally* tally : std::array<StackTally*, 2>{this, &threads[thread]}) {
+        tally->stacks += amount.count;
+        tally->broken += found.broken() ? amount.count : 0;
+        tally->repaired += needed_repair ? amount.count : 0;
+      }
     }
   }
   std::erase_if(threads, [](const ThreadHealth& thread) { return thread.stacks == 0; });

@@ -30,7 +30,7 @@ struct Culprits : StackTally {
   std::vector<ThreadHealth> threads;
   std::vector<Culprit> culprits;
 
-  Culprits(const View& view, const StackBreaks& breaks);
+  Culprits(std::span<const View> views, const StackBreaks& breaks);
 };
 
 // The key with the greatest count.

@@ -211,9 +211,14 @@ class Doctor {
 }  // namespace
 
 DoctorReport Diagnose(const View& view, const DoctorOptions& options) {
-  const StackBreaks breaks(view.profile());
-  const Culprits found(view, breaks);
-  Doctor doctor(view.profile(), breaks, options.paths);
+  return Diagnose(std::span(&view, 1), options);
+}
+
+DoctorReport Diagnose(std::span<const View> views, const DoctorOptions& options) {
+  const Profile& profile = views.front().profile();
+  const StackBreaks breaks(profile);
+  const Culprits found(views, breaks);
+  Doctor doctor(profile, breaks, options.paths);
   DoctorReport report{found, found.threads, {}, 0, doctor.foreign()};
   for (const Culprit& culprit : found.culprits) {
     if (culprit.repaired && !options.all &&

@@ -52,5 +52,7 @@ struct DoctorReport : StackTally {
 // Says which of the view's stacks broke, why, and how to fix it. It reads binaries that are at
 // hand.
 DoctorReport Diagnose(const View& view, const DoctorOptions& options);
+// The same over several kinds of event. The views are of one profile, and weigh alike.
+DoctorReport Diagnose(std::span<const View> views, const DoctorOptions& options);
 
 }  // namespace cairn

@@ -112,6 +112,7 @@ class CellSums {
     const std::vector<size_t>& fields = breakdown_->measures;
     for (size_t i = 0; i < fields.size(); ++i) {
       for (size_t row = 0; row < block.size(); ++row) {
+        if (block.values[fields[i]][row] == kNoNumber) continue;
         measures_[cells_[row] * fields.size() + i].Add(
             TallyOf(block.values[fields[i]][row], counts_.Of(block, row)));
       }

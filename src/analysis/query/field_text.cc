@@ -84,6 +84,7 @@ std::string FieldText(const Profile& profile, FieldType type, int64_t value) {
       }
       return fmt::format("{}", fmt::join(names, ";"));
     }
+    case FieldType::kNumber: return value == kNoNumber ? "none" : std::to_string(value);
     default: return std::to_string(value);
   }
 }

@@ -106,7 +106,26 @@ struct thread_struct {
   } uw;  // On aarch64.
 };
 
+struct thread_info {
+  __u64 preempt_count;  // On aarch64.
+};
+
+struct rq {
+  int cpu;
+};
+
+struct cfs_rq {
+  struct rq* rq;
+};
+
+struct sched_entity {
+  struct cfs_rq* cfs_rq;
+};
+
 struct task_struct {
+  struct thread_info thread_info;
+  struct sched_entity se;
+  int softirq_disable_cnt;
   unsigned int flags;
   int pid;
   int tgid;

@@ -28,6 +28,17 @@ struct {
 } wanted SEC(".maps");
 
 __u32 last_generation;
+// How often a process was left out because the map was full.
+__u64 unfollowed;
+
+static __always_inline struct process* add_process(__u32 key, const struct process* process,
+                                                   __u64 flags) {
+  enum { MAP_IS_FULL = -7 };
+  if (bpf_map_update_elem(&processes, &key, process, flags) == MAP_IS_FULL) {
+    __sync_fetch_and_add(&unfollowed, 1);
+  }
+  return bpf_map_lookup_elem(&processes, &key);
+}
 
 // No two address spaces that differ ever share a generation.
 static __always_inline __u32 next_generation(void) {
@@ -72,9 +83,7 @@ static __noinline struct process* admit(struct task_struct* task, int at_exec) {
   process.identity = (__u64)BPF_CORE_READ(task, signal);
   process.mm = (__u64)BPF_CORE_READ(task, mm);
   process.generation = next_generation();
-  const __u32 key = BPF_CORE_READ(task, tgid);
-  bpf_map_update_elem(&processes, &key, &process, BPF_NOEXIST);
-  return bpf_map_lookup_elem(&processes, &key);
+  return add_process(BPF_CORE_READ(task, tgid), &process, BPF_NOEXIST);
 }
 
 // Null if the task is not recorded.
@@ -99,8 +108,7 @@ static __always_inline struct process* follow_fork(struct task_struct* parent,
   process.identity = (__u64)BPF_CORE_READ(child, signal);
   process.mm = (__u64)BPF_CORE_READ(child, mm);
   process.pid = id_in_namespace(child, process.level);
-  bpf_map_update_elem(&processes, &key, &process, BPF_ANY);
-  return bpf_map_lookup_elem(&processes, &key);
+  return add_process(key, &process, BPF_ANY);
 }
 
 // Null if the task is not recorded.

@@ -118,15 +118,24 @@ struct cairn_switch {
   __u32 state;
 };
 
+// What the CPU was doing when an event fired.
+enum cairn_context { CAIRN_IN_UNKNOWN, CAIRN_IN_TASK, CAIRN_IN_SOFTIRQ, CAIRN_IN_HARDIRQ };
+
 // The record itself is the waker's. Its IDs are 0 if it is outside the namespace.
 struct cairn_wake {
   __u32 pid;
   __u32 tid;
+  __u32 context;
   char waker_name[16];
 };
 
 // When a process that the recorder asked for joins the recording.
 enum cairn_start { CAIRN_START_NOW = 1, CAIRN_START_AT_EXEC };
+
+struct cairn_preempt_count {
+  __s64 from_run_queue;  // Among the variables of one CPU. Zero if it is not one of them.
+  __u32 hardirq_mask;    // It includes NMIs.
+};
 
 struct cairn_settings {
   __u32 pid_namespace;  // The inode number of the recorder's.
@@ -140,8 +149,6 @@ struct cairn_settings {
   __u32 cpu_limit;
   __u32 ring_wake_bytes;
   __u32 hand_over_budget_bytes;
-  // The kernel's entry points for interrupts.
-  __u64 interrupt_code;
-  __u64 interrupt_code_bytes;
+  struct cairn_preempt_count preempt_count;
 };
 // NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf/events.h"
+#include "capture/bpf/interrupts.h"
 
 static __always_inline struct slot* begin_switch(void* context, __u32 hook,
                                                  struct task_struct* task, __u32 state, __u64* mm) {
@@ -29,27 +30,14 @@ int on_switch(__u64* arguments) {
   return 0;
 }
 
-static long look_for_interrupt(__u32 depth, struct slot_context* context) {
-  struct slot* slot = context->slot;
-  const __u64 address = slot->kernel[bounded(depth, CAIRN_MAX_KERNEL_DEPTH)];
-  slot->found = address - settings.interrupt_code < settings.interrupt_code_bytes;
-  return slot->found != 0;
-}
-
-static __always_inline int is_in_interrupt(struct slot* slot) {
-  struct slot_context context = {slot};
-  slot->found = 0;
-  bpf_loop(slot->record.kernel_words, look_for_interrupt, &context, 0);
-  return slot->found != 0;
-}
-
 // The waker can be any task. One that is not recorded has no generation, so it hands over.
 static __always_inline int record_wake(__u64* arguments) {
   struct task_struct* woken = (void*)arguments[0];
   const struct process* target = enabled ? process_of(woken, 0) : 0;
   if (!target) return 0;
-  const struct cairn_wake wake = {.pid = target->pid, .tid = thread_id(woken, target)};
   struct task_struct* task = bpf_get_current_task_btf();
+  const struct cairn_wake wake = {
+      .pid = target->pid, .tid = thread_id(woken, target), .context = current_context(task)};
   struct process waker = {};
   const struct process* recorded = process_of(task, 0);
   if (recorded) {
@@ -64,8 +52,11 @@ static __always_inline int record_wake(__u64* arguments) {
   *payload = wake;
   bpf_get_current_comm(payload->waker_name, sizeof payload->waker_name);
   slot->payload_bytes = sizeof wake;
-  // An interrupt has nothing to do with the stack that it arrived on.
-  end_event(arguments, slot, waker.pid && !is_in_interrupt(slot) ? waker.mm : 0);
+  // An interrupt has nothing to do with the stack that it arrived on. But a softirq may deliver a
+  // packet that this thread has just sent; the recorder decides.
+  const int may_be_waker =
+      wake.context == CAIRN_IN_TASK || (wake.context == CAIRN_IN_SOFTIRQ && recorded);
+  end_event(arguments, slot, waker.pid && may_be_waker ? waker.mm : 0);
   return 0;
 }
 

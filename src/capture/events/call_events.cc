@@ -28,6 +28,7 @@ CallEvents::CallEvents(const WantedEvent& wanted, ProfileBuilder& builder)
   if ((recipe_.extras & CallRecipe::kAddress) != 0)
     kind.fields.push_back({"address", FieldType::kAddress});
   for (const TracepointField& field : recipe_.arguments) AddForeignField(field, kind);
+  kind.fields.push_back({std::string(kOpenField), FieldType::kNumber});
   kind_ = builder.AddKind(kind);
 }
 
@@ -45,7 +46,7 @@ void CallEvents::Add(const Call& call, const KeyedEvent& at) {
   if (recipe_.accepts != nullptr &&
       !recipe_.accepts(about.name, std::bit_cast<CallArguments>(call.entry.arguments)))
     return;
-  values_ = {names_[about.number].IdIn(*builder_), call.result.value_or(0),
+  values_ = {names_[about.number].IdIn(*builder_), call.result.value_or(kNoNumber),
              static_cast<int64_t>(call.end - std::min(call.end, call.start.time))};
   if ((recipe_.extras & CallRecipe::kPath) != 0) values_.push_back(builder_->String(call.path));
   if ((recipe_.extras & CallRecipe::kBytes) != 0)
@@ -55,6 +56,7 @@ void CallEvents::Add(const Call& call, const KeyedEvent& at) {
   for (const TracepointField& field : recipe_.arguments) {
     values_.push_back(recipe_.at_exit ? call.result.value_or(0) : field.Number(entry));
   }
+  values_.push_back(call.result ? 0 : 1);
   if (with_stack_) return AddKeyedEvent(*builder_, kind_, at, values_);
   AddKeyedEvent(*builder_, kind_, {at.time, at.thread, StackKey(), at.cpu}, values_);
 }

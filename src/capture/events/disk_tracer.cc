@@ -48,7 +48,8 @@ class DiskTracer : public Tracer {
                                      {{std::string(kBytesField), FieldType::kBytes},
                                       {"latency", FieldType::kDuration},
                                       {"device", FieldType::kText},
-                                      {"sector", FieldType::kNumber}}}));
+                                      {"sector", FieldType::kNumber},
+                                      {std::string(kOpenField), FieldType::kNumber}}}));
       outputs_[std::get<DiskRecipe>(event.recipe)] = {queued.kinds.back(), event.with_stack};
     }
     queued.handle = [this](const RawEvent& event) { Queued(event); };
@@ -57,6 +58,7 @@ class DiskTracer : public Tracer {
     for (const char* name : {"block:block_rq_complete", "block:block_bio_complete"}) {
       const Tracepoint tracepoint = context.tracefs.Get(name);
       Probe completed = tracepoint.MakeProbe(false);
+      completed.loss = &losses::kDiskCompletions;
       completed.any_task = true;
       completed.handle = [this, tracepoint](const RawEvent& event) {
         Completed(Extent(tracepoint, event.payload), event.stack.time);
@@ -65,8 +67,8 @@ class DiskTracer : public Tracer {
     }
   }
 
-  void Finish(Nanoseconds /*end*/) override {
-    for (const auto& [last, request] : pending_) Emit(request, 0);
+  void Finish(Nanoseconds end) override {
+    for (const auto& [last, request] : pending_) Emit(request, end, /*is_open=*/true);
     pending_.clear();
   }
 
@@ -96,18 +98,20 @@ class DiskTracer : public Tracer {
     const auto end = pending_.upper_bound(extent.Last());
     for (auto entry = pending_.lower_bound(extent.First()); entry != end;
          entry = pending_.erase(entry)) {
-      Emit(entry->second, ingest_.SinceStart(time) - entry->second.event.time);
+      Emit(entry->second, time, /*is_open=*/false);
     }
   }
 
-  void Emit(const Request& request, Nanoseconds latency) {
+  void Emit(const Request& request, Nanoseconds end, bool is_open) {
+    const Nanoseconds latency =
+        std::max(ingest_.SinceStart(end), request.event.time) - request.event.time;
     constexpr int kMinorBits = 20;
     const Extent& extent = request.extent;
     const std::string device =
         fmt::format("{}:{}", extent.device >> kMinorBits, extent.device % (1 << kMinorBits));
-    const std::array<int64_t, 4> values = {extent.sectors * kSectorBytes,
-                                           static_cast<int64_t>(latency),
-                                           ingest_.builder().String(device), extent.sector};
+    const std::array<int64_t, 5> values = {
+        extent.sectors * kSectorBytes, static_cast<int64_t>(latency),
+        ingest_.builder().String(device), extent.sector, is_open ? 1 : 0};
     AddKeyedEvent(ingest_.builder(), request.kind, request.event, values);
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/file_descriptor.h"
 
@@ -15,26 +16,57 @@ ModuleAddress AddressOf(const std::string& kallsyms, std::string_view symbol) {
   return ModuleAddress(std::strtoull(&kallsyms[kallsyms.rfind('\n', name) + 1], nullptr, 16));
 }
 
+// Whether a network device hands its packets to the queues of other CPUs (RPS).
+bool SteersPackets() {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  for (const fs::directory_entry& device : fs::directory_iterator("/sys/class/net", error)) {
+    for (const fs::directory_entry& queue :
+         fs::directory_iterator(device.path() / "queues", error)) {
+      const std::string cpus = ReadFile(queue.path() / "rps_cpus").value_or("");
+      if (cpus.find_first_not_of("0,\n") != std::string::npos) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void KernelFrames::Load() {
   if (namer_) return;
   std::string kallsyms = ReadFile("/proc/kallsyms").value_or("");
-  interrupt_code_ = {AddressOf(kallsyms, "__irqentry_text_start"),
-                     AddressOf(kallsyms, "__irqentry_text_end")};
+  entry_code_ = {AddressOf(kallsyms, "__irqentry_text_start"),
+                 AddressOf(kallsyms, "__irqentry_text_end")};
   namer_ = std::make_unique<KernelNamer>(std::move(kallsyms));
+  steers_packets_ = SteersPackets();
 }
 
 KernelFrames::Role KernelFrames::RoleOf(uint64_t return_address) {
+  static constexpr std::array<std::pair<std::string_view, Role>, 16> kRolesByPrefix = {{
+      {"bpf_trace_run", Role::kProbe},
+      {"__bpf_trace_", Role::kProbe},
+      {"__traceiter_", Role::kProbe},
+      {"perf_trace_", Role::kProbe},
+      {"hrtimer_wakeup", Role::kTimer},
+      {"__hrtimer_run_queues", Role::kTimer},
+      {"call_timer_fn", Role::kTimer},
+      {"__run_timer", Role::kTimer},
+      {"asm_fred_entrypoint_", Role::kEntry},
+      {"el0_interrupt", Role::kEntry},
+      {"el1_interrupt", Role::kEntry},
+      {"handle_softirqs", Role::kSoftirqLoop},
+      {"__do_softirq", Role::kSoftirqLoop},
+      {"process_backlog", Role::kLocalPackets},
+      {"__dev_queue_xmit", Role::kSend},
+      {"netif_rx", Role::kSend},
+  }};
   const auto [entry, added] = roles_.try_emplace(return_address, Role::kOther);
   if (!added) return entry->second;
-  const std::string name = namer_->Name(ModuleAddress(return_address - 1)).lines[0].function;
-  for (const char* prefix : {"bpf_trace_run", "__bpf_trace_", "__traceiter_", "perf_trace_"}) {
-    if (name.starts_with(prefix)) entry->second = Role::kProbe;
-  }
-  for (const char* timer :
-       {"hrtimer_wakeup", "__hrtimer_run_queues", "call_timer_fn", "__run_timers"}) {
-    if (name == timer) entry->second = Role::kTimer;
+  const ModuleAddress inside(return_address - 1);
+  if (entry_code_.Contains(inside)) return entry->second = Role::kEntry;
+  const std::string name = namer_->Name(inside).lines[0].function;
+  for (const auto& [prefix, role] : kRolesByPrefix) {
+    if (name.starts_with(prefix)) entry->second = role;
   }
   return entry->second;
 }
@@ -47,16 +79,29 @@ KernelFrames::Frames KernelFrames::WithoutProbe(Frames frames) {
   return frames;
 }
 
-WakerKind KernelFrames::ClassifyWake(Frames& frames) {
-  const auto entry = std::ranges::find_if(
-      frames, [&](uint64_t address) { return interrupt_code_.Contains(ModuleAddress(address)); });
-  const bool in_interrupt = entry != frames.end();
-  if (in_interrupt) frames = {frames.begin(), entry + 1};
-  if (std::ranges::any_of(frames,
-                          [&](uint64_t address) { return RoleOf(address) == Role::kTimer; })) {
-    return WakerKind::kTimer;
+size_t KernelFrames::Find(Frames frames, Role role) {
+  const auto has_role = [&](uint64_t address) { return RoleOf(address) == role; };
+  return std::ranges::find_if(frames, has_role) - frames.begin();
+}
+
+// A thread that sends to this machine puts the packet in its CPU's queue, and at once runs the
+// softirq that empties the queue. Only packet steering puts the packets of others there meanwhile.
+bool KernelFrames::DeliversOwnPacket(Frames frames) {
+  const size_t send = Find(frames, Role::kSend);
+  return !steers_packets_ && send < frames.size() && Find(frames, Role::kLocalPackets) < send &&
+         Find(frames, Role::kEntry) > send;
+}
+
+WakerKind KernelFrames::ClassifyWake(cairn_context context, Frames& frames) {
+  if (context == CAIRN_IN_TASK || (context == CAIRN_IN_SOFTIRQ && DeliversOwnPacket(frames))) {
+    return WakerKind::kThread;
   }
-  return in_interrupt ? WakerKind::kInterrupt : WakerKind::kThread;
+  const size_t last = Find(frames, context == CAIRN_IN_SOFTIRQ ? Role::kSoftirqLoop : Role::kEntry);
+  const bool is_timer = Find(frames, Role::kTimer) < last;
+  // Without the frame at which the interrupt began, the bystander's frames cannot be told apart.
+  frames = frames.first(last < frames.size() && context != CAIRN_IN_UNKNOWN ? last + 1 : 0);
+  if (context == CAIRN_IN_UNKNOWN) return WakerKind::kUnknown;
+  return is_timer ? WakerKind::kTimer : WakerKind::kInterrupt;
 }
 
 }  // namespace cairn

@@ -13,6 +13,16 @@ T PayloadOf(const RawEvent& event) {
   return ByteReader(event.payload, "a scheduler event").Read<T>();
 }
 
+// A tracepoint's record starts with its type, and then flags that come from the preempt count.
+cairn_context ContextOfTracepoint(Bytes record) {
+  enum : uint8_t { kHardirq = 0x08, kSoftirq = 0x10, kNmi = 0x40 };
+  ByteReader in(record, "a tracepoint");
+  in.Read<uint16_t>();
+  const auto flags = in.Read<uint8_t>();
+  if ((flags & (kHardirq | kNmi)) != 0) return CAIRN_IN_HARDIRQ;
+  return (flags & kSoftirq) != 0 ? CAIRN_IN_SOFTIRQ : CAIRN_IN_TASK;
+}
+
 class SchedulerTracer : public Tracer {
  public:
   SchedulerTracer(std::span<const WantedEvent> events, TraceContext& context)
@@ -77,12 +87,13 @@ class SchedulerTracer : public Tracer {
     Probe probe{.name = "ReadyThread",
                 .user_stack = wake_stacks_,
                 .kernel_stack = wake_kind_.has_value(),
-                .hook = Hook::kWake,
-                .interrupt_code = context_.kernel_frames.interrupt_code()};
+                .loss = &losses::kWakes,
+                .hook = Hook::kWake};
     if (wake_kind_) probe.kinds = {*wake_kind_};
     probe.handle = [this](const RawEvent& event) {
       const auto wake = PayloadOf<cairn_wake>(event);
-      if (wake.tid != 0) Wake(event, {wake.pid, wake.tid}, wake.waker_name);
+      if (wake.tid == 0) return;
+      Wake(event, {wake.pid, wake.tid}, static_cast<cairn_context>(wake.context), wake.waker_name);
     };
     probe.without_bpf = [this, kinds = probe.kinds] {
       return std::vector{SwitchTracepoint(), WakeTracepoint(kinds)};
@@ -118,6 +129,7 @@ class SchedulerTracer : public Tracer {
     Probe probe = tracepoint.MakeProbe(wake_stacks_);
     probe.kernel_stack = wake_kind_.has_value();
     probe.kinds = kinds;
+    probe.loss = &losses::kWakes;
     probe.any_task = true;
     probe.handle = [this, field = tracepoint.FieldNamed("pid"),
                     same_ids = InFirstPidNamespace()](const RawEvent& event) {
@@ -127,7 +139,7 @@ class SchedulerTracer : public Tracer {
           same_ids ? kernel_tid : (known != by_kernel_tid_.end() ? known->second.tid : 0);
       const auto woken = context_.followed.pid_by_tid.find(tid);
       if (woken == context_.followed.pid_by_tid.end()) return;
-      Wake(event, {woken->second, tid}, "");
+      Wake(event, {woken->second, tid}, ContextOfTracepoint(event.payload), "");
     };
     return probe;
   }
@@ -152,6 +164,7 @@ class SchedulerTracer : public Tracer {
 
   void Leave(TaskId task, Nanoseconds time, StackKey stack, SwitchState state, uint32_t cpu) {
     joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), std::move(stack), state, cpu);
+    ingest_.AddLoss(losses::kSwitchIns, joiner_->TakeLostSwitchIns());
     if (state == SwitchState::kExited) threads_.erase(task.tid);
   }
 
@@ -169,10 +182,11 @@ class SchedulerTracer : public Tracer {
       joiner_->SwitchIn(Track(task, false), ingest_.SinceStart(event.stack.time), event.cpu);
   }
 
-  Waker Identify(const RawEvent& event, TaskId woken, std::string_view name) {
+  Waker Identify(const RawEvent& event, TaskId woken, cairn_context context,
+                 std::string_view name) {
     StackRecord record = event.stack;
     record.kernel = context_.kernel_frames.WithoutProbe(record.kernel);
-    Waker waker{context_.kernel_frames.ClassifyWake(record.kernel)};
+    Waker waker{context_.kernel_frames.ClassifyWake(context, record.kernel)};
     if (waker.kind == WakerKind::kThread) {
       waker.thread = context_.followed.Has(record.task.tid) || threads_.contains(record.task.tid)
                          ? ingest_.ThreadOf(record.task)
@@ -184,9 +198,10 @@ class SchedulerTracer : public Tracer {
     return waker;
   }
 
-  void Wake(const RawEvent& event, TaskId woken, std::string_view waker_name) {
+  void Wake(const RawEvent& event, TaskId woken, cairn_context context,
+            std::string_view waker_name) {
     const Nanoseconds time = ingest_.SinceStart(event.stack.time);
-    const Waker waker = wake_kind_ ? Identify(event, woken, waker_name) : Waker();
+    const Waker waker = wake_kind_ ? Identify(event, woken, context, waker_name) : Waker();
     const ThreadKey thread = ingest_.ThreadOf(woken);
     if (joiner_) joiner_->Wake(thread, time, waker);
     if (!wake_kind_) return;

@@ -76,6 +76,7 @@ class SystemCallTracer : public Tracer {
                         .user_stack = with_stack,
                         .kernel_stack = false,
                         .kinds = kinds,
+                        .loss = at_exit ? nullptr : &losses::kCallEntries,
                         .handle = HandlerFor(hook),
                         .hook = hook,
                         .system_calls = numbers,
@@ -94,6 +95,7 @@ class SystemCallTracer : public Tracer {
         hook.hook == Hook::kCallExit ? "raw_syscalls:sys_exit" : "raw_syscalls:sys_enter";
     Probe probe = context_.tracefs.Get(name).MakeProbe(hook.user_stack);
     probe.kinds = hook.kinds;
+    probe.loss = hook.loss;
     probe.filter = FilterFor(hook.system_calls);
     probe.handle = HandlerFor(hook.hook);
     return probe;
@@ -135,9 +137,8 @@ class SystemCallTracer : public Tracer {
     if (call.entry.number >= SystemCalls().size()) return;
     if (const std::string_view names = Rest(in); !names.empty()) call.path = JoinPath(names);
     if (late_paths_) late_paths_->Enter(event, call);
-    // If there is an earlier call, its exit was lost, so its duration is not known.
     if (const auto earlier = pending_.find(event.stack.task.tid); earlier != pending_.end())
-      Abandon(earlier->second, 0);
+      AbandonForLostExit(earlier->second);
     pending_.insert_or_assign(event.stack.task.tid, std::move(call));
   }
 
@@ -174,6 +175,15 @@ class SystemCallTracer : public Tracer {
     for (CallEvents* output : outputs_by_call_[call.entry.number]) {
       if (!output->recipe().at_exit) output->Add(call, call.start);
     }
+  }
+
+  // The thread has gone on to another call, so this one ended at an unknown time.
+  void AbandonForLostExit(Call& call) {
+    // These two can end under another number or thread ID, and then no exit is expected.
+    const std::string_view name = SystemCalls()[call.entry.number].name;
+    const bool ends_elsewhere = name == "rt_sigreturn" || name.starts_with("execve");
+    if (!ends_elsewhere) ingest_.AddLoss(losses::kCallExits, 1);
+    Abandon(call, 0);
   }
 
   TraceContext& context_;

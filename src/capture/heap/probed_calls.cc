@@ -69,9 +69,7 @@ void ProbedCalls::Enter(const AllocatorSpec& function, const cairn_heap_call& re
   if (only_releases && call.arguments[0] == 0) return;
   Process& process = ProcessOf(task, time);
   call.changer = process.changer;
-  const ResolvedStack resolved = ingest_.StackNow(event.stack);
-  ingest_.stack_counts().Add(resolved);
-  call.stack = resolved.id;
+  call.stack = ingest_.StackNow(event.stack);
   if (function.shape == Shape::kPool) {
     call.changer.pool = changes_.events().NameOf(
         {registers.pool, strnlen(registers.pool, heap::kMaxPoolNameBytes)});

@@ -67,7 +67,7 @@ void ShimSource::CarryStacks(ProfileCopier& copier) {
   for (auto& [pid, image] : image_by_pid_) image->ForgetStacks();
   for (Lane& lane : lanes_) {
     if (lane.writer.image) lane.writer.image->ForgetStacks();
-    for (ResolvedStack& stack : lane.writer.slots) stack.id = copier.StackOf(stack.id);
+    for (StackId& stack : lane.writer.slots) stack = copier.StackOf(stack);
   }
 }
 
@@ -180,7 +180,7 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
     ++lost_;
     return;
   }
-  ResolvedStack stack;
+  StackId stack = 0;
   switch (record.type) {
     case RecordType::kRepeated: stack = writer.slots[record.slot % heap::kStackSlots]; break;
     case RecordType::kHandedOver: stack = TakeHandOver(lane, time); break;
@@ -188,25 +188,24 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
     default: stack = TakeWalk(lane, time);
   }
   if (!recording_ || (covers_ && covers_(writer.task, record.operation))) return;
-  ingest_.stack_counts().Add(stack);
   if (!std::exchange(writer.has_changed_heap, true))
     writer.image->any_thread = writer.thread.key = ingest_.ThreadOf(writer.task);
   changes_.Apply(writer.thread, {record.operation, record.address, record.bytes},
-                 ingest_.SinceStart(time), stack.id);
+                 ingest_.SinceStart(time), stack);
   writer.image->last_seen = changes_.events().latest_time();
 }
 
-ResolvedStack ShimSource::TakeWalk(Lane& lane, Nanoseconds time) {
+StackId ShimSource::TakeWalk(Lane& lane, Nanoseconds time) {
   const heap::Record& record = lane.reader.record();
   Writer& writer = lane.writer;
   if (!writer.stack.Change(record.kept, lane.reader.words())) return {};
   const StackEnd end = record.type == RecordType::kWalked ? StackEnd::kRoot : StackEnd::kDepthLimit;
-  const ResolvedStack stack = writer.image->StackOf(writer.stack, end, writer.task, time);
+  const StackId stack = writer.image->StackOf(writer.stack, end, writer.task, time);
   if (record.slot < heap::kStackSlots) writer.slots[record.slot] = stack;
   return stack;
 }
 
-ResolvedStack ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
+StackId ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
   Writer& writer = lane.writer;
   const auto info = PayloadOf<heap::HandOverInfo>(lane.reader);
   const auto copied = std::exchange(writer.stack_pieces, {});

@@ -40,7 +40,7 @@ class ShimSource : public RecordSource {
     HeapChanges::Thread thread;
     bool has_changed_heap = false;
     LaneStack stack;
-    std::array<ResolvedStack, heap::kStackSlots> slots;
+    std::array<StackId, heap::kStackSlots> slots{};
     std::vector<std::pair<uint64_t, std::vector<uint64_t>>> stack_pieces;
     size_t copied_words = 0;
     bool active = false;  // Since the last sweep.
@@ -62,8 +62,8 @@ class ShimSource : public RecordSource {
   void Introduce(Lane& lane, Nanoseconds time);
   void Describe(Writer& writer, bool is_new_image, Nanoseconds time);
   void Rename(Writer& writer, std::string_view name, Nanoseconds time);
-  ResolvedStack TakeWalk(Lane& lane, Nanoseconds time);
-  ResolvedStack TakeHandOver(Lane& lane, Nanoseconds time);
+  StackId TakeWalk(Lane& lane, Nanoseconds time);
+  StackId TakeHandOver(Lane& lane, Nanoseconds time);
   void End(const TracedImage& image);
   void Sweep(Nanoseconds now);
   void FreeLanes(Nanoseconds now);

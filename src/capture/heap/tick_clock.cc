@@ -10,7 +10,10 @@ TickClock::TickClock(bool uses_cycle_counter) : uses_cycle_counter_(uses_cycle_c
 }
 
 uint64_t TickClock::Read() {
-  if (!uses_cycle_counter_) return latest_.ticks = latest_.time = Now();
+  if (!uses_cycle_counter_) {
+    latest_.time = Now();
+    return latest_.ticks = latest_.time + TimeNamespaceOffset();
+  }
   // The quickest of a few tries is one that nothing interrupted.
   constexpr int kTries = 3;
   uint64_t quickest = UINT64_MAX;

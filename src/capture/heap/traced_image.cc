@@ -10,16 +10,16 @@ std::vector<uint64_t> LaneStack::InnermostFirst() const {
   return frames;
 }
 
-ResolvedStack TracedImage::AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
-                                    Nanoseconds time) {
+StackId TracedImage::AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
+                              Nanoseconds time) {
   constexpr size_t kMaxKnownStacks = 900'000;
   if (known_stacks_.size() == kMaxKnownStacks) known_stacks_.clear();
   const std::vector<uint64_t> frames = stack.InnermostFirst();
   return known_stacks_[key] = ingest_.StackNow({time, task, FastWalk{frames, end}});
 }
 
-ResolvedStack TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memory,
-                                   FastTables& tables, TaskId task, Nanoseconds time) {
+StackId TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memory,
+                             FastTables& tables, TaskId task, Nanoseconds time) {
   // No fast walk succeeds in a generation before its first hand-over.
   const bool changed = std::exchange(generation_, info.generation) != info.generation;
   if (changed) known_stacks_.clear();

@@ -54,19 +54,19 @@ class TracedImage {
   // The last time, from the start of the recording, at which it was known to run.
   Nanoseconds last_seen = 0;
 
-  ResolvedStack StackOf(const LaneStack& stack, StackEnd end, TaskId task, Nanoseconds time) {
+  StackId StackOf(const LaneStack& stack, StackEnd end, TaskId task, Nanoseconds time) {
     const uint64_t key = stack.hash() + static_cast<uint64_t>(end);
     const auto found = known_stacks_.find(key);
     return found != known_stacks_.end() ? found->second : AddStack(key, stack, end, task, time);
   }
   // Also publishes the rules that the fast walker lacked.
-  ResolvedStack StackOf(const heap::HandOverInfo& info, const Memory& memory, FastTables& tables,
-                        TaskId task, Nanoseconds time);
+  StackId StackOf(const heap::HandOverInfo& info, const Memory& memory, FastTables& tables,
+                  TaskId task, Nanoseconds time);
   void ForgetStacks() { known_stacks_ = {}; }
 
  private:
-  ResolvedStack AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
-                         Nanoseconds time);
+  StackId AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
+                   Nanoseconds time);
   bool IsMapped(ProcessAddress address) const;
   void UpdateMappings(TaskId task, Nanoseconds time);
 
@@ -76,7 +76,7 @@ class TracedImage {
   uint32_t generation_ = 0;
   Nanoseconds next_reading_ = 0;
   std::map<ProcessAddress, MapRecord> mapping_by_end_;
-  absl::flat_hash_map<uint64_t, ResolvedStack> known_stacks_;
+  absl::flat_hash_map<uint64_t, StackId> known_stacks_;
 };
 
 }  // namespace cairn

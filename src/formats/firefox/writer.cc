@@ -127,7 +127,8 @@ class Writer {
       for (size_t i = 0; i < table.values.size(); ++i) {
         const Field& field = table.kind.fields[i];
         const std::string key = MarkerKeyOf(field);
-        if (!key.empty()) data.Set(key, ValueOf(field.type, table.values[i][row.index]));
+        const int64_t value = table.values[i][row.index];
+        if (!key.empty() && value != kNoNumber) data.Set(key, ValueOf(field.type, value));
       }
       if (const StackId stack = table.stacks[row.index]; stack >= kFirstStack) {
         data.Set("cause", Json::Object({{"time", TimeOf(row)}, {"stack", tables.StackRow(stack)}}));

@@ -5,8 +5,7 @@ namespace cairn {
 void SegmentWriter::Flush() {
   constexpr size_t kMostUnwrittenParts = 4;
   SegmentPart part = ingest_.builder().TakePart();
-  for (const auto& events : part.events) totals_.events += events.size();
-  for (const Loss& loss : part.losses) totals_.lost += loss.count;
+  totals_.Add(part, ingest_.builder().profile());
   worker_.AwaitFewerThan(kMostUnwrittenParts);
   worker_.Post([this, taken = std::move(part)]() mutable { writer_.Write(std::move(taken)); });
 }
@@ -34,7 +33,7 @@ void SegmentWriter::SealIfFull() {
   is_sealing_ = false;
   Flush();
   worker_.Post([this] { writer_.Seal(); });
-  ++totals_.sealed_segments;
+  totals_.StartSegment();
   ingest_.StartSegment();
   const Profile& profile = ingest_.builder().profile();
   at_start_ = {profile.stacks.size(), profile.frames.size(), profile.strings.size()};

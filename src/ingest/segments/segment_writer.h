@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ingest/ingest.h"
+#include "ingest/segments/written_totals.h"
 #include "profile/writer.h"
 
 namespace cairn {
@@ -21,12 +22,6 @@ struct SegmentLimits {
 // encodes, compresses and writes. If that fails, a later call throws its Error.
 class SegmentWriter {
  public:
-  struct Totals {
-    uint64_t events = 0;
-    uint64_t lost = 0;
-    uint64_t sealed_segments = 0;
-  };
-
   SegmentWriter(Ingest& ingest, SegmentLimits limits, std::function<void(Bytes)> write)
       : ingest_(ingest), limits_(limits), writer_(std::move(write)) {}
 
@@ -38,7 +33,7 @@ class SegmentWriter {
   void SealIfFull();
   // Completes the last segment and the file.
   void Finish();
-  const Totals& totals() const { return totals_; }
+  const WrittenTotals& totals() const { return totals_; }
 
  private:
   struct TableSizes {
@@ -54,7 +49,7 @@ class SegmentWriter {
   TableSizes at_start_;  // What the segment took over from the one before.
   bool is_sealing_ = false;
   Nanoseconds next_attempt_ = 0;
-  Totals totals_;
+  WrittenTotals totals_;
   ProfileWriter writer_;
   Workers worker_{1};
 };

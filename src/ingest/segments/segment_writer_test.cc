@@ -29,7 +29,7 @@ class Sealing : public test::Replaying {
   // The segment must have gained a stack.
   void Seal() {
     ingest_.AwaitStacks();
-    while (writer_.totals().sealed_segments + 1 == starts_.size()) {
+    while (builder_.segment() + 1 == starts_.size()) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       ingest_.Advance(now_);
       writer_.SealIfFull();
@@ -69,7 +69,7 @@ TEST_F(Sealing, WaitsForTheTablesToFill) {
     ingest_.Advance(now_);
     writer_.SealIfFull();
   }
-  EXPECT_EQ(writer_.totals().sealed_segments, 0);
+  EXPECT_EQ(builder_.segment(), 0);
 }
 
 TEST_F(Sealing, GivesEachSegmentItsOwnStacksNamesAndTasks) {

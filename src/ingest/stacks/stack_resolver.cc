@@ -91,8 +91,8 @@ FrameTable::Known* StackResolver::Place(uint64_t packed, const ProcessCode& code
   return known;
 }
 
-std::optional<ResolvedStack> StackResolver::TryLookUps(const StackRecord& record,
-                                                       ThreadState& thread, StackJob& job) {
+std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, ThreadState& thread,
+                                                 StackJob& job) {
   ProcessCode& code = thread.process->code;
   RecentStack& recent = *thread.recent;
   ClearIfOfOldSegment(recent, builder_);
@@ -140,10 +140,10 @@ std::optional<ResolvedStack> StackResolver::TryLookUps(const StackRecord& record
   }
   if (job.may_end_at_root && !packed.empty())
     job.end = EndOfChain((shared > 0 ? recent.levels : fresh_).front().frame, job.end);
-  ResolvedStack stack = Intern(shared, record.kernel, job.end, record.time, recent);
-  if (!record.labels.empty() && stack.id >= kFirstStack) {
-    stack.id = labels_.Insert({record.labels.begin(), record.labels.end()},
-                              *code.SnapshotAt(record.time), recent, packed.size());
+  StackId stack = Intern(shared, record.kernel, job.end, record.time, recent);
+  if (!record.labels.empty() && stack >= kFirstStack) {
+    stack = labels_.Insert({record.labels.begin(), record.labels.end()},
+                           *code.SnapshotAt(record.time), recent, packed.size());
   }
   return stack;
 }
@@ -180,12 +180,11 @@ void StackResolver::Fulfil(PendingStack& job) {
     partial_.end = job.end_of_outermost;
     partial_.segment = builder_.segment();
   }
-  HeldStacks::Fulfil(job.key,
-                     Count(FinishJob(job, job.kernel, job.recent ? *job.recent : partial_)));
+  HeldStacks::Fulfil(job.key, FinishJob(job, job.kernel, job.recent ? *job.recent : partial_));
 }
 
-ResolvedStack StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> kernel,
-                                       RecentStack& recent) {
+StackId StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> kernel,
+                                 RecentStack& recent) {
   ClearIfOfOldSegment(recent, builder_);
   fresh_.clear();
   size_t kept = 0;
@@ -208,21 +207,20 @@ ResolvedStack StackResolver::FinishJob(const StackJob& job, std::span<const uint
   }
   const bool is_whole_chain = job.may_end_at_root && !job.frames.empty();
   const StackEnd end = is_whole_chain ? EndOfChain(job.frames.front(), job.end) : job.end;
-  ResolvedStack stack = Intern(kept, kernel, end, job.time, recent);
+  StackId stack = Intern(kept, kernel, end, job.time, recent);
   for (size_t depth = 1; depth < job.frames.size(); ++depth) {
     if (job.frames[depth].needs_call_check)
       frames_.NoteCheckedCall(recent.levels[depth - 1].id, recent.levels[depth].id);
   }
-  if (!job.labels.empty())
-    stack.id = labels_.Insert(job.labels, *job.code, recent, job.frames.size());
+  if (!job.labels.empty()) stack = labels_.Insert(job.labels, *job.code, recent, job.frames.size());
   return stack;
 }
 
 // Interns the recent stack's first `kept` frames, then those of fresh_, and then the kernel's.
-ResolvedStack StackResolver::Intern(size_t kept, std::span<const uint64_t> kernel, StackEnd end,
-                                    Nanoseconds time, RecentStack& recent) {
+StackId StackResolver::Intern(size_t kept, std::span<const uint64_t> kernel, StackEnd end,
+                              Nanoseconds time, RecentStack& recent) {
   const size_t user_depth = kept + fresh_.size();
-  if (user_depth + kernel.size() == 0) return {EmptyStack(end)};
+  if (user_depth + kernel.size() == 0) return EmptyStack(end);
   Binary& binary = binaries_.kernel();
   for (size_t i = kernel.size(); i-- > 0;) {
     // The innermost frame is exact, so it is another frame than a return to the same address.
@@ -241,7 +239,7 @@ ResolvedStack StackResolver::Intern(size_t kept, std::span<const uint64_t> kerne
   recent.time = time;
   const StackId id = recent.Replace(kept, fresh_, end, builder_);
   if (user_depth > 0) AuditIfHot(recent.levels[user_depth - 1], time);
-  return {id, IsBroken(end)};
+  return id;
 }
 
 void StackResolver::AuditIfHot(const Level& leaf, Nanoseconds time) {
@@ -254,12 +252,7 @@ void StackResolver::AuditIfHot(const Level& leaf, Nanoseconds time) {
   if (!auditor_.Request(*leaf.frame.binary, inside, time)) count = 0;
 }
 
-StackId StackResolver::Count(ResolvedStack stack) {
-  counts_.Add(stack);
-  return stack.id;
-}
-
-ResolvedStack StackResolver::ResolveNow(const StackRecord& record, ThreadState& thread) {
+StackId StackResolver::ResolveNow(const StackRecord& record, ThreadState& thread) {
   StackJob job;
   if (const auto stack = TryLookUps(record, thread, job)) return *stack;
   GiveAllFrames(*thread.recent, job);
@@ -276,16 +269,15 @@ std::variant<StackId, StackKey> StackResolver::Resolve(const StackRecord& record
   const auto* copy =
       hand_over != nullptr ? dynamic_cast<const StackCopy*>(hand_over->memory) : nullptr;
   // Memory that is no copy may change, so it is read at once.
-  if (!has_workers_ || (hand_over != nullptr && copy == nullptr))
-    return Count(ResolveNow(record, thread));
+  if (!has_workers_ || (hand_over != nullptr && copy == nullptr)) return ResolveNow(record, thread);
   // This may finish other jobs, so it must not come between the look-ups and their use.
   ProcessState& process = *thread.process;
   const bool has_room = !process.line || walks_.MakeRoom(*process.line);
   StackJob job;
-  if (const auto stack = TryLookUps(record, thread, job)) return Count(*stack);
+  if (const auto stack = TryLookUps(record, thread, job)) return *stack;
   if (!has_room) {
     const StackRecord unwalked{record.time, record.task, StackEnd::kOverload, record.kernel};
-    return Count({ResolveNow(unwalked, thread).id, true});
+    return ResolveNow(unwalked, thread);
   }
 
   auto pending = std::make_unique<PendingStack>();

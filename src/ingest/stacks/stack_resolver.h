@@ -7,21 +7,6 @@
 
 namespace cairn {
 
-struct ResolvedStack {
-  StackId id = EmptyStack(StackEnd::kNotWalked);
-  bool is_broken = false;
-};
-
-struct StackCounts {
-  uint64_t walked = 0;
-  uint64_t broken = 0;
-
-  void Add(ResolvedStack stack) {
-    walked += stack.id >= kFirstStack || stack.is_broken ? 1 : 0;
-    broken += stack.is_broken ? 1 : 0;
-  }
-};
-
 // Turns raw stacks into interned ones. A stack whose frames and calls have all been seen takes only
 // look-ups. Any other needs the rules of its binaries, and becomes a StackJob. The replay thread
 // owns it.
@@ -32,10 +17,9 @@ class StackResolver {
 
   // Does any job on this thread, and leaves the stack in the thread's RecentStack. It is not
   // counted.
-  ResolvedStack ResolveNow(const StackRecord& record, ThreadState& thread);
+  StackId ResolveNow(const StackRecord& record, ThreadState& thread);
   // Leaves any job to a worker, and then returns a key. It is counted when it is done.
   std::variant<StackId, StackKey> Resolve(const StackRecord& record, ThreadState& thread);
-  StackCounts& counts() { return counts_; }
 
   // Hands out jobs and audits, and interns the stacks that are done.
   void Advance(Nanoseconds time);
@@ -54,18 +38,15 @@ class StackResolver {
 
   // If it returns nothing, it has filled the job but for its frames. Those are in shared_ and
   // fresh_.
-  std::optional<ResolvedStack> TryLookUps(const StackRecord& record, ThreadState& thread,
-                                          StackJob& job);
+  std::optional<StackId> TryLookUps(const StackRecord& record, ThreadState& thread, StackJob& job);
   FrameTable::Known* Place(uint64_t packed, const ProcessCode& code, Nanoseconds time,
                            Level& level);
   void GiveAllFrames(const RecentStack& recent, StackJob& job) const;
   bool GiveNewFrames(RecentStack& recent, PendingStack& job);
   void Fulfil(PendingStack& job);
-  ResolvedStack FinishJob(const StackJob& job, std::span<const uint64_t> kernel,
-                          RecentStack& recent);
-  ResolvedStack Intern(size_t kept, std::span<const uint64_t> kernel, StackEnd end,
-                       Nanoseconds time, RecentStack& recent);
-  StackId Count(ResolvedStack stack);
+  StackId FinishJob(const StackJob& job, std::span<const uint64_t> kernel, RecentStack& recent);
+  StackId Intern(size_t kept, std::span<const uint64_t> kernel, StackEnd end, Nanoseconds time,
+                 RecentStack& recent);
   void AuditIfHot(const Level& leaf, Nanoseconds time);
 
   ProfileBuilder& builder_;
@@ -74,7 +55,6 @@ class StackResolver {
   HeldStacks& held_;
   LabelFrames labels_;
   const bool has_workers_;
-  StackCounts counts_;
   std::vector<uint64_t> packed_chain_;
   // The stack in hand: so many frames of the thread's recent stack, and then these.
   size_t shared_ = 0;

@@ -10,6 +10,7 @@
 #include "profile/copier.h"
 #include "profile/facts.h"
 #include "profile/heap.h"
+#include "profile/losses.h"
 
 namespace cairn {
 
@@ -113,7 +114,7 @@ std::optional<std::string> Combined(std::string_view key, const std::vector<std:
   // Stacks are trusted if there is a capture, and the command's CPU is compared with all samples.
   if (!all_have_it && (key == facts::kCapture || key == facts::kCommandCpu)) return std::nullopt;
   if (key == facts::kFinishedInKernel || key == facts::kHandedOver || key == facts::kCommandCpu ||
-      key == facts::kLostMappingEvents) {
+      losses::IsKey(key)) {
     uint64_t sum = 0;
     for (const std::string& value : values) {
       if (uint64_t number = 0; absl::SimpleAtoi(value, &number)) sum += number;
