@@ -48,6 +48,39 @@ TEST_F(DoctorOnPrograms, DoesNotBlameABinaryThatHasUnwindInfo) {
   EXPECT_THAT(Json({"doctor"})["findings"].at(0)["fix"], HasSubstr("default --unwinder"));
 }
 
+TEST_F(DoctorOnPrograms, AccusesNobodyWhenUnwindInfoWasNotAskedFor) {
+  Record({Compile({"shapes.c"}), "plain"}, {"--unwinder", "code"});
+  EXPECT_THAT(Json({"doctor", "--all"})["findings"].dump(),
+              testing::Not(HasSubstr("no_unwind_info")));
+}
+
+TEST_F(DoctorOnPrograms, ItsAdviceMakesTheStacksWhole) {
+  NEEDS_BPF();
+  struct Case {
+    std::string shape;
+    Words flags;
+    std::string cause;
+    std::string advice;
+    Words advised_flags;
+  };
+  const Words copy = {"--capture", "copy"};
+  const Words kernel = {"--capture", "kernel"};
+  for (const auto& [shape, flags, cause, advice, advised_flags] : std::vector<Case>{
+           {"untouched", copy, "stack_copy_too_small", "--capture kernel", kernel},
+           {"signal-stack", copy, "off_the_stack", "--capture kernel", kernel},
+           {"plain", {"--max-depth", "4"}, "depth_limit", "--max-depth", {"--max-depth", "40"}},
+           {"plain", {"--unwinder", "fp"}, "no_frame_pointers", "default --unwinder", {}},
+           {"plain", {"--unwinder", "pdata"}, "restricted_unwinder", "default --unwinder", {}}}) {
+    SCOPED_TRACE(cause);
+    Record({Compile({"shapes.c"}), shape, "100"}, flags);
+    const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
+    EXPECT_EQ(finding["cause"], cause);
+    EXPECT_THAT(finding["fix"], HasSubstr(advice));
+    Record({"./program", shape, "100"}, advised_flags);
+    EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), "^_start;", 40));
+  }
+}
+
 TEST_F(DoctorOnPrograms, AnnotateFindsTheHotLine) {
   Record({Compile({"shapes.c"}, {"-g"}), "plain"});
   EXPECT_THAT(MustCairn({"annotate", "--function", "burn"}),

@@ -34,15 +34,22 @@ TEST_P(Losses, SignalsAndExecAreNoLostExits) {
   EXPECT_LE(info.value("lost_call_exits", 0), info.value("skipped_probes", 0));
 }
 
-TEST_P(Losses, LostMappingEventsAreInTheLastLine) {
-  // Each mapping of code makes a record, and the ring holds 2 MB of them.
-  const Outcome outcome =
-      Run(Recorder({"--", "sh", "-c", "kill -STOP $PPID; $0; kill -CONT $PPID; sleep 0.2; $0 1",
-                    Compile({"many_mappings.c"})}));
-  const uint64_t lost = Json({"info"}).value("lost_mapping_events", 0);
+TEST_P(Losses, LostMappingEventsAreCountedAndMakeNoWrongStack) {
+  Compile({"swapping.c"}, {"-shared", "-fPIC", "-DWORK=work_red"}, "red.so");
+  Compile({"swapping.c"}, {"-shared", "-fPIC", "-DWORK=work_blue"}, "blue.so");
+  const Outcome outcome = Run(Recorder({"-F", "499", "--", Compile({"swapping.c"})}));
+  const nlohmann::json info = Json({"info"});
+  const uint64_t lost = info.value("lost_mapping_events", 0);
   EXPECT_GT(lost, 1000);
   EXPECT_THAT(outcome.err, HasSubstr(WithCommas(lost) + " mapping events"));
   EXPECT_THAT(outcome.err, testing::Not(HasSubstr(" 0 lost")));
+  EXPECT_GT(info["stacks"]["causes"].value("lost_mappings", 0), 50);
+
+  const Stacks stacks = Folded().Physical();
+  EXPECT_EQ(stacks.Count("use_red;entry;work_blue|use_blue;entry;work_red"), 0);
+  const std::string right = ";(use_red;entry;work_red|use_blue;entry;work_blue)";
+  EXPECT_GT(stacks.Count("main;before" + right), 50);
+  EXPECT_GT(stacks.Count("main;after" + right), 50);
 }
 
 TEST_P(Losses, RecordInfoAndDoctorGiveOneShareOfWholeStacks) {

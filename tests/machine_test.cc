@@ -67,6 +67,17 @@ TEST_P(WholeMachine, TextOnHugePagesKeepsItsNames) {
   EXPECT_TRUE(AllMatch(Burning(), "^_start;.*main;outer;burn", 50));
 }
 
+TEST_P(WholeMachine, ACopyOfAllOfALibrarysTextKeepsItsNames) {
+  for (const std::string linker : {"bfd", "lld"}) {
+    Compile({"copied_text.c"}, {"-shared", "-fPIC", "-DLIBRARY", "-fuse-ld=" + linker},
+            "libwork.so");
+    const Child program({Compile({"copied_text.c"}, {Path("libwork.so")})}, folder_);
+    ASSERT_TRUE(program.AwaitOutput("ready"));
+    Attach(program);
+    EXPECT_TRUE(AllMatch(Burning(), "^_start;.*main;outer;burn", 50)) << linker;
+  }
+}
+
 TEST_P(WholeMachine, DurationEndsTheRecordingAndLeavesTheCommandRunning) {
   Write("go-on", "");
   const Nanoseconds launched = Now();

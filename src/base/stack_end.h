@@ -26,6 +26,8 @@ enum class StackEnd : uint8_t {
   kUnsupportedAbi = 15,
   kNoFramePointer = 16,
   kCutElsewhere = 17,
+  kLostMappings = 18,
+  kOffTheStack = 19,
 };
 
 struct StackEndText {
@@ -34,7 +36,7 @@ struct StackEndText {
   std::string_view fix;
 };
 
-inline constexpr std::array<StackEndText, 18> kStackEndTexts = {{
+inline constexpr std::array<StackEndText, 20> kStackEndTexts = {{
     {"root", "the walk reached the start of the thread", ""},
     {"no_user_stack", "the task had no user stack", ""},
     {"not_walked", "no stack was asked for", ""},
@@ -46,8 +48,7 @@ inline constexpr std::array<StackEndText, 18> kStackEndTexts = {{
      "correct the function's .cfi directives"},
     {"unknown_register", "the unwind info needs a register whose value was lost",
      "add .cfi_offset for the registers that the function's callees save"},
-    {"unreadable_stack", "the stack memory could not be read",
-     "if the machine swaps, record with more free memory"},
+    {"unreadable_stack", "the walk led to a page near the stack that could not be read", ""},
     {"stack_copy_too_small", "the copy of the stack ended before the root",
      "record with --capture kernel, as root"},
     {"depth_limit", "the stack is deeper than the limit", "raise --max-depth"},
@@ -55,8 +56,7 @@ inline constexpr std::array<StackEndText, 18> kStackEndTexts = {{
      "keep the file in place while recording"},
     {"generated_code", "the generated code could not be walked",
      "have the runtime keep frame pointers"},
-    {"unmapped_code", "the address is in no known executable mapping",
-     "if mapping events were lost, lower -F"},
+    {"unmapped_code", "the address is in no known executable mapping", ""},
     {"bad_expression", "a DWARF expression in the unwind info is invalid",
      "correct the function's .cfi_escape directives"},
     {"overload", "too many stacks waited for the recorder", "lower -F"},
@@ -64,6 +64,10 @@ inline constexpr std::array<StackEndText, 18> kStackEndTexts = {{
     {"no_frame_pointers", "the chain of frame pointers ended early",
      "record with the default --unwinder, or build everything with -fno-omit-frame-pointer"},
     {"cut_elsewhere", "the tool that recorded the stack did not reach a root", "record with Cairn"},
+    {"lost_mappings", "the recorder fell behind and lost track of which code was mapped",
+     "give the recorder a CPU of its own, or a higher priority"},
+    {"off_the_stack", "the walk led off the stack that was copied, to another stack or astray",
+     "record with --capture kernel, as root"},
 }};
 
 constexpr const StackEndText& TextOf(StackEnd end) {

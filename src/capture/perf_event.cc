@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 
 #include "base/error.h"
 
@@ -111,7 +112,8 @@ void PerfRing::Drain(absl::FunctionRef<bool(Bytes)> visit) {
   auto* control = reinterpret_cast<perf_event_mmap_page*>(memory_.data());
   const Bytes data = memory_.bytes().subspan(getpagesize());
   const uint64_t head = std::atomic_ref(control->data_head).load(std::memory_order_acquire);
-  for (uint64_t tail = control->data_tail; tail < head;) {
+  const uint64_t start = control->data_tail;
+  for (uint64_t tail = start; tail < head;) {
     Bytes record = data.subspan(tail % data.size());
     const size_t size = ByteReader(record, "a perf ring").Read<perf_event_header>().size;
     if (size > record.size()) {
@@ -123,8 +125,12 @@ void PerfRing::Drain(absl::FunctionRef<bool(Bytes)> visit) {
     const bool go_on = size > 0 && visit(record.first(size));
     tail += size;
     std::atomic_ref(control->data_tail).store(tail, std::memory_order_release);
-    if (!go_on) return;
+    if (!go_on) break;
   }
+  // A mapping event with the longest path, and a record of earlier losses before it.
+  constexpr uint64_t kLargestTaskRecord = PATH_MAX + 256;
+  const uint64_t head_now = std::atomic_ref(control->data_head).load(std::memory_order_acquire);
+  was_nearly_full_ = head_now - start + kLargestTaskRecord >= data.size();
 }
 
 }  // namespace cairn

@@ -34,12 +34,16 @@ class PerfRing {
 
   // Visits the records that wait, until `visit` returns false.
   void Drain(absl::FunctionRef<bool(Bytes)> visit);
+  // Whether it came so close to being full before the last Drain ended that a record may not have
+  // fit.
+  bool was_nearly_full() const { return was_nearly_full_; }
 
  private:
   explicit PerfRing(MappedFile memory) : memory_(std::move(memory)) {}
 
   MappedFile memory_;
   std::vector<uint8_t> joined_;
+  bool was_nearly_full_ = false;
 };
 
 }  // namespace cairn

@@ -1,6 +1,7 @@
 #include "capture/recording_facts.h"
 
 #include <absl/strings/str_join.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "profile/facts.h"
@@ -12,6 +13,10 @@ void NoteCommandAndHost(const RecordOptions& options, ProfileBuilder& builder) {
     builder.SetFact(facts::kCommand, options.ingest.command_lines
                                          ? absl::StrJoin(options.command, " ")
                                          : options.command.front());
+  }
+  builder.SetFact(facts::kUnwinder, options.ingest.sources.Text());
+  if (struct sysinfo memory{}; sysinfo(&memory) == 0 && memory.totalswap > 0) {
+    builder.SetFact(facts::kSwapBytes, std::to_string(memory.totalswap * memory.mem_unit));
   }
   if (utsname system{}; uname(&system) == 0) {
     builder.SetFact(facts::kMachine, system.machine);

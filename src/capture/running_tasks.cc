@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/file_descriptor.h"
 #include "base/task_status.h"
-#include "binary/pe_image.h"
 
 namespace cairn {
 namespace {
@@ -125,16 +124,6 @@ std::optional<std::string> ThreadName(TaskId task) {
   std::optional<std::string> name = ReadFile(TaskFile(task, "comm"));
   if (name && name->ends_with('\n')) name->pop_back();
   return name;
-}
-
-std::vector<MapRecord> ReadMappings(uint32_t pid, Processes& processes) {
-  std::vector<MapRecord> records;
-  for (const auto& [record, executable] : processes.ListMappings(pid)) {
-    // Of a PE file under Wine, only the headers may be mapped from the file.
-    if (executable || (record.offset.value == 0 && HasWindowsName(record.path)))
-      records.push_back(record);
-  }
-  return records;
 }
 
 void AnnounceMappings(uint32_t pid, Nanoseconds time, Ingest& ingest) {

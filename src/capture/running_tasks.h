@@ -20,9 +20,6 @@ uint32_t ProcessOfId(uint32_t id);
 Target AllProcesses();
 Target ProcessesWithDescendants(std::span<const uint32_t> pids);
 
-// The executable ones, without a time.
-std::vector<MapRecord> ReadMappings(uint32_t pid, Processes& processes);
-
 // Gives `ingest` the records that would have announced them. Tasks that are gone are skipped.
 std::optional<std::string> ThreadName(TaskId task);
 void AnnounceMappings(uint32_t pid, Nanoseconds time, Ingest& ingest);

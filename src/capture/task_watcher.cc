@@ -50,25 +50,62 @@ class TaskWatcher : public PerfSource {
   }
 
   void Drain(RecordQueue& queue) override {
-    for (PerfRing& ring : rings_) {
-      ring.Drain([&](Bytes record) {
-        if (!IsWanted(record)) return true;
-        HoldIfMapping(record);
-        queue.Push(*this, reader_.TimeOf(record), {record});
-        return true;
-      });
-    }
+    has_lost_in_round_ = false;
+    for (PerfRing& ring : rings_) DrainRing(ring, queue);
+  }
+
+  // No record tells of the losses after the last one.
+  void Finish(Nanoseconds /*end*/) override {
+    ingest_.AddLoss(losses::kMappingEvents,
+                    lost_by_kernel_ - std::min(lost_by_kernel_, lost_in_records_));
   }
 
   void Deliver(Bytes record) override {
+    if (ByteReader in(record, "a perf record"); in.Read<perf_event_header>().type == kGapType) {
+      return ingest_.Add(in.Read<GapRecord>());
+    }
     Follow(record);
     if (reader_.ForwardTaskRecord(record, ingest_)) return;
     if (const std::optional<PerfLoss> loss = ReadPerfLoss(record)) {
       ingest_.AddLoss(losses::kMappingEvents, loss->count);
+      lost_in_records_ += loss->count;
     }
   }
 
  private:
+  static constexpr uint32_t kGapType = UINT32_MAX;  // No perf record has it.
+
+  // The kernel reports a loss only with the next record that fits, which comes after the samples
+  // that the loss makes wrong. So a full ring is noticed here, and the gap goes before them.
+  void DrainRing(PerfRing& ring, RecordQueue& queue) {
+    std::optional<Nanoseconds> last_time;
+    std::optional<Nanoseconds> gap_start;
+    ring.Drain([&](Bytes record) {
+      // A short record can fit after a long one was lost.
+      if (!gap_start && ReadPerfLoss(record)) gap_start = last_time;
+      last_time = reader_.TimeOf(record);
+      if (!IsWanted(record)) return true;
+      HoldIfMapping(record);
+      queue.Push(*this, *last_time, {record});
+      return true;
+    });
+    if (!ring.was_nearly_full() || !MayHaveLostMore()) return;
+    const GapRecord gap{gap_start.value_or(last_time.value_or(0)), Now()};
+    const perf_event_header header{.type = kGapType};
+    queue.Push(*this, gap.from,
+               {{reinterpret_cast<const uint8_t*>(&header), sizeof header},
+                {reinterpret_cast<const uint8_t*>(&gap), sizeof gap}});
+  }
+
+  bool MayHaveLostMore() {
+    const auto losses = ReadLosses();
+    uint64_t lost = 0;
+    for (const auto& [id, count] : losses) lost += count;
+    // All rings are counted together, so one look must serve for all of them in this round.
+    if (losses.empty() || lost > std::exchange(lost_by_kernel_, lost)) has_lost_in_round_ = true;
+    return has_lost_in_round_;
+  }
+
   // Tasks outside the namespace have the ID 0.
   static bool IsWanted(Bytes record) {
     ByteReader in(record, "a perf record");
@@ -111,6 +148,9 @@ class TaskWatcher : public PerfSource {
   FollowedTasks& followed_;
   Ingest& ingest_;
   PerfRecordReader reader_;
+  uint64_t lost_by_kernel_ = 0;  // These two are the draining thread's.
+  bool has_lost_in_round_ = false;
+  uint64_t lost_in_records_ = 0;
 };
 
 }  // namespace

@@ -108,7 +108,7 @@ class DoctorCommand : public ReadingCommand {
     print("Why", {found.detail});
     print("Evidence", found.evidence);
     print("Source", {found.source});
-    print("Fix", {found.fix});
+    print("Fix", {found.fix.empty() ? "none is known" : found.fix});
     print("", found.directives);
   }
 

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "analysis/health/advice.h"
 #include "analysis/health/frame_pointer_gap.h"
 #include "analysis/overview.h"
 #include "analysis/query/cells.h"
@@ -146,8 +147,9 @@ void PrintHealth(const Profile& profile, const StackHealth& health, Output& out)
         fmt::format("{} of {} are whole", WholeShare(health.stacks - health.broken, health.stacks),
                     WithCommas(health.stacks)));
   for (const auto& [end, count] : health.broken_by_cause) {
+    const auto [cause, fix] = AdviceFor(profile, end);
     Print(out, "",
-          fmt::format("{} broken: {}; {}", WithCommas(count), TextOf(end).cause, TextOf(end).fix));
+          fmt::format("{} broken: {}{}{}", WithCommas(count), cause, fix.empty() ? "" : "; ", fix));
   }
   const uint64_t finished = facts::Number(profile, facts::kFinishedInKernel).value_or(0);
   const uint64_t handed_over = facts::Number(profile, facts::kHandedOver).value_or(0);

@@ -29,6 +29,11 @@ Ingest::Ingest(ProfileBuilder& builder, const IngestOptions& options)
 
 void Ingest::Add(const MapRecord& record) {
   ProcessState& process = *tasks_.Find({record.pid, record.pid}).process;
+  ApplyDueReading(process, record.time);
+  Map(record, process);
+}
+
+void Ingest::Map(const MapRecord& record, ProcessState& process) {
   if (IsSectionOfImage(record, process.code)) return;
   const BinaryMapping mapping = binaries_.Resolve(record, process.code);
   Binary& binary = *mapping.module;
@@ -40,8 +45,28 @@ void Ingest::Add(const MapRecord& record) {
     tasks_.NoteWindowsProgram(process, binary.identity().FileName());
 }
 
+void Ingest::ApplyDueReading(ProcessState& process, Nanoseconds time) {
+  const std::optional<std::vector<MapRecord>> mappings = process.trust.TakeDue(time);
+  if (!mappings) return;
+  process.code.Clear(mappings->front().time);
+  for (const MapRecord& mapping : *mappings) Map(mapping, process);
+}
+
+StackRecord Ingest::Trusted(const StackRecord& record, ProcessState& process) {
+  if (gap_end_ == 0 || std::holds_alternative<StackEnd>(record.user)) return record;
+  process.trust.ReadIfNeeded(process.pid(), gap_end_, binaries_.processes());
+  ApplyDueReading(process, record.time);
+  if (process.trust.Holds(record.time, gap_end_)) return record;
+  return {record.time, record.task, StackEnd::kLostMappings, record.kernel};
+}
+
+StackId Ingest::StackNow(const StackRecord& record) {
+  ThreadState& thread = tasks_.Find(record.task);
+  return stacks_.ResolveNow(Trusted(record, *thread.process), thread);
+}
+
 StackKey Ingest::StackOf(const StackRecord& record, ThreadState& thread) {
-  auto stack = stacks_.Resolve(record, thread);
+  auto stack = stacks_.Resolve(Trusted(record, *thread.process), thread);
   const StackId* id = std::get_if<StackId>(&stack);
   if (id == nullptr) return std::get<StackKey>(std::move(stack));
   if (*id < kFirstStack) return StackKey(*id);
@@ -58,7 +83,7 @@ void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                       std::span<const int64_t> values) {
   ThreadState& thread = tasks_.Find(record.task);
   const Nanoseconds time = SinceStart(record.time);
-  const auto stack = stacks_.Resolve(record, thread);
+  const auto stack = stacks_.Resolve(Trusted(record, *thread.process), thread);
   if (const StackId* id = std::get_if<StackId>(&stack))
     return builder_.AddEvent(kind, {time, thread.recorded->IdIn(builder_), *id, cpu, values});
   AddKeyedEvent(builder_, kind, {time, ThreadKey(thread.recorded), std::get<StackKey>(stack), cpu},

@@ -31,6 +31,7 @@ class Ingest {
   Nanoseconds SinceStart(Nanoseconds time) const { return time > start_ ? time - start_ : 0; }
 
   void Add(const MapRecord& record);
+  void Add(const GapRecord& record) { gap_end_ = std::max(gap_end_, record.until); }
   void Add(const ForkRecord& record) { tasks_.Add(record); }
   void Add(const NameRecord& record) { tasks_.Add(record); }
   void Add(const ExitRecord& record) { tasks_.Add(record); }
@@ -48,9 +49,7 @@ class Ingest {
   // An event to be added later, with AddKeyedEvent.
   KeyedEvent EventOf(const StackRecord& record, uint32_t cpu);
   // For callers whose next step depends on the stack. Its ID is good until the next segment starts.
-  StackId StackNow(const StackRecord& record) {
-    return stacks_.ResolveNow(record, tasks_.Find(record.task));
-  }
+  StackId StackNow(const StackRecord& record);
 
   void AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                 std::span<const int64_t> values);
@@ -88,6 +87,10 @@ class Ingest {
   size_t closed_modules() const { return frames_.closed_modules(); }
 
  private:
+  void Map(const MapRecord& record, ProcessState& process);
+  void ApplyDueReading(ProcessState& process, Nanoseconds time);
+  // The record itself, or one without user frames if the process's mappings may be wrong.
+  StackRecord Trusted(const StackRecord& record, ProcessState& process);
   StackKey StackOf(const StackRecord& record, ThreadState& thread);
   void StartNaming(bool is_last_chance);
   void Name(FrameTable::Unnamed unnamed);
@@ -102,6 +105,7 @@ class Ingest {
   StackResolver stacks_;
   std::vector<std::function<void(ProfileCopier&)>> carriers_;
   Nanoseconds start_ = 0;
+  Nanoseconds gap_end_ = 0;
   Nanoseconds last_sweep_ = 0;
   uint64_t last_awaited_naming_ = 0;
 };

@@ -62,6 +62,7 @@ void TaskTable::Add(const ForkRecord& record) {
     child.process->recorded = NewProcess(std::move(forked));
     child.process->fork_seen = true;
     child.process->code.Inherit(parent.process->code, record.time);
+    child.process->trust = parent.process->trust.ForChild();
   }
   child.recorded =
       NewThread(record.child.tid, parent.recorded->get().name, child.process->recorded);
@@ -79,6 +80,7 @@ void TaskTable::Add(const NameRecord& record) {
     // The cgroup is dropped too, since a process is often moved to another just before its exec.
     process.recorded = NewProcess({.pid = process.pid(), .parent = process.recorded->get().parent});
     process.code.Clear(record.time);
+    process.trust.NoteExec(record.time);
     process.found_ended.reset();
     state.recorded = NewThread(record.task.tid, record.name, process.recorded);
     state.exited.reset();

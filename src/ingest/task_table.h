@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 
+#include "ingest/mapping_gaps.h"
 #include "ingest/process_details.h"
 #include "ingest/records.h"
 #include "ingest/segments/keys.h"
@@ -18,6 +19,7 @@ struct ProcessState {
   bool named_by_exec = false;
   bool fork_seen = false;  // Then its parent is the one that made it, and not one that adopted it.
   ProcessCode code;
+  MappingTrust trust;
   // For its stacks on workers, and for those on the replay thread. Each is made when first needed.
   std::shared_ptr<WalkQueue::Line> line;
   std::unique_ptr<StackChecker> checker;

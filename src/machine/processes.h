@@ -25,7 +25,8 @@ struct MapRecord {
   std::string path;
   uint64_t device = 0;
   uint64_t inode = 0;
-  std::string build_id;  // Empty if not known.
+  std::string build_id;    // Empty if not known.
+  bool is_listed = false;  // It was found in the list of mappings, and not announced by an event.
 
   // What the record alone says of the mapped file.
   ModuleIdentity Identity() const;
@@ -83,5 +84,8 @@ class Processes {
   // Closes what has been held for long without being used.
   virtual void CloseUnused() {}
 };
+
+// The mappings that hold code, without their times.
+std::vector<MapRecord> ReadMappings(uint32_t pid, Processes& processes);
 
 }  // namespace cairn

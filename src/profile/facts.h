@@ -13,6 +13,7 @@ inline constexpr std::string_view kCommand = "command";
 inline constexpr std::string_view kCapture = "capture";
 inline constexpr std::string_view kUnwinder = "unwinder";
 inline constexpr std::string_view kMachine = "machine";
+inline constexpr std::string_view kSwapBytes = "swap_bytes";
 inline constexpr std::string_view kHost = "host";
 inline constexpr std::string_view kKernel = "kernel";  // Its release, as `uname -r` gives it.
 // The real time at which events' times are zero, in nanoseconds since 1970.

@@ -42,8 +42,8 @@ class Blame {
   void AddBroken(ThreadId thread, StackId stack, const Break& found, Amount amount) {
     StackId place = found.last_good != 0 ? found.last_good : stack;
     if (found.end == StackEnd::kDepthLimit) place = MostRepeated(top_[stack]);
-    const bool blameless =
-        (found.last_good == 0 && found.signs == 0) || found.end == StackEnd::kOverload;
+    const bool blameless = (found.last_good == 0 && found.signs == 0) ||
+                           found.end == StackEnd::kOverload || found.end == StackEnd::kLostMappings;
     Culprit& culprit = Add(blameless ? 0 : place, false, found.end, thread, amount);
     culprit.depth = std::max(culprit.depth, breaks_.DepthOf(stack));
     for (const Break::Sign sign :

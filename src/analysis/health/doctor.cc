@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "analysis/health/advice.h"
 #include "analysis/health/culprits.h"
 #include "analysis/query/field_text.h"
 #include "audit/check.h"
@@ -52,14 +53,19 @@ class Doctor {
     }
     found.probable |= culprit.signs.contains(Break::kSameDepth);
     found.evidence = Evidence(culprit);
+    if (HasSignedCallers(culprit)) return ExplainSigned(std::move(found));
     const bool sound = !culprit.frames.empty() &&
                        (end == StackEnd::kNoUnwindInfo || BlamesUnwindInfo(end)) &&
                        ConsultBinary(Commonest(culprit.frames), end, found);
-    if (sound && end == StackEnd::kNoUnwindInfo) {
+    if (!sound) {
+      Explain(end, found);
+    } else if (end == StackEnd::kNoUnwindInfo) {
       ExplainSound(found);
     } else {
-      found.probable |= sound;
-      Explain(end, found);
+      found.cause = "unknown";
+      found.detail =
+          "the cause is unknown: the function's unwind info is right, so an inner frame or the "
+          "stack itself was not as it should be";
     }
     return found;
   }
@@ -80,7 +86,8 @@ class Doctor {
     BinaryCheck* check = frame.Has(Frame::kNoAddress) ? nullptr : CheckOf(frame);
     if (check == nullptr) return false;
     const std::optional<Finding> finding = check->CheckAt(frame.inside());
-    if (!finding && found.repaired) return false;
+    // The recorder's audit can find a contradiction that this check does not.
+    if (!finding && found.repaired && end != StackEnd::kNoUnwindInfo) return false;
     if (!finding) {
       found.evidence.emplace_back("the binary has unwind info for it that agrees with its code");
       return true;
@@ -99,9 +106,27 @@ class Doctor {
     return false;
   }
 
+  bool HasSignedCallers(const Culprit& culprit) const {
+    const auto is_signed = [&](FrameId frame) { return breaks_.IsSignedAddress(frame); };
+    return 2 * static_cast<size_t>(std::ranges::count_if(culprit.garbage, is_signed)) >
+           culprit.garbage.size();
+  }
+
+  static Diagnosis ExplainSigned(Diagnosis found) {
+    found.cause = "signed_return_address";
+    found.probable = true;
+    found.detail =
+        "probable cause: the return addresses carry aarch64's pointer authentication codes, and "
+        "the "
+        "tool did not strip them";
+    found.fix =
+        "record with Cairn or a newer version of the tool, or build with -mbranch-protection=none";
+    return found;
+  }
+
   // The binary is not at fault, so the way in which the stacks were walked is.
   void ExplainSound(Diagnosis& found) const {
-    found.cause = TextOf(foreign_ ? StackEnd::kCutElsewhere : StackEnd::kNoUnwindInfo).token;
+    found.cause = foreign_ ? TextOf(StackEnd::kCutElsewhere).token : "restricted_unwinder";
     found.probable = foreign_;
     found.detail = foreign_ ? "probable cause: the tool did not use the function's unwind info; it "
                               "may follow frame pointers, or copy too little of the stack"
@@ -113,8 +138,9 @@ class Doctor {
 
   void Explain(StackEnd end, Diagnosis& found) const {
     found.cause = BlamesUnwindInfo(end) ? kWrongUnwindInfo : TextOf(end).token;
-    found.detail = TextOf(end).cause;
-    found.fix = TextOf(end).fix;
+    const Advice advice = AdviceFor(profile_, end);
+    found.detail = advice.cause;
+    found.fix = advice.fix;
     const bool missing = end == StackEnd::kNoUnwindInfo;
     if (HasWindowsName(found.module) && (missing || BlamesUnwindInfo(end))) {
       found.detail = missing
@@ -136,10 +162,6 @@ class Doctor {
       }
     } else if (found.repaired) {
       found.detail = "the function's unwind info is wrong: its machine code contradicts it";
-    } else if (end == StackEnd::kStackCopyTooSmall) {
-      found.detail +=
-          ": perf events copy at most 64 KB, and stop at the first page of a large frame that was "
-          "never touched";
     } else if (end == StackEnd::kDepthLimit && foreign_) {
       found.fix =
           "raise the tool's depth limit (for perf, kernel.perf_event_max_stack), or record with "

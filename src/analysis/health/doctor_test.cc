@@ -62,19 +62,46 @@ TEST(Doctor, ManyStacksOfOneGreatDepthMeanALimit) {
 }
 
 TEST(Doctor, FindsNothingInHealthyProfilesOfOtherTools) {
-  const std::vector<Words> profiles = {{"a", "b", "c"},
-                                       {"_start;main;f;g", "clone3;start_thread;f", "_start"},
-                                       {"server;accept;read", "cleaner;sweep;free"},
-                                       {"0x1;__libc_start_main;main;f"},
-                                       {"main;run;0x7f0012345678;helper"},
-                                       {"0x401000;0x402000", "0x401000"},
-                                       {"top;" + Repeated("walk", 200), "top;walk"},
-                                       {"Root_[l];Idle_[l]", "Root_[l];main;Paint_[l];f"}};
+  const std::vector<Words> profiles = {
+      {"a", "b", "c"},
+      {"_start;main;f;g", "clone3;start_thread;f", "_start"},
+      {"server;accept;read", "cleaner;sweep;free"},
+      {"0x1;__libc_start_main;main;f"},
+      {"main;run;0x7f0012345678;helper"},
+      {"0x401000;0x402000", "0x401000"},
+      {"top;" + Repeated("walk", 200), "top;walk"},
+      {"runtime.main;main.main;main.wait;sync.Wait", "main.serve;sync.Lock", "main.wait;sync.Wait"},
+      {Repeated("walk", 40), Repeated("walk", 9)},
+      {"worker;" + Repeated("walk", 40), "main;a;b;c", "main;a;d"},
+      {"Root_[l];Idle_[l]", "Root_[l];main;Paint_[l];f"}};
   for (const Words& stacks : profiles) {
     MadeProfile made;
     for (const std::string& stack : stacks) made.Add(10, stack);
     EXPECT_EQ(Examine(made).broken, 0) << stacks[0];
   }
+}
+
+TEST(Doctor, RecognisesSignedReturnAddresses) {
+  MadeProfile made;
+  made.Add(9, "main;a;hash").Add(9, "0x3cffff8e4a7744;0x51aaaad7c10a58;hash");
+  const DoctorReport report = Examine(made);
+  ASSERT_EQ(report.findings.size(), 1);
+  EXPECT_EQ(report.findings[0].cause, "signed_return_address");
+}
+
+TEST(Doctor, GivesNoAdviceThatCannotHelp) {
+  const auto fix_for = [](StackEnd end, const std::string& capture, const std::string& swap) {
+    MadeProfile made;
+    made.builder().SetFact(facts::kCapture, capture);
+    if (!swap.empty()) made.builder().SetFact(facts::kSwapBytes, swap);
+    return Examine(made.Add(3, "f;g", end)).findings.at(0).fix;
+  };
+  for (const StackEnd end : {StackEnd::kStackCopyTooSmall, StackEnd::kOffTheStack}) {
+    EXPECT_THAT(fix_for(end, "copy", ""), HasSubstr("--capture kernel"));
+    EXPECT_EQ(fix_for(end, "kernel", ""), "");
+  }
+  EXPECT_THAT(fix_for(StackEnd::kUnreadableStack, "kernel", "4096"), HasSubstr("swap"));
+  EXPECT_EQ(fix_for(StackEnd::kUnreadableStack, "kernel", ""), "");
 }
 
 TEST(Doctor, TrustsCairnsOwnWalk) {

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "analysis/query/cells.h"
 #include "profile/facts.h"
@@ -26,8 +27,25 @@ bool IsEntry(const std::string& name) {
   return RE2::FullMatch(name, kEntry);
 }
 
-// No system maps the first 64 KB, or addresses that are not canonical.
-bool CanBeCode(uint64_t address) { return address >= 0x10000 && address >> 56 == 0; }
+// Tools limit stacks to a power of two, or to one less.
+bool IsUsualLimit(uint32_t depth) {
+  return depth >= kLeastDepthLimit &&
+         (std::has_single_bit(depth) || std::has_single_bit(depth + 1));
+}
+
+// Go's own profiles leave out the root of each goroutine, so any function can start a stack.
+bool HasBareGoroutines(const Profile& profile) {
+  bool is_go = false;
+  for (const Function& function : profile.functions) {
+    const std::string& name = profile.strings[function.name];
+    if (name.starts_with("runtime.goexit") && !name.starts_with("runtime.goexit0") &&
+        !name.starts_with("runtime.goexit1")) {
+      return false;
+    }
+    is_go |= name.starts_with("runtime.") || name == "main.main";
+  }
+  return is_go;
+}
 
 std::vector<ThreadStack> DistinctStacks(const Profile& profile) {
   const View all(profile, {});
@@ -58,7 +76,8 @@ StackBreaks::StackBreaks(const Profile& profile)
       uses_(DistinctStacks(profile)),
       stacks_(profile.stacks.size()),
       threads_(profile.threads.size()),
-      functions_(profile.functions.size()) {
+      functions_(profile.functions.size()),
+      has_bare_goroutines_(HasBareGoroutines(profile)) {
   for (FrameId id = 0; id < profile.frames.size(); ++id) classes_.push_back(Classify(id));
   StudyStacks();
   StudyFunctions();
@@ -71,6 +90,18 @@ FunctionId StackBreaks::FunctionOf(StackId stack) const {
   return lines.empty() ? kNoFunction : lines.front().function;
 }
 
+StackBreaks::Class StackBreaks::ClassifyAddress(uint64_t address) {
+  // On aarch64, Linux puts programs at 0xaaaa… and libraries at 0xffff…, in 48 bits. The code of
+  // a signed address lies above those.
+  const uint64_t region = address >> 32 & 0xffff;
+  if (address >> 48 != 0 && (address >> 55 & 1) == 0 && address % 4 == 0 &&
+      (region == 0xffff || region == 0xaaaa || region == 0xaaab)) {
+    return Class::kSigned;
+  }
+  // No system maps the first 64 KB, or addresses that are not canonical.
+  return address >= 0x10000 && address >> 56 == 0 ? Class::kUnknown : Class::kImpossible;
+}
+
 StackBreaks::Class StackBreaks::Classify(FrameId id) const {
   const Frame& frame = profile_.frames[id];
   const ModuleIdentity& module = profile_.modules[frame.module].identity;
@@ -80,12 +111,11 @@ StackBreaks::Class StackBreaks::Classify(FrameId id) const {
       profile_.strings[lines.empty() ? 0 : profile_.functions[lines.front().function].name];
   const bool in_no_module = module.kind == ModuleKind::kUnknown || module.path.empty();
   if (in_no_module && (name.empty() || name == "[unknown]")) {
-    const bool possible = frame.Has(Frame::kNoAddress) || CanBeCode(frame.address.value);
-    return possible ? Class::kUnknown : Class::kImpossible;
+    return frame.Has(Frame::kNoAddress) ? Class::kUnknown : ClassifyAddress(frame.address.value);
   }
   static const RE2 kAddress("0x([0-9a-fA-F]+)");
   if (uint64_t address = 0; in_no_module && RE2::FullMatch(name, kAddress, RE2::Hex(&address))) {
-    return CanBeCode(address) ? Class::kUnknown : Class::kImpossible;
+    return ClassifyAddress(address);
   }
   return frame.Has(Frame::kLabel) ? Class::kLabel : Class::kCode;
 }
@@ -137,8 +167,16 @@ void StackBreaks::StudyFunctions() {
       functions_[root].reach = std::max(functions_[root].reach, facts.user_depth);
     }
   }
+  FunctionId deepest_root = kNoFunction;
   for (const ThreadStack& use : uses_) {
-    if (IsAtGreatestDepth(use.stack)) count_at_greatest_ += use.count;
+    const FunctionId root = FunctionOf(stacks_[use.stack].first_code);
+    if (IsAtGreatestDepth(use.stack)) {
+      roots_vary_at_greatest_ |= count_at_greatest_ > 0 && root != deepest_root;
+      deepest_root = root;
+      count_at_greatest_ += use.count;
+    } else if (root != kNoFunction && DepthOf(use.stack) > kStumpDepth) {
+      functions_[root].starts_shallower = true;
+    }
   }
 }
 
@@ -171,6 +209,15 @@ bool StackBreaks::IsAtGreatestDepth(StackId stack) const {
          (facts.user_depth >= kLeastDepthLimit && facts.user_depth == greatest_.user_depth);
 }
 
+// Any hot loop gives many stacks of one depth. A limit also cuts them at a place where no stack
+// really starts.
+bool StackBreaks::LooksCutAtLimit(StackId stack, const FunctionFacts& root) const {
+  if (!IsAtGreatestDepth(stack) || count_at_greatest_ < kLeastAtDepthLimit || root.starts_shallower)
+    return false;
+  return IsUsualLimit(stacks_[stack].depth) || IsUsualLimit(stacks_[stack].user_depth) ||
+         (root.from_outside && (roots_vary_at_greatest_ || !has_bare_goroutines_));
+}
+
 uint8_t StackBreaks::SignsOf(ThreadId thread_id, StackId stack) const {
   const StackFacts& facts = stacks_[stack];
   const FunctionId root = FunctionOf(facts.first_code);
@@ -180,11 +227,8 @@ uint8_t StackBreaks::SignsOf(ThreadId thread_id, StackId stack) const {
   if (function.entry) return 0;
   const ThreadFacts& thread = threads_[thread_id];
   const bool elsewhere = thread.split && root != thread.root;
-  if (IsAtGreatestDepth(stack) && count_at_greatest_ >= kLeastAtDepthLimit &&
-      (function.called || elsewhere)) {
-    return Break::kSameDepth;
-  }
-  const bool stray = elsewhere && thread.deep &&
+  if ((function.called || elsewhere) && LooksCutAtLimit(stack, function)) return Break::kSameDepth;
+  const bool stray = elsewhere && thread.deep && !has_bare_goroutines_ &&
                      (facts.signs != 0 || function.from_outside || function.reach <= kStumpDepth);
   return facts.signs | (stray ? Break::kOtherRoot : 0);
 }

@@ -42,6 +42,8 @@ class StackBreaks {
   const std::vector<ThreadStack>& uses() const { return uses_; }
   // Whether a frame stands for no code at all.
   bool IsGarbage(FrameId frame) const { return classes_[frame] >= Class::kUnknown; }
+  // Whether it is a return address that still has aarch64's authentication code in it.
+  bool IsSignedAddress(FrameId frame) const { return classes_[frame] == Class::kSigned; }
   // The function in which most of a thread's whole stacks start, or kNoFunction.
   FunctionId RootOf(ThreadId thread) const { return threads_[thread].root; }
   // In user frames.
@@ -52,7 +54,7 @@ class StackBreaks {
   static constexpr FunctionId kNoFunction = UINT32_MAX;
 
  private:
-  enum class Class : uint8_t { kCode, kKernel, kLabel, kUnknown, kImpossible };
+  enum class Class : uint8_t { kCode, kKernel, kLabel, kUnknown, kImpossible, kSigned };
   struct StackFacts {
     StackId first_code = 0;  // The outermost frame of user code, inside any impossible address.
     uint32_t user_depth = 0;
@@ -65,17 +67,20 @@ class StackBreaks {
     bool deep = false;   // Those from `root` are real call stacks.
   };
   struct FunctionFacts {
-    bool entry = false;         // Systems start threads here.
-    bool called = false;        // Some stack has its caller,
-    bool from_outside = false;  // and starts in another function.
-    uint32_t reach = 0;         // The depth of the deepest stack that starts here.
+    bool entry = false;             // Systems start threads here.
+    bool called = false;            // Some stack has its caller,
+    bool from_outside = false;      // and starts in another function.
+    uint32_t reach = 0;             // The depth of the deepest stack that starts here.
+    bool starts_shallower = false;  // A real call stack that is not of the greatest depth does.
   };
 
   Class Classify(FrameId frame) const;
+  static Class ClassifyAddress(uint64_t address);
   void StudyStacks();
   void StudyFunctions();
   void StudyThreads();
   bool IsAtGreatestDepth(StackId stack) const;
+  bool LooksCutAtLimit(StackId stack, const FunctionFacts& root) const;
   uint8_t SignsOf(ThreadId thread, StackId stack) const;
 
   const Profile& profile_;
@@ -88,6 +93,8 @@ class StackBreaks {
   std::vector<FunctionFacts> functions_;
   StackFacts greatest_;
   uint64_t count_at_greatest_ = 0;
+  bool roots_vary_at_greatest_ = false;
+  bool has_bare_goroutines_ = false;
 };
 
 }  // namespace cairn

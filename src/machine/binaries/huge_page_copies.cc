@@ -21,8 +21,14 @@ std::optional<MapRecord> OriginalBeside(MapRecord neighbour, const MapRecord& co
   for (const Segment& mapped : image->segments()) {
     const ModuleAddress start = mapped.range.start + (neighbour.offset - mapped.offset) +
                                 (copy.range.start - neighbour.range.start);
-    const Segment* segment = image->SegmentAt(start);
-    if (segment == nullptr || !HoldsCode(*memory, copy.range.start, image->CodeAt(start))) continue;
+    // The code need not start at the start of a page.
+    const ModuleRange copied{start, start + copy.range.size()};
+    const auto segment = std::ranges::find_if(image->segments(), [&](const Segment& candidate) {
+      return candidate.executable && candidate.range.Overlaps(copied);
+    });
+    if (segment == image->segments().end()) continue;
+    const ModuleAddress first = std::max(start, segment->range.start);
+    if (!HoldsCode(*memory, copy.range.start + (first - start), image->CodeAt(first))) continue;
     neighbour.range = copy.range;
     neighbour.offset = segment->offset + (start - segment->range.start);
     return neighbour;
@@ -34,7 +40,9 @@ std::optional<MapRecord> OriginalBeside(MapRecord neighbour, const MapRecord& co
 
 std::optional<MapRecord> FindOriginalOfCopy(const MapRecord& copy, Processes& processes) {
   constexpr uint64_t kHugePageBytes = 2 << 20;
-  if ((copy.range.start.value | copy.range.end.value) % kHugePageBytes != 0) return std::nullopt;
+  // A JIT announces many mappings, and listing all mappings for each would take too long.
+  const bool is_huge = (copy.range.start.value | copy.range.end.value) % kHugePageBytes == 0;
+  if (!is_huge && !copy.is_listed) return std::nullopt;
   for (const auto& [record, executable] : processes.ListMappings(copy.pid)) {
     const bool touches =
         record.range.end == copy.range.start || record.range.start == copy.range.end;

@@ -118,7 +118,8 @@ std::vector<ListedMapping> LiveProcesses::ListMappings(uint32_t pid) {
                          .offset = offset,
                          .path = path.empty() ? "//anon" : path,
                          .device = device,
-                         .inode = inode},
+                         .inode = inode,
+                         .is_listed = true},
                         executable});
   }
   return mappings;

@@ -41,6 +41,13 @@ SourceList SourceList::Parse(std::string_view text) {
   return list;
 }
 
+std::string SourceList::Text() const {
+  if (std::ranges::equal(sources_, kSelectable)) return "auto";
+  std::vector<std::string_view> names;
+  std::ranges::transform(sources_, std::back_inserter(names), NameOf);
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
 bool SourceList::Has(FrameSource source) const {
   return std::ranges::find(sources_, source) != sources_.end();
 }

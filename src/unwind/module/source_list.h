@@ -16,6 +16,8 @@ class SourceList {
   static SourceList Parse(std::string_view text);
 
   const std::vector<FrameSource>& sources() const { return sources_; }
+  // As Parse takes it.
+  std::string Text() const;
   bool Has(FrameSource source) const;
   // Frame pointers alone are followed as the kernel follows them, with no checks.
   bool IsPlainFramePointers() const;

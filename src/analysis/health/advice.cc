@@ -1,0 +1,44 @@
+#include "analysis/health/advice.h"
+
+#include "profile/facts.h"
+
+namespace cairn {
+namespace {
+
+// Whether most calls in generated code were made with a frame pointer in place.
+bool GeneratedCodeKeepsFramePointers(const Profile& profile) {
+  size_t calls = 0;
+  size_t with_pointer = 0;
+  for (FrameId id = 0; id < profile.frames.size(); ++id) {
+    const Frame& frame = profile.frames[id];
+    if (profile.KindOf(id) != ModuleKind::kGenerated || !frame.Has(Frame::kReturn)) continue;
+    ++calls;
+    with_pointer += frame.Has(Frame::kFrameRecord) || frame.source == FrameSource::kFramePointer;
+  }
+  return 2 * with_pointer > calls;
+}
+
+}  // namespace
+
+Advice AdviceFor(const Profile& profile, StackEnd end) {
+  Advice advice{std::string(TextOf(end).cause), std::string(TextOf(end).fix)};
+  const bool in_kernel = facts::Text(profile, facts::kCapture) == "kernel";
+  if (end == StackEnd::kUnreadableStack && facts::Number(profile, facts::kSwapBytes) > 0) {
+    advice.fix = "this machine has swap; if the stack was swapped out, free some memory";
+  } else if (end == StackEnd::kStackCopyTooSmall && in_kernel) {
+    advice = {advice.cause + ": the kernel capture takes 8 MB, or 256 KB if the top is unknown"};
+  } else if (end == StackEnd::kStackCopyTooSmall) {
+    advice.cause +=
+        ": perf events copy at most 64 KB, and stop at the first page of a large frame that was "
+        "never touched";
+  } else if (end == StackEnd::kOffTheStack && in_kernel) {
+    advice.fix.clear();
+  } else if (end == StackEnd::kGeneratedCode && GeneratedCodeKeepsFramePointers(profile)) {
+    advice = {
+        "the generated code has frame pointers, and their chain ends here, as it does where a "
+        "runtime keeps a stack of its own"};
+  }
+  return advice;
+}
+
+}  // namespace cairn

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "machine/processes.h"
+
+namespace cairn {
+
+// Some mapping events between these two times were lost. They could have been any process's.
+struct GapRecord {
+  Nanoseconds from = 0;
+  Nanoseconds until = 0;
+};
+
+// Whether a process's mappings can be trusted. After a gap they cannot, until they have been read
+// again. The replay lags, so that reading holds only from the moment at which it was made.
+class MappingTrust {
+ public:
+  MappingTrust() = default;
+
+  // At an exec, the process has no mappings that could be wrong.
+  void NoteExec(Nanoseconds time) { *this = MappingTrust(time); }
+  MappingTrust ForChild() const { return reading_ ? MappingTrust() : *this; }
+
+  // `gap_end` is that of the latest gap that has begun.
+  bool Holds(Nanoseconds time, Nanoseconds gap_end) const {
+    return known_from_ >= gap_end && time >= trusted_from_;
+  }
+  // Reads the mappings, unless a reading from after the gap is already at hand.
+  void ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& processes);
+  // Once the replay has reached the reading, these must replace all of the process's mappings.
+  std::optional<std::vector<MapRecord>> TakeDue(Nanoseconds time);
+
+ private:
+  struct Reading {
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+    std::vector<MapRecord> mappings;
+  };
+
+  explicit MappingTrust(Nanoseconds time) : known_from_(time) {}
+
+  Nanoseconds known_from_ = 0;  // Only a gap after this can have made the mappings wrong.
+  Nanoseconds trusted_from_ = 0;
+  std::optional<Reading> reading_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,49 @@
+// Two libraries take turns at one address. Built with -DWORK=NAME, this is one of them.
+// Otherwise it stops the recorder, its parent, and makes it lose their mapping events for a while.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common.h"
+
+#ifdef WORK
+STEP static void WORK(void) {
+  for (int turn = 0; turn < 200000; turn++) result = result + turn;
+}
+STEP void entry(void) { WORK(); }
+#else
+static inline __attribute__((always_inline)) void use(const char* path) {
+  void* library = dlopen(path, RTLD_NOW);
+  ((void (*)(void))dlsym(library, "entry"))();
+  dlclose(library);
+}
+
+STEP void use_red(void) { use("./red.so"); }
+STEP void use_blue(void) { use("./blue.so"); }
+static inline __attribute__((always_inline)) void take_turns(void) {
+  FOR_CPU_MS(300) use_red(), use_blue();
+}
+
+STEP void before(void) { take_turns(); }
+STEP void during(void) { take_turns(); }
+STEP void after(void) { take_turns(); }
+
+int main(void) {
+  // With one CPU, one ring gets all the events.
+  cpu_set_t one = {0};
+  CPU_SET(sched_getcpu(), &one);
+  sched_setaffinity(0, sizeof one, &one);
+  before();
+  kill(getppid(), SIGSTOP);
+  for (int i = 0; i < 60000; i++) {
+    munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+  }
+  during();
+  kill(getppid(), SIGCONT);
+  for (int round = 0; round < 6; round++) after();
+  return 0;
+}
+#endif
