@@ -49,8 +49,57 @@ TEST_F(Folders, SayWhatTheyLeaveOut) {
   const Outcome outcome = Cairn({"export", "all"});
   EXPECT_EQ(outcome.out, "p;main 3\n");
   EXPECT_THAT(outcome.err, HasSubstr("copy.cairn: it repeats a recording"));
-  EXPECT_THAT(outcome.err,
-              HasSubstr("left out 1 file that Cairn did not record, such as notes.txt"));
+  EXPECT_THAT(outcome.err, HasSubstr("left out 1 file, such as notes.txt"));
+}
+
+TEST_F(Folders, TheLongestCopyCountsAndABadFileHidesNoOther) {
+  Save("all/whole.cairn", kNoon, 3, "main");
+  const std::string whole = Read("all/whole.cairn");
+  Write("all/early.cairn", whole.substr(0, 80));
+  Write("all/stump.cairn", whole.substr(0, 10));
+  const Outcome outcome = Cairn({"export", "all"});
+  EXPECT_EQ(outcome.out, "p;main 3\n");
+  EXPECT_THAT(outcome.err, HasSubstr("left out stump.cairn: the recording is cut short"));
+}
+
+TEST_F(Folders, OutputOverwritesNoneOfTheRecordings) {
+  Save("all/a.cairn", kNoon, 3, "main");
+  EXPECT_THAT(Cairn({"top", "all", "-o", "all/a.cairn"}).err, HasSubstr("would overwrite"));
+  Write("all/report.txt", "old");
+  MustCairn({"export", "all", "-o", "all/report.txt"});
+  EXPECT_EQ(Read("all/report.txt"), "p;main 3\n");
+}
+
+TEST_F(Folders, AnExportOfSeveralKeepsItsProcessesApart) {
+  NEEDS_PERF_EVENTS();
+  std::filesystem::create_directory(Path("later"));
+  for (const std::string name : {"first", "second", "third"}) {
+    const bool is_later = name == "third";
+    Record(
+        {Compile({"shapes.c"}, {}, name), "plain", "50"},
+        {"-F", is_later ? "499" : "999", "-o", (is_later ? "later/" : "all/") + name + ".cairn"});
+  }
+  EXPECT_EQ(Cairn({"export", "all", "--format", "cairn", "-o", "later/both.cairn"}).err, "");
+  const Outcome outcome = Cairn({"export", "later"});
+  for (const std::string name : {"first", "second", "third"}) {
+    EXPECT_GT(Stacks(outcome.out).Count("^" + name + ";.*burn"), 10) << name;
+  }
+  EXPECT_THAT(outcome.err, HasSubstr("different rates"));
+}
+
+TEST_F(Folders, OfManyArgumentsTheRarestAreShown) {
+  MadeProfile made;
+  const StackId stack = made.Stack("main");
+  for (uint32_t pid = 20; pid < 24; ++pid) {
+    const Words words = {"cc1plus", pid % 2 == 0 ? "-Icore" : "-Iui", std::to_string(pid) + ";.cc"};
+    const ProcessId process =
+        made.builder().AddProcess({.pid = pid, .name = "cc1plus", .command_line = words});
+    made.builder().AddEvent(
+        0, {0, made.builder().AddThread({pid, process, "cc1plus"}), stack, 0, {{pid}}});
+  }
+  made.Save(Path("profile.cairn"));
+  EXPECT_THAT(MustCairn({"info"}), HasSubstr("cc1plus … '23;.cc'\n"));
+  EXPECT_TRUE(Json({"table", "--by", "parent"})["rows"][0]["parent"].is_null());
 }
 
 TEST_F(Folders, RecordingsWithoutADateGoLast) {

@@ -1,7 +1,10 @@
 #include "base/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace cairn {
@@ -17,6 +20,15 @@ std::string Printable(std::string_view text) {
     if (is_c1) ++i;
   }
   return printable;
+}
+
+std::string AsShellWord(const std::string& text) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) ||
+           std::string_view("_-+.,:/=@").find(letter) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
 }
 
 std::string WithCommas(uint64_t number) {

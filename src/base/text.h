@@ -8,6 +8,8 @@ namespace cairn {
 
 // The text with each control character replaced by '?', so that a terminal shows it as text.
 std::string Printable(std::string_view text);
+// The text in quotes, unless a shell would take it as it is.
+std::string AsShellWord(const std::string& text);
 
 // "1,234,567".
 std::string WithCommas(uint64_t number);

@@ -66,7 +66,7 @@ void Output::Heading(std::string_view text) {
   if (bold_) Write("\x1b[0m");
 }
 
-void Output::Columns(const std::vector<std::vector<std::string>>& lines) {
+void Output::Columns(const std::vector<std::vector<std::string>>& lines, bool whole) {
   std::vector<size_t> widths(lines.front().size() - 1);
   for (const std::vector<std::string>& cells : lines) {
     for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
@@ -75,7 +75,11 @@ void Output::Columns(const std::vector<std::vector<std::string>>& lines) {
     std::string text;
     for (size_t i = 0; i < widths.size(); ++i) text += fmt::format("{:>{}}  ", cells[i], widths[i]);
     text += cells.back();
-    &cells == &lines.front() ? Heading(text) : Line(text);
+    if (&cells == &lines.front()) {
+      Heading(text);
+    } else {
+      whole ? Prose(text) : Line(text);
+    }
   }
 }
 

@@ -31,7 +31,8 @@ class Output {
   void Prose(std::string_view text);
   void Heading(std::string_view text);
   // A heading and rows. Each column but the last is aligned to the right.
-  void Columns(const std::vector<std::vector<std::string>>& lines);
+  // Lines are cut at the terminal's edge, unless they are to be `whole`.
+  void Columns(const std::vector<std::vector<std::string>>& lines, bool whole = false);
   void Print(const Json& document);
   // Throws an Error if anything could not be written.
   void Finish();

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/progress_line.h"
 #include "formats/open.h"
+#include "formats/recording_folder.h"
 
 namespace cairn {
 
@@ -73,6 +74,9 @@ int ReadingCommand::Run() {
 Profile ReadingCommand::Open(const std::string& path) {
   if (std::error_code ignored; std::filesystem::equivalent(path, output_, ignored)) {
     Fail("-o would overwrite the recording {}; choose another path", path);
+  }
+  if (!output_.empty() && IsRecordingInFolder(output_, path)) {
+    Fail("-o would overwrite the recording {}; choose another path", output_);
   }
   Profile profile = OpenProfile(path, {symbol_folders_});
   for (const std::string& warning : profile.warnings) Warn(warning);

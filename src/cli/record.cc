@@ -1,6 +1,4 @@
-#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -28,15 +26,6 @@ std::vector<uint32_t> ParsePids(const std::vector<std::string>& lists) {
     }
   }
   return pids;
-}
-
-std::string AsShellWord(const std::string& text) {
-  const auto is_plain = [](char letter) {
-    return absl::ascii_isalnum(letter) ||
-           std::string_view("_-+.,:/=@").find(letter) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(text, is_plain)) return text;
-  return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
 }
 
 class RecordSubcommand : public Subcommand {

@@ -175,7 +175,9 @@ class Table : public ReadingCommand {
       }
     }
     out.Line(Describe(view, table.WeightOf(GroupTree::kRoot)));
-    out.Columns(lines);
+    // What tells command lines apart is often at their end.
+    const auto is_command = [](const TableKey& key) { return key.name.ends_with("command_line"); };
+    out.Columns(lines, /*whole=*/std::ranges::any_of(table.keys(), is_command));
     if (const size_t hidden = table.CountGroups() + 1 - lines.size(); hidden > 0) {
       out.Prose(
           fmt::format("Left out: {}. Raise --limit, or select less.", Counted(hidden, "row")));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -11,13 +12,43 @@
 namespace cairn {
 namespace {
 
-bool StartsAsRecording(const std::string& path) {
+// A file that cannot be read may be one, and the reader then says why it is left out.
+bool MayBeRecording(const std::string& path) {
   constexpr uint64_t kEnoughBytes = 64;
   std::vector<uint8_t> buffer;
-  return IsCairnFile(RecordingFile(path).Read(0, kEnoughBytes, buffer));
+  try {
+    return IsCairnFile(RecordingFile(path, true).Read(0, kEnoughBytes, buffer));
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+// A clock gives all samples of one recording the same period.
+bool HasSeveralRates(const Profile& profile) {
+  const EventSet* samples = profile.FindEvents(kProfileEvent);
+  const auto period = samples != nullptr
+                          ? samples->kind.FindField(kPeriodField, FieldType::kDuration)
+                          : std::nullopt;
+  if (!period) return false;
+  std::set<int64_t> periods;
+  for (const auto& entry : samples->blocks) {
+    const auto& fields = entry.block->fields;
+    if (*period < fields.size() && fields[*period].min == fields[*period].max)
+      periods.insert(fields[*period].min);
+  }
+  return periods.size() > 1;
 }
 
 }  // namespace
+
+bool IsRecordingInFolder(const std::string& file, const std::string& folder) {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    if (std::filesystem::equivalent(entry.path(), file, error))
+      return entry.is_regular_file(error) && MayBeRecording(file);
+  }
+  return false;
+}
 
 Profile ReadRecordingFolder(const std::string& path) {
   std::vector<std::string> recordings;
@@ -29,7 +60,7 @@ Profile ReadRecordingFolder(const std::string& path) {
         name.starts_with('.') || name.ends_with(".old") || !entry.is_regular_file(ignored)) {
       continue;
     }
-    if (StartsAsRecording(entry.path())) {
+    if (MayBeRecording(entry.path())) {
       recordings.push_back(entry.path());
     } else {
       others.push_back(name);
@@ -42,9 +73,13 @@ Profile ReadRecordingFolder(const std::string& path) {
   std::ranges::sort(recordings);
   Profile profile = ReadCairnFiles(recordings);
   if (!others.empty()) {
-    profile.warnings.push_back(fmt::format("left out {} that Cairn did not record, such as {}",
-                                           Counted(others.size(), "file"),
-                                           std::ranges::min(others)));
+    profile.warnings.push_back(fmt::format(
+        "left out {}, such as {}; in a folder, only uncompressed Cairn recordings are read",
+        Counted(others.size(), "file"), std::ranges::min(others)));
+  }
+  if (recordings.size() > 1 && HasSeveralRates(profile)) {
+    profile.warnings.emplace_back(
+        "the recordings were sampled at different rates, so counts mislead; use --weight cpu");
   }
   return profile;
 }

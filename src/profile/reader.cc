@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/work_meter.h"
 #include "profile/facts.h"
+#include "profile/file/chunk.h"
 #include "profile/file/segment_joiner.h"
 
 namespace cairn {
@@ -49,6 +50,29 @@ std::vector<std::string> AddSegments(const std::shared_ptr<const RecordingFile>&
   return warnings;
 }
 
+using Files = std::vector<std::shared_ptr<const RecordingFile>>;
+
+// Copies of a recording start alike, and the joiner takes the first that it gets. One may have been
+// made while the recording ran, so the longest goes first. All other files keep their order.
+Files LongestCopiesFirst(const Files& files) {
+  constexpr size_t kThroughFirstChunk =
+      kFileHeaderBytes + sizeof(ChunkHeader) + sizeof(SegmentStart);
+  absl::flat_hash_map<std::string, size_t> first_copies;
+  Files ordered;
+  for (const auto& file : files) {
+    ordered.push_back(file);
+    if (VersionOf(*file) == 1) continue;
+    std::vector<uint8_t> buffer;
+    const std::string_view start = AsText(file->Read(0, kThroughFirstChunk, buffer));
+    auto& first =
+        ordered[first_copies.try_emplace(std::string(start), ordered.size() - 1).first->second];
+    if (file->size() > first->size()) std::swap(first, ordered.back());
+  }
+  return ordered;
+}
+
+std::string NameInFolder(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
 Profile WithWarnings(Profile profile, const std::vector<std::string>& warnings) {
   profile.warnings.insert(profile.warnings.begin(), warnings.begin(), warnings.end());
   return profile;
@@ -70,15 +94,28 @@ Profile ReadCairnFile(Bytes bytes, uint64_t checked_bytes) {
 }
 
 Profile ReadCairnFiles(const std::vector<std::string>& paths) {
-  SegmentJoiner joiner;
+  // A folder can hold more files than a process may have open.
+  constexpr size_t kMostKeptOpen = 256;
   std::vector<std::string> warnings;
-  WorkMeter meter(paths.size());
-  // All files share what one may spend on checking bytes that no question needs.
-  uint64_t checked_bytes = kCheckedWholeBytes;
+  Files files;
   for (const std::string& path : paths) {
-    const std::string name = path.substr(path.rfind('/') + 1);
     try {
-      const auto file = std::make_shared<const RecordingFile>(path);
+      const auto file = std::make_shared<const RecordingFile>(path, files.size() < kMostKeptOpen);
+      VersionOf(*file);
+      files.push_back(file);
+    } catch (const Error& error) {
+      warnings.push_back(fmt::format("left out {}: {}", NameInFolder(path), error.what()));
+    }
+  }
+  if (files.empty() && !warnings.empty()) Fail("{}", warnings.front());
+  SegmentJoiner joiner;
+  WorkMeter meter(files.size());
+  // Small files are checked whole, until this many bytes have been. The rest are opened by their
+  // index.
+  uint64_t checked_bytes = kCheckedWholeBytes;
+  for (const auto& file : LongestCopiesFirst(files)) {
+    const std::string name = NameInFolder(file->path());
+    try {
       for (const std::string& warning : AddSegments(file, checked_bytes, joiner)) {
         warnings.push_back(fmt::format("{}: {}", name, warning));
       }

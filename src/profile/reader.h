@@ -20,7 +20,7 @@ inline constexpr uint64_t kCheckedWholeBytes = 16 << 20;
 
 Profile ReadCairnFile(FileDescriptor file, uint64_t checked_bytes = kCheckedWholeBytes);
 Profile ReadCairnFile(Bytes bytes, uint64_t checked_bytes = kCheckedWholeBytes);
-// Several recordings as one.
+// Several recordings as one. A file whose header cannot be read is left out, with a warning.
 Profile ReadCairnFiles(const std::vector<std::string>& paths);
 
 }  // namespace cairn

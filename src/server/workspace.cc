@@ -19,6 +19,7 @@ Grouping GroupingOf(const Query& query) {
   Grouping grouping{.by = query.Texts("by"),
                     .inverted = query.Flag("inverted"),
                     .base = query.Text("base"),
+                    .only_weighty = true,
                     .columns = query.Texts("columns"),
                     .reverse = query.Flag("reverse")};
   if (grouping.columns.size() > kMaxColumns) Fail("a table has at most {} columns", kMaxColumns);

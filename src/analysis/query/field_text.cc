@@ -2,10 +2,11 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
-#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <ranges>
+
+#include "base/text.h"
 
 namespace cairn {
 
@@ -21,8 +22,7 @@ std::string CommandLineText(const std::vector<std::string>& words) {
   std::string text;
   for (const std::string& word : words) {
     if (&word != words.data()) text += ' ';
-    const bool plain = !word.empty() && word.find_first_of(" \t\n'\"") == std::string::npos;
-    text += plain ? word : "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
+    text += AsShellWord(word);
   }
   return text;
 }
@@ -48,19 +48,20 @@ std::vector<std::string> TellingArguments(const Profile& profile) {
   std::vector<std::string> texts;
   for (const Process& process : profile.processes) {
     Namesakes& namesakes = by_name[process.name];
-    std::vector<std::string> all;
-    std::vector<std::string> telling;
-    bool tells = false;
-    for_each_argument(process, [&](const std::string& word, bool is_new) {
-      all.push_back(word);
-      if (is_new && namesakes.uses[word] < namesakes.processes) {
-        telling.push_back(word);
-        tells = true;
-      } else if (telling.empty() || telling.back() != "…") {
-        telling.emplace_back("…");
-      }
+    size_t fewest_uses = namesakes.processes;
+    for_each_argument(process, [&](const std::string& word, bool) {
+      fewest_uses = std::min(fewest_uses, namesakes.uses[word]);
     });
-    texts.push_back(CommandLineText(tells ? telling : all));
+    std::string text;
+    for_each_argument(process, [&](const std::string& word, bool is_new) {
+      const bool tells =
+          fewest_uses == namesakes.processes || (is_new && namesakes.uses[word] == fewest_uses);
+      if (tells || !text.ends_with("… ")) text += (tells ? AsShellWord(word) : "…") + " ";
+    });
+    if (!text.empty()) text.pop_back();
+    constexpr size_t kMostCharacters = 300;
+    const std::string shown = fmt::format("{:.{}}", text, kMostCharacters);
+    texts.push_back(shown == text ? text : shown + "…");
   }
   return texts;
 }
@@ -68,6 +69,10 @@ std::vector<std::string> TellingArguments(const Profile& profile) {
 std::string SourceText(const Profile& profile, const Line& line) {
   const std::string& file = profile.strings[line.file];
   return file.empty() || line.number == 0 ? file : fmt::format("{}:{}", file, line.number);
+}
+
+std::string NumberText(int64_t value) {
+  return value == kNoNumber ? "none" : std::to_string(value);
 }
 
 std::string FieldText(const Profile& profile, FieldType type, int64_t value) {
@@ -84,7 +89,7 @@ std::string FieldText(const Profile& profile, FieldType type, int64_t value) {
       }
       return fmt::format("{}", fmt::join(names, ";"));
     }
-    case FieldType::kNumber: return value == kNoNumber ? "none" : std::to_string(value);
+    case FieldType::kNumber: return NumberText(value);
     default: return std::to_string(value);
   }
 }

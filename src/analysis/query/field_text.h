@@ -13,8 +13,9 @@ std::string ProcessText(const Profile& profile, ProcessId process);
 // As one would type it: a word with spaces or quotes in it is quoted.
 std::string CommandLineText(const std::vector<std::string>& words);
 // By ProcessId: the arguments that set a process apart from the others of its name, such as the
-// file that a compiler was given. An ellipsis stands for those that they all share.
+// file that a compiler was given. An ellipsis stands for those that more of them share.
 std::vector<std::string> TellingArguments(const Profile& profile);
+std::string NumberText(int64_t value);
 // "file:line", or nothing if the file is not known.
 std::string SourceText(const Profile& profile, const Line& line);
 

@@ -46,7 +46,8 @@ GroupTree::GroupTree(View view, CallPaths& paths, Grouping grouping, std::option
 Cells GroupTree::SumCells() const {
   Breakdown breakdown = BreakdownFor(keys_, view_.profile());
   breakdown.measures = totals_.fields();
-  const bool only_weighty = grouping_.as_call_tree || view_.weight().name() == kOutstandingWeight;
+  const bool only_weighty = grouping_.only_weighty || grouping_.as_call_tree ||
+                            view_.weight().name() == kOutstandingWeight;
   breakdown.keep = only_weighty ? Breakdown::Keep::kWeighty : Breakdown::Keep::kCounted;
   // Stacks that differ only in their addresses are separate cells of one group.
   constexpr size_t kStacksInGroup = 4;

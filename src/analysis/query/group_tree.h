@@ -21,6 +21,8 @@ struct Grouping {
   // The form of `cairn tree` and `cairn butterfly`: only events that have weight, equal groups in
   // the order of their names, and no group for the base function or for an empty stack.
   bool as_call_tree = false;
+  // Leaves out events that weigh nothing, as preemptions do under the weight `wait`.
+  bool only_weighty = false;
 
   std::vector<std::string> columns;  // See TableTotals::Parse.
   // A column of totals, which sorts downwards, or one of the keys, which sorts its level upwards.

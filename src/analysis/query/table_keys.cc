@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 17> kBuiltIn = {
 constexpr size_t kFirstYielding = 13;
 
 TableKey Numbers(ColumnId column, std::function<int64_t(const EventBlock&, size_t)> of) {
-  return {"", column, std::move(of), [](int64_t key) { return std::to_string(key); }, true};
+  return {"", column, std::move(of), [](int64_t key) { return NumberText(key); }, true};
 }
 
 // Groups by the text of an ID, which is worked out once for each ID.
@@ -106,7 +106,7 @@ TableKey TaskKey(std::string_view name, const Profile& profile) {
     return Numbers(kThreadColumn, [&profile, name](const EventBlock& block, size_t row) -> int64_t {
       const Thread& thread = profile.threads[block.threads[row]];
       const Process& process = profile.processes[thread.process];
-      if (name == "parent") return process.parent ? int64_t{*process.parent} : -1;
+      if (name == "parent") return process.parent ? int64_t{*process.parent} : kNoNumber;
       return name == "tid" ? thread.tid : process.pid;
     });
   }

@@ -79,8 +79,13 @@ class Trimmer {
   ThreadId ThreadOf(ThreadId id) {
     return threads_.Of(id, [&] {
       Thread thread = old_.threads[id];
-      thread.process = processes_.Of(
-          thread.process, [&] { return builder_.AddProcess(old_.processes[thread.process]); });
+      // Keys are unique within one recording, and the profile may have been made of several.
+      thread.key = 0;
+      thread.process = processes_.Of(thread.process, [&] {
+        Process process = old_.processes[thread.process];
+        process.key = 0;
+        return builder_.AddProcess(std::move(process));
+      });
       return builder_.AddThread(std::move(thread));
     });
   }

@@ -45,10 +45,10 @@ void CheckReferences(const Profile& segment, const EventKind& kind, ColumnId col
 }
 
 void FailAtDamage(const RecordingFile& file, uint64_t offset) {
-  Fail(
-      "{0} is damaged or has changed near byte {1}; `head -c {1}` makes a copy of the part before, "
-      "which opens",
-      file.path().empty() ? "the recording" : file.path(), offset);
+  const std::string name = file.path().empty() ? "the recording" : file.path();
+  if (file.HasChanged()) Fail("{} has changed since Cairn opened it; run the command again", name);
+  Fail("{0} is damaged near byte {1}; `head -c {1}` makes a copy of the part before, which opens",
+       name, offset);
 }
 
 void BlockDirectory::Write(ByteWriter& out) const {

@@ -10,10 +10,21 @@
 #include "base/error.h"
 
 namespace cairn {
+namespace {
+
+Nanoseconds ModifiedAt(const struct stat& status) {
+  return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+}
+
+}  // namespace
 
 RecordingFile::RecordingFile(FileDescriptor file) : file_(std::move(file)) { Measure(file_); }
 
-RecordingFile::RecordingFile(std::string path) : path_(std::move(path)) { Measure(OpenPath()); }
+RecordingFile::RecordingFile(std::string path, bool keep_open)
+    : path_(std::move(path)), file_(OpenPath()) {
+  Measure(file_);
+  if (!keep_open) file_ = {};
+}
 
 FileDescriptor RecordingFile::InMemory(Bytes bytes) {
   FileDescriptor file(memfd_create("recording", MFD_CLOEXEC));
@@ -28,13 +39,21 @@ FileDescriptor RecordingFile::OpenPath() const {
   return file;
 }
 
-// The lock comes first, so that a recorder that ends in between leaves a complete file.
+// The lock is tested before the size is taken. Otherwise a recorder could finish in between, and
+// the part that was measured would pass for a file that was cut short.
 void RecordingFile::Measure(const FileDescriptor& file) {
   struct flock lock{.l_type = F_RDLCK};
   being_written_ = fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
   struct stat status{};
   if (fstat(file.get(), &status) != 0) FailWithErrno("cannot read the recording's size");
   size_ = status.st_size;
+  modified_ = ModifiedAt(status);
+}
+
+bool RecordingFile::HasChanged() const {
+  struct stat status{};
+  const int result = file_ ? fstat(file_.get(), &status) : stat(path_.c_str(), &status);
+  return result != 0 || ModifiedAt(status) != modified_;
 }
 
 Bytes RecordingFile::Read(uint64_t offset, uint64_t count, std::vector<uint8_t>& buffer) const {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/file_descriptor.h"
 
 namespace cairn {
@@ -12,9 +13,8 @@ namespace cairn {
 class RecordingFile {
  public:
   explicit RecordingFile(FileDescriptor file);
-  // Opens the path anew for each read, since a folder can hold more files than a process may have
-  // open. Throws an Error if it cannot be opened.
-  explicit RecordingFile(std::string path);
+  // Unless it is kept open, the path is opened anew for each read. Throws an Error if it cannot be.
+  RecordingFile(std::string path, bool keep_open);
   static FileDescriptor InMemory(Bytes bytes);
 
   // Empty if it was given as a descriptor.
@@ -22,6 +22,8 @@ class RecordingFile {
   // These two are as they were when it was opened.
   uint64_t size() const { return size_; }
   bool being_written() const { return being_written_; }
+  // Whether it has been overwritten or replaced since.
+  bool HasChanged() const;
 
   // Gives fewer bytes at the end of the file. The result points into `buffer`.
   Bytes Read(uint64_t offset, uint64_t count, std::vector<uint8_t>& buffer) const;
@@ -33,6 +35,7 @@ class RecordingFile {
   std::string path_;
   FileDescriptor file_;
   uint64_t size_ = 0;
+  Nanoseconds modified_ = 0;
   bool being_written_ = false;
 };
 

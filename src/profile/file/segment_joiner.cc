@@ -14,91 +14,11 @@
 
 namespace cairn {
 
-struct SegmentJoiner::Translation {
-  std::vector<StringId> strings;
-  std::vector<StackId> stacks;
-  std::vector<ThreadId> threads;
-  Nanoseconds start = 0;
-  int64_t first_allocation = 0;
-};
-
 namespace {
 
 // Each recording's allocations are numbered in a range of this size.
 constexpr uint64_t kAllocationsInRecording = uint64_t{1} << 42;
 constexpr size_t kMaxRecordings = 1 << 20;
-
-// Times that would pass INT64_MAX, which stands for never, stay there.
-int64_t Later(uint64_t time, Nanoseconds by) {
-  return static_cast<int64_t>(time < INT64_MAX - by ? time + by : INT64_MAX);
-}
-
-class TranslatedBlock : public StoredBlock {
- public:
-  TranslatedBlock(std::shared_ptr<const StoredBlock> inner, std::shared_ptr<const EventKind> kind,
-                  std::shared_ptr<const SegmentJoiner::Translation> ids)
-      : StoredBlock(*inner),
-        inner_(std::move(inner)),
-        kind_(std::move(kind)),
-        ids_(std::move(ids)),
-        is_release_(*kind_ == StoredReleaseKind()),
-        released_(kind_->FindField(kReleasedField, FieldType::kDuration)) {
-    first = Later(first, ids_->start);
-    last = Later(last, ids_->start);
-    if (!is_release_) return;
-    Bounds& numbers = fields[kReleasedAllocation];
-    numbers = {NumberOf(numbers.min), NumberOf(numbers.max)};
-  }
-
-  void Load(const Columns& wanted, EventBlock& block) const override {
-    inner_->Load(wanted, block);
-    const auto change = [&](ColumnId id, auto& column, auto with) {
-      if (wanted.Has(id)) return column.Change(with);
-      column.Fill(rows, 0);
-    };
-    const auto later = [&](uint64_t time) { return Later(time, ids_->start); };
-    const auto stack = [&](size_t id) { return ids_->stacks[id]; };
-    const auto thread = [&](int64_t id) { return id < 0 ? id : ids_->threads[id]; };
-    change(kTimeColumn, block.times, later);
-    change(kThreadColumn, block.threads, thread);
-    change(kStackColumn, block.stacks, stack);
-    for (size_t field = 0; field < fields.size(); ++field) {
-      const ColumnId id = FieldColumn(field);
-      Column<int64_t>& values = block.values[field];
-      const FieldType type = kind_->fields[field].type;
-      if (type == FieldType::kThread) change(id, values, thread);
-      if (type == FieldType::kStack) change(id, values, stack);
-      if (type == FieldType::kText)
-        change(id, values, [&](size_t at) { return ids_->strings[at]; });
-      if (field == released_) change(id, values, later);
-    }
-    if (is_release_) TranslateReleases(block);
-  }
-
- private:
-  int64_t NumberOf(int64_t allocation) const {
-    return allocation == kProcessEnded ? allocation : allocation + ids_->first_allocation;
-  }
-
-  void TranslateReleases(EventBlock& block) const {
-    Column<int64_t>& numbers = block.values[kReleasedAllocation];
-    if (fields[kReleasedAllocation].min == kProcessEnded) {
-      Column<int64_t> parts;
-      for (size_t row = 0; row < rows; ++row) {
-        const int64_t part = block.values[kReleasedPart][row];
-        parts.push_back(numbers[row] == kProcessEnded ? Later(part, ids_->start) : part);
-      }
-      block.values[kReleasedPart] = std::move(parts);
-    }
-    numbers.Change([&](int64_t number) { return NumberOf(number); });
-  }
-
-  std::shared_ptr<const StoredBlock> inner_;
-  std::shared_ptr<const EventKind> kind_;
-  std::shared_ptr<const SegmentJoiner::Translation> ids_;
-  bool is_release_;
-  std::optional<size_t> released_;
-};
 
 std::optional<uint64_t> NumberIn(const auto& facts, std::string_view key) {
   const auto found = facts.find(key);
@@ -111,7 +31,8 @@ std::optional<uint64_t> NumberIn(const auto& facts, std::string_view key) {
 std::optional<std::string> Combined(std::string_view key, const std::vector<std::string>& values,
                                     bool all_have_it) {
   constexpr size_t kMaxListed = 8;
-  // Stacks are trusted if there is a capture, and the command's CPU is compared with all samples.
+  // With a capture, `doctor` would trust the stacks that other tools recorded too. With the CPU
+  // time of only some commands, `info` would hold it against the samples of all.
   if (!all_have_it && (key == facts::kCapture || key == facts::kCommandCpu)) return std::nullopt;
   if (key == facts::kFinishedInKernel || key == facts::kHandedOver || key == facts::kCommandCpu ||
       losses::IsKey(key)) {
@@ -209,8 +130,8 @@ void SegmentJoiner::Merge(size_t index, Segment segment) {
     number = recording.generated_modules.try_emplace(number, ++generated_modules_).first->second;
   }
 
-  Merged& merged = merged_.emplace_back(Merged{index, std::make_shared<Translation>()});
-  Translation& ids = *merged.translation;
+  Merged& merged = merged_.emplace_back(Merged{index, std::make_shared<SegmentTranslation>()});
+  SegmentTranslation& ids = *merged.translation;
   ids.first_allocation = static_cast<int64_t>(index * kAllocationsInRecording);
   ids.threads = MergeTasks(index, profile, is_latest);
   ProfileCopier copier(profile, builder_);
@@ -291,8 +212,7 @@ Profile SegmentJoiner::Finish() && {
       for (auto [block, first_allocation] : set.blocks) {
         if (first_allocation) *first_allocation += ids->first_allocation;
         profile.events[kind].blocks.push_back(
-            {std::make_shared<TranslatedBlock>(std::move(block), shared_kind, ids),
-             first_allocation});
+            {Translated(std::move(block), shared_kind, ids), first_allocation});
       }
     }
     for (Loss loss : losses) {

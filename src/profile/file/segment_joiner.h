@@ -9,6 +9,7 @@
 
 #include "profile/builder.h"
 #include "profile/file/segment.h"
+#include "profile/file/translated_block.h"
 
 namespace cairn {
 
@@ -23,9 +24,6 @@ class SegmentJoiner {
   bool Add(Segment segment);
   Profile Finish() &&;
 
-  // How the IDs and times of one segment become those of the whole.
-  struct Translation;
-
  private:
   using Facts = std::map<std::string, std::string, std::less<>>;
   struct Recording {
@@ -39,7 +37,7 @@ class SegmentJoiner {
   };
   struct Merged {
     size_t recording = 0;
-    std::shared_ptr<Translation> translation;
+    std::shared_ptr<SegmentTranslation> translation;
     std::vector<std::pair<KindId, EventSet>> events;
     std::vector<Loss> losses;
   };
