@@ -5,12 +5,15 @@
 namespace cairn::test {
 namespace {
 
-using OldRecordings = Recording;
+class OldRecordings : public Recording, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(Version, OldRecordings, testing::Values(1, 2),
+                         testing::PrintToStringParamName());
 
-// Neither file may ever change: what a release stored must open the same in every later one.
-TEST_F(OldRecordings, Version1GivesTheSameResults) {
-  const std::string recording = SourcePath("tests/recordings/version-1.cairn");
-  const std::string expected = Must({"cat", SourcePath("tests/recordings/version-1.folded")});
+// These files may never change: what a release stored must open the same in every later one.
+TEST_P(OldRecordings, GiveTheSameResults) {
+  const std::string stem = SourcePath("tests/recordings/version-" + std::to_string(GetParam()));
+  const std::string recording = stem + ".cairn";
+  const std::string expected = Must({"cat", stem + ".folded"});
   std::string found;
   for (const absl::string_view line : absl::StrSplit(expected, '\n')) {
     const Words heading = absl::StrSplit(line, ' ');

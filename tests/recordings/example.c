@@ -1,4 +1,4 @@
-// The program of version-1.cairn, which was recorded with:
+// The program of the recordings here, which were recorded with:
 //   cairn record --heap --on FileClose --stackwalk
 //   Profile+CSwitch+ReadyThread+FileWrite+major-faults
 //     --stackwalk VirtualAlloc+syscalls:sys_enter_getppid --stackwalk uprobe:./example:spin --
