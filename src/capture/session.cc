@@ -136,7 +136,7 @@ Nanoseconds Session::Pump(Nanoseconds now) {
 }
 
 void Session::Replay(const RecordBatch& batch) {
-  // Few enough to be still in the processor's cache when they are compressed.
+  // More would leave the processor's cache before the writer compresses them, which slows it.
   constexpr size_t kMostUnwrittenEvents = 32 << 10;
   const Nanoseconds time = std::min(batch.time(), end_);
   for (const auto& tracer : tracers_) tracer->Update();

@@ -36,9 +36,6 @@ class TaskWatcher : public PerfSource {
     MapRings(geteuid() == 0 ? 2 << 20 : 128 << 10, 16 << 10);
   }
 
-  std::vector<int> Descriptors() const override { return {}; }
-  std::vector<int> PatientDescriptors() const override { return PerfSource::Descriptors(); }
-
   void Start() override {
     const Nanoseconds time = Now();
     PerfSource::Start();

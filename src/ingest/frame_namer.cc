@@ -30,6 +30,7 @@ void FrameNamer::Start(FrameTable::Unnamed frames, absl::AnyInvocable<void()> on
   const Profile& profile = builder_.profile();
   Job& job = unstored_[++last_job_];
   job.module = frames.module;
+  job.will_retry = frames.will_retry;
   job.frames = std::move(frames.frames);
   std::vector<NameRequest> requests;
   for (const FrameId id : job.frames) {
@@ -63,6 +64,7 @@ void FrameNamer::Store(const Job& job) {
     if (!IsBetter(names, profile.LinesOf(job.frames[i]), profile)) continue;
     // A function without a name is known by its start.
     const bool is_nameless = names.lines.front().function.empty();
+    if (is_nameless && job.will_retry) continue;
     const ModuleAddress start = names.function_start.value_or(
         is_nameless ? profile.frames[job.frames[i]].address : ModuleAddress());
     lines.clear();
@@ -76,7 +78,7 @@ void FrameNamer::Store(const Job& job) {
     improved = true;
   }
   // Advice on a module's other frames still holds, unless those were named again.
-  if (!improved || (advice.empty() && !job.renames)) return;
+  if (!improved || job.will_retry || (advice.empty() && !job.renames)) return;
   builder_.SetNamingAdvice(job.module, advice);
   // Other names can be added later, but those of generated code need another run.
   if (!advice.empty() && profile.modules[job.module].identity.kind == ModuleKind::kGenerated)

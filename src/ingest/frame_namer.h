@@ -36,6 +36,7 @@ class FrameNamer {
     ModuleId module = 0;
     std::vector<FrameId> frames;
     bool renames = false;  // Some of the frames had names before.
+    bool will_retry = false;
     // Set by the worker.
     FoundNames found;
     std::atomic<bool> is_done = false;

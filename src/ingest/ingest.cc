@@ -136,7 +136,7 @@ bool Ingest::TryCompleteSegment(Nanoseconds patience) {
 void Ingest::StartSegment() {
   const ProfileBuilder sealed = std::exchange(builder_, builder_.NextSegment());
   ProfileCopier copier(sealed.profile(), builder_);
-  frames_.StartSegment(copier);
+  frames_.StartSegment(sealed.profile(), copier);
   namer_.StartSegment(copier);
   stacks_.StartSegment();
   held_.Carry(copier);

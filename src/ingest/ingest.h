@@ -50,6 +50,11 @@ class Ingest {
   KeyedEvent EventOf(const StackRecord& record, uint32_t cpu);
   // For callers whose next step depends on the stack. Its ID is good until the next segment starts.
   StackId StackNow(const StackRecord& record);
+  // The same for the shim, which lists its process's mappings itself, so that lost mapping events
+  // do not affect it.
+  StackId StackOfShim(const StackRecord& record) {
+    return stacks_.ResolveNow(record, tasks_.Find(record.task));
+  }
 
   void AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                 std::span<const int64_t> values);

@@ -25,8 +25,9 @@ struct MapRecord {
   std::string path;
   uint64_t device = 0;
   uint64_t inode = 0;
-  std::string build_id;    // Empty if not known.
-  bool is_listed = false;  // It was found in the list of mappings, and not announced by an event.
+  std::string build_id;  // Empty if not known.
+  // Whether a file's mapping lies right next to it. Only a list of all mappings can say so.
+  bool borders_file = false;
 
   // What the record alone says of the mapped file.
   ModuleIdentity Identity() const;

@@ -41,6 +41,11 @@ std::vector<std::string> AddSegments(const std::shared_ptr<const RecordingFile>&
         fmt::format("the recording is still being written; these are its first "
                     "{:.2f} s",
                     InUnits(duration, kSecond)));
+  } else if (intact == file->size()) {
+    warnings.push_back(
+        fmt::format("the recording was cut short, as when its recorder is killed; its first {:.2f} "
+                    "s are intact",
+                    InUnits(duration, kSecond)));
   } else if (intact) {
     warnings.push_back(fmt::format(
         "the recording was cut short or damaged at byte {} of {}; its first {:.2f} s are intact",

@@ -29,8 +29,11 @@ std::optional<FramePointerGap> MeasureFramePointerGap(const Profile& profile,
     gap.innermost_wrong += wrong ? counts[id] : 0;
     gap.any_wrong += any_wrong[id] ? counts[id] : 0;
     const std::span<const Line> lines = profile.LinesOf(frame_id);
-    if (!lines.empty() &&
-        frame.address - profile.functions[lines[0].function].start < gap.prologue_bytes) {
+    if (lines.empty()) continue;
+    // Where neither a name nor the binary was at hand, each address is a function of its own.
+    const Function& function = profile.functions[lines[0].function];
+    const bool is_unknown = function.name == 0 && function.start == frame.address;
+    if (!is_unknown && frame.address - function.start < gap.prologue_bytes) {
       gap.in_first_bytes += counts[id];
     }
   }

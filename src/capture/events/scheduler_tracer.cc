@@ -44,6 +44,8 @@ class SchedulerTracer : public Tracer {
     AddWakeHook();
   }
 
+  void Start() override { has_started_ = true; }
+
   // A thread that stays blocked throughout makes no event of its own.
   void JoinRunningTasks() override {
     if (!joiner_ || !ProcShowsOwnNamespace()) return;
@@ -80,9 +82,13 @@ class SchedulerTracer : public Tracer {
       SwitchIn(task, event);
     };
     context_.probes.insert(context_.probes.end(), {out, in});
+    context_.followed.on_fork.emplace_back([this](const ForkRecord& fork) {
+      const Nanoseconds time = ingest_.SinceStart(fork.time);
+      if (has_started_ && time > 0) forked_at_[fork.child.tid] = time;
+    });
   }
 
-  // Even without ReadyThread, wakes tell the time blocked from the time ready.
+  // The hook is needed even without ReadyThread: a wake is where blocked time becomes ready time.
   void AddWakeHook() {
     Probe probe{.name = "ReadyThread",
                 .user_stack = wake_stacks_,
@@ -152,17 +158,19 @@ class SchedulerTracer : public Tracer {
     return known;
   }
 
-  // A thread that was not seen before has been running since the start.
+  // A thread that was not seen to get a CPU has been running since the start, or since its fork.
   ThreadKey Track(TaskId task, bool running = true) {
     ThreadKey key = ingest_.ThreadOf(task);
     const auto [known, added] = threads_.try_emplace(task.tid, key);
-    if (added && running) joiner_->SwitchIn(key, 0);
+    const auto fork = forked_at_.extract(task.tid);
+    if (added && running) joiner_->SwitchIn(key, fork ? fork.mapped() : 0);
     if (known->second.serial() != key.serial())
       joiner_->Rename(std::exchange(known->second, key), key);
     return key;
   }
 
   void Leave(TaskId task, Nanoseconds time, StackKey stack, SwitchState state, uint32_t cpu) {
+    if (forked_at_.contains(task.tid)) ingest_.AddLoss(losses::kSwitchIns, 1);
     joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), std::move(stack), state, cpu);
     ingest_.AddLoss(losses::kSwitchIns, joiner_->TakeLostSwitchIns());
     if (state == SwitchState::kExited) threads_.erase(task.tid);
@@ -220,6 +228,8 @@ class SchedulerTracer : public Tracer {
   std::optional<KindId> wake_kind_;
   bool switch_stacks_ = false;
   bool wake_stacks_ = false;
+  bool has_started_ = false;
+  absl::flat_hash_map<uint32_t, Nanoseconds> forked_at_;  // For threads that have yet to run.
   absl::flat_hash_map<uint32_t, TaskId> by_kernel_tid_;
   absl::flat_hash_map<uint32_t, ThreadKey> threads_;
 };

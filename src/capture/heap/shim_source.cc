@@ -116,7 +116,8 @@ inline uint64_t ShimSource::TicksOf(const Lane& lane) const {
   return ticks <= latest_ticks_ ? ticks : drained_ticks_;
 }
 
-// A thread that waits for what this round leaves has rung already, and will not ring again.
+// A thread whose lane is full rings once, and then sleeps until there is room. If this round left
+// its records unread, nothing else would wake the recorder, so the bell is rung for it.
 void ShimSource::RingIfAwaited() {
   const auto is_awaited = [](const Next& next) { return next.second->reader.IsAwaited(); };
   if (std::ranges::any_of(next_, is_awaited)) session_.RingBell();

@@ -15,7 +15,7 @@ StackId TracedImage::AddStack(uint64_t key, const LaneStack& stack, StackEnd end
   constexpr size_t kMaxKnownStacks = 900'000;
   if (known_stacks_.size() == kMaxKnownStacks) known_stacks_.clear();
   const std::vector<uint64_t> frames = stack.InnermostFirst();
-  return known_stacks_[key] = ingest_.StackNow({time, task, FastWalk{frames, end}});
+  return known_stacks_[key] = ingest_.StackOfShim({time, task, FastWalk{frames, end}});
 }
 
 StackId TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memory,
@@ -34,7 +34,7 @@ StackId TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memor
     }
   }
   hand_over.registers.Set(HostArchitecture().pc, info.pc);
-  return ingest_.StackNow({time, task, hand_over});
+  return ingest_.StackOfShim({time, task, hand_over});
 }
 
 bool TracedImage::IsMapped(ProcessAddress address) const {

@@ -120,20 +120,23 @@ TEST_F(Sealing, ALiveAllocationMeetsItsRelease) {
             (Names{Calls(0), Calls(3), Calls(1), Calls(2)}));
 }
 
-TEST_F(Sealing, APerfMapThatIsWrittenLastNamesEarlierSegments) {
+TEST_F(Sealing, WhatAPerfMapGainsLaterNamesEarlierSegments) {
   const std::vector<uint8_t> code(kPageBytes);
   const ProcessAddress start(reinterpret_cast<uintptr_t>(code.data()));
+  const uint64_t second = start.value + 64;
   const auto pid = static_cast<uint32_t>(getpid());
+  const std::string map = fmt::format("/tmp/perf-{}.map", pid);
   ingest_.Add(MapRecord{Tick(), pid, {start, start + code.size()}, {}, "//anon"});
   AddSample({pid, pid}, CallChain{{&start.value, 1}});
+  AddSample({pid, pid}, CallChain{{&second, 1}});
   Seal();
+  std::ofstream(map) << fmt::format("{:x} 10 early\n", start.value);
   AddHandOver(process_, 0);
   Seal();
-  const std::string map = fmt::format("/tmp/perf-{}.map", pid);
-  std::ofstream(map) << fmt::format("{:x} 10 compiled\n", start.value);
+  std::ofstream(map, std::ios::app) << fmt::format("{:x} 10 late\n", second);
   const Profile profile = Finish();
   std::filesystem::remove(map);
-  EXPECT_EQ(SamplesIn(profile), (Names{"! compiled", Calls(0)}));
+  EXPECT_EQ(SamplesIn(profile), (Names{"! early", "! late", Calls(0)}));
   EXPECT_THAT(builder_.profile().warnings, testing::IsEmpty());
 }
 

@@ -46,9 +46,12 @@ FrameId FrameTable::AddKernelFrame(Binary& kernel, ModuleAddress address, bool i
 std::vector<FrameTable::Unnamed> FrameTable::TakeUnnamed(bool is_last_chance) {
   std::vector<Unnamed> all;
   for (auto& [serial, entry] : entries_) {
-    if (entry.unnamed.empty() || (!is_last_chance && entry.binary->NamesMayComeLater())) continue;
-    all.push_back(
-        {entry.binary->shared_from_this(), entry.module, std::exchange(entry.unnamed, {})});
+    std::erase_if(entry.unnamed,
+                  [&](FrameId id) { return !builder_.profile().LinesOf(id).empty(); });
+    if (entry.unnamed.empty()) continue;
+    const bool will_retry = !is_last_chance && entry.binary->NamesMayComeLater();
+    all.push_back({entry.binary->shared_from_this(), entry.module, entry.unnamed, will_retry});
+    if (!will_retry) entry.unnamed = std::vector<FrameId>();
   }
   return all;
 }
@@ -61,7 +64,7 @@ FrameTable::Unnamed FrameTable::Close(std::shared_ptr<Binary> binary) {
   return {std::move(binary), entry.mapped().module, std::move(entry.mapped().unnamed)};
 }
 
-void FrameTable::StartSegment(ProfileCopier& copier) {
+void FrameTable::StartSegment(const Profile& sealed, ProfileCopier& copier) {
   last_entry_ = nullptr;
   checked_calls_ = {};
   closed_modules_ = {};
@@ -70,7 +73,8 @@ void FrameTable::StartSegment(ProfileCopier& copier) {
     absl::flat_hash_set<FrameId> copied;
     Entry& entry = EntryOf(*old.binary);
     for (const FrameId id : old.unnamed) {
-      if (copied.insert(id).second) entry.unnamed.push_back(copier.FrameOf(id));
+      if (sealed.LinesOf(id).empty() && copied.insert(id).second)
+        entry.unnamed.push_back(copier.FrameOf(id));
     }
   }
 }

@@ -21,6 +21,7 @@ class FrameTable {
     std::shared_ptr<Binary> binary;
     ModuleId module = 0;
     std::vector<FrameId> frames;
+    bool will_retry = false;  // Then those that get no name now must be left without lines.
   };
 
   explicit FrameTable(ProfileBuilder& builder) : builder_(builder) {}
@@ -40,14 +41,14 @@ class FrameTable {
   void NoteCheckedCall(FrameId caller, FrameId callee) { checked_calls_.insert({caller, callee}); }
 
   // The frames that have not been taken before, for each binary that has any. Those whose names may
-  // come later are left, unless `is_last_chance`.
+  // come later are given again until they have one, or `is_last_chance`.
   std::vector<Unnamed> TakeUnnamed(bool is_last_chance);
   // The same for a binary that has been evicted, which is then forgotten.
   Unnamed Close(std::shared_ptr<Binary> binary);
   // How many of the segment's modules have had their binary closed.
   size_t closed_modules() const { return closed_modules_.size(); }
-  // Forgets all IDs, but copies the frames that have not been taken.
-  void StartSegment(ProfileCopier& copier);
+  // Forgets all IDs, but copies the frames that still wait for names.
+  void StartSegment(const Profile& sealed, ProfileCopier& copier);
 
  private:
   // An address, and the top byte of the packed frame, which holds its flags.

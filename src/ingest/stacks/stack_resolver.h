@@ -15,10 +15,9 @@ class StackResolver {
   StackResolver(ProfileBuilder& builder, BinaryCatalog& binaries, FrameTable& frames,
                 HeldStacks& held, size_t most_workers, WalkLimits limits);
 
-  // Does any job on this thread, and leaves the stack in the thread's RecentStack. It is not
-  // counted.
+  // Does any job on this thread, and leaves the stack in the thread's RecentStack.
   StackId ResolveNow(const StackRecord& record, ThreadState& thread);
-  // Leaves any job to a worker, and then returns a key. It is counted when it is done.
+  // Leaves any job to a worker, and then returns a key.
   std::variant<StackId, StackKey> Resolve(const StackRecord& record, ThreadState& thread);
 
   // Hands out jobs and audits, and interns the stacks that are done.

@@ -62,7 +62,7 @@ class Binary : public std::enable_shared_from_this<Binary> {
   // Without the code lock, the result is only good as a key and for its image.
   ModuleRules* RulesIfLoaded() const { return has_loaded_rules() ? rules_ : nullptr; }
 
-  // Whether its process has yet to write the file that names its code, as the JVM does at its exit.
+  // Whether its process may yet add to the file that names its code, as the JVM does at its exit.
   virtual bool NamesMayComeLater() { return false; }
   // Opens the names, which can be slow, and closes them again, since they can be large. The caller
   // must not hold the code lock.

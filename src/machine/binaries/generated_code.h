@@ -19,7 +19,7 @@ class GeneratedCode : public Binary {
 
   // Null unless the process is live.
   JitFiles* files() const { return files_.get(); }
-  bool NamesMayComeLater() override { return files_ && !files_->HasNames(); }
+  bool NamesMayComeLater() override { return files_ != nullptr; }
 
   // These two need the code lock. The rules are null if the code cannot be read.
   std::shared_ptr<ModuleRules> RulesAt(ModuleAddress address, ModuleRange mapping,

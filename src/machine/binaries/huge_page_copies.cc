@@ -40,9 +40,9 @@ std::optional<MapRecord> OriginalBeside(MapRecord neighbour, const MapRecord& co
 
 std::optional<MapRecord> FindOriginalOfCopy(const MapRecord& copy, Processes& processes) {
   constexpr uint64_t kHugePageBytes = 2 << 20;
-  // A JIT announces many mappings, and listing all mappings for each would take too long.
+  // A JIT has many mappings, and listing all mappings for each would take too long.
   const bool is_huge = (copy.range.start.value | copy.range.end.value) % kHugePageBytes == 0;
-  if (!is_huge && !copy.is_listed) return std::nullopt;
+  if (!is_huge && !copy.borders_file) return std::nullopt;
   for (const auto& [record, executable] : processes.ListMappings(copy.pid)) {
     const bool touches =
         record.range.end == copy.range.start || record.range.start == copy.range.end;

@@ -86,12 +86,6 @@ std::string JitFiles::ReadPerfMap() {
   return text;
 }
 
-bool JitFiles::HasNames() {
-  if (PerfMapBytes() > 0) return true;
-  const std::lock_guard lock(mutex_);
-  return static_cast<bool>(jit_dump_);
-}
-
 std::string JitFiles::Advice() const {
   const std::lock_guard lock(mutex_);
   if (!refusal_.empty()) return refusal_;

@@ -23,8 +23,6 @@ class JitFiles {
   // The size of the perf map now. Once this has found the map, deleting it does no harm.
   uint64_t PerfMapBytes();
   std::string ReadPerfMap();
-  // Whether there is a jitdump, or a perf map that is not empty.
-  bool HasNames();
   // Empty if there is none.
   MappedFile MapJitDump() const;
   // Why there is no perf map, and what to do about it.

@@ -118,9 +118,15 @@ std::vector<ListedMapping> LiveProcesses::ListMappings(uint32_t pid) {
                          .offset = offset,
                          .path = path.empty() ? "//anon" : path,
                          .device = device,
-                         .inode = inode,
-                         .is_listed = true},
+                         .inode = inode},
                         executable});
+  }
+  for (size_t i = 1; i < mappings.size(); ++i) {
+    MapRecord& lower = mappings[i - 1].record;
+    MapRecord& upper = mappings[i].record;
+    if (lower.range.end != upper.range.start) continue;
+    lower.borders_file |= upper.inode != 0;
+    upper.borders_file |= lower.inode != 0;
   }
   return mappings;
 }

@@ -74,10 +74,12 @@ class FastTables {
   static ModuleRange ExtentOf(const ModuleRules& rules);
   static CompiledChunk Compile(ModuleRules& rules, ModuleRange chunk);
 
-  // These need the lock. The first three fail if there is no room.
+  // These need the lock, and fail if there is no room.
   Module* FindOrAdd(const ModuleRules& rules);
   std::optional<std::vector<cairn_fast_mapping>> EntriesOf(std::span<const MappedModule> mappings);
   bool Write(const ModuleRules& rules, const CompiledChunk& chunk);
+
+  // These need the lock too.
   uint32_t IndexOf(const cairn_fast_rule& rule);
   void Withdraw(const Published& published);
   void Retract(Module& module);
