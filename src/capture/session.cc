@@ -19,7 +19,7 @@ namespace cairn {
 namespace {
 
 // Waking the replay thread and a worker costs more than a few records do, so those wait this long
-// for others. A longer wait would leave more time for generated code to change before it is read.
+// for others. A longer wait would miss the files of short processes.
 constexpr Nanoseconds kBatchInterval = 2 * kMillisecond;
 
 IngestOptions Live(IngestOptions options) {
@@ -125,7 +125,9 @@ void Session::StartEvents(bool tasks_are_running) {
 
 Nanoseconds Session::Pump(Nanoseconds now) {
   for (const auto& source : sources_) source->Drain(queue_);
-  is_busy_ = !queue_.IsPressing() && (now < next_batch_ || (is_busy_ && queue_.HasNewRecords()));
+  // Generated code is read only when its stack is walked, and may be rewritten meanwhile.
+  const bool can_wait = !queue_.IsPressing() && ingest_.last_in_generated_code() + kSecond < now;
+  is_busy_ = can_wait && (now < next_batch_ || (is_busy_ && queue_.HasNewRecords()));
   if (is_busy_ && now < next_batch_) return next_batch_;
   next_batch_ = std::min(now, kEndOfTime - batch_interval_) + batch_interval_;
   RecordBatch batch = queue_.TakeUpTo(now);

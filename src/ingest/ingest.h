@@ -25,6 +25,8 @@ class Ingest {
   ProfileBuilder& builder() { return builder_; }
   BinaryCatalog& binaries() { return binaries_; }
   const IngestOptions& options() const { return options_; }
+  // Any thread may ask.
+  Nanoseconds last_in_generated_code() const { return stacks_.last_in_generated_code(); }
 
   // Event times are stored as the time since this moment.
   void SetStart(Nanoseconds start) { start_ = start; }

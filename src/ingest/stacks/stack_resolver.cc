@@ -191,6 +191,8 @@ StackId StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> 
   for (PlacedFrame frame : job.frames) {
     const bool is_mapped = frame.binary != nullptr && frame.binary != &binaries_.unknown();
     if (!is_mapped) frame.binary = &binaries_.unknown();
+    if (frame.binary->is_generated())
+      last_in_generated_code_.store(job.time, std::memory_order_relaxed);
     frame.needs_call_check = false;
     const uint64_t serial = frame.binary->serial();
     const Level* old =

@@ -19,6 +19,8 @@ class StackResolver {
   StackId ResolveNow(const StackRecord& record, ThreadState& thread);
   // Leaves any job to a worker, and then returns a key.
   std::variant<StackId, StackKey> Resolve(const StackRecord& record, ThreadState& thread);
+  // The time of the last stack that had generated code in it. Any thread may ask.
+  Nanoseconds last_in_generated_code() const { return last_in_generated_code_; }
 
   // Hands out jobs and audits, and interns the stacks that are done.
   void Advance(Nanoseconds time);
@@ -54,6 +56,7 @@ class StackResolver {
   HeldStacks& held_;
   LabelFrames labels_;
   const bool has_workers_;
+  std::atomic<Nanoseconds> last_in_generated_code_ = 0;
   std::vector<uint64_t> packed_chain_;
   // The stack in hand: so many frames of the thread's recent stack, and then these.
   size_t shared_ = 0;

@@ -95,11 +95,11 @@ std::shared_ptr<GeneratedCode::Window> GeneratedCode::ReadWindow(ModuleAddress a
 }
 
 std::shared_ptr<ModuleRules> GeneratedCode::RulesAt(ModuleAddress address, ModuleRange mapping,
-                                                    Nanoseconds time) {
+                                                    Nanoseconds mapped_at, Nanoseconds time) {
   if (!memory_) return nullptr;
   DropWindowsIfMany();
   Place& place = places_[address];
-  if (place.checked == 0 || place.checked + kTrustedFor < time) {
+  if (place.checked <= mapped_at || place.checked + kTrustedFor < time) {
     place.checked = time;
     const ModuleRange near = Around(address, kComparedBytes / 4, kComparedBytes, mapping);
     // Once the process has gone, this is empty, and what was read before still holds.

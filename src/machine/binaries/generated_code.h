@@ -21,9 +21,10 @@ class GeneratedCode : public Binary {
   JitFiles* files() const { return files_.get(); }
   bool NamesMayComeLater() override { return files_ != nullptr; }
 
-  // These two need the code lock. The rules are null if the code cannot be read.
+  // These two need the code lock. The rules are null if the code cannot be read. `mapped_at` is
+  // when the memory last became executable.
   std::shared_ptr<ModuleRules> RulesAt(ModuleAddress address, ModuleRange mapping,
-                                       Nanoseconds time);
+                                       Nanoseconds mapped_at, Nanoseconds time);
   // The address for a frame. Where code was replaced, its top byte tells the versions apart.
   ModuleAddress FrameAddress(ModuleAddress address, Nanoseconds time);
 

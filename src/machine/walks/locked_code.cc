@@ -28,7 +28,7 @@ std::optional<CodeLocation> LockedCode::Locate(ProcessAddress address) {
   if (!location.generated) return location;
   const ModuleRange mapped{last_->module_start, last_->ToModule(last_->range.end)};
   generated_rules_.push_back(
-      static_cast<GeneratedCode&>(binary).RulesAt(location.address, mapped, time_));
+      static_cast<GeneratedCode&>(binary).RulesAt(location.address, mapped, last_->since, time_));
   location.rules = generated_rules_.back().get();
   return location;
 }
