@@ -19,7 +19,7 @@ namespace cairn {
 namespace {
 
 // Waking the replay thread and a worker costs more than a few records do, so those wait this long
-// for others. A longer wait would miss the files of short processes.
+// for others.
 constexpr Nanoseconds kBatchInterval = 2 * kMillisecond;
 
 IngestOptions Live(IngestOptions options) {
