@@ -1,5 +1,7 @@
 #include "capture/events/disk_tracer.h"
 
+#include <fmt/format.h>
+
 #include <map>
 
 namespace cairn {

@@ -1,5 +1,6 @@
 #include "capture/events/late_paths.h"
 
+#include <fmt/format.h>
 #include <sys/uio.h>
 
 #include <filesystem>

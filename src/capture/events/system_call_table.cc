@@ -1,6 +1,7 @@
 #include "capture/events/system_call_table.h"
 
 #include <absl/strings/str_split.h>
+#include <fmt/format.h>
 
 #include <deque>
 
