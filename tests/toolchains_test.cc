@@ -1,4 +1,5 @@
 // What each compiler writes by default must give whole stacks with the source's names.
+#include "support/machine.h"
 #include "support/recording.h"
 
 namespace cairn::test {
