@@ -3,11 +3,11 @@
 
 namespace grid {
 
-STEP void relax(int threads) {
-#pragma omp parallel num_threads(threads)
+STEP void relax() {
+#pragma omp parallel num_threads(1)
   BURN_MS(100);
 }
 
 }  // namespace grid
 
-int main(int count, char** /*words*/) { grid::relax(count); }
+int main() { grid::relax(); }
