@@ -23,6 +23,7 @@ class WholeMachine : public EachCapture {
   }
   // Samples a busy process until it has had some CPU time, however loaded the machine is.
   void Attach(const Child& program) {
+    std::filesystem::remove(Path("profile.cairn"));  // An earlier one would end the wait at once.
     Child recorder(Recorder({"-p", std::to_string(program.pid())}), folder_);
     ASSERT_TRUE(Eventually([&] {
       return Cairn({"info"}).status == 0 && Json({"info"})["events"][0]["count"] >= 100;
