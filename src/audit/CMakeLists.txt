@@ -1,1 +1,1 @@
-cairn_stage(audit USES unwind symbols LINKS PkgConfig::re2)
+cairn_stage(audit USES ingest LINKS PkgConfig::re2)

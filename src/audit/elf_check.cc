@@ -22,7 +22,7 @@ class ElfCheck : public BinaryCheck {
         paths_(std::move(paths)),
         debug_(HasDwarf(*image_) ? nullptr : FindDebugImage(*image_, paths_)),
         rules_(*image_, SourceList::Parse("cfi,code"), [this] { return debug_.get(); }) {
-    rules_.SetAuditAllowance(0);
+    rules_.AuditOnlyOnRequest();
     rules_.tables().LoadAll();
   }
 

@@ -24,7 +24,7 @@ class PeCheck : public BinaryCheck {
         paths_(std::move(paths)),
         table_(*image_),
         rules_(RulesOfPe(*image_, SourceList::Parse("pdata,code"))) {
-    rules_->SetAuditAllowance(0);
+    rules_->AuditOnlyOnRequest();
   }
 
   std::vector<Finding> CheckAll() override {

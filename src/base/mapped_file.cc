@@ -38,18 +38,18 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }
 
-MappedFile MappedFile::Map(int descriptor, size_t size, int flags) {
+MappedFile MappedFile::Map(int descriptor, size_t size, int flags, int64_t offset) {
   MappedFile mapped;
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor, offset);
   if (start != MAP_FAILED) mapped.bytes_ = {static_cast<uint8_t*>(start), size};
   return mapped;
 }
 
-MappedFile MappedFile::Private(const FileDescriptor& file) {
+MappedFile MappedFile::Private(const FileDescriptor& file, int64_t offset) {
   [[maybe_unused]] static const bool kHandlerInstalled = SurviveTruncation();
   struct stat status{};
   if (fstat(file.get(), &status) != 0) FailWithErrno("cannot read the file's size");
-  MappedFile mapped = Map(file.get(), status.st_size, MAP_PRIVATE | MAP_NORESERVE);
+  MappedFile mapped = Map(file.get(), status.st_size - offset, MAP_PRIVATE | MAP_NORESERVE, offset);
   if (!mapped && status.st_size != 0) FailWithErrno("cannot map the file");
   return mapped;
 }

@@ -20,8 +20,9 @@ class MappedFile {
   }
   ~MappedFile();
 
-  // The whole file, copy-on-write. If someone truncates it, the lost pages read as zeros.
-  static MappedFile Private(const FileDescriptor& file);
+  // The file from the page at `offset` on, copy-on-write. If someone truncates it, the lost pages
+  // read as zeros.
+  static MappedFile Private(const FileDescriptor& file, int64_t offset = 0);
   // Memory that is shared with the kernel. On failure the result is empty and errno says why.
   static MappedFile Shared(int descriptor, size_t size);
   static MappedFile Zeros(size_t size);
@@ -32,7 +33,7 @@ class MappedFile {
   explicit operator bool() const { return !bytes_.empty(); }
 
  private:
-  static MappedFile Map(int descriptor, size_t size, int flags);
+  static MappedFile Map(int descriptor, size_t size, int flags, int64_t offset = 0);
 
   std::span<uint8_t> bytes_;
 };

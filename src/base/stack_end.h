@@ -28,6 +28,8 @@ enum class StackEnd : uint8_t {
   kCutElsewhere = 17,
   kLostMappings = 18,
   kOffTheStack = 19,
+  kChangedCode = 20,
+  kRuntimeStack = 21,
 };
 
 struct StackEndText {
@@ -36,7 +38,7 @@ struct StackEndText {
   std::string_view fix;
 };
 
-inline constexpr std::array<StackEndText, 20> kStackEndTexts = {{
+inline constexpr std::array<StackEndText, 22> kStackEndTexts = {{
     {"root", "the walk reached the start of the thread", ""},
     {"no_user_stack", "the task had no user stack", ""},
     {"not_walked", "no stack was asked for", ""},
@@ -68,6 +70,9 @@ inline constexpr std::array<StackEndText, 20> kStackEndTexts = {{
      "give the recorder a CPU of its own, or a higher priority"},
     {"off_the_stack", "the walk led off the stack that was copied, to another stack or astray",
      "record with --capture kernel, as root"},
+    {"changed_code", "the code may have been replaced between the sample and its reading",
+     "record with --capture kernel, as root"},
+    {"runtime_stack", "the language's runtime keeps its calls on a stack of its own", ""},
 }};
 
 constexpr const StackEndText& TextOf(StackEnd end) {

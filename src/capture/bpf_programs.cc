@@ -52,7 +52,8 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
   bpf_program__set_autoload(programs.on_first_wake, uses(Hook::kWake));
   bpf_program__set_autoload(programs.on_call_entry, uses(Hook::kCallEntry));
   bpf_program__set_autoload(programs.on_call_exit, uses(Hook::kCallExit));
-  bpf_program__set_autoload(programs.on_system_call_exit, !uses(Hook::kCallExit));
+  bpf_program__set_autoload(programs.on_task_listed, uses(Hook::kTaskList));
+  bpf_program__set_autoattach(programs.on_task_listed, false);
 }
 
 [[noreturn]] void FailToLoad(int error_number) {
@@ -171,7 +172,12 @@ void BpfPrograms::CreateRings() {
 }
 
 void BpfPrograms::Attach(const Probe& probe, size_t index) {
-  if (probe.on_loaded) probe.on_loaded(bpf_program__fd(skeleton_->progs.on_heap_call), index);
+  if (probe.on_loaded) {
+    const auto& programs = skeleton_->progs;
+    probe.on_loaded(bpf_program__fd(probe.hook == Hook::kTaskList ? programs.on_task_listed
+                                                                  : programs.on_heap_call),
+                    index);
+  }
   const bpf_program* program = ProgramOf(probe, *skeleton_);
   if (program == nullptr) return;
   // A program on a tracepoint or a uprobe runs on every CPU, whatever the state of its event.
@@ -222,7 +228,7 @@ uint64_t BpfPrograms::CountSkipped() const {
        (program = bpf_object__next_program(skeleton_->obj, program)) != nullptr;) {
     // These two only keep the tables fresh, and record nothing.
     const auto& programs = skeleton_->progs;
-    if (program == programs.on_system_call_exit || program == programs.on_user_fault) continue;
+    if (program == programs.on_mappings_unlocked || program == programs.on_user_fault) continue;
     bpf_prog_info info{};
     uint32_t size = sizeof info;
     if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
@@ -233,6 +239,10 @@ uint64_t BpfPrograms::CountSkipped() const {
 
 uint64_t BpfPrograms::CountUnfollowed() const {
   return std::atomic_ref(skeleton_->bss->unfollowed).load();
+}
+
+uint64_t BpfPrograms::CountLostMoves() const {
+  return std::atomic_ref(skeleton_->bss->lost_moves).load();
 }
 
 void BpfPrograms::SetLabelUse(uint32_t generation, bool has_labels) {

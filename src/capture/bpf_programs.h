@@ -35,6 +35,7 @@ class BpfPrograms {
   uint64_t TakeThrottles();
   uint64_t CountSkipped() const;
   uint64_t CountUnfollowed() const;
+  uint64_t CountLostMoves() const;
 
   void SetLabelUse(uint32_t generation, bool has_labels);
   void SetEnabled(bool enabled);

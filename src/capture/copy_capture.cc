@@ -62,12 +62,17 @@ bool IsSwitch(uint32_t type) {
 
 class CopyCapture : public PerfSource {
  public:
-  CopyCapture(const Target& target, std::span<const Probe> probes, const FollowedTasks& followed,
+  CopyCapture(const Target& target, std::span<const Probe> probes, FollowedTasks& followed,
               Ingest& ingest)
       : PerfSource(target), probes_(WithoutHooks(probes)), followed_(followed), ingest_(ingest) {
     for (const Probe& probe : probes_) OpenProbe(probe);
     MapRings(std::max(std::bit_floor(kAllSampleRingsBytes / OnlineCpus().size()), size_t{4} << 20),
              kLeastSampleRingBytes);
+    followed.on_rejoin.emplace_back([this](std::span<const TaskId> tasks) {
+      const std::lock_guard lock(streams_mutex_);
+      for (const auto& [id, like] : Rejoin(tasks))
+        streams_.emplace(id, Stream(streams_.at(like))).first->second.lost = 0;
+    });
   }
 
   void Finish(Nanoseconds end) override { CountLosses(end); }
@@ -77,6 +82,7 @@ class CopyCapture : public PerfSource {
   }
 
   void Drain(RecordQueue& queue) override {
+    const std::lock_guard lock(streams_mutex_);
     for (PerfRing& ring : rings_) {
       queue.DrainRing(ring, kAllQueuedSampleBytes / rings_.size(), [&](Bytes record) {
         if (IsThrottle(record)) ++throttles_;
@@ -159,7 +165,7 @@ class CopyCapture : public PerfSource {
   // A loss record counts for the whole ring, so each event is asked. False if they cannot say.
   bool CountLosses(Nanoseconds time) {
     const auto losses = ReadLosses();
-    for (const auto& [id, lost] : losses) {
+    for (const auto& [id, ring, lost] : losses) {
       Stream& stream = streams_.at(id);
       const uint64_t before = std::exchange(stream.lost, lost);
       if (lost > before) stream.probe->CountLoss(ingest_, time, lost - before);
@@ -185,9 +191,11 @@ class CopyCapture : public PerfSource {
   }
 
   std::vector<Probe> probes_;
-  const FollowedTasks& followed_;
+  FollowedTasks& followed_;
   Ingest& ingest_;
   uint32_t recorder_ = getpid();
+  // The replay thread holds it to add streams, and the draining thread to read them.
+  std::mutex streams_mutex_;
   absl::flat_hash_map<uint64_t, Stream> streams_;
   std::atomic<uint64_t> throttles_ = 0;
   PerfSample drained_;
@@ -197,7 +205,7 @@ class CopyCapture : public PerfSource {
 }  // namespace
 
 std::unique_ptr<RecordSource> OpenCopyCapture(const Target& target, std::span<const Probe> probes,
-                                              const FollowedTasks& followed, Ingest& ingest) {
+                                              FollowedTasks& followed, Ingest& ingest) {
   return std::make_unique<CopyCapture>(target, probes, followed, ingest);
 }
 

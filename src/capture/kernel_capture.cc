@@ -20,13 +20,31 @@ std::span<const uint64_t> TakeWords(ByteReader& in, size_t count) {
   return {reinterpret_cast<const uint64_t*>(in.Take(count * sizeof(uint64_t)).data()), count};
 }
 
-StackCopy ReadPieces(Bytes bytes, bool limited) {
-  std::vector<StackCopy::Piece> pieces;
-  for (size_t at = 0; at < bytes.size(); at += sizeof(cairn_piece)) {
-    const auto* piece = reinterpret_cast<const cairn_piece*>(&bytes[at]);
-    pieces.push_back({ProcessAddress(piece->address), piece->bytes});
+// Takes the pieces at the start of a hand-over. Those of code go into `code`.
+std::vector<StackCopy::Piece> TakePieces(ByteReader& in, CodeAtSample& code) {
+  std::vector<StackCopy::Piece> pages;
+  for (;;) {
+    const auto type = ByteReader(in).Read<uint8_t>();
+    if (type == CAIRN_RECORD_PIECE) {
+      const auto* page = reinterpret_cast<const cairn_piece*>(in.Take(sizeof(cairn_piece)).data());
+      pages.push_back({ProcessAddress(page->address), page->bytes});
+    } else if (type == CAIRN_RECORD_CODE_PIECE) {
+      const auto piece = in.Read<cairn_code_piece>();
+      code.copies.push_back(
+          {ModuleAddress(piece.address), {piece.bytes, piece.bytes + piece.size}});
+    } else {
+      return pages;
+    }
   }
-  return {std::move(pieces), limited};
+}
+
+void ReadHandOverWords(std::span<const uint64_t> words, HandOver& hand_over) {
+  static_assert(sizeof(ReplacedReturn) == sizeof(cairn_replaced_return));
+  ByteReader in({reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()},
+                "a hand-over");
+  for (Register number = 0; number <= CAIRN_FAST_REGISTERS; ++number)
+    hand_over.registers.Set(number, in.Read<uint64_t>());
+  while (!in.done()) hand_over.replaced_returns.push_back(in.Read<ReplacedReturn>());
 }
 
 class KernelCapture : public RecordSource {
@@ -58,6 +76,7 @@ class KernelCapture : public RecordSource {
   void Drain(RecordQueue& queue) override {
     const auto push = [&](Bytes bytes) { Queue(bytes, queue); };
     programs_.AcknowledgeWakes();
+    QueueLostMoves(queue);
     queue.DrainRing(programs_.hand_over_ring(), kQueuedHandOverBytes, push);
     const std::span<BpfRing> rings = programs_.cpu_rings();
     for (BpfRing& ring : rings) queue.DrainRing(ring, kAllQueuedBytes / rings.size(), push);
@@ -75,11 +94,12 @@ class KernelCapture : public RecordSource {
 
   void Deliver(Bytes bytes) override {
     // A hand-over waits in the queue as its pieces, and then its record.
-    size_t piece_bytes = 0;
-    while (bytes[piece_bytes] == CAIRN_RECORD_PIECE) piece_bytes += sizeof(cairn_piece);
-    ByteReader in(bytes.subspan(piece_bytes), "a BPF record");
+    ByteReader in(bytes, "a BPF record");
+    CodeAtSample code;
+    std::vector<StackCopy::Piece> pages = TakePieces(in, code);
     const auto record = in.Read<cairn_record>();
     if (record.type == CAIRN_RECORD_DETAILS) return ingest_.Add(ReadBpfDetails(record, in));
+    if (record.type == CAIRN_RECORD_MOVE) return DeliverMove(record);
     const std::span<const uint64_t> user = TakeWords(in, record.user_words - record.label_words);
     const std::span<const uint64_t> labels = TakeWords(in, record.label_words);
     RawEvent& event = delivered_;
@@ -97,19 +117,19 @@ class KernelCapture : public RecordSource {
     }
     if (record.type == CAIRN_RECORD_WHOLE || record.type == CAIRN_RECORD_TOO_DEEP) ++finished_;
     if (record.type == CAIRN_RECORD_OVERLOAD || IsHandOver(record)) ++handed_over_;
+    // A waker that is not recorded has no generation, and gets no tables.
+    const Generation generation =
+        record.generation != 0
+            ? Generation{&tables_.get(), record.generation, record.generation_start}
+            : Generation();
     std::optional<StackCopy> copy;
     if (IsHandOver(record)) {
-      copy = ReadPieces(bytes.first(piece_bytes), record.type == CAIRN_RECORD_LIMITED_HAND_OVER);
-      // A waker that is not recorded has no generation, and gets no tables.
-      HandOver hand_over{.memory = &*copy,
-                         .tables = record.generation != 0 ? &tables_.get() : nullptr,
-                         .generation = record.generation};
-      for (size_t number = 0; number < user.size(); ++number) {
-        hand_over.registers.Set(number, user[number]);
-      }
-      event.stack.user = hand_over;
+      copy.emplace(std::move(pages), record.type == CAIRN_RECORD_LIMITED_HAND_OVER);
+      event.stack.user = HandOver{{}, &*copy, generation, std::move(code)};
+      ReadHandOverWords(user, std::get<HandOver>(event.stack.user));
     } else {
       SetWalkedStack(record, user, event.stack);
+      if (auto* fast = std::get_if<FastWalk>(&event.stack.user)) fast->generation = generation;
     }
     probes_[record.probe].handle(event);
   }
@@ -135,6 +155,23 @@ class KernelCapture : public RecordSource {
     }
   }
 
+  // A move that was lost could have been any process's, so it stands as a record of process zero.
+  void QueueLostMoves(RecordQueue& queue) {
+    const Nanoseconds since = std::exchange(moves_counted_at_, Now());
+    const uint64_t before = std::exchange(lost_moves_, programs_.CountLostMoves());
+    if (lost_moves_ == before) return;
+    const cairn_record gap{
+        .type = CAIRN_RECORD_MOVE, .time = since, .period = lost_moves_ - before, .address = Now()};
+    queue.Push(*this, since, {{reinterpret_cast<const uint8_t*>(&gap), sizeof gap}});
+  }
+
+  void DeliverMove(const cairn_record& record) {
+    if (record.pid != 0)
+      return ingest_.Add(MoveRecord{record.time, record.pid, ProcessAddress(record.address)});
+    ingest_.Add(GapRecord{record.time, record.address});
+    ingest_.AddLoss(losses::kMappingEvents, record.period);
+  }
+
   // Pieces of an earlier hand-over that was given up are dropped.
   std::vector<uint8_t>& PiecesOf(uint16_t slot, Nanoseconds time) {
     Pieces& pieces = pieces_[slot];
@@ -144,9 +181,11 @@ class KernelCapture : public RecordSource {
 
   void Queue(Bytes bytes, RecordQueue& queue) {
     static_assert(offsetof(cairn_record, slot) == offsetof(cairn_piece, slot) &&
-                  offsetof(cairn_record, time) == offsetof(cairn_piece, time));
+                  offsetof(cairn_record, time) == offsetof(cairn_piece, time) &&
+                  offsetof(cairn_record, slot) == offsetof(cairn_code_piece, slot) &&
+                  offsetof(cairn_record, time) == offsetof(cairn_code_piece, time));
     const auto record = ByteReader(bytes, "a BPF record").Read<cairn_record>();
-    if (record.type == CAIRN_RECORD_PIECE) {
+    if (record.type >= CAIRN_RECORD_PIECE) {
       std::vector<uint8_t>& pieces = PiecesOf(record.slot, record.time);
       pieces.insert(pieces.end(), bytes.begin(), bytes.end());
     } else if (IsHandOver(record)) {
@@ -160,7 +199,10 @@ class KernelCapture : public RecordSource {
   Ingest& ingest_;
   BpfPrograms programs_;
   WalkerTables tables_;
-  absl::flat_hash_map<uint16_t, Pieces> pieces_;  // For the draining thread.
+  // These three are the draining thread's.
+  absl::flat_hash_map<uint16_t, Pieces> pieces_;
+  uint64_t lost_moves_ = 0;
+  Nanoseconds moves_counted_at_ = Now();
   RawEvent delivered_;  // It is large, and clearing a new one for each record would be slow.
   std::vector<uint64_t> lost_;
   uint64_t skipped_ = 0;

@@ -1,5 +1,6 @@
 #include "capture/perf_source.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -34,69 +35,115 @@ FileDescriptor OpenCountingLosses(perf_event_attr& attributes, pid_t pid, int cp
 
 }  // namespace
 
-std::vector<uint64_t> PerfSource::Open(perf_event_attr attributes, bool everywhere,
-                                       const std::string& filter, bool in_recorder) {
-  everywhere |= target_.all_processes;
-  const bool at_exec = target_.from_exec && !everywhere;
-  attributes.inherit = everywhere ? 0 : 1;
-  attributes.disabled = attributes.sample_id_all = 1;
-  attributes.enable_on_exec = at_exec ? 1 : 0;
-  attributes.read_format = kFormatLost;
-  const std::string condition = everywhere && !in_recorder ? WithoutRecorder(filter) : filter;
-  const std::vector<TaskId> anyone = {{.tid = static_cast<uint32_t>(kEveryProcess)}};
+std::vector<PerfSource::Event> PerfSource::OpenCopies(Recipe& recipe,
+                                                      std::span<const TaskId> tasks) const {
   std::vector<Event> opened;
-  std::vector<uint64_t> ids;
-  for (const TaskId task : everywhere ? anyone : target_.tasks) {
+  for (const TaskId task : tasks) {
     for (size_t ring = 0; ring < cpus_.size(); ++ring) {
       FileDescriptor event =
-          OpenCountingLosses(attributes, static_cast<pid_t>(task.tid), cpus_[ring]);
+          OpenCountingLosses(recipe.attributes, static_cast<pid_t>(task.tid), cpus_[ring]);
       if (!event && errno == ESRCH) break;
       if (!event) return {};
       // Counters take no filter. What passes for that reason is discarded later.
-      if (!condition.empty()) ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, condition.c_str());
-      ioctl(event.get(), PERF_EVENT_IOC_ID, &ids.emplace_back());
-      opened.push_back({std::move(event), ring, ids.back(), at_exec});
+      if (!recipe.filter.empty())
+        ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, recipe.filter.c_str());
+      uint64_t id = 0;
+      ioctl(event.get(), PERF_EVENT_IOC_ID, &id);
+      opened.push_back({std::move(event), ring, id, recipe.attributes.enable_on_exec != 0});
     }
   }
-  if (ids.empty()) errno = ESRCH;
-  std::ranges::move(opened, std::back_inserter(events_));
+  if (opened.empty()) errno = ESRCH;
+  return opened;
+}
+
+std::vector<uint64_t> PerfSource::Open(perf_event_attr attributes, bool everywhere,
+                                       const std::string& filter, bool in_recorder) {
+  everywhere |= target_.all_processes;
+  attributes.inherit = everywhere ? 0 : 1;
+  attributes.disabled = attributes.sample_id_all = 1;
+  attributes.enable_on_exec = target_.from_exec && !everywhere ? 1 : 0;
+  attributes.read_format = kFormatLost;
+  Recipe recipe{attributes, everywhere && !in_recorder ? WithoutRecorder(filter) : filter};
+  const std::vector<TaskId> anyone = {{.tid = static_cast<uint32_t>(kEveryProcess)}};
+  std::vector<uint64_t> ids;
+  for (Event& event : OpenCopies(recipe, everywhere ? anyone : target_.tasks)) {
+    recipe.first_id = ids.emplace_back(event.id);
+    events_.push_back(std::move(event));
+  }
+  if (!ids.empty()) recipes_.push_back(std::move(recipe));
   return ids;
 }
 
-std::vector<std::pair<uint64_t, uint64_t>> PerfSource::ReadLosses() const {
-  std::vector<std::pair<uint64_t, uint64_t>> losses;
+std::vector<std::pair<uint64_t, uint64_t>> PerfSource::Rejoin(std::span<const TaskId> tasks) {
+  std::vector<std::pair<uint64_t, uint64_t>> ids;
+  const std::lock_guard lock(mutex_);
+  // An event hangs up once its task and all that inherited it have gone.
+  std::erase_if(events_, [](const Event& event) {
+    pollfd state{event.descriptor.get()};
+    return event.is_rejoined && poll(&state, 1, 0) > 0;
+  });
+  for (Recipe& recipe : recipes_) {
+    if (recipe.attributes.inherit == 0) continue;
+    recipe.attributes.enable_on_exec = 0;
+    for (Event& event : OpenCopies(recipe, tasks)) {
+      event.is_rejoined = true;
+      Connect(event);
+      if (is_running_) ioctl(event.descriptor.get(), PERF_EVENT_IOC_ENABLE, 0);
+      ids.emplace_back(event.id, recipe.first_id);
+      events_.push_back(std::move(event));
+    }
+  }
+  return ids;
+}
+
+std::vector<PerfSource::Loss> PerfSource::ReadLosses() const {
+  std::vector<Loss> losses;
+  const std::lock_guard lock(mutex_);
   for (const Event& event : events_) {
     std::array<uint64_t, 2> count_and_lost{};
     if (read(event.descriptor.get(), &count_and_lost, sizeof count_and_lost) ==
         sizeof count_and_lost) {
-      losses.emplace_back(event.id, count_and_lost[1]);
+      losses.push_back({event.id, event.ring, count_and_lost[1]});
     }
   }
   return losses;
 }
 
+std::vector<int> PerfSource::Descriptors() const {
+  std::vector<int> descriptors;
+  std::ranges::transform(ring_owners_, std::back_inserter(descriptors), &FileDescriptor::get);
+  return descriptors;
+}
+
+void PerfSource::Connect(const Event& event) const {
+  if (ioctl(event.descriptor.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[event.ring].get()) != 0)
+    FailWithErrno("cannot share a perf ring");
+}
+
 void PerfSource::MapRings(size_t bytes, size_t least_bytes) {
-  ring_owners_.assign(cpus_.size(), -1);
-  for (const Event& event : events_) {
-    if (ring_owners_[event.ring] < 0) ring_owners_[event.ring] = event.descriptor.get();
+  if (recipes_.empty()) return;
+  perf_event_attr owner{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+  owner.disabled = owner.exclude_kernel = owner.exclude_hv = owner.watermark = 1;
+  owner.wakeup_watermark = recipes_.front().attributes.wakeup_watermark;
+  for (const int cpu : cpus_) {
+    if (!ring_owners_.emplace_back(TryOpenPerfEvent(owner, 0, cpu)))
+      FailToOpenPerfEvent("a ring", owner, false);
   }
-  rings_ = PerfRing::MapAll(ring_owners_, bytes, least_bytes);
-  for (const Event& event : events_) {
-    const int owner = ring_owners_[event.ring];
-    if (owner != event.descriptor.get() &&
-        ioctl(event.descriptor.get(), PERF_EVENT_IOC_SET_OUTPUT, owner) != 0) {
-      FailWithErrno("cannot share a perf ring");
-    }
-  }
+  rings_ = PerfRing::MapAll(Descriptors(), bytes, least_bytes);
+  for (const Event& event : events_) Connect(event);
 }
 
 void PerfSource::Start() {
+  const std::lock_guard lock(mutex_);
+  is_running_ = true;
   for (const Event& event : events_) {
     if (!event.starts_itself) ioctl(event.descriptor.get(), PERF_EVENT_IOC_ENABLE, 0);
   }
 }
 
 void PerfSource::Stop() {
+  const std::lock_guard lock(mutex_);
+  is_running_ = false;
   for (const Event& event : events_) ioctl(event.descriptor.get(), PERF_EVENT_IOC_DISABLE, 0);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <vector>
 
 #include "capture/perf_event.h"
@@ -11,7 +12,7 @@ namespace cairn {
 // Perf events that follow the target's threads and children, and share one ring on each CPU.
 class PerfSource : public RecordSource {
  public:
-  std::vector<int> Descriptors() const override { return ring_owners_; }
+  std::vector<int> Descriptors() const override;
   void Start() override;
   void Stop() override;
 
@@ -25,8 +26,16 @@ class PerfSource : public RecordSource {
   // events that must not be missed there say so.
   std::vector<uint64_t> Open(perf_event_attr attributes, bool everywhere = false,
                              const std::string& filter = "", bool in_recorder = false);
-  // How many records each copy has lost, by its ID. It is empty before Linux 6.0.
-  std::vector<std::pair<uint64_t, uint64_t>> ReadLosses() const;
+  // Opens all events again for tasks that have lost them. Returns the ID of each new copy, with
+  // that of an earlier copy of the same event. It is for the replay thread.
+  std::vector<std::pair<uint64_t, uint64_t>> Rejoin(std::span<const TaskId> tasks);
+  struct Loss {
+    uint64_t id = 0;
+    size_t ring = 0;
+    uint64_t count = 0;
+  };
+  // How many records each copy has lost. It is empty before Linux 6.0.
+  std::vector<Loss> ReadLosses() const;
   void MapRings(size_t bytes, size_t least_bytes);
 
   std::vector<PerfRing> rings_;
@@ -37,12 +46,26 @@ class PerfSource : public RecordSource {
     size_t ring = 0;
     uint64_t id = 0;
     bool starts_itself = false;
+    bool is_rejoined = false;
   };
+  struct Recipe {
+    perf_event_attr attributes;
+    std::string filter;
+    uint64_t first_id = 0;
+  };
+
+  // Empty on failure.
+  std::vector<Event> OpenCopies(Recipe& recipe, std::span<const TaskId> tasks) const;
+  void Connect(const Event& event) const;
 
   Target target_;
   std::vector<int> cpus_ = OnlineCpus();
+  std::vector<Recipe> recipes_;
+  // They record nothing. An event of the target's could not serve, since it dies with its task.
+  std::vector<FileDescriptor> ring_owners_;
+  mutable std::mutex mutex_;  // For the next two.
   std::vector<Event> events_;
-  std::vector<int> ring_owners_;
+  bool is_running_ = false;
 };
 
 }  // namespace cairn

@@ -28,7 +28,8 @@ enum class Hook : uint8_t {
   kWake,
   kCallEntry,
   kCallExit,
-  kHeapCall
+  kHeapCall,
+  kTaskList
 };
 
 // One source of events in the kernel, and what becomes of them.
@@ -54,7 +55,7 @@ struct Probe {
   Hook hook = Hook::kPerfEvent;
   std::vector<uint16_t> system_calls;
   uint8_t path_argument = 0;
-  // A kHeapCall is attached by its maker, who is given the program and the probe's index.
+  // The last two hooks are attached by their maker, who is given the program and the probe's index.
   std::function<void(int program, uint16_t index)> on_loaded;
   bool attaches_in_bulk = false;  // As uprobe_multi links, which take a program of their own type.
   // What the copy capture uses in place of a hook, if anything.

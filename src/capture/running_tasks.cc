@@ -4,7 +4,6 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -40,36 +39,6 @@ void AddThreads(uint32_t pid, Target& target) {
   }
 }
 
-uint64_t Hex(absl::string_view text) {
-  return std::strtoull(std::string(text).c_str(), nullptr, 16);
-}
-
-class LiveMemory : public Memory {
- public:
-  explicit LiveMemory(uint32_t tid) : tid_(static_cast<pid_t>(tid)) {}
-
-  std::optional<uint64_t> ReadWord(ProcessAddress address) const override {
-    uint64_t word = 0;
-    const iovec here{&word, sizeof word};
-    const iovec there{std::bit_cast<void*>(address.value), sizeof word};
-    if (process_vm_readv(tid_, &here, 1, &there, 1, 0) != sizeof word) return std::nullopt;
-    return word;
-  }
-
- private:
-  pid_t tid_;
-};
-
-std::string TaskFile(TaskId task, std::string_view name) {
-  return fmt::format("/proc/{}/task/{}/{}", task.pid, task.tid, name);
-}
-
-bool IsBlocked(TaskId task) {
-  const std::string stat = ReadFile(TaskFile(task, "stat")).value_or("");
-  const size_t name_end = stat.rfind(") ");
-  return name_end != std::string::npos && stat[name_end + 2] != 'R';
-}
-
 }  // namespace
 
 uint32_t OwnPidNamespace() {
@@ -96,6 +65,21 @@ uint32_t ProcessOfId(uint32_t id) {
   return *pid;
 }
 
+bool HasRunSince(uint32_t pid, Nanoseconds time) {
+  // The fields count from the one after the name, which may itself hold spaces.
+  constexpr size_t kFlagsField = 6;
+  constexpr size_t kStartField = 19;
+  constexpr uint64_t kExiting = 4;
+  const std::string stat = ReadFile(TaskFile({pid, pid}, "stat")).value_or("");
+  if (stat.find(") ") == std::string::npos) return false;
+  const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(") ") + 2), ' ');
+  if (fields.size() <= kStartField || (std::stoull(fields[kFlagsField]) & kExiting) != 0)
+    return false;
+  const Nanoseconds started = std::stoull(fields[kStartField]) * (kSecond / sysconf(_SC_CLK_TCK));
+  const Nanoseconds since = Now() - time;
+  return started + since <= Now(CLOCK_BOOTTIME);
+}
+
 Target AllProcesses() {
   RequireOwnProc();
   Target target{.all_processes = true};
@@ -103,7 +87,7 @@ Target AllProcesses() {
   return target;
 }
 
-Target ProcessesWithDescendants(std::span<const uint32_t> pids) {
+Target ProcessesWithDescendants(std::span<const uint32_t> pids, const FollowedTasks& left_out) {
   absl::flat_hash_map<uint32_t, std::vector<uint32_t>> children;
   for (const uint32_t pid : NumberedEntries("/proc")) {
     if (const auto parent = TaskStatusNumber(pid, "PPid")) children[*parent].push_back(pid);
@@ -113,11 +97,15 @@ Target ProcessesWithDescendants(std::span<const uint32_t> pids) {
   for (std::vector<uint32_t> next(pids.begin(), pids.end()); !next.empty();) {
     const uint32_t pid = next.back();
     next.pop_back();
-    if (!seen.insert(pid).second) continue;
+    if (left_out.Has(pid) || !seen.insert(pid).second) continue;
     AddThreads(pid, target);
     std::ranges::copy(children[pid], std::back_inserter(next));
   }
   return target;
+}
+
+std::string TaskFile(TaskId task, std::string_view name) {
+  return fmt::format("/proc/{}/task/{}/{}", task.pid, task.tid, name);
 }
 
 std::optional<std::string> ThreadName(TaskId task) {
@@ -141,21 +129,6 @@ void AnnounceTasks(std::span<const TaskId> tasks, Nanoseconds time, Ingest& inge
     ingest.Add(NameRecord{time, task, *name, is_process});
     if (is_process) AnnounceMappings(task.pid, time, ingest);
   }
-}
-
-std::optional<StackKey> StackIfBlocked(TaskId task, bool walk, Ingest& ingest) {
-  if (!IsBlocked(task)) return std::nullopt;
-  // The line ends with the stack pointer and the pc. The other registers are not to be had.
-  const std::string call = walk ? ReadFile(TaskFile(task, "syscall")).value_or("") : "";
-  const std::vector<absl::string_view> words = absl::StrSplit(call, ' ');
-  if (words.size() < 3) return StackKey();
-  const uint64_t sp = Hex(words[words.size() - 2]);
-  if (sp == 0) return StackKey(EmptyStack(StackEnd::kNoUserStack));
-  const LiveMemory memory(task.tid);
-  HandOver hand_over{.memory = &memory};
-  hand_over.registers.Set(HostArchitecture().sp, sp);
-  hand_over.registers.Set(HostArchitecture().pc, Hex(words.back()));
-  return ingest.StackOf({.time = Now(), .task = task, .user = hand_over});
 }
 
 }  // namespace cairn

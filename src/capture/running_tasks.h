@@ -16,16 +16,17 @@ bool ProcShowsOwnNamespace();
 
 // The process that a process or thread ID belongs to. Throws an Error if there is none.
 uint32_t ProcessOfId(uint32_t id);
+// Whether the process began before `time`, and is not exiting.
+bool HasRunSince(uint32_t pid, Nanoseconds time);
 // These leave out the recorder.
 Target AllProcesses();
-Target ProcessesWithDescendants(std::span<const uint32_t> pids);
+Target ProcessesWithDescendants(std::span<const uint32_t> pids, const FollowedTasks& left_out = {});
+
+std::string TaskFile(TaskId task, std::string_view name);
 
 // Gives `ingest` the records that would have announced them. Tasks that are gone are skipped.
 std::optional<std::string> ThreadName(TaskId task);
 void AnnounceMappings(uint32_t pid, Nanoseconds time, Ingest& ingest);
 void AnnounceTasks(std::span<const TaskId> tasks, Nanoseconds time, Ingest& ingest);
-
-// The user stack of a thread that is blocked now; absent if it is not.
-std::optional<StackKey> StackIfBlocked(TaskId task, bool walk, Ingest& ingest);
 
 }  // namespace cairn

@@ -23,6 +23,8 @@ struct FollowedTasks {
   std::vector<std::function<void(const ForkRecord&)>> on_fork;
   std::vector<std::function<void(uint32_t pid, Nanoseconds)>> on_exec;
   std::vector<std::function<void(const ExitRecord&)>> on_exit;
+  // These tasks have lost their perf events, and need new ones.
+  std::vector<std::function<void(std::span<const TaskId>)>> on_rejoin;
 
   bool Has(uint32_t tid) const { return pid_by_tid.contains(tid); }
 };

@@ -42,19 +42,19 @@ class TaskWatcher : public PerfSource {
     // The tasks are listed after the events are on, so that none starts unseen in between.
     const std::vector<TaskId> tasks =
         target().all_processes ? AllProcesses().tasks : target().tasks;
-    for (const TaskId task : tasks) followed_.pid_by_tid[task.tid] = task.pid;
+    for (const TaskId task : tasks) AddThread(task);
     if (!target().from_exec) AnnounceTasks(tasks, time, ingest_);
   }
 
   void Drain(RecordQueue& queue) override {
-    has_lost_in_round_ = false;
-    for (PerfRing& ring : rings_) DrainRing(ring, queue);
+    for (size_t ring = 0; ring < rings_.size(); ++ring) DrainRing(ring, queue);
   }
 
   // No record tells of the losses after the last one.
   void Finish(Nanoseconds /*end*/) override {
-    ingest_.AddLoss(losses::kMappingEvents,
-                    lost_by_kernel_ - std::min(lost_by_kernel_, lost_in_records_));
+    uint64_t lost = 0;
+    for (const auto& [id, count] : lost_by_event_) lost += count;
+    ingest_.AddLoss(losses::kMappingEvents, lost - std::min(lost, lost_in_records_));
   }
 
   void Deliver(Bytes record) override {
@@ -62,7 +62,10 @@ class TaskWatcher : public PerfSource {
       return ingest_.Add(in.Read<GapRecord>());
     }
     Follow(record);
-    if (reader_.ForwardTaskRecord(record, ingest_)) return;
+    const bool is_of_task = reader_.ForwardTaskRecord(record, ingest_);
+    if (const std::optional<uint32_t> pid = std::exchange(ended_, std::nullopt))
+      RejoinIfAlive(*pid, reader_.TimeOf(record));
+    if (is_of_task) return;
     if (const std::optional<PerfLoss> loss = ReadPerfLoss(record)) {
       ingest_.AddLoss(losses::kMappingEvents, loss->count);
       lost_in_records_ += loss->count;
@@ -74,7 +77,8 @@ class TaskWatcher : public PerfSource {
 
   // The kernel reports a loss only with the next record that fits, which comes after the samples
   // that the loss makes wrong. So a full ring is noticed here, and the gap goes before them.
-  void DrainRing(PerfRing& ring, RecordQueue& queue) {
+  void DrainRing(size_t index, RecordQueue& queue) {
+    PerfRing& ring = rings_[index];
     std::optional<Nanoseconds> last_time;
     std::optional<Nanoseconds> gap_start;
     ring.Drain([&](Bytes record) {
@@ -86,7 +90,7 @@ class TaskWatcher : public PerfSource {
       queue.Push(*this, *last_time, {record});
       return true;
     });
-    if (!ring.was_nearly_full() || !MayHaveLostMore()) return;
+    if (!ring.was_nearly_full() || !MayHaveLostMore(index)) return;
     const GapRecord gap{gap_start.value_or(last_time.value_or(0)), Now()};
     const perf_event_header header{.type = kGapType};
     queue.Push(*this, gap.from,
@@ -94,13 +98,42 @@ class TaskWatcher : public PerfSource {
                 {reinterpret_cast<const uint8_t*>(&gap), sizeof gap}});
   }
 
-  bool MayHaveLostMore() {
-    const auto losses = ReadLosses();
-    uint64_t lost = 0;
-    for (const auto& [id, count] : losses) lost += count;
-    // All rings are counted together, so one look must serve for all of them in this round.
-    if (losses.empty() || lost > std::exchange(lost_by_kernel_, lost)) has_lost_in_round_ = true;
-    return has_lost_in_round_;
+  bool MayHaveLostMore(size_t ring) {
+    const std::vector<Loss> losses = ReadLosses();
+    bool more = losses.empty();
+    for (const Loss& loss : losses) {
+      if (loss.ring == ring)
+        more |= loss.count > std::exchange(lost_by_event_[loss.id], loss.count);
+    }
+    return more;
+  }
+
+  // When a set-ID program starts, the kernel drops the task's events and reports an exit. A
+  // recorder with the privilege can open new ones.
+  void RejoinIfAlive(uint32_t pid, Nanoseconds time) {
+    if (target().all_processes || !ProcShowsOwnNamespace() || !HasRunSince(pid, time)) return;
+    const std::vector<TaskId> tasks = ProcessesWithDescendants({&pid, 1}, followed_).tasks;
+    if (Rejoin(tasks).empty()) {
+      if (errno == EACCES || errno == EPERM) {
+        ingest_.builder().Warn(fmt::format(
+            "{} is a set-ID program, so it and all that it started are missing; record as root",
+            ThreadName({pid, pid}).value_or("the command")));
+      }
+      return;
+    }
+    for (const auto& notify : followed_.on_rejoin) notify(tasks);
+    for (const TaskId task : tasks) {
+      AddThread(task);
+      ingest_.Add(NameRecord{time, task, ThreadName(task).value_or(""), task.pid == task.tid});
+      if (task.pid != task.tid) continue;
+      ingest_.NoteUnseenChange(task.pid, Now());
+      for (const auto& notify : followed_.on_exec) notify(task.pid, time);
+    }
+  }
+
+  void AddThread(TaskId task) {
+    if (followed_.pid_by_tid.insert_or_assign(task.tid, task.pid).second)
+      ++thread_counts_[task.pid];
   }
 
   // Tasks outside the namespace have the ID 0.
@@ -126,27 +159,32 @@ class TaskWatcher : public PerfSource {
     if (type == PERF_RECORD_COMM) {
       // A thread that calls exec takes the ID of the main thread, whose exit was announced.
       const auto task = in.Read<TaskId>();
-      followed_.pid_by_tid[task.tid] = task.pid;
+      AddThread(task);
       if ((misc & PERF_RECORD_MISC_COMM_EXEC) == 0) return;
+      thread_counts_[task.pid] = 1;
       for (const auto& notify : followed_.on_exec) notify(task.pid, reader_.TimeOf(record));
     }
     if (type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT) return;
     const auto [pid, parent_pid, tid, parent_tid] = in.Read<std::array<uint32_t, 4>>();
     if (type == PERF_RECORD_FORK) {
-      followed_.pid_by_tid[tid] = pid;
+      AddThread({pid, tid});
       for (const auto& notify : followed_.on_fork)
         notify({reader_.TimeOf(record), {pid, tid}, {parent_pid, parent_tid}});
       return;
     }
     for (const auto& notify : followed_.on_exit) notify({reader_.TimeOf(record), {pid, tid}});
     followed_.pid_by_tid.erase(tid);
+    if (--thread_counts_[pid] > 0) return;
+    thread_counts_.erase(pid);
+    ended_ = pid;
   }
 
   FollowedTasks& followed_;
   Ingest& ingest_;
   PerfRecordReader reader_;
-  uint64_t lost_by_kernel_ = 0;  // These two are the draining thread's.
-  bool has_lost_in_round_ = false;
+  absl::flat_hash_map<uint64_t, uint64_t> lost_by_event_;  // The draining thread's.
+  absl::flat_hash_map<uint32_t, int> thread_counts_;
+  std::optional<uint32_t> ended_;  // The process whose last thread the record in hand has ended.
   uint64_t lost_in_records_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "ingest/ingest.h"
 
 #include "profile/facts.h"
+#include "unwind/fast/native_fast_walker.h"
 
 namespace cairn {
 namespace {
@@ -14,6 +15,17 @@ bool IsSectionOfImage(const MapRecord& record, const ProcessCode& code) {
   const ModuleRange range{old->ToModule(record.range.start), old->ToModule(record.range.end)};
   return range.start.value > 0 && range.end.value <= image->size_in_memory() &&
          range.Overlaps(image->CodeExtent());
+}
+
+// A frame in a mapping that is younger than the walker's tables was left by the rule of the code
+// that was there before. Zero if the walk has no such frame.
+size_t CountFramesUpToStaleRule(const FastWalk& walk, const ProcessCode& code, Nanoseconds time) {
+  for (size_t depth = 0; depth < walk.frames.size(); ++depth) {
+    const WalkedFrame frame = UnpackFrame(walk.frames[depth]);
+    const BinaryMapping* mapping = code.Find(frame.is_return ? frame.pc - 1 : frame.pc, time);
+    if (mapping != nullptr && mapping->since > walk.generation.start) return depth + 1;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -52,12 +64,37 @@ void Ingest::ApplyDueReading(ProcessState& process, Nanoseconds time) {
   for (const MapRecord& mapping : *mappings) Map(mapping, process);
 }
 
-StackRecord Ingest::Trusted(const StackRecord& record, ProcessState& process) {
-  if (gap_end_ == 0 || std::holds_alternative<StackEnd>(record.user)) return record;
-  process.trust.ReadIfNeeded(process.pid(), gap_end_, binaries_.processes());
+void Ingest::Add(const MoveRecord& record) {
+  ProcessState& process = *tasks_.Find({record.pid, record.pid}).process;
   ApplyDueReading(process, record.time);
-  if (process.trust.Holds(record.time, gap_end_)) return record;
-  return {record.time, record.task, StackEnd::kLostMappings, record.kernel};
+  // While the mappings are in doubt, so is whether there was code.
+  if (process.code.Find(record.address, record.time) != nullptr ||
+      process.trust.Doubt(record.time, gap_end_)) {
+    NoteUnseenChange(record.pid, record.time);
+  }
+}
+
+void Ingest::NoteUnseenChange(uint32_t pid, Nanoseconds time) {
+  MappingTrust& trust = tasks_.Find({pid, pid}).process->trust;
+  trust.NoteUnseenChange(time);
+  trust.ReadIfNeeded(pid, gap_end_, binaries_.processes());
+}
+
+const StackRecord& Ingest::Trusted(const StackRecord& record, ProcessState& process) {
+  if (std::holds_alternative<StackEnd>(record.user)) return record;
+  if (gap_end_ != 0 || process.trust.has_unseen_change()) {
+    process.trust.ReadIfNeeded(process.pid(), gap_end_, binaries_.processes());
+    ApplyDueReading(process, record.time);
+    if (const auto doubt = process.trust.Doubt(record.time, gap_end_))
+      return shortened_ = {record.time, record.task, *doubt, record.kernel};
+  }
+  const auto* fast = std::get_if<FastWalk>(&record.user);
+  if (fast == nullptr || process.code.last_change() <= fast->generation.start) return record;
+  const size_t sure = CountFramesUpToStaleRule(*fast, process.code, record.time);
+  if (sure == 0) return record;
+  fast->generation.tables->Retire(fast->generation.number);
+  return shortened_ = {record.time, record.task,
+                       FastWalk{fast->frames.first(sure), StackEnd::kChangedCode}, record.kernel};
 }
 
 StackId Ingest::StackNow(const StackRecord& record) {

@@ -34,6 +34,9 @@ class Ingest {
 
   void Add(const MapRecord& record);
   void Add(const GapRecord& record) { gap_end_ = std::max(gap_end_, record.until); }
+  void Add(const MoveRecord& record);
+  // Its mappings are not trusted until they have been read again.
+  void NoteUnseenChange(uint32_t pid, Nanoseconds time);
   void Add(const ForkRecord& record) { tasks_.Add(record); }
   void Add(const NameRecord& record) { tasks_.Add(record); }
   void Add(const ExitRecord& record) { tasks_.Add(record); }
@@ -96,8 +99,8 @@ class Ingest {
  private:
   void Map(const MapRecord& record, ProcessState& process);
   void ApplyDueReading(ProcessState& process, Nanoseconds time);
-  // The record itself, or one without user frames if the process's mappings may be wrong.
-  StackRecord Trusted(const StackRecord& record, ProcessState& process);
+  // The record itself, or one without the frames that may be wrong. That lasts until the next call.
+  const StackRecord& Trusted(const StackRecord& record, ProcessState& process);
   StackKey StackOf(const StackRecord& record, ThreadState& thread);
   void StartNaming(bool is_last_chance);
   void Name(FrameTable::Unnamed unnamed);
@@ -111,6 +114,7 @@ class Ingest {
   FrameNamer namer_;
   StackResolver stacks_;
   std::vector<std::function<void(ProfileCopier&)>> carriers_;
+  StackRecord shortened_;
   Nanoseconds start_ = 0;
   Nanoseconds gap_end_ = 0;
   Nanoseconds last_sweep_ = 0;

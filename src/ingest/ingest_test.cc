@@ -52,7 +52,7 @@ TEST_P(IngestWithWorkers, AHandOverTeachesTheFastWalkerTheSameStack) {
   for (const test::SavedStack& stack : process_.stacks) {
     const StackCopy copy = stack.Memory();
     const StackKey full = ingest_.StackOf(
-        {Tick(), TaskOf(process_), HandOver{stack.registers, &copy, &tables.get(), 5}});
+        {Tick(), TaskOf(process_), HandOver{stack.registers, &copy, {&tables.get(), 5}}});
     ingest_.AwaitStacks();
     const std::optional<Walk> walk = walker.WalkStack(stack.registers, copy, 5, kDefaultMaxDepth);
     ASSERT_TRUE(walk);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/stack_end.h"
 #include "machine/processes.h"
 
 namespace cairn {
@@ -21,11 +22,20 @@ class MappingTrust {
 
   // At an exec, the process has no mappings that could be wrong.
   void NoteExec(Nanoseconds time) { *this = MappingTrust(time); }
-  MappingTrust ForChild() const { return reading_ ? MappingTrust() : *this; }
+  // The process has changed its mappings in a way that sent no event.
+  void NoteUnseenChange(Nanoseconds time) { unseen_change_ = std::max(unseen_change_, time); }
+  bool has_unseen_change() const { return unseen_change_ != 0; }
+  MappingTrust ForChild() const {
+    MappingTrust child = *this;
+    child.reading_.reset();
+    return child;
+  }
 
-  // `gap_end` is that of the latest gap that has begun.
-  bool Holds(Nanoseconds time, Nanoseconds gap_end) const {
-    return known_from_ >= gap_end && time >= trusted_from_;
+  // `gap_end` is that of the latest gap that has begun. Absent if the mappings can be trusted.
+  std::optional<StackEnd> Doubt(Nanoseconds time, Nanoseconds gap_end) const {
+    if (known_from_ >= std::max(gap_end, unseen_change_) && time >= trusted_from_)
+      return std::nullopt;
+    return unseen_change_ > gap_end ? StackEnd::kChangedCode : StackEnd::kLostMappings;
   }
   // Reads the mappings, unless a reading from after the gap is already at hand.
   void ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& processes);
@@ -43,6 +53,7 @@ class MappingTrust {
 
   Nanoseconds known_from_ = 0;  // Only a gap after this can have made the mappings wrong.
   Nanoseconds trusted_from_ = 0;
+  Nanoseconds unseen_change_ = 0;
   std::optional<Reading> reading_;
 };
 

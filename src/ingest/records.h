@@ -34,10 +34,18 @@ struct ExitRecord {
   TaskId task;
 };
 
+// mremap has moved or grown the memory at this address, which need not hold code.
+struct MoveRecord {
+  Nanoseconds time = 0;
+  uint32_t pid = 0;
+  ProcessAddress address;
+};
+
 // The fast walker's frames, packed as it leaves them.
 struct FastWalk {
   std::span<const uint64_t> frames;
   StackEnd end = StackEnd::kRoot;
+  Generation generation;
 };
 
 // Addresses that someone else collected, innermost first; the first is exact.

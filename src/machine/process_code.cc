@@ -3,9 +3,12 @@
 namespace cairn {
 
 CodeSnapshot::CodeSnapshot(std::vector<BinaryMapping> in_address_order)
-    : mappings_(std::move(in_address_order)),
-      has_labels_(std::ranges::any_of(
-          mappings_, [](const BinaryMapping& mapping) { return mapping.module->has_labels(); })) {}
+    : mappings_(std::move(in_address_order)) {
+  for (const BinaryMapping& mapping : mappings_) {
+    has_labels_ |= mapping.module->has_labels();
+    last_change_ = std::max(last_change_, mapping.since);
+  }
+}
 
 const BinaryMapping* CodeSnapshot::Find(ProcessAddress address) const {
   const auto next = std::ranges::upper_bound(
@@ -19,6 +22,13 @@ void ProcessCode::NoteChange(Nanoseconds time) {
 }
 
 void ProcessCode::Map(const BinaryMapping& mapping) {
+  // A library that is loaded again where it was, or whose protection changes, is no new code.
+  const BinaryMapping* old = space_.Find(mapping.range.start, kEndOfTime);
+  if (old != nullptr && old->module == mapping.module && !mapping.module->is_generated() &&
+      old->range.end >= mapping.range.end &&
+      old->ToModule(mapping.range.start) == mapping.module_start) {
+    return;
+  }
   space_.Map(mapping);
   NoteChange(mapping.since);
 }

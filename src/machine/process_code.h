@@ -18,10 +18,13 @@ class CodeSnapshot {
   const std::vector<BinaryMapping>& mappings() const { return mappings_; }
   const BinaryMapping* Find(ProcessAddress address) const;
   bool has_labels() const { return has_labels_; }
+  // When the youngest mapping was made.
+  Nanoseconds last_change() const { return last_change_; }
 
  private:
   std::vector<BinaryMapping> mappings_;
   bool has_labels_ = false;
+  Nanoseconds last_change_ = 0;
 };
 
 // The code of one process over time. The replay thread owns it, and gives workers snapshots.
@@ -39,6 +42,7 @@ class ProcessCode {
     return space_.Find(address, time);
   }
   std::shared_ptr<const CodeSnapshot> SnapshotAt(Nanoseconds time);
+  Nanoseconds last_change() const { return last_change_; }
   // The last time at which an address lost its meaning.
   Nanoseconds last_replacement() const { return space_.last_replacement(); }
 

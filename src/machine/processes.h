@@ -28,6 +28,8 @@ struct MapRecord {
   std::string build_id;  // Empty if not known.
   // Whether a file's mapping lies right next to it. Only a list of all mappings can say so.
   bool borders_file = false;
+  // Where the binary starts, if it lies inside a larger file.
+  FileOffset image_start;
 
   // What the record alone says of the mapped file.
   ModuleIdentity Identity() const;
@@ -73,6 +75,10 @@ class Processes {
 
   // Gives the very file that was mapped, and never another that now has its path.
   virtual OpenedFile OpenMappedFile(const MapRecord& record) = 0;
+  // Where the ELF image starts that the record maps, if it lies inside a larger file.
+  virtual std::optional<FileOffset> FindEmbeddedImage(const MapRecord& /*record*/) {
+    return std::nullopt;
+  }
   // Null if the memory cannot be read.
   virtual std::unique_ptr<ProcessMemory> OpenMemory(uint32_t pid) = 0;
   // What the process has mapped now, in address order. Empty if that cannot be known.

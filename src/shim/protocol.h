@@ -136,7 +136,7 @@ struct HandOverInfo {
   uint32_t unknown_registers;
   uint32_t generation;
   uint32_t limited;  // The copy may end before the top of the stack.
-  uint32_t unused;
+  uint32_t waits;    // The thread stands still until the recorder has read this.
 };
 
 }  // namespace cairn::heap

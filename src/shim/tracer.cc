@@ -129,6 +129,7 @@ void Tracer::SendBytes(uint64_t start, uint64_t end) {
 // Returns whether the copy may end before the top of the stack.
 bool Tracer::SendStack(uint64_t sp) {
   constexpr uint64_t kFiberBytes = 256 << 10;
+  constexpr uint64_t kLeftStackBytes = 64 << 10;
   StackReader& stack = walker_.stack();
   stack_t alternate{};
   SystemCall(SYS_sigaltstack, 0, &alternate);
@@ -143,11 +144,12 @@ bool Tracer::SendStack(uint64_t sp) {
   while (end < limit && IsReadable(end)) end += kPageSize;
   end = std::min(end, limit);
   SendBytes(sp, end);
-  if (in_handler) {
-    // One of these words is the stack pointer that the signal interrupted.
-    for (uint64_t at = sp; at + sizeof at <= end; at += sizeof at) stack.Reach(WordAt(at));
-    SendBytes(std::max(stack.low(), stack.top() - kMaxStackCopyBytes), stack.top());
-  }
+  // The walk may lead back to the thread's own stack. In a handler, one of these words is the stack
+  // pointer that the signal interrupted.
+  for (uint64_t at = sp; in_handler && at + sizeof at <= end; at += sizeof at)
+    stack.Reach(WordAt(at));
+  const uint64_t most = in_handler ? kMaxStackCopyBytes : kLeftStackBytes;
+  SendBytes(std::max(stack.low(), stack.top() - most), stack.top());
   return end == sp + kFiberBytes;
 }
 
@@ -159,14 +161,14 @@ __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Orig
   info.unknown_registers = origin.call->CopyRegisters(info.registers);
   info.registers[CAIRN_FAST_SP] = origin.sp;
   info.limited = SendStack(origin.sp) ? 1 : 0;
+  const uint64_t failure = info.stuck_at ^ uint64_t { generation } << 48;
+  uint64_t& last = failures_[(failure ^ failure >> 8) % kRememberedFailures];
+  info.waits = last != failure ? 1 : 0;
+  last = failure;
   Record* record = lane_.Reserve(kWordsIn<HandOverInfo>);
   std::memcpy(record + 1, &info, sizeof info);
   Finish(record, RecordType::kHandedOver, change, kWordsIn<HandOverInfo>);
-
-  const uint64_t failure = info.stuck_at ^ uint64_t { generation } << 48;
-  uint64_t& last = failures_[(failure ^ failure >> 8) % kRememberedFailures];
-  if (last != failure) lane_.AwaitRecorder();
-  last = failure;
+  if (info.waits != 0) lane_.AwaitRecorder();
 }
 
 void Tracer::Send(const Change& change, const Origin& origin) {

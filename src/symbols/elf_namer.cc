@@ -97,6 +97,7 @@ AddressNames ElfNamer::Name(ModuleAddress address) {
   SourceLine& outer = names.lines.front();
   if (outer.file.empty() && outer.function == function) outer.file = symbol->source_file;
   names.function_start = symbol->range.start;
+  names.may_be_neighbours = symbol->has_guessed_end;
   return names;
 }
 

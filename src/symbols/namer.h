@@ -18,6 +18,8 @@ struct AddressNames {
   // The real function, whose name may be empty, and then each call that is inlined into it.
   std::vector<SourceLine> lines = {{}};
   std::optional<ModuleAddress> function_start;
+  // The symbol has no size, so the address may be in a nameless function after it.
+  bool may_be_neighbours = false;
 };
 
 // Names the addresses of one module.

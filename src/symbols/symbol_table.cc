@@ -26,6 +26,7 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols, const std::vector<ModuleRa
       for (const ModuleRange limit : extend_to) {
         if (limit.Contains(symbol.range.start)) symbol.range.end = limit.end;
       }
+      symbol.has_guessed_end = true;
       if (i + 1 < symbols.size()) {
         symbol.range.end = std::min(symbol.range.end, symbols[i + 1].range.start);
       }

@@ -16,6 +16,7 @@ class SymbolTable {
     std::string_view source_file;
     int rank = 0;            // Among symbols with one start, the lowest is used.
     bool is_shared = false;  // The table sets it if another symbol with a size starts here too.
+    bool has_guessed_end = false;  // And this, if it had no size.
   };
 
   SymbolTable() = default;

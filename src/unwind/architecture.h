@@ -41,6 +41,10 @@ class Architecture {
   virtual std::string Disassemble(Bytes code, ModuleAddress address) const = 0;
   virtual std::optional<CallSite> CallBefore(const Image& image, ModuleAddress address) const = 0;
   virtual bool FollowsSystemCall(const Image& image, ModuleAddress address) const = 0;
+  // Whether the instruction jumps to the word that the frame pointer register points at.
+  virtual bool JumpsThroughFramePointer(const Image& /*image*/, ModuleAddress /*address*/) const {
+    return false;
+  }
   // The rule for code that returns from a signal handler, if `address` is in such code.
   virtual std::optional<Rule> SignalReturnRule(const Image& image, ModuleAddress address) const = 0;
 

@@ -56,6 +56,8 @@ struct Rule {
   RegisterSet lost = 0;
   // The caller was interrupted, so its pc is exact, and it may be on another stack.
   bool signal_frame = false;
+  // If the register that the CFA needs has been lost, the caller is gone for good.
+  bool is_root_without_base = false;
   FrameSource source = FrameSource::kNone;
 
   bool IsRoot() const { return !return_address.defined(); }
@@ -70,7 +72,7 @@ struct Rule {
   template <typename H>
   friend H AbslHashValue(H hash, const Rule& rule) {
     return H::combine(std::move(hash), rule.cfa, rule.return_address, rule.saved, rule.lost,
-                      rule.signal_frame, rule.source);
+                      rule.signal_frame, rule.is_root_without_base, rule.source);
   }
 };
 

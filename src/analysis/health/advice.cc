@@ -31,7 +31,7 @@ Advice AdviceFor(const Profile& profile, StackEnd end) {
     advice.cause +=
         ": perf events copy at most 64 KB, and stop at the first page of a large frame that was "
         "never touched";
-  } else if (end == StackEnd::kOffTheStack && in_kernel) {
+  } else if ((end == StackEnd::kOffTheStack || end == StackEnd::kChangedCode) && in_kernel) {
     advice.fix.clear();
   } else if (end == StackEnd::kGeneratedCode && GeneratedCodeKeepsFramePointers(profile)) {
     advice = {

@@ -52,7 +52,7 @@ CallStack::Change CallStack::Unwind(ProcessAddress sp) {
 }
 
 CallStack::Change CallStack::Step(const Instruction& executed, ProcessAddress old_sp,
-                                  const Registers& now) {
+                                  const Registers& now, const Memory& memory) {
   const Architecture& host = HostArchitecture();
   const ProcessAddress pc = Read(now, host.pc);
   const ProcessAddress sp = Read(now, host.sp);
@@ -61,6 +61,10 @@ CallStack::Change CallStack::Step(const Instruction& executed, ProcessAddress ol
   if (pc.value == executed.range.start.value && sp == old_sp) return Change::kNone;
   if (executed.IsCall()) {
     if (pc == next) return Change::kNone;  // It only reads the pc.
+    if (host::IsSpeculationTrap(memory, next)) {
+      retpoline_sp_ = old_sp;
+      return Change::kNone;
+    }
     levels_.push_back({next, old_sp});
     return Change::kOrdinary;
   }
@@ -68,6 +72,7 @@ CallStack::Change CallStack::Step(const Instruction& executed, ProcessAddress ol
     return Change::kNone;
 
   const bool returns = executed.flow == Flow::kReturn;
+  if (returns && std::exchange(retpoline_sp_, std::nullopt) == sp) return Change::kNone;
   if (levels_.empty()) {
     if (returns && !whole_) return Change::kRevealed;
     // With no frame to go by, a computed jump cannot be told from longjmp.

@@ -35,7 +35,8 @@ class CallStack {
   Level* innermost() { return levels_.empty() ? nullptr : &levels_.back(); }
 
   // `executed` has process addresses.
-  Change Step(const Instruction& executed, ProcessAddress old_sp, const Registers& now);
+  Change Step(const Instruction& executed, ProcessAddress old_sp, const Registers& now,
+              const Memory& memory);
   // The thread is at the first instruction of a function.
   void Enter(const Registers& now, const Memory& memory);
   void EnterHandler(const Registers& now, const Memory& memory);
@@ -46,6 +47,8 @@ class CallStack {
 
   std::vector<Level> levels_;
   bool whole_;
+  // The stack pointer before a retpoline's call. The return that restores it is only a jump.
+  std::optional<ProcessAddress> retpoline_sp_;
 };
 
 }  // namespace cairn::verify

@@ -41,6 +41,9 @@ SignalFrame ReadSignalFrame(const Registers& registers, const Memory& memory);
 // Where the code goes on after the load-exclusive at `pc` and its store. Empty for other code.
 std::vector<ProcessAddress> ExitsOfAtomicSequence(const Memory& memory, ProcessAddress pc);
 
+// Whether this is the endless loop after a retpoline's call, to which nothing ever returns.
+bool IsSpeculationTrap(const Memory& memory, ProcessAddress address);
+
 bool HasShadowStackHardware();
 // Absent if the thread has not turned its shadow stack on.
 std::optional<ProcessAddress> ReadShadowPointer(pid_t thread);

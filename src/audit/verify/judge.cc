@@ -43,14 +43,17 @@ void Judge::Look(pid_t thread, const Registers& registers, const TracedProcess& 
   const Moment moment{thread, registers, process, truth_};
   const bool after_frame_record =
       TrackFrameRecord(ProcessAddress(*registers.Get(HostArchitecture().pc)), process);
-  for (size_t index = 0; index < unwinders_.all().size(); ++index) {
-    const Walk walk = unwinders_.WalkWith(unwinders_.all()[index], moment);
-    Consider(index, walk, moment, after_frame_record);
-    if (const auto fast = index == 0 ? unwinders_.WalkFast(moment, walk) : std::nullopt) {
-      ++report_.fast_finished;
-      report_.fast_different += fast->frames != walk.frames || fast->end != walk.end ? 1 : 0;
-    }
+  const auto [recorded, was_fast] = unwinders_.WalkAsRecorder(moment);
+  Consider(0, recorded, moment, after_frame_record);
+  if (was_fast && !IsBroken(recorded.end)) {
+    const Walk full = unwinders_.WalkWith(unwinders_.all().front(), moment);
+    ++report_.fast_finished;
+    if (full.end != recorded.end || CallersIn(full, 0) != CallersIn(recorded, 0))
+      ++report_.fast_different;
   }
+  for (size_t index = 1; index < unwinders_.all().size(); ++index)
+    Consider(index, unwinders_.WalkWith(unwinders_.all()[index], moment), moment,
+             after_frame_record);
 }
 
 void Judge::Consider(uint8_t index, const Walk& walk, const Moment& moment,

@@ -23,11 +23,8 @@ const ElfImage* TracedModule::DebugImage() {
 
 ModuleRules& TracedModule::Rules(const SourceList& sources) {
   std::unique_ptr<ModuleRules>& rules = rules_[&sources];
-  if (!rules) {
+  if (!rules)
     rules = std::make_unique<ModuleRules>(*image_, sources, [this] { return DebugImage(); });
-    // To a profiler that takes a sample at every instruction, every function is hot.
-    rules->SetAuditAllowance(UINT64_MAX);
-  }
   return *rules;
 }
 

@@ -11,7 +11,6 @@
 #include "binary/process_maps.h"
 #include "symbols/debug_files.h"
 #include "symbols/namer.h"
-#include "unwind/fast/fast_tables.h"
 #include "unwind/walk/code_map.h"
 #include "unwind/walk/memory.h"
 
@@ -70,6 +69,7 @@ class TracedProcess : public Memory {
   void ForgetMemory() { pages_used_ = 0; }
   void RereadMappings();
 
+  pid_t pid() const { return pid_; }
   // It changes when the mappings of code do.
   uint32_t generation() const { return generation_; }
   const std::vector<Code>& code() const { return code_; }

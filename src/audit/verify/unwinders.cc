@@ -5,28 +5,12 @@
 #include "base/error.h"
 
 namespace cairn::verify {
-namespace {
-
-cairn_fast_tables& TablesIn(const MappedFile& memory) {
-  return *reinterpret_cast<cairn_fast_tables*>(memory.data());
-}
-
-bool HasPlausibleCalls(const Walk& walk, CodeMap& code) {
-  const auto is_implausible = [&](const WalkedFrame& inner, const WalkedFrame& outer) {
-    return !IsPlausibleStep(outer, inner, code);
-  };
-  return std::ranges::adjacent_find(walk.frames, is_implausible) == walk.frames.end();
-}
-
-}  // namespace
 
 Unwinders::Unwinders(const Options& options, TracedModules& modules)
     : modules_(modules),
       hardware_shadow_(options.hardware_shadow),
       all_{{"auto", Kind::kRules, SourceList::Auto()}},
-      table_memory_(MappedFile::Zeros(sizeof(cairn_fast_tables))),
-      tables_(TablesIn(table_memory_)),
-      fast_(TablesIn(table_memory_)) {
+      recorder_(options.paths) {
   for (const std::string& name : options.unwinders) {
     if (std::ranges::count(all_, name, &One::name) > 0) continue;
     One& one = all_.emplace_back(One{name, Kind::kShadow});
@@ -73,37 +57,6 @@ Walk Unwinders::WalkWith(const One& unwinder, const Moment& moment) {
   SourcesView code(moment.process, modules_, unwinder.sources);
   return WalkStack(moment.registers, moment.process, code,
                    {.frame_pointer_fallback = unwinder.sources.Has(FrameSource::kFramePointer)});
-}
-
-std::optional<Walk> Unwinders::WalkFast(const Moment& moment, const Walk& full) {
-  const SourceList& sources = all_.front().sources;
-  SourcesView code(moment.process, modules_, sources);
-  const auto publish = [&](bool only_corrected) {
-    for (const WalkedFrame& frame : full.frames) {
-      const auto location = code.Locate(frame.is_return ? frame.pc - 1 : frame.pc);
-      if (!location || location->rules == nullptr) continue;
-      const size_t now = location->rules->corrections();
-      if (std::exchange(corrections_[location->rules], now) != now || !only_corrected) {
-        tables_.PublishCode(*location->rules, location->address);
-      }
-    }
-  };
-  publish(/*only_corrected=*/true);
-  const uint32_t generation = moment.process.generation();
-  std::optional<Walk> walk =
-      fast_.WalkStack(moment.registers, moment.process, generation, kDefaultMaxDepth);
-  // The recorder marks such a stack as broken.
-  if (walk && walk->frames != full.frames && !HasPlausibleCalls(*walk, code)) return std::nullopt;
-  if (walk) return walk;
-  publish(/*only_corrected=*/false);
-  if (tables_.HasSpace(generation)) return std::nullopt;
-  std::vector<FastTables::MappedModule> mapped;
-  for (const auto& [range, module_start, module] : moment.process.code()) {
-    if (module == TracedModules::kNone) continue;
-    mapped.push_back({range, module_start, &modules_[module].Rules(sources)});
-  }
-  tables_.PublishSpace(generation, mapped);
-  return std::nullopt;
 }
 
 }  // namespace cairn::verify

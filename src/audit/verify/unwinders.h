@@ -1,10 +1,8 @@
 #pragma once
 
 #include "audit/verify/call_stack.h"
-#include "audit/verify/traced_process.h"
+#include "audit/verify/recorder_walks.h"
 #include "audit/verify/verify.h"
-#include "base/mapped_file.h"
-#include "unwind/fast/native_fast_walker.h"
 
 namespace cairn::verify {
 
@@ -30,9 +28,11 @@ class Unwinders {
   Unwinders(const Options& options, TracedModules& modules);
 
   const std::deque<One>& all() const { return all_; }
+  // For "auto", this is the full walker alone.
   Walk WalkWith(const One& unwinder, const Moment& moment);
-  // Runs the fast walker, and teaches it as the recorder would. Absent if it hands over.
-  std::optional<Walk> WalkFast(const Moment& moment, const Walk& full);
+  RecorderWalks::Result WalkAsRecorder(const Moment& moment) {
+    return recorder_.Take(moment.thread, moment.registers, moment.process);
+  }
 
  private:
   Walk WalkShadow(const Moment& moment) const;
@@ -40,10 +40,7 @@ class Unwinders {
   TracedModules& modules_;
   bool hardware_shadow_;
   std::deque<One> all_;
-  MappedFile table_memory_;
-  FastTables tables_;
-  NativeFastWalker fast_;
-  absl::flat_hash_map<const ModuleRules*, size_t> corrections_;
+  RecorderWalks recorder_;
 };
 
 }  // namespace cairn::verify

@@ -237,7 +237,7 @@ class Stepper {
     if (std::exchange(thread.enters_handler, false)) {
       truth.EnterHandler(*registers, process);
     } else if (thread.next) {
-      thread.judge.Note(truth.Step(*thread.next, thread.sp, *registers), pc, process);
+      thread.judge.Note(truth.Step(*thread.next, thread.sp, *registers, process), pc, process);
     }
     thread.judge.Look(id, *registers, process);
     const ModuleAddress address(pc.value);

@@ -2,6 +2,7 @@
 
 #include "capture/bpf/events.h"
 #include "capture/bpf/heap_calls.h"
+#include "capture/bpf/mappings.h"
 #include "capture/bpf/process_details.h"
 #include "capture/bpf/scheduler.h"
 #include "capture/bpf/system_calls.h"

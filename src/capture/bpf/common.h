@@ -12,3 +12,10 @@
 #include "capture/bpf/protocol.h"
 
 const volatile struct cairn_settings settings;
+
+static __always_inline __u64 bounded(__u64 value, __u64 most) {
+  barrier_var(value);
+  if (value > most) value = most;
+  barrier_var(value);
+  return value;
+}

@@ -26,6 +26,7 @@ struct {
 struct cairn_probe probes[CAIRN_MAX_PROBES];
 struct cairn_hooks hooks;
 __u64 lost[CAIRN_MAX_PROBES];
+__u64 lost_moves;
 __u32 enabled;
 
 static __always_inline void take_chain(void* context, struct slot* slot, __u8 type) {
@@ -40,7 +41,8 @@ static __noinline int walk_user_stack(struct slot* slot) {
   struct cairn_fast_context context = {bpf_map_lookup_elem(&tables, &zero), &slot->walk,
                                        slot->words};
   if (!context.tables) return 0;
-  slot->window_bytes = 0;
+  slot->window_start = sp_of(&slot->registers);
+  slot->window_bytes = slot->has_left_first_stack = 0;
   slot->walk.pc = pc_of(&slot->registers);
   slot->walk.unknown = 0;
   copy_in_dwarf_order(&slot->registers, slot->walk.registers);
@@ -53,6 +55,21 @@ static __noinline int walk_user_stack(struct slot* slot) {
   return result == CAIRN_FAST_WHOLE || slot->walk.depth == settings.max_depth;
 }
 
+// Readies the slot for a hand-over, and renews the process's generation if it has been retired.
+static __noinline int read_notes(struct slot* slot) {
+  const __u32 zero = 0, generation = slot->record.generation;
+  const struct cairn_fast_tables* all = bpf_map_lookup_elem(&tables, &zero);
+  if (!all) return 0;
+  const __u64 index = bounded(generation & (CAIRN_FAST_SPACES - 1), CAIRN_FAST_SPACES - 1);
+  const int is_published = all->spaces[index].serial && all->spaces[index].generation == generation;
+  slot->notes = all->notes[index];
+  struct process* process = current_process();
+  if (process && slot->notes.retired == process->generation) begin_generation(process);
+  slot->has_notes = is_published || !process || !process->may_generate_code;
+  if (!is_published) slot->notes.generated[0].bytes = 0;
+  return 0;
+}
+
 static __always_inline void take_user_stack(void* context, struct slot* slot,
                                             struct task_struct* task, __u64 mm) {
   slot->record.type = CAIRN_RECORD_NO_USER_STACK;
@@ -63,28 +80,28 @@ static __always_inline void take_user_stack(void* context, struct slot* slot,
     take_chain(context, slot, CAIRN_RECORD_32_BIT_CHAIN);
   } else if (settings.plain_frame_pointers) {
     take_chain(context, slot, CAIRN_RECORD_CHAIN);
-  } else if (!walk_user_stack(slot)) {
-    hand_over(slot);
+  } else {
+    if (has_met_uprobe(task)) leave_uprobe_page(slot, task);
+    if (!walk_user_stack(slot)) {
+      read_notes(slot);
+      hand_over(slot);
+    }
   }
   take_labels(slot);
 }
 
-static __always_inline __u64 bounded(__u64 value, __u64 most) {
-  barrier_var(value);
-  if (value > most) value = most;
-  barrier_var(value);
-  return value;
+// Returns zero on success.
+static __always_inline long output_to_ring(void* ring, struct cairn_record* record, __u64 size) {
+  // The recorder is woken whenever the writing passes a multiple of ring_wake_bytes.
+  const __u64 start = bpf_ringbuf_query(ring, BPF_RB_PROD_POS);
+  const int wake = (start ^ (start + size + 2 * BPF_RINGBUF_HDR_SZ)) >= settings.ring_wake_bytes;
+  return bpf_ringbuf_output(ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 // Sends the record and the words after it. Returns zero on success.
 static __always_inline long send_to_cpu_ring(struct slot* slot, __u64 size) {
   void* ring = bpf_map_lookup_elem(&rings, &slot->record.cpu);
-  if (!ring) return 1;
-  // The recorder is woken whenever the writing passes a multiple of ring_wake_bytes.
-  const __u64 start = bpf_ringbuf_query(ring, BPF_RB_PROD_POS);
-  const int wake = (start ^ (start + size + 2 * BPF_RINGBUF_HDR_SZ)) >= settings.ring_wake_bytes;
-  return bpf_ringbuf_output(ring, &slot->record, size,
-                            wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  return ring ? output_to_ring(ring, &slot->record, size) : 1;
 }
 
 // Returns zero on success.
@@ -133,7 +150,8 @@ static __always_inline struct slot* begin_event(void* context, __u32 index,
   record->pid = process->pid;
   record->tid = thread_id(task, process);
   record->cpu = cpu;
-  record->generation = process->generation;
+  record->generation_start = *(const volatile __u64*)&process->generation_start;
+  record->generation = *(const volatile __u32*)&process->generation;
   record->period = record->address = record->label_words = slot->payload_bytes = 0;
   if (probe_at(index)->flags & CAIRN_PROBE_KERNEL_STACK) {
     const long bytes =
@@ -163,7 +181,7 @@ static __always_inline struct slot* begin_own_event(void* context, __u32 index, 
   struct process who = {};
   const struct process* process = process_of(task, 0);
   if (process) {
-    who = *process;
+    who = copy_of(process);
   } else if (!(probe_at(index)->flags &
                (CAIRN_PROBE_ANY_TASK | (task->tgid ? 0 : CAIRN_PROBE_IDLE_TASK)))) {
     return 0;

@@ -4,12 +4,6 @@
 #include "capture/bpf/slot.h"
 #include "unwind/go/go_layout.h"
 
-static __always_inline __u64 user_word(__u64 address) {
-  __u64 word = 0;
-  bpf_probe_read_user(&word, sizeof word, (void*)address);
-  return word;
-}
-
 // Zero unless `g` is one, which its thread's g0 confirms by pointing back.
 static __noinline __u64 go_thread_of(__u64 g) {
   const __u64 m = g ? user_word(g + CAIRN_GO_G_M) : 0;

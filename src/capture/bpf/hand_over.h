@@ -1,8 +1,10 @@
 // Sends a thread's live stack to the recorder, page by page.
 #pragma once
 
+#include "capture/bpf/code_copies.h"
 #include "capture/bpf/copied_page.h"
 #include "capture/bpf/go_thread.h"
+#include "capture/bpf/uprobe_page.h"
 #include "capture/bpf/wine.h"
 
 enum {
@@ -10,12 +12,10 @@ enum {
   // For a stack whose top is not known: that of a fiber.
   UNKNOWN_STACK_BYTES = 256 << 10,
   MAX_SIGNAL_FRAME_BYTES = 16 << 10,
+  // Of the thread's own stack, while it runs on another.
+  LEFT_STACK_BYTES = 64 << 10,
+  MOST_FAR_PAGES_SENT = 48,
 };
-
-// Shared by all CPUs, since one deep stack can need more than a CPU's own ring holds.
-struct {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-} hand_overs SEC(".maps");
 
 static long send_page(__u32 round, struct slot_context* context) {
   struct slot* slot = context->slot;
@@ -75,13 +75,40 @@ static __noinline int send_range(struct slot* slot, __u64 start, __u64 bytes) {
   return 0;
 }
 
-// `found` is the end of what was sent of the first stack, which often holds the others.
+static __always_inline int is_in_first_stack(const struct slot* slot, __u64 address) {
+  const __u64 start = slot->stacks[0] & -(__u64)CAIRN_FAST_PAGE_BYTES;
+  return address - start < slot->first_stack_end - start;
+}
+
+// The first stack often holds the others.
 static long send_stack(__u32 index, struct slot_context* context) {
   struct slot* slot = context->slot;
   const __u64 sp = slot->stacks[index & (MOST_STACKS - 1)];
-  if (!sp || (index && sp - slot->stacks[0] < slot->found - slot->stacks[0])) return 0;
+  if (!sp || (index && sp >= slot->stacks[0] && is_in_first_stack(slot, sp))) return 0;
   send_range(slot, sp - RED_ZONE_BYTES, bytes_to_send(slot, sp) + RED_ZONE_BYTES);
-  if (!index) slot->found = slot->cursor;
+  if (!index) slot->first_stack_end = slot->cursor;
+  return 0;
+}
+
+static long send_far_page(__u32 index, struct slot_context* context) {
+  struct slot* slot = context->slot;
+  const struct far_page* page = &slot->far_pages[index & (FAR_PAGES - 1)];
+  if (page->thread != slot->record.tid || is_in_first_stack(slot, page->address)) return 0;
+  send_range(slot, page->address, 0);
+  return --slot->left == 0;
+}
+
+// The stack may have been entered by a call from another one. That is most often the thread's own.
+// Any others are known only from where the fast walker has been.
+static __noinline int send_linked_stacks(struct slot* slot) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u64 top =
+      task->pid == task->tgid ? BPF_CORE_READ(task, mm, start_stack) : thread_pointer(task);
+  if (top && !is_in_first_stack(slot, top) && !is_on_signal_stack(task, slot->stacks[0]))
+    send_range(slot, top - LEFT_STACK_BYTES, LEFT_STACK_BYTES);
+  slot->left = MOST_FAR_PAGES_SENT;
+  struct slot_context context = {slot};
+  bpf_loop(FAR_PAGES, send_far_page, &context, 0);
   return 0;
 }
 
@@ -93,10 +120,10 @@ static __always_inline void add_go_stacks(struct slot* slot, __u64 tls) {
   if (!on_goroutine) slot->stacks[2] = suspended_goroutine_sp(go);
   // C code may have called the goroutine.
   if (!is_pure_go(go, tls)) slot->stacks[3] = user_word(go->g0 + CAIRN_GO_G_SAVED_SP);
-  send_range(slot, go->g, CAIRN_GO_G_SAVED_SP);
+  send_range(slot, go->g, CAIRN_GO_G_SAVED_PC);
   if (on_goroutine) return;
   send_range(slot, go->g0 + CAIRN_GO_G_M, 0);
-  send_range(slot, go->m + CAIRN_GO_M_CURRENT_G, 0);
+  send_range(slot, go->m, CAIRN_GO_M_CURRENT_G);
 }
 
 static long look_for_signal_frame(__u32 round, struct slot_context* context) {
@@ -152,11 +179,14 @@ static __noinline int hand_over(struct slot* slot) {
   if (slot->windows_top) add_wine_stacks(slot);
   struct slot_context context = {slot};
   bpf_loop(MOST_STACKS, send_stack, &context, 0);
+  if (!slot->go.m && !slot->windows_top) send_linked_stacks(slot);
 
   if (slot->record.type != CAIRN_RECORD_OVERLOAD) {
+    send_generated_code(slot);
     copy_in_dwarf_order(&slot->registers, slot->words);
     slot->words[CAIRN_FAST_REGISTERS] = pc_of(&slot->registers);
     slot->record.user_words = CAIRN_FAST_REGISTERS + 1;
+    add_replaced_returns(slot, task);
   } else if (slot->record.user_words == 0) {
     slot->words[0] = pc_of(&slot->registers) | CAIRN_FRAME_EXACT;
     slot->record.user_words = 1;

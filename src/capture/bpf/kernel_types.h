@@ -23,7 +23,29 @@ struct pid {
   struct upid numbers[1];
 };
 
+struct xol_area {
+  unsigned long vaddr;
+};
+
+struct uprobes_state {
+  struct xol_area* xol_area;
+};
+
+struct return_instance {
+  unsigned long stack;
+  unsigned long orig_ret_vaddr;
+  struct return_instance* next;
+};
+
+struct uprobe_task {
+  struct uprobe* active_uprobe;
+  unsigned long vaddr;
+  unsigned long xol_vaddr;
+  struct return_instance* return_instances;
+};
+
 struct mm_struct {
+  struct uprobes_state uprobes_state;
   unsigned long start_stack;
   unsigned long arg_start, arg_end;
 };
@@ -138,12 +160,21 @@ struct task_struct {
   struct css_set* cgroups;
   unsigned long sas_ss_sp;
   unsigned long sas_ss_size;
+  struct uprobe_task* utask;
   struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+  struct seq_file* seq;
+};
+
+struct bpf_iter__task {
+  struct bpf_iter_meta* meta;
+  struct task_struct* task;
 };
 
 #pragma clang attribute pop
 
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
-#define PROT_EXEC 4
 #define TASK_DEAD 0x80

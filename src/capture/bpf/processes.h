@@ -1,4 +1,8 @@
 // Keeps the set of recorded processes, and the generation of each one's executable mappings.
+//
+// A generation stands for the mappings as they were when it began. A process takes a new one when
+// it maps code. If that is missed, the recorder sees a mapping that is younger than the generation:
+// it then marks the walks that passed through it, and retires the generation.
 #pragma once
 
 #include "capture/bpf/machine.h"
@@ -9,6 +13,8 @@ struct process {
   __u32 pid;       // In the recorder's namespace.
   __u32 level;     // Of that namespace.
   __u32 generation;
+  __u32 may_generate_code;
+  __u64 generation_start;
 };
 
 // By the kernel's own process ID.
@@ -40,9 +46,23 @@ static __always_inline struct process* add_process(__u32 key, const struct proce
   return bpf_map_lookup_elem(&processes, &key);
 }
 
-// No two address spaces that differ ever share a generation.
-static __always_inline __u32 next_generation(void) {
-  return __sync_fetch_and_add(&last_generation, 1) + 1;
+// The time is written last and read first, so it is never later than its generation's true start.
+static __always_inline void begin_generation(struct process* process) {
+  process->generation = __sync_fetch_and_add(&last_generation, 1) + 1;
+  __sync_lock_test_and_set(&process->generation_start, bpf_ktime_get_ns());
+}
+
+static __always_inline struct process copy_of(const struct process* process) {
+  const __u64 generation_start = *(const volatile __u64*)&process->generation_start;
+  barrier();
+  struct process copy = *process;
+  copy.generation_start = generation_start;
+  return copy;
+}
+
+static __always_inline struct process* current_process(void) {
+  const __u32 key = bpf_get_current_pid_tgid() >> 32;
+  return bpf_map_lookup_elem(&processes, &key);
 }
 
 static __always_inline struct upid* number_at(struct pid* pid, __u32 level) {
@@ -82,7 +102,8 @@ static __noinline struct process* admit(struct task_struct* task, int at_exec) {
   }
   process.identity = (__u64)BPF_CORE_READ(task, signal);
   process.mm = (__u64)BPF_CORE_READ(task, mm);
-  process.generation = next_generation();
+  process.may_generate_code = 1;
+  begin_generation(&process);
   return add_process(BPF_CORE_READ(task, tgid), &process, BPF_NOEXIST);
 }
 
@@ -104,7 +125,7 @@ static __always_inline struct process* follow_fork(struct task_struct* parent,
     bpf_map_delete_elem(&processes, &key);
     return 0;
   }
-  struct process process = *from;
+  struct process process = copy_of(from);
   process.identity = (__u64)BPF_CORE_READ(child, signal);
   process.mm = (__u64)BPF_CORE_READ(child, mm);
   process.pid = id_in_namespace(child, process.level);
@@ -115,7 +136,8 @@ static __always_inline struct process* follow_fork(struct task_struct* parent,
 static __always_inline struct process* follow_exec(struct task_struct* task) {
   struct process* process = process_of(task, 1);
   if (!process) return 0;
-  process->generation = next_generation();
+  begin_generation(process);
+  process->may_generate_code = 0;
   process->mm = (__u64)BPF_CORE_READ(task, mm);
   return process;
 }
@@ -129,19 +151,5 @@ int on_free(__u64* arguments) {
   if (!process || process->identity != (__u64)BPF_CORE_READ(task, signal)) return 0;
   bpf_map_delete_elem(&wanted, &process->pid);
   bpf_map_delete_elem(&processes, &key);
-  return 0;
-}
-
-// Unmapping needs no new generation: that code cannot run until something is mapped there.
-static __always_inline void note_new_code(const struct pt_regs* at_exit) {
-  if (!may_have_mapped_code(at_exit)) return;
-  const __u32 key = bpf_get_current_pid_tgid() >> 32;
-  struct process* process = bpf_map_lookup_elem(&processes, &key);
-  if (process) process->generation = next_generation();
-}
-
-SEC("tp_btf/sys_exit")
-int on_system_call_exit(__u64* arguments) {
-  note_new_code((void*)arguments[0]);
   return 0;
 }

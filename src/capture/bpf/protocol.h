@@ -12,6 +12,7 @@ enum {
   CAIRN_COMMAND_LINE_BYTES = (32 << 10) + 1,  // The last byte shows that it was cut.
   CAIRN_END_OF_CGROUP = '/',
   CAIRN_SLOTS_PER_CPU = 3,
+  CAIRN_CODE_COPY_BYTES = 512,
   // The last number stands for all higher ones, and for those of 32-bit processes.
   CAIRN_SYSTEM_CALLS = 1024,
 };
@@ -25,10 +26,13 @@ enum cairn_record_type {
   CAIRN_RECORD_CHAIN,
   CAIRN_RECORD_32_BIT_CHAIN,
   CAIRN_RECORD_DETAILS,  // This is no event: a cairn_details follows it.
-  // The user words are the registers and then the pc. Its pieces came before it.
+  CAIRN_RECORD_MOVE,     // Nor is this: mremap has moved or grown the memory at `address`.
+  // The user words are the registers, the pc, and a cairn_replaced_return for each that a uretprobe
+  // has replaced. Its pieces came before it.
   CAIRN_RECORD_HAND_OVER,
   CAIRN_RECORD_LIMITED_HAND_OVER,  // The stack may go on past the pieces.
   CAIRN_RECORD_PIECE,
+  CAIRN_RECORD_CODE_PIECE,
 };
 
 // It is followed by user_words and kernel_words of 8 bytes, and then by the payload.
@@ -43,6 +47,7 @@ struct cairn_record {
   __u32 tid;
   __u32 cpu;
   __u32 generation;
+  __u64 generation_start;
   __u64 period;
   __u64 address;
   __u64 label_words;  // So many of the last user words are labels, not frames.
@@ -64,6 +69,29 @@ struct cairn_piece {
   __u64 time;
   __u64 address;
   __u8 bytes[CAIRN_FAST_PAGE_BYTES];
+};
+
+// The same for generated code, around an address that the stack holds.
+struct cairn_code_piece {
+  __u8 type;
+  __u16 slot;
+  __u32 size;
+  __u64 time;
+  __u64 address;
+  __u8 bytes[CAIRN_CODE_COPY_BYTES];
+};
+
+// The frame with this CFA returns to the kernel's trampoline, which goes on to `original`.
+struct cairn_replaced_return {
+  __u64 cfa;
+  __u64 trampoline;
+  __u64 original;
+};
+
+// What the iterator over tasks writes for each.
+struct cairn_task_registers {
+  __u64 tid;
+  __u64 registers[CAIRN_FAST_REGISTERS + 1];  // The last is the pc.
 };
 
 enum cairn_probe_flag {

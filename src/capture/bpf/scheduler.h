@@ -41,7 +41,7 @@ static __always_inline int record_wake(__u64* arguments) {
   struct process waker = {};
   const struct process* recorded = process_of(task, 0);
   if (recorded) {
-    waker = *recorded;
+    waker = copy_of(recorded);
   } else {
     identify(task, &waker);
     if (waker.pid != settings.recorder_pid) waker.mm = (__u64)BPF_CORE_READ(task, mm);
@@ -65,3 +65,21 @@ int on_wake(__u64* arguments) { return record_wake(arguments); }
 
 SEC("tp_btf/sched_wakeup_new")
 int on_first_wake(__u64* arguments) { return record_wake(arguments); }
+
+struct cairn_task_registers listed_task;  // Too large for the stack.
+
+// A thread that blocked before the recording has no event, and /proc gives only its sp and pc.
+SEC("iter/task")
+int on_task_listed(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  const struct process* process = task ? process_of(task, 0) : 0;
+  if (!process) return 0;
+  struct user_registers registers = {};
+  bpf_probe_read_kernel(&registers, sizeof registers, (void*)bpf_task_pt_regs(task));
+  struct cairn_task_registers* listed = &listed_task;
+  listed->tid = thread_id(task, process);
+  copy_in_dwarf_order(&registers, listed->registers);
+  listed->registers[CAIRN_FAST_REGISTERS] = pc_of(&registers);
+  if (is_64_bit(&registers)) bpf_seq_write(context->meta->seq, listed, sizeof *listed);
+  return 0;
+}

@@ -6,12 +6,20 @@
 
 enum {
   MOST_STACKS = 4,
+  FAR_PAGES = 128,
+  COPIED_ADDRESSES = 256,
   SLOT_WORDS = CAIRN_FAST_MAX_DEPTH + CAIRN_MAX_KERNEL_DEPTH + CAIRN_MAX_PAYLOAD_BYTES / 8 + 1
 };
 
 // The runtime's records of a Go thread, and the bounds of its goroutine's stack.
 struct go_thread {
   __u64 m, g0, g, low, high;
+};
+
+// A page on another stack than the one that a walk of this thread began on.
+struct far_page {
+  __u64 address;
+  __u64 thread;
 };
 
 struct slot {
@@ -22,7 +30,10 @@ struct slot {
   __u64 window_start;
   __u64 window_bytes;
   __u8 window[CAIRN_FAST_PAGE_BYTES + 8];
+  __u64 has_left_first_stack;
+  struct far_page far_pages[FAR_PAGES];  // By a hash of the address. They outlive the event.
   __u64 cursor;
+  __u64 left;
   __u64 found;
   __u64 list_head;
   __u64 teb[7];
@@ -34,6 +45,10 @@ struct slot {
   __u64 label_top;
   struct go_thread go;
   __u64 stacks[MOST_STACKS];  // Where each stack of a hand-over starts; or zero.
+  __u64 first_stack_end;
+  struct cairn_fast_notes notes;
+  __u64 has_notes;
+  __u64 copied[COPIED_ADDRESSES];  // By a hash: the code that this hand-over has sent.
   __u64 kernel[CAIRN_MAX_KERNEL_DEPTH + 1];
   __u64 payload_bytes;
   __u8 payload[2 * CAIRN_MAX_PAYLOAD_BYTES];  // The excess spares the verifier a proof.
@@ -72,19 +87,42 @@ static __always_inline void release_slot(struct slot* slot) {
   __sync_lock_test_and_set(&slot->busy, 0);
 }
 
+static __always_inline __u64 hash_of(__u64 address) {
+  return address * 0x9e3779b97f4a7c15ULL >> 40;
+}
+
+static __always_inline __u64 user_word(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_user(&word, sizeof word, (void*)address);
+  return word;
+}
+
+// Returns zero on success. It also notes the pages past a jump to another stack, since a hand-over
+// could not find them by itself.
+static __noinline int move_window(struct slot* slot, __u64 start) {
+  enum { LARGEST_USUAL_FRAME = 64 << 10 };
+  const __u64 page = start & -(__u64)CAIRN_FAST_PAGE_BYTES;
+  const __u64 bytes = CAIRN_FAST_PAGE_BYTES - (start & (CAIRN_FAST_PAGE_BYTES - 1));
+  slot->window_bytes = 0;
+  if (bpf_probe_read_user(slot->window, bytes, (void*)start)) return 1;
+  if (start + CAIRN_FAST_PAGE_BYTES - slot->window_start > LARGEST_USUAL_FRAME)
+    slot->has_left_first_stack = 1;
+  if (slot->has_left_first_stack) {
+    slot->far_pages[hash_of(page) & (FAR_PAGES - 1)] = (struct far_page){page, slot->record.tid};
+  }
+  slot->window_start = start;
+  slot->window_bytes = bytes - 7;
+  return 0;
+}
+
 static __always_inline int cairn_fast_read(struct cairn_fast_walk* walk, __u64 address,
                                            __u64* word) {
   struct slot* slot = (struct slot*)walk;
   __u64 offset = address - slot->window_start;
   if (offset >= slot->window_bytes) {
-    const __u64 start = address & ~7ULL;
-    const __u64 bytes = CAIRN_FAST_PAGE_BYTES - (start & (CAIRN_FAST_PAGE_BYTES - 1));
-    slot->window_bytes = 0;
-    if (bpf_probe_read_user(slot->window, bytes, (void*)start)) return 1;
-    slot->window_start = start;
-    slot->window_bytes = bytes - 7;
-    offset = address - start;
-    if (offset >= bytes - 7) return 1;
+    if (move_window(slot, address & ~7ULL)) return 1;
+    offset = address & 7;
+    if (offset >= slot->window_bytes) return 1;
   }
   barrier_var(offset);
   *word = *(__u64*)&slot->window[offset & (CAIRN_FAST_PAGE_BYTES - 1)];

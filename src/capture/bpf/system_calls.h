@@ -71,10 +71,8 @@ int on_call_entry(__u64* arguments) {
   return 0;
 }
 
-// This takes the place of on_system_call_exit, since a second program would slow every call.
 SEC("tp_btf/sys_exit")
 int on_call_exit(__u64* arguments) {
-  note_new_code((void*)arguments[0]);
   __u64 mm = 0;
   __u64 path = 0;
   struct slot* slot = begin_call(arguments, hooks.call_exits, &mm);

@@ -1,6 +1,7 @@
 #include "capture/events/scheduler_tracer.h"
 
 #include "capture/bpf/protocol.h"
+#include "capture/events/blocked_threads.h"
 #include "capture/events/outside_wakers.h"
 #include "capture/running_tasks.h"
 #include "profile/waits.h"
@@ -26,7 +27,10 @@ cairn_context ContextOfTracepoint(Bytes record) {
 class SchedulerTracer : public Tracer {
  public:
   SchedulerTracer(std::span<const WantedEvent> events, TraceContext& context)
-      : context_(context), ingest_(context.ingest), outside_(context.ingest) {
+      : context_(context),
+        ingest_(context.ingest),
+        outside_(context.ingest),
+        blocked_(context.ingest) {
     for (const WantedEvent& event : events) {
       if (std::get<SchedulerRecipe>(event.recipe) == SchedulerRecipe::kSwitches) {
         joiner_.emplace(ingest_.builder());
@@ -41,6 +45,7 @@ class SchedulerTracer : public Tracer {
     }
     if (switch_stacks_ || wake_kind_) context.kernel_frames.Load();
     if (joiner_) AddSwitchHooks();
+    if (switch_stacks_) context.probes.push_back(blocked_.RegistersProbe());
     AddWakeHook();
   }
 
@@ -50,8 +55,7 @@ class SchedulerTracer : public Tracer {
   void JoinRunningTasks() override {
     if (!joiner_ || !ProcShowsOwnNamespace()) return;
     for (const auto& [tid, pid] : context_.followed.pid_by_tid) {
-      if (const std::optional<StackKey> stack =
-              StackIfBlocked({pid, tid}, switch_stacks_, ingest_)) {
+      if (const std::optional<StackKey> stack = blocked_.StackOf({pid, tid}, switch_stacks_)) {
         joiner_->SwitchOut(Track({pid, tid}), 0, *stack, SwitchState::kBlocked);
       }
     }
@@ -224,6 +228,7 @@ class SchedulerTracer : public Tracer {
   TraceContext& context_;
   Ingest& ingest_;
   OutsideWakers outside_;
+  BlockedThreads blocked_;
   std::optional<WaitJoiner> joiner_;
   std::optional<KindId> wake_kind_;
   bool switch_stacks_ = false;

@@ -6,6 +6,7 @@
 
 #include "capture/proc_details.h"
 #include "capture/running_tasks.h"
+#include "machine/walks/stopped_thread_memory.h"
 #include "shim/system.h"
 
 namespace cairn {
@@ -28,23 +29,6 @@ T PayloadOf(const LaneReader& reader) {
 Bytes BytesOf(std::span<const uint64_t> words) {
   return {reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()};
 }
-
-// Labels are looked for in a StackCopy. The shim's own walks have none, and a call site must not
-// get two stacks.
-class WithoutLabels : public Memory {
- public:
-  explicit WithoutLabels(StackCopy copy) : copy_(std::move(copy)) {}
-
-  std::optional<uint64_t> ReadWord(ProcessAddress address) const override {
-    return copy_.ReadWord(address);
-  }
-  StackEnd WhyUnreadable(ProcessAddress address) const override {
-    return copy_.WhyUnreadable(address);
-  }
-
- private:
-  StackCopy copy_;
-};
 
 bool IsGone(TaskId task) { return heap::SystemCall(SYS_tgkill, task.pid, task.tid, 0) == -ESRCH; }
 
@@ -215,7 +199,11 @@ StackId ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
   pieces.reserve(copied.size());
   for (const auto& [start, words] : copied)
     pieces.push_back({ProcessAddress(start), BytesOf(words)});
-  const WithoutLabels memory(StackCopy(std::move(pieces), info.limited != 0));
+  // Labels are looked for only in a plain StackCopy. That suits here: the shim's own walks have
+  // none, and a call site must not get two stacks.
+  const StoppedThreadMemory memory(StackCopy(std::move(pieces), info.limited != 0),
+                                   ingest_.binaries().processes(),
+                                   info.waits != 0 ? std::optional(writer.task.tid) : std::nullopt);
   return writer.image->StackOf(info, memory, tables_.get(), writer.task, time);
 }
 

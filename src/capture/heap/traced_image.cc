@@ -27,7 +27,9 @@ StackId TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memor
       (changed || time >= next_reading_ || !IsMapped(ProcessAddress(info.stuck_at)))) {
     UpdateMappings(task, time);
   }
-  HandOver hand_over{.memory = &memory, .tables = &tables, .generation = info.generation};
+  HandOver hand_over{.memory = &memory,
+                     .generation = {&tables, info.generation},
+                     .code = {.is_held_still = info.waits != 0}};
   for (Register number = 0; number < CAIRN_FAST_REGISTERS; ++number) {
     if ((info.unknown_registers & Bit(number)) == 0) {
       hand_over.registers.Set(number, info.registers[number]);

@@ -46,7 +46,7 @@ struct StackResolver::PendingStack : StackJob {
   }
   size_t CountBytes() const {
     return sizeof *this + bytes.size() + frames.size() * sizeof(PlacedFrame) +
-           kernel.size() * sizeof(uint64_t);
+           kernel.size() * sizeof(uint64_t) + (hand_over ? hand_over->code.CountBytes() : 0);
   }
 
   std::vector<uint8_t> bytes;

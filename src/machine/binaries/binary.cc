@@ -13,6 +13,18 @@ ModuleAddress AddressOf(const NameRequest& request, const Image* image) {
   return image->AddressOfMapping(FileOffset(request.address.value), 1).value_or(request.address);
 }
 
+// A few instructions may come before a function's unwind info. They then run on into it.
+bool StartsAnotherFunction(ModuleRules& rules, ModuleAddress symbol, ModuleRange described) {
+  constexpr uint64_t kMostBytesBeforeInfo = 64;
+  if (described.start - symbol > kMostBytesBeforeInfo || rules.TableFunctionAt(symbol)) return true;
+  for (ModuleAddress at = symbol; at < described.start;) {
+    const std::optional<Instruction> instruction = rules.architecture().DecodeAt(rules.image(), at);
+    if (!instruction || !instruction->FallsThrough()) return true;
+    at = instruction->range.end;
+  }
+  return false;
+}
+
 }  // namespace
 
 Binary::Binary(ModuleIdentity identity)
@@ -39,6 +51,12 @@ ModuleRules* Binary::Rules() {
 void Binary::NameFromRules(ModuleAddress address, AddressNames& names) {
   ModuleRules* rules = Rules();
   if (rules == nullptr) return;
+  // A symbol without a size ends, at the latest, where unwind info shows another function's entry.
+  if (const auto own = names.may_be_neighbours ? rules->TableFunctionAt(address) : std::nullopt;
+      own && own->start > names.function_start &&
+      StartsAnotherFunction(*rules, *names.function_start, *own)) {
+    names = {};
+  }
   std::string& function = names.lines.front().function;
   const bool is_entry = rules->entry_routine().Contains(address);
   if (!names.function_start && (function.empty() || is_entry)) {

@@ -25,7 +25,8 @@ BinaryCatalog::BinaryCatalog(MachineOptions options)
 }
 
 BinaryCatalog::FileKey BinaryCatalog::KeyOf(const MapRecord& record) {
-  return {record.path, record.device, record.IsVdsoOf64Bits() ? 1 : record.inode, record.build_id};
+  return {record.path, record.device, record.IsVdsoOf64Bits() ? 1 : record.inode, record.build_id,
+          record.image_start.value};
 }
 
 void BinaryCatalog::HoldFile(const MapRecord& record) {
@@ -82,12 +83,23 @@ std::shared_ptr<Binary> BinaryCatalog::OpenFile(const MapRecord& record) {
   return added->binary;
 }
 
+std::optional<MapRecord> BinaryCatalog::FindEmbedded(MapRecord record) const {
+  // A JIT maps thousands of pieces of a memfd, and searching each would take too long.
+  if (record.image_start.value != 0 || IsAnonymous(record.path) ||
+      record.path.starts_with("/memfd:"))
+    return std::nullopt;
+  const std::optional<FileOffset> start = processes().FindEmbeddedImage(record);
+  if (!start) return std::nullopt;
+  record.image_start = *start;
+  return record;
+}
+
 BinaryMapping BinaryCatalog::Resolve(const MapRecord& record, ProcessCode& process) {
   // The kernel lists this page for every process, but runs no code in it.
   if (record.path == "[vsyscall]") return {.module = unknown_};
   const bool is_vdso = record.path == kVdsoPath;
   if (const auto binary = is_vdso || !IsAnonymous(record.path) ? OpenFile(record) : nullptr) {
-    const FileOffset offset = is_vdso ? FileOffset(0) : record.offset;
+    const FileOffset offset = is_vdso ? FileOffset(0) : record.offset - record.image_start.value;
     BinaryMapping mapping{record.range, ModuleAddress(offset.value), binary, record.time};
     if (binary->image() == nullptr) return mapping;
     // Wine may map only the headers of a PE file, and read the sections into the memory after them.
@@ -95,11 +107,14 @@ BinaryMapping BinaryCatalog::Resolve(const MapRecord& record, ProcessCode& proce
       mapping.range.end = mapping.range.start + pe->size_in_memory();
       return mapping;
     }
-    if (const auto start = binary->image()->AddressOfMapping(offset, record.range.size())) {
-      mapping.module_start = *start;
+    const auto start = binary->image()->AddressOfMapping(offset, record.range.size());
+    mapping.module_start = start.value_or(ModuleAddress());
+    if (start && binary->image()->CodeExtent().Overlaps({*start, *start + record.range.size()}))
       return mapping;
-    }
+    if (start && !FindEmbedded(record)) return mapping;
   }
+  if (const std::optional<MapRecord> embedded = FindEmbedded(record))
+    return Resolve(*embedded, process);
   const std::optional<MapRecord> original = FindOriginalOfCopy(record, processes());
   if (original && original->path != record.path) return Resolve(*original, process);
   return ResolveGenerated(record, process);

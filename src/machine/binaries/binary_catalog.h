@@ -39,9 +39,9 @@ class BinaryCatalog {
   void ForEach(absl::FunctionRef<void(const Binary&)> visit) const;
 
  private:
-  // Path, device, inode and build ID. Copies of a file are not shared: the Binary of a deleted one
-  // would stay open for as long as any copy ran.
-  using FileKey = std::tuple<std::string, uint64_t, uint64_t, std::string>;
+  // Path, device, inode, build ID and start in the file. Copies of a file are not shared: the
+  // Binary of a deleted one would stay open for as long as any copy ran.
+  using FileKey = std::tuple<std::string, uint64_t, uint64_t, std::string, uint64_t>;
   struct Entry {
     std::shared_ptr<Binary> binary;
     std::optional<FileKey> key;  // Absent if no later mapping can lead to it.
@@ -53,6 +53,7 @@ class BinaryCatalog {
   Entries::iterator Add(std::unique_ptr<Binary> binary);
   std::shared_ptr<Binary> OpenFile(const MapRecord& record);
   std::unique_ptr<Binary> Load(OpenedFile file, ModuleIdentity identity) const;
+  std::optional<MapRecord> FindEmbedded(MapRecord record) const;
   BinaryMapping ResolveGenerated(const MapRecord& record, ProcessCode& process);
 
   MachineOptions options_;

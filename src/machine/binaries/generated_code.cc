@@ -18,13 +18,17 @@ ModuleRange Around(ModuleAddress address, uint64_t before, uint64_t after, Modul
   return ModuleRange{address - std::min(before, address.value), address + after}.Within(limit);
 }
 
+ModuleRange Near(ModuleAddress address, ModuleRange limit) {
+  return Around(address, kComparedBytes / 4, kComparedBytes, limit);
+}
+
 }  // namespace
 
-class GeneratedCode::Window : public Image {
+class GeneratedCode::Window : public Image, public std::enable_shared_from_this<Window> {
  public:
-  Window(ModuleAddress start, std::vector<uint8_t> bytes, const Architecture& architecture,
-         const SourceList& sources)
-      : bytes_(std::move(bytes)) {
+  Window(ModuleAddress start, std::vector<uint8_t> bytes, Nanoseconds read_at,
+         const Architecture& architecture, const SourceList& sources)
+      : bytes_(std::move(bytes)), read_at_(read_at) {
     segments_.push_back(
         {.range = {start, start + bytes_.size()}, .bytes = bytes_, .executable = true});
     rules_.emplace(*this, sources,
@@ -32,12 +36,29 @@ class GeneratedCode::Window : public Image {
   }
 
   ModuleRules& rules() { return *rules_; }
+  std::shared_ptr<ModuleRules> Share() { return {shared_from_this(), &*rules_}; }
+  // kEndOfTime if it was made from a sample's copy.
+  Nanoseconds read_at() const { return read_at_; }
   bool Holds(ModuleAddress start, Bytes bytes) const {
     return AsText(CodeAt(start)).starts_with(AsText(bytes));
+  }
+  bool Agrees(const CodeAtSample::Copy& copy, ModuleRange range) const {
+    range = range.Within(copy.range());
+    return Holds(range.start, Bytes(copy.bytes).subspan(range.start - copy.start, range.size()));
+  }
+  // The code from which the rule at the point follows.
+  ModuleRange Grounds(CodePoint point) {
+    ModuleRange grounds = Near(point.inside(), segments_.front().range);
+    const auto function =
+        rules_->RuleAt(point) != nullptr ? rules_->FunctionAt(point.inside()) : std::nullopt;
+    if (function)
+      grounds = {std::min(grounds.start, function->start), std::max(grounds.end, function->end)};
+    return grounds;
   }
 
  private:
   std::vector<uint8_t> bytes_;
+  Nanoseconds read_at_;
   std::optional<ModuleRules> rules_;
 };
 
@@ -81,41 +102,133 @@ GeneratedCode::GeneratedCode(uint32_t number, uint32_t pid, Processes& processes
 GeneratedCode::~GeneratedCode() = default;
 
 std::vector<uint8_t> GeneratedCode::Read(ModuleRange range) const {
-  std::vector<uint8_t> bytes(range.size());
-  bytes.resize(memory_->Read(ProcessAddress(range.start.value), bytes));
+  std::vector<uint8_t> bytes(memory_ ? range.size() : 0);
+  if (memory_) bytes.resize(memory_->Read(ProcessAddress(range.start.value), bytes));
   return bytes;
 }
 
 std::shared_ptr<GeneratedCode::Window> GeneratedCode::ReadWindow(ModuleAddress address,
-                                                                 ModuleRange mapping) const {
+                                                                 ModuleRange mapping) {
   const ModuleRange range = Around(address, kBytesBefore, kBytesAfter, mapping);
   std::vector<uint8_t> bytes = Read(range);
   if (bytes.size() <= address - range.start) return nullptr;
-  return std::make_shared<Window>(range.start, std::move(bytes), architecture_, sources_);
+  ++windows_made_;
+  return latest_windows_[address.value / kPageBytes] = std::make_shared<Window>(
+             range.start, std::move(bytes), Now(), architecture_, sources_);
 }
 
-std::shared_ptr<ModuleRules> GeneratedCode::RulesAt(ModuleAddress address, ModuleRange mapping,
-                                                    Nanoseconds mapped_at, Nanoseconds time) {
-  if (!memory_) return nullptr;
+std::shared_ptr<GeneratedCode::Window> GeneratedCode::WindowOf(const CodeAtSample::Copy& copy) {
+  return std::make_shared<Window>(copy.start, copy.bytes, kEndOfTime, architecture_, sources_);
+}
+
+std::shared_ptr<ModuleRules> GeneratedCode::RulesAt(ModuleAddress address, const Sight& sight) {
+  const CodeAtSample::Copy* copy = sight.sample.Find(address);
+  if (!memory_ && copy == nullptr) return nullptr;
   DropWindowsIfMany();
   Place& place = places_[address];
-  if (place.checked <= mapped_at || place.checked + kTrustedFor < time) {
-    place.checked = time;
-    const ModuleRange near = Around(address, kComparedBytes / 4, kComparedBytes, mapping);
-    // Once the process has gone, this is empty, and what was read before still holds.
-    const std::vector<uint8_t> now = Read(near);
-    if (!place.window || !place.window->Holds(near.start, now)) {
+  if (copy != nullptr || place.glanced <= sight.mapped_at ||
+      place.glanced + kTrustedFor < sight.time) {
+    place.glanced = sight.time;
+    const ModuleRange near = Near(address, sight.mapping);
+    // Once the process has gone, nothing is read, and every window agrees.
+    const CodeAtSample::Copy read{near.start, Read(copy == nullptr ? near : ModuleRange())};
+    const auto fits = [&](const std::shared_ptr<Window>& window) {
+      return window && !window->CodeAt(address).empty() &&
+             window->Agrees(copy != nullptr ? *copy : read, near);
+    };
+    if (!fits(place.window)) {
       if (place.window) ++place.version;
-      std::shared_ptr<Window>& latest = latest_windows_[address.value / kPageBytes];
-      if (!latest || !latest->Holds(near.start, now) || latest->CodeAt(address).empty()) {
-        latest = ReadWindow(address, mapping);
-        ++windows_read_;
-      }
-      place.window = latest;
+      place.window = latest_windows_[address.value / kPageBytes];
+      if (!fits(place.window)) place.window = ReadWindow(address, sight.mapping);
+      if (!fits(place.window) && copy != nullptr) place.window = WindowOf(*copy);
     }
   }
-  if (!place.window) return nullptr;
-  return {place.window, &place.window->rules()};
+  return place.window ? place.window->Share() : nullptr;
+}
+
+// Such a rule holds whatever the size of the frame is, so most rewriting leaves it right.
+bool GeneratedCode::NeedsOnlyFramePointer(const Rule* rule) const {
+  return rule == nullptr || architecture_.HasFrameRecord(*rule);
+}
+
+// Notes which rule the process has at the place now. It does nothing once the process has gone.
+void GeneratedCode::ReadAgain(Place& place, CodePoint point, ModuleRange mapping) {
+  const Nanoseconds now = Now();
+  const ModuleRange grounds = place.window->Grounds(point).Within(mapping);
+  const std::vector<uint8_t> bytes = Read(grounds);
+  if (bytes.empty()) return;
+  if (place.window->read_at() == kEndOfTime || !place.window->Holds(grounds.start, bytes)) {
+    std::shared_ptr<Window> window = ReadWindow(point.inside(), mapping);
+    if (!window) return;
+    place.window = std::move(window);
+  }
+  const Rule* found = place.window->rules().RuleAt(point);
+  const std::optional<Rule> rule = found != nullptr ? std::optional(*found) : std::nullopt;
+  if (place.last_read == 0) {
+    place.first_read = place.window->read_at();
+  } else if (rule != place.rule) {
+    place.first_read = Now();
+    place.is_rewritten = true;
+    place.readings = 0;
+  }
+  place.rule = rule;
+  place.last_read = now;
+  if (place.readings < UINT8_MAX) ++place.readings;
+}
+
+GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint point,
+                                                      const Sight& sight,
+                                                      const CodeAtSample::Copy& copy) {
+  const auto is_copied = [&](ModuleRange range) { return range.Within(copy.range()) == range; };
+  const auto rule = [&] { return place.window->rules().RuleAt(point); };
+  const auto agrees = [&] { return place.window->Agrees(copy, place.window->Grounds(point)); };
+  const bool is_whole_window = place.window->read_at() != kEndOfTime;
+  if (agrees() && is_copied(place.window->Grounds(point)) && (rule() != nullptr || is_whole_window))
+    return {Certainty::kSure, place.window->Share()};
+  // A long function is known by the part that was copied, unless it has been seen to change.
+  if (!agrees() || !is_whole_window || !NeedsOnlyFramePointer(rule())) {
+    if (!agrees() || place.last_read < sight.time) ReadAgain(place, point, sight.mapping);
+  }
+  const bool is_known = agrees() && place.window->read_at() != kEndOfTime;
+  if (is_known && !place.is_rewritten) return {Certainty::kSure, place.window->Share()};
+  const std::shared_ptr<Window> copied = WindowOf(copy);
+  if (copied->rules().RuleAt(point) != nullptr) return {Certainty::kSure, copied->Share()};
+  return {NeedsOnlyFramePointer(rule()) ? Certainty::kUnread : Certainty::kUnsure, copied->Share()};
+}
+
+GeneratedCode::Confirmed GeneratedCode::ConfirmByReading(Place& place, CodePoint point,
+                                                         const Sight& sight) {
+  // Code that is rewritten again and again can have the same rule at a few readings by chance.
+  constexpr uint8_t kReadingsAfterRewrite = 16;
+  constexpr Nanoseconds kShortDelay = 100 * kMillisecond;
+  const auto rule = [&] { return place.window->rules().RuleAt(point); };
+  if (!sight.sample.is_held_still && !place.is_rewritten && NeedsOnlyFramePointer(rule()) &&
+      place.last_read + kShortDelay >= sight.time && place.last_read != 0) {
+    return {Certainty::kSure, place.window->Share()};
+  }
+  if (place.last_read < sight.time) ReadAgain(place, point, sight.mapping);
+  const bool is_read_since = place.last_read >= sight.time;
+  // The longer the recorder lags, the longer the code must have been seen to stay as it is.
+  const bool is_unchanged =
+      is_read_since && place.first_read <= sight.time &&
+      place.last_read - sight.time <= std::max(kShortDelay, sight.time - place.first_read) &&
+      (!place.is_rewritten || place.readings >= kReadingsAfterRewrite);
+  // What is read for a forked child is its parent's memory.
+  const bool is_own = sight.mapped_at != 0;
+  if ((is_own && (is_unchanged || sight.sample.is_held_still)) ||
+      (!place.is_rewritten && NeedsOnlyFramePointer(rule()))) {
+    return {Certainty::kSure, place.window->Share()};
+  }
+  return {Certainty::kUnsure, place.window->Share()};
+}
+
+GeneratedCode::Confirmed GeneratedCode::Confirm(CodePoint point, const Sight& sight) {
+  // A file's recording has no memory to read, and frame pointers are all that it ever had.
+  if (!RulesAt(point.inside(), sight)) return {files_ ? Certainty::kUnread : Certainty::kSure};
+  Place& place = places_[point.inside()];
+  const CodeAtSample::Copy* copy = sight.sample.Find(point.inside());
+  return copy != nullptr ? ConfirmByCopy(place, point, sight, *copy)
+                         : ConfirmByReading(place, point, sight);
 }
 
 ModuleAddress GeneratedCode::FrameAddress(ModuleAddress address, Nanoseconds time) {
@@ -130,10 +243,13 @@ ModuleAddress GeneratedCode::FrameAddress(ModuleAddress address, Nanoseconds tim
 }
 
 void GeneratedCode::DropWindowsIfMany() {
-  if (windows_read_ < kMaxWindows) return;
-  windows_read_ = 0;
+  if (windows_made_ < kMaxWindows) return;
+  windows_made_ = 0;
   latest_windows_.clear();
-  for (auto& [address, place] : places_) place = {.version = place.version};
+  for (auto& [address, place] : places_) {
+    place.window = nullptr;
+    place.glanced = 0;
+  }
 }
 
 std::unique_ptr<Namer> GeneratedCode::OpenNamer() {

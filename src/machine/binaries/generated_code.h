@@ -3,14 +3,17 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "machine/binaries/binary.h"
+#include "machine/binaries/code_at_sample.h"
 #include "machine/linux/jit_files.h"
 #include "machine/options.h"
+#include "unwind/walk/code_map.h"
 
 namespace cairn {
 
-// The code that one process generated. It changes without notice, so it is read from the process in
-// windows, which are compared with its memory when they are used. The fast walker never sees it.
-// As with any Binary, threads share it, and its rules need the code lock.
+// The code that one process generated. It is read from the process in windows. It changes without
+// notice, so a window's rule counts only if its code was copied at the sample, or was read before
+// the sample and after it with the same result. The fast walker never sees it. As with any Binary,
+// threads share it, and its rules need the code lock.
 class GeneratedCode : public Binary {
  public:
   // `number` tells it from all other generated code in the recording.
@@ -21,10 +24,22 @@ class GeneratedCode : public Binary {
   JitFiles* files() const { return files_.get(); }
   bool NamesMayComeLater() override { return files_ != nullptr; }
 
-  // These two need the code lock. The rules are null if the code cannot be read. `mapped_at` is
-  // when the memory last became executable.
-  std::shared_ptr<ModuleRules> RulesAt(ModuleAddress address, ModuleRange mapping,
-                                       Nanoseconds mapped_at, Nanoseconds time);
+  // A frame's view of the code.
+  struct Sight {
+    ModuleRange mapping;
+    Nanoseconds mapped_at = 0;  // When the memory last became executable; zero in a forked child.
+    Nanoseconds time = 0;
+    const CodeAtSample& sample;
+  };
+  struct Confirmed {
+    Certainty certainty = Certainty::kSure;
+    std::shared_ptr<ModuleRules> rules;
+  };
+
+  // These three need the code lock. The rules are null if the code cannot be read. They are right
+  // for the few bytes around the address, and a step out of the frame needs those of Confirm.
+  std::shared_ptr<ModuleRules> RulesAt(ModuleAddress address, const Sight& sight);
+  Confirmed Confirm(CodePoint point, const Sight& sight);
   // The address for a frame. Where code was replaced, its top byte tells the versions apart.
   ModuleAddress FrameAddress(ModuleAddress address, Nanoseconds time);
 
@@ -39,15 +54,27 @@ class GeneratedCode : public Binary {
   };
   struct Place {
     std::shared_ptr<Window> window;
-    Nanoseconds checked = 0;
+    Nanoseconds glanced = 0;  // The last sample for which the bytes around it were compared.
     uint8_t version = 0;
+    // The process had this rule here at both times, and whenever it was read in between.
+    std::optional<Rule> rule;
+    Nanoseconds first_read = 0;
+    Nanoseconds last_read = 0;
+    bool is_rewritten = false;  // It has had another rule.
+    uint8_t readings = 0;       // Since then.
   };
 
   std::unique_ptr<Namer> OpenNamer() override;
   std::string NamingAdvice() override { return files_ ? files_->Advice() : ""; }
 
   std::vector<uint8_t> Read(ModuleRange range) const;
-  std::shared_ptr<Window> ReadWindow(ModuleAddress address, ModuleRange mapping) const;
+  std::shared_ptr<Window> ReadWindow(ModuleAddress address, ModuleRange mapping);
+  std::shared_ptr<Window> WindowOf(const CodeAtSample::Copy& copy);
+  void ReadAgain(Place& place, CodePoint point, ModuleRange mapping);
+  Confirmed ConfirmByCopy(Place& place, CodePoint point, const Sight& sight,
+                          const CodeAtSample::Copy& copy);
+  Confirmed ConfirmByReading(Place& place, CodePoint point, const Sight& sight);
+  bool NeedsOnlyFramePointer(const Rule* rule) const;
   void DropWindowsIfMany();
 
   const Architecture& architecture_;
@@ -57,7 +84,7 @@ class GeneratedCode : public Binary {
   absl::flat_hash_map<ModuleAddress, Place> places_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<Window>> latest_windows_;  // By page.
   absl::flat_hash_map<ModuleAddress, Sighting> sightings_;
-  size_t windows_read_ = 0;
+  size_t windows_made_ = 0;
 };
 
 }  // namespace cairn

@@ -1,5 +1,6 @@
 #include "machine/linux/live_processes.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -41,11 +42,12 @@ std::vector<MappedRegion> RegionsOf(uint32_t pid) {
 }
 
 // Throws an Error if it is no binary.
-OpenedFile ReadImages(const FileDescriptor& file, const std::string& path) {
-  MappedFile bytes = MappedFile::Private(file);
+OpenedFile ReadImages(const FileDescriptor& file, const std::string& path, FileOffset start) {
+  const auto offset = static_cast<int64_t>(start.value);
+  MappedFile bytes = MappedFile::Private(file, offset);
   if (!LooksLikePe(bytes.bytes())) {
     return {.elf = std::make_unique<ElfImage>(std::move(bytes), path),
-            .elf_for_names = std::make_unique<ElfImage>(MappedFile::Private(file), path)};
+            .elf_for_names = std::make_unique<ElfImage>(MappedFile::Private(file, offset), path)};
   }
   auto image = std::make_unique<PeImage>(std::move(bytes), path);
   // .NET's precompiled code for Linux claims another machine, and is named as a JIT's is.
@@ -89,12 +91,28 @@ OpenedFile LiveProcesses::OpenMappedFile(const MapRecord& record) {
     return {.elf = ElfImage::OwnVdso(), .elf_for_names = ElfImage::OwnVdso()};
   const auto [file, root] = TakeOrOpen(record);
   try {
-    OpenedFile opened = file ? ReadImages(file, record.Identity().path) : OpenedFile();
+    OpenedFile opened =
+        file ? ReadImages(file, record.Identity().path, record.image_start) : OpenedFile();
     opened.root = root;
     return opened;
   } catch (const Error&) {
     return {.is_no_binary = true};
   }
+}
+
+// Archives and self-extracting programs hold images at the start of a page. The nearest header
+// before the code is its own.
+std::optional<FileOffset> LiveProcesses::FindEmbeddedImage(const MapRecord& record) {
+  constexpr uint64_t kMostBytesBeforeCode = 128 << 20;
+  const FileDescriptor file = TakeOrOpen(record).file;
+  for (FileOffset start = record.offset;
+       file && start.value >= kPageBytes && record.offset - start <= kMostBytesBeforeCode;
+       start = start - kPageBytes) {
+    std::array<char, SELFMAG> magic{};
+    if (pread(file.get(), magic.data(), magic.size(), static_cast<off_t>(start.value)) < 0) break;
+    if (std::string_view(magic.data(), magic.size()) == ELFMAG) return start;
+  }
+  return std::nullopt;
 }
 
 void LiveProcesses::CloseUnused() {

@@ -14,6 +14,7 @@ class LiveProcesses : public Processes {
   bool are_live() const override { return true; }
   std::optional<Nanoseconds> EndedBy(uint32_t pid) const override;
   OpenedFile OpenMappedFile(const MapRecord& record) override;
+  std::optional<FileOffset> FindEmbeddedImage(const MapRecord& record) override;
   std::unique_ptr<ProcessMemory> OpenMemory(uint32_t pid) override;
   std::vector<ListedMapping> ListMappings(uint32_t pid) override;
   std::unique_ptr<JitFiles> OpenJitFiles(uint32_t pid) override;

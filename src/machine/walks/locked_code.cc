@@ -1,7 +1,5 @@
 #include "machine/walks/locked_code.h"
 
-#include "machine/binaries/generated_code.h"
-
 namespace cairn {
 
 void LockedCode::Lock(Binary& binary) {
@@ -26,11 +24,23 @@ std::optional<CodeLocation> LockedCode::Locate(ProcessAddress address) {
   CodeLocation location{static_cast<uint32_t>(last_ - code_.mappings().data()),
                         last_->ToModule(address), binary.Rules(), binary.is_generated()};
   if (!location.generated) return location;
-  const ModuleRange mapped{last_->module_start, last_->ToModule(last_->range.end)};
   generated_rules_.push_back(
-      static_cast<GeneratedCode&>(binary).RulesAt(location.address, mapped, last_->since, time_));
+      static_cast<GeneratedCode&>(binary).RulesAt(location.address, SightOf(*last_)));
   location.rules = generated_rules_.back().get();
   return location;
+}
+
+GeneratedCode::Sight LockedCode::SightOf(const BinaryMapping& mapping) const {
+  return {
+      {mapping.module_start, mapping.ToModule(mapping.range.end)}, mapping.since, time_, sample_};
+}
+
+Certainty LockedCode::Confirm(CodeLocation& location, bool is_return) {
+  const BinaryMapping& mapping = code_.mappings()[location.module];
+  auto [certainty, rules] = static_cast<GeneratedCode&>(*mapping.module)
+                                .Confirm({location.address, is_return}, SightOf(mapping));
+  location.rules = generated_rules_.emplace_back(std::move(rules)).get();
+  return certainty;
 }
 
 void LockedCode::KeepOnly(const CodeLocation& location) {

@@ -2,6 +2,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "machine/binaries/generated_code.h"
 #include "machine/process_code.h"
 #include "unwind/walk/code_map.h"
 
@@ -12,10 +13,12 @@ namespace cairn {
 // so it cannot deadlock, and waiting for a slow binary never keeps others from libc.
 class LockedCode : public CodeMap {
  public:
-  LockedCode(const CodeSnapshot& code, Nanoseconds time) : code_(code), time_(time) {}
+  LockedCode(const CodeSnapshot& code, Nanoseconds time, const CodeAtSample& sample)
+      : code_(code), time_(time), sample_(sample) {}
 
   std::optional<CodeLocation> Locate(ProcessAddress address) override;
   void KeepOnly(const CodeLocation& location) override;
+  Certainty Confirm(CodeLocation& location, bool is_return) override;
   // Locate, and then KeepOnly.
   std::optional<CodeLocation> MoveTo(ProcessAddress address);
   Binary& BinaryAt(const CodeLocation& location) const {
@@ -29,9 +32,11 @@ class LockedCode : public CodeMap {
   };
 
   void Lock(Binary& binary);
+  GeneratedCode::Sight SightOf(const BinaryMapping& mapping) const;
 
   const CodeSnapshot& code_;
   Nanoseconds time_;
+  const CodeAtSample& sample_;
   const BinaryMapping* last_ = nullptr;
   // Generated code may replace these while they are still in use here.
   std::vector<std::shared_ptr<ModuleRules>> generated_rules_;

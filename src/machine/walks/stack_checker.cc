@@ -37,7 +37,8 @@ void Describe(PlacedFrame& frame, Nanoseconds time, LockedCode& code) {
 }  // namespace
 
 void StackChecker::Run(StackJob& job) {
-  LockedCode code(*job.code, job.time);
+  const CodeAtSample nothing;
+  LockedCode code(*job.code, job.time, job.hand_over ? job.hand_over->code : nothing);
   if (job.hand_over) WalkHandOver(job, code);
   for (PlacedFrame& frame : job.frames) {
     if (!frame.facts) Describe(frame, job.time, code);
@@ -49,10 +50,11 @@ void StackChecker::Run(StackJob& job) {
 
 void StackChecker::WalkHandOver(StackJob& job, LockedCode& code) {
   const HandOver& hand_over = *job.hand_over;
-  const Walk walk = WalkStack(hand_over.registers, *hand_over.memory, code,
-                              {options_.architecture, options_.max_depth,
-                               options_.sources.Has(FrameSource::kFramePointer)});
-  if (hand_over.tables != nullptr) Publish(job, walk, code);
+  const Walk walk =
+      WalkStack(hand_over.registers, *hand_over.memory, code,
+                {options_.architecture, options_.max_depth,
+                 options_.sources.Has(FrameSource::kFramePointer), hand_over.replaced_returns});
+  if (hand_over.generation.tables != nullptr) Publish(job, walk, code);
   job.end = walk.end;
   if (const auto* copy =
           job.code->has_labels() ? dynamic_cast<const StackCopy*>(hand_over.memory) : nullptr) {
@@ -71,22 +73,29 @@ void StackChecker::WalkHandOver(StackJob& job, LockedCode& code) {
 }
 
 void StackChecker::Publish(const StackJob& job, const Walk& walk, LockedCode& code) {
-  FastTables& tables = *job.hand_over->tables;
+  const Generation& generation = job.hand_over->generation;
+  FastTables& tables = *generation.tables;
   for (const WalkedFrame& frame : walk.frames) {
     const BinaryMapping* mapping = job.code->Find(InsideOf(frame));
     if (mapping == nullptr || mapping->module->is_generated()) continue;
     const CodeLocation location = *code.MoveTo(InsideOf(frame));
     if (location.rules != nullptr) tables.PublishCode(*location.rules, location.address);
   }
+  // Other processes may share the generation, and have other code at the new addresses.
+  if (job.code->last_change() > generation.start) return tables.Retire(generation.number);
   // A binary that no stack has passed through takes no room in the tables.
   std::vector<FastTables::MappedModule> mapped;
+  std::vector<ProcessRange> generated;
   for (const BinaryMapping& mapping : job.code->mappings()) {
-    if (const ModuleRules* rules = mapping.module->RulesIfLoaded())
+    if (mapping.module->is_generated()) {
+      generated.push_back(mapping.range);
+    } else if (const ModuleRules* rules = mapping.module->RulesIfLoaded()) {
       mapped.push_back({mapping.range, mapping.module_start, rules});
+    }
   }
-  const std::pair current(job.hand_over->generation, mapped.size());
+  const std::pair current(generation.number, mapped.size() + generated.size());
   if (std::exchange(published_, current) != current || !tables.HasSpace(current.first))
-    tables.PublishSpace(current.first, mapped);
+    tables.PublishSpace(current.first, mapped, std::move(generated));
 }
 
 // The fast walker checks no return address. A false one means that the callee's rule may be wrong.

@@ -1,18 +1,27 @@
 #pragma once
 
+#include "machine/binaries/code_at_sample.h"
 #include "machine/process_code.h"
 #include "unwind/fast/fast_tables.h"
 #include "unwind/walk/full_walker.h"
 
 namespace cairn {
 
+// The tables that a fast walker used.
+struct Generation {
+  FastTables* tables = nullptr;  // Null if no fast walker was at work.
+  uint32_t number = 0;
+  // The tables hold only mappings from before this.
+  Nanoseconds start = kEndOfTime;
+};
+
 // Registers and memory for the full walker.
 struct HandOver {
   Registers registers;
   const Memory* memory = nullptr;
-  // Where to publish the rules that the fast walker lacked, if one was at work.
-  FastTables* tables = nullptr;
-  uint32_t generation = 0;
+  Generation generation;  // Where to publish the rules that the fast walker lacked.
+  CodeAtSample code;
+  std::vector<ReplacedReturn> replaced_returns;
 };
 
 // A record of cairn/label.h on a stack. BPF writes this layout too.

@@ -1,40 +1,57 @@
 #include "unwind/code/derived_rows.h"
 
+#include <algorithm>
+
 namespace cairn::code {
 
-DerivedRows::Cell DerivedRows::CellAt(ModuleAddress address) const {
-  const auto page = pages_.find(address.value / kPageBytes);
-  return page != pages_.end() ? (*page->second)[address.value % kPageBytes] : 0;
+uint32_t DerivedRows::NumberOf(const Rule& rule) {
+  if (last_number_ != 0 && rules_[last_number_ - 1] == rule) return last_number_;
+  const auto [entry, added] = numbers_.try_emplace(rule, rules_.size() + 1);
+  if (added) rules_.push_back(rule);
+  return last_number_ = entry->second;
+}
+
+void DerivedRows::Page::SetRule(uint32_t start, uint32_t end, uint32_t rule) {
+  const auto first = std::ranges::lower_bound(runs, start, {}, &Run::offset);
+  const auto last = std::ranges::upper_bound(runs, end, {}, &Run::offset);
+  const uint32_t after = last[-1].rule;
+  auto next = runs.erase(first, last);
+  if (end < kPageBytes && after != rule) next = runs.insert(next, {end, after});
+  if (next == runs.begin() || next[-1].rule != rule) runs.insert(next, {start, rule});
 }
 
 void DerivedRows::Set(ModuleRange instruction, const std::optional<Rule>& rule) {
-  if (rule && (rules_.empty() || rules_[last_index_] != *rule)) {
-    const auto [entry, added] = indexes_.try_emplace(*rule, rules_.size());
-    if (added) rules_.push_back(*rule);
-    last_index_ = entry->second;
-  }
-  const Cell cell = (rule ? last_index_ + kFirstRule : kNoRule) * 2;
-  Page* page = nullptr;
-  for (uint64_t at = instruction.start.value; at < instruction.end.value; ++at) {
-    if (page == nullptr || at % kPageBytes == 0) {
-      std::unique_ptr<Page>& owner = pages_[at / kPageBytes];
-      if (!owner) owner = std::make_unique<Page>();
-      page = owner.get();
+  const uint32_t number = rule ? NumberOf(*rule) : 0;
+  for (ModuleAddress at = instruction.start; at < instruction.end;) {
+    std::unique_ptr<Page>& page = pages_[at.value / kPageBytes];
+    if (!page) page = std::make_unique<Page>();
+    const uint32_t start = at.value % kPageBytes;
+    const uint32_t end = std::min(start + (instruction.end - at), kPageBytes);
+    page->SetRule(start, end, number);
+    for (uint32_t offset = start; offset < end; ++offset, at = at + 1) {
+      page->covered[offset] = true;
+      page->starts[offset] = at == instruction.start;
     }
-    (*page)[at % kPageBytes] = cell + (at == instruction.start.value ? kStart : 0);
   }
 }
 
+const Rule* DerivedRows::RuleAt(ModuleAddress address) const {
+  const Page* page = PageAt(address);
+  if (page == nullptr) return nullptr;
+  const Run run =
+      std::ranges::upper_bound(page->runs, address.value % kPageBytes, {}, &Run::offset)[-1];
+  return run.rule != 0 ? &rules_[run.rule - 1] : nullptr;
+}
+
 void DerivedRows::ForEachRow(ModuleRange range, RowVisitor visit) const {
-  for (uint64_t number = range.start.value / kPageBytes; number * kPageBytes < range.end.value;
-       ++number) {
-    const auto found = pages_.find(number);
-    if (found == pages_.end()) continue;
-    const Page& page = *found->second;
-    const ModuleAddress base(number * kPageBytes);
-    for (size_t start = 0, end = 0; start < kPageBytes; start = end) {
-      while (end < kPageBytes && page[end] / 2 == page[start] / 2) ++end;
-      if (const Rule* rule = RuleOf(page[start])) visit({base + start, base + end}, *rule);
+  for (ModuleAddress base = range.start - range.start.value % kPageBytes; base < range.end;
+       base = base + kPageBytes) {
+    const Page* page = PageAt(base);
+    for (size_t i = 0; page != nullptr && i < page->runs.size(); ++i) {
+      const uint64_t end = i + 1 < page->runs.size() ? page->runs[i + 1].offset : kPageBytes;
+      const auto [offset, rule] = page->runs[i];
+      const ModuleRange row = ModuleRange{base + offset, base + end}.Within(range);
+      if (rule != 0 && !row.empty()) visit(row, rules_[rule - 1]);
     }
   }
 }

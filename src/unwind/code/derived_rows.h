@@ -2,9 +2,10 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <array>
+#include <bitset>
 #include <deque>
 #include <memory>
+#include <vector>
 
 #include "unwind/rule_source.h"
 
@@ -17,29 +18,42 @@ class DerivedRows {
   void Set(ModuleRange instruction, const std::optional<Rule>& rule);
 
   // Whether an analysed instruction starts at, or covers, the address.
-  bool StartsAt(ModuleAddress address) const { return (CellAt(address) & kStart) != 0; }
-  bool Covers(ModuleAddress address) const { return CellAt(address) != 0; }
+  bool StartsAt(ModuleAddress address) const {
+    const Page* page = PageAt(address);
+    return page != nullptr && page->starts[address.value % kPageBytes];
+  }
+  bool Covers(ModuleAddress address) const {
+    const Page* page = PageAt(address);
+    return page != nullptr && page->covered[address.value % kPageBytes];
+  }
   // The rule of the instruction that covers the address. It lives as long as this object.
-  const Rule* RuleAt(ModuleAddress address) const { return RuleOf(CellAt(address)); }
+  const Rule* RuleAt(ModuleAddress address) const;
   void ForEachRow(ModuleRange range, RowVisitor visit) const;
 
  private:
-  // For each byte: (index of the rule + kFirstRule) * 2, plus kStart for an instruction's first.
-  using Cell = uint32_t;
-  using Page = std::array<Cell, kPageBytes>;
-  static constexpr Cell kStart = 1;
-  static constexpr Cell kNoRule = 1;
-  static constexpr Cell kFirstRule = 2;
+  // Bytes with one rule, up to the next run or the end of the page.
+  struct Run {
+    uint32_t offset = 0;
+    uint32_t rule = 0;  // Its index plus one; zero for none.
+  };
+  struct Page {
+    void SetRule(uint32_t start, uint32_t end, uint32_t rule);
 
-  Cell CellAt(ModuleAddress address) const;
-  const Rule* RuleOf(Cell cell) const {
-    return cell / 2 >= kFirstRule ? &rules_[cell / 2 - kFirstRule] : nullptr;
+    std::bitset<kPageBytes> starts;
+    std::bitset<kPageBytes> covered;
+    std::vector<Run> runs = {Run()};
+  };
+
+  const Page* PageAt(ModuleAddress address) const {
+    const auto found = pages_.find(address.value / kPageBytes);
+    return found != pages_.end() ? found->second.get() : nullptr;
   }
+  uint32_t NumberOf(const Rule& rule);
 
   absl::flat_hash_map<uint64_t, std::unique_ptr<Page>> pages_;
   std::deque<Rule> rules_;
-  absl::flat_hash_map<Rule, Cell> indexes_;
-  Cell last_index_ = 0;
+  absl::flat_hash_map<Rule, uint32_t> numbers_;
+  uint32_t last_number_ = 0;
 };
 
 }  // namespace cairn::code

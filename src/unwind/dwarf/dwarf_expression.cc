@@ -220,6 +220,24 @@ class SymbolicEnvironment : public Environment {
   std::optional<KnownPc> pc_;
 };
 
+// Lets the result of the first load pass for a register.
+class LinkedEnvironment : public SymbolicEnvironment {
+ public:
+  static constexpr Register kLoaded = kMaxRegisters;
+
+  explicit LinkedEnvironment(Formula& first) : SymbolicEnvironment(std::nullopt), first_(first) {}
+
+  Term Load(const Term& address, uint8_t size) const override {
+    const Term loaded = SymbolicEnvironment::Load(address, size);
+    if (first_.defined()) return loaded;
+    first_ = loaded.symbol;
+    return {Formula::Value(kLoaded)};
+  }
+
+ private:
+  Formula& first_;
+};
+
 Term Run(const Formula& formula, const Environment& environment, const std::optional<Term>& cfa) {
   const Term result = Interpreter(formula.expression, environment).Run(cfa);
   return formula.kind == Formula::Kind::kLoadExpression ? environment.Load(result, sizeof(uint64_t))
@@ -245,6 +263,22 @@ Evaluated Evaluate(const Formula& formula, const Registers& registers, const Mem
   const std::optional<uint64_t> word = memory.ReadWord(sum);
   if (!word) return {.failure = memory.WhyUnreadable(sum)};
   return {*word + formula.addend};
+}
+
+std::optional<TwoLoads> AsTwoLoads(const Formula& cfa) {
+  if (!cfa.IsExpression()) return std::nullopt;
+  try {
+    Formula first;
+    auto [second, sum] = Run(cfa, LinkedEnvironment(first), std::nullopt);
+    if (second.kind != Formula::Kind::kLoad || second.base != LinkedEnvironment::kLoaded ||
+        !std::in_range<int32_t>(static_cast<int64_t>(sum))) {
+      return std::nullopt;
+    }
+    second.addend = static_cast<int32_t>(sum);
+    return TwoLoads{first, second};
+  } catch (const Stopped&) {
+    return std::nullopt;
+  }
 }
 
 Formula Simplify(const Formula& formula, bool is_cfa, std::optional<KnownPc> pc) {

@@ -28,4 +28,12 @@ struct KnownPc {
 // Rewrites an expression as a plain formula where that is exact, and else leaves it as it is.
 Formula Simplify(const Formula& formula, bool is_cfa, std::optional<KnownPc> pc);
 
+// A CFA that is found through a pointer, as in the record that links a stack to its parent. The
+// second load counts from the result of the first, and not from its own base.
+struct TwoLoads {
+  Formula first;
+  Formula second;
+};
+std::optional<TwoLoads> AsTwoLoads(const Formula& cfa);
+
 }  // namespace cairn

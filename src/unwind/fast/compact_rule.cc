@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "unwind/code/audit.h"
+#include "unwind/dwarf/dwarf_expression.h"
 #include "unwind/walk/throwing_frames.h"
 
 namespace cairn {
@@ -10,7 +11,7 @@ namespace {
 
 bool IsSlot(const Formula& formula, const Rule& rule) {
   return formula.kind == Formula::Kind::kLoad && formula.addend == 0 &&
-         (formula.base == kCfa || formula.base == rule.cfa.base) &&
+         (formula.base == kCfa || (formula.base == rule.cfa.base && !rule.cfa.IsExpression())) &&
          std::in_range<int16_t>(formula.offset) && formula.offset != CAIRN_FAST_NO_SLOT;
 }
 
@@ -30,10 +31,14 @@ std::optional<cairn_fast_rule> Compact(const Rule& rule, const Architecture& arc
   }
   if (CanInstallContext(rule, architecture) || code::UnderstatesFrame(rule, architecture))
     return std::nullopt;
-  const Formula& cfa = rule.cfa;
+  const std::optional<TwoLoads> linked = AsTwoLoads(rule.cfa);
+  const Formula cfa =
+      linked ? Formula::Load(linked->first.base, linked->first.offset, linked->second.addend)
+             : rule.cfa;
   const Formula* sp = rule.Find(architecture.sp);
-  if (cfa.IsExpression() || cfa.base >= CAIRN_FAST_REGISTERS || (sp != nullptr && *sp != cfa) ||
-      !std::in_range<int32_t>(cfa.offset) || !std::in_range<int16_t>(cfa.addend)) {
+  if (cfa.IsExpression() || cfa.base >= CAIRN_FAST_REGISTERS ||
+      (sp != nullptr && *sp != rule.cfa) || !std::in_range<int32_t>(cfa.offset) ||
+      !std::in_range<int16_t>(cfa.addend)) {
     return std::nullopt;
   }
   compact.kind = CAIRN_FAST_STEP;
@@ -60,6 +65,11 @@ std::optional<cairn_fast_rule> Compact(const Rule& rule, const Architecture& arc
       SlotOf(rule.Find(architecture.fp), rule, CAIRN_FAST_FP_FROM_BASE, compact.flags);
   compact.second_slot =
       SlotOf(rule.Find(architecture.second_base), rule, CAIRN_FAST_SECOND_FROM_BASE, compact.flags);
+  if (linked) {
+    if (!std::in_range<int16_t>(linked->second.offset)) return std::nullopt;
+    compact.flags |= CAIRN_FAST_LOAD_TWICE;
+    compact.second_slot = static_cast<int16_t>(linked->second.offset);
+  }
   if (compact.base == architecture.sp && compact.flags == 0) compact.kind = CAIRN_FAST_PLAIN_STEP;
   return compact;
 }

@@ -19,6 +19,7 @@ enum {
   CAIRN_FAST_PAGE_BITS = 12,
   CAIRN_FAST_PAGE_BYTES = 1 << CAIRN_FAST_PAGE_BITS,
   CAIRN_FAST_ROW_COUNT_BITS = 11,
+  CAIRN_FAST_GENERATED_RANGES = 4,
 };
 
 // A plain step, as most are, counts from sp and has no flags.
@@ -37,6 +38,9 @@ enum cairn_fast_flag {
   CAIRN_FAST_RETURN_FROM_BASE = 8,
   CAIRN_FAST_FP_FROM_BASE = 16,
   CAIRN_FAST_SECOND_FROM_BASE = 32,
+  // With LOAD_CFA: cfa = *(*(base + cfa_offset) + second_slot) + cfa_addend. The second register
+  // then has no slot.
+  CAIRN_FAST_LOAD_TWICE = 64,
 };
 
 // cfa = base + cfa_offset;  pc = *(cfa + return_slot);  fp = *(cfa + fp_slot);  sp = cfa
@@ -63,6 +67,16 @@ struct cairn_fast_space {
   __u32 mapping_count;
 };
 
+// What a hand-over needs to know of a space. It has the same index.
+struct cairn_fast_notes {
+  // A generation whose processes have changed their mappings since, and must take a new one.
+  __u64 retired;
+  // All generated code lies in these.
+  struct {
+    __u64 start, bytes;
+  } generated[CAIRN_FAST_GENERATED_RANGES];
+};
+
 struct cairn_fast_mapping {
   __u64 start;
   __u32 page_count;
@@ -71,6 +85,7 @@ struct cairn_fast_mapping {
 
 struct cairn_fast_tables {
   struct cairn_fast_space spaces[CAIRN_FAST_SPACES];
+  struct cairn_fast_notes notes[CAIRN_FAST_SPACES];
   struct cairn_fast_mapping mappings[CAIRN_FAST_MAPPINGS];
   // For each page of each module: first row << CAIRN_FAST_ROW_COUNT_BITS | number of rows.
   __u32 pages[CAIRN_FAST_PAGES];

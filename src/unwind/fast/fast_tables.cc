@@ -16,6 +16,23 @@ constexpr size_t kMaxMappingsInSpace = CAIRN_FAST_MAPPINGS / 8;
 // Everything written before is visible to a walker that sees this word.
 void Release(uint32_t& word, uint32_t value) { std::atomic_ref(word).store(value); }
 
+// Joins the nearest neighbours, until so few are left.
+void JoinDownTo(size_t most, std::vector<ProcessRange>& ranges) {
+  if (ranges.size() <= most) return;
+  std::vector<std::pair<uint64_t, size_t>> gaps;
+  for (size_t i = 1; i < ranges.size(); ++i)
+    gaps.emplace_back(ranges[i].start - ranges[i - 1].end, i);
+  std::ranges::partial_sort(gaps, gaps.begin() + static_cast<ptrdiff_t>(most) - 1, std::greater());
+  gaps.resize(most - 1);
+  std::ranges::sort(gaps, {}, [](auto gap) { return gap.second; });
+  std::vector<ProcessRange> joined = {{ranges.front().start, ranges.back().end}};
+  for (const auto& [bytes, next] : gaps) {
+    joined.back().end = ranges[next - 1].end;
+    joined.push_back({ranges[next].start, ranges.back().end});
+  }
+  ranges = std::move(joined);
+}
+
 }  // namespace
 
 // The rows of some pages, before they have a place in the tables.
@@ -108,8 +125,20 @@ void FastTables::Withdraw(const Published& published) {
   if (space.first_mapping == published.position % CAIRN_FAST_MAPPINGS) Release(space.serial, 0);
 }
 
-void FastTables::PublishSpace(uint32_t generation, std::span<const MappedModule> mappings) {
+void FastTables::Retire(uint32_t generation) {
   const std::lock_guard lock(mutex_);
+  std::atomic_ref(tables_.notes[generation % CAIRN_FAST_SPACES].retired).store(generation);
+  cairn_fast_space& space = tables_.spaces[generation % CAIRN_FAST_SPACES];
+  if (space.generation == generation) Release(space.serial, 0);
+}
+
+void FastTables::PublishSpace(uint32_t generation, std::span<const MappedModule> mappings,
+                              std::vector<ProcessRange> generated) {
+  JoinDownTo(CAIRN_FAST_GENERATED_RANGES, generated);
+  generated.resize(CAIRN_FAST_GENERATED_RANGES);
+  const std::lock_guard lock(mutex_);
+  cairn_fast_notes& notes = tables_.notes[generation % CAIRN_FAST_SPACES];
+  if (generation != 0 && notes.retired == generation) return;
   auto entries = EntriesOf(mappings);
   if (!entries) {
     Reset();
@@ -132,6 +161,8 @@ void FastTables::PublishSpace(uint32_t generation, std::span<const MappedModule>
   for (const cairn_fast_mapping& entry : *entries) {
     tables_.mappings[next_mapping_++ % CAIRN_FAST_MAPPINGS] = entry;
   }
+  for (size_t i = 0; i < generated.size(); ++i)
+    notes.generated[i] = {generated[i].start.value, generated[i].size()};
   Release(space.serial, NextSerial());
 }
 

@@ -37,8 +37,11 @@ class FastTables {
   explicit FastTables(cairn_fast_tables& tables) : tables_(tables) {}
 
   bool HasSpace(uint32_t generation) const;
-  // The mappings are in address order.
-  void PublishSpace(uint32_t generation, std::span<const MappedModule> mappings);
+  // Both lists are in address order.
+  void PublishSpace(uint32_t generation, std::span<const MappedModule> mappings,
+                    std::vector<ProcessRange> generated = {});
+  // Takes the space away, and asks the processes that have this generation to take a new one.
+  void Retire(uint32_t generation);
   // Publishes the rules for the code around `address`, unless they are up to date. If a rule of the
   // module was corrected, all of them are taken back first. The caller must be the only user of the
   // rules. Other callers do not wait while they are compiled.

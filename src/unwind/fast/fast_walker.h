@@ -111,6 +111,8 @@ CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
   __u64 cfa = base + rule->cfa_offset;
   if (flags & CAIRN_FAST_LOAD_CFA) {
     if (cairn_fast_read(walk, cfa, &cfa)) return 1;
+    if (flags & CAIRN_FAST_LOAD_TWICE && cairn_fast_read(walk, cfa + rule->second_slot, &cfa))
+      return 1;
     cfa += rule->cfa_addend;
   }
 
@@ -120,9 +122,9 @@ CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
     // A link register that a call overwrote leads back to this frame.
     if ((pc & CAIRN_FAST_ADDRESS_MASK) == walk->pc) return 1;
   } else {
-    // A stack pointer that was saved in memory may be that of another stack.
-    if (cfa <= sp && !(flags & CAIRN_FAST_SIGNAL) && (cfa == sp || !(flags & CAIRN_FAST_LOAD_CFA)))
-      return 1;
+    // A stack pointer that was kept in memory or in another register may be that of another stack.
+    const int may_switch = flags & CAIRN_FAST_LOAD_CFA || base_register != CAIRN_FAST_SP;
+    if (cfa <= sp && !(flags & CAIRN_FAST_SIGNAL) && (cfa == sp || !may_switch)) return 1;
     const __u64 origin = flags & CAIRN_FAST_RETURN_FROM_BASE ? base : cfa;
     if (cairn_fast_read(walk, origin + rule->return_slot, &pc)) return 1;
   }
@@ -132,8 +134,10 @@ CAIRN_FAST_INLINE long cairn_fast_apply(struct cairn_fast_walk* walk,
     walk->in_slot &= ~rule->changed;
     cairn_fast_note_slot(walk, CAIRN_FAST_FP, flags & CAIRN_FAST_FP_FROM_BASE ? base : cfa,
                          rule->fp_slot);
-    cairn_fast_note_slot(walk, CAIRN_FAST_SECOND, flags & CAIRN_FAST_SECOND_FROM_BASE ? base : cfa,
-                         rule->second_slot);
+    if (!(flags & CAIRN_FAST_LOAD_TWICE)) {
+      cairn_fast_note_slot(walk, CAIRN_FAST_SECOND,
+                           flags & CAIRN_FAST_SECOND_FROM_BASE ? base : cfa, rule->second_slot);
+    }
   }
   walk->registers[CAIRN_FAST_SP] = cfa;
   walk->pc = pc & CAIRN_FAST_ADDRESS_MASK;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "unwind/code/audit.h"
+#include "unwind/module/second_opinions.h"
 #include "unwind/module/thread_start.h"
 
 namespace cairn {
@@ -66,6 +67,25 @@ bool ModuleRules::Audit(ModuleAddress address) {
   if (!reads_code_ || !corrections_.Audit(address)) return false;
   rule_at_.clear();
   return true;
+}
+
+bool ModuleRules::MayTraceAgain(ModuleAddress address) {
+  constexpr uint8_t kMostTraces = 2;
+  if (!reads_code_ || !TableFunctionAt(address)) return false;
+  uint8_t& traces = traces_from_[address];
+  if (traces == kMostTraces) return false;
+  ++traces;
+  return true;
+}
+
+void ModuleRules::AuditHelper(ModuleAddress entry, ModuleAddress inside) {
+  const std::optional<ModuleRange> function = TableFunctionAt(inside);
+  if (!function || !function->Contains(entry) || entry == function->start) return;
+  for (const code::Correction& correction : TraceHelper(Code(), entry, inside)) {
+    if (function->Contains(correction.instruction.start))
+      corrections_.Set(correction.instruction, correction.rule);
+  }
+  rule_at_.clear();
 }
 
 void ModuleRules::AuditIfAllowed(ModuleRange function) {

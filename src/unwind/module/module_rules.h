@@ -62,8 +62,14 @@ class ModuleRules {
   // Compares the table of the function at `address` with its code, once, and overrules the table
   // where it is surely wrong. Returns whether that changed a rule.
   bool Audit(ModuleAddress address);
-  // RuleAt and ForEachRow audit the functions that they meet, up to this many bytes of them.
-  void SetAuditAllowance(uint64_t bytes) { audit_allowance_ = bytes; }
+  // Gives the helper at `entry` rules of its own, if it and `inside` lie within one function of a
+  // table.
+  void AuditHelper(ModuleAddress entry, ModuleAddress inside);
+  // Whether code that has a table may be traced from here. Each address is allowed a few times,
+  // since a walk that fails there once is likely to fail again and again.
+  bool MayTraceAgain(ModuleAddress address);
+  // Otherwise RuleAt and ForEachRow audit the first few functions that they meet.
+  void AuditOnlyOnRequest() { audit_allowance_ = 0; }
   // These grow when rules are changed, and when rules are added.
   size_t corrections() const { return corrections_.size(); }
   uint32_t additions() const;
@@ -92,6 +98,7 @@ class ModuleRules {
   // The tables that --unwinder lists after `code`.
   std::vector<std::unique_ptr<RuleSource>> late_tables_;
   absl::flat_hash_map<std::pair<ModuleAddress, bool>, const Rule*> rule_at_;
+  absl::flat_hash_map<ModuleAddress, uint8_t> traces_from_;
 };
 
 }  // namespace cairn

@@ -14,6 +14,13 @@ struct CodeLocation {
   bool generated = false;
 };
 
+// Whether the rules of generated code are those of the code that ran.
+enum class Certainty : uint8_t {
+  kSure,
+  kUnread,  // There are no rules, though the code could have had some.
+  kUnsure,
+};
+
 // A process's executable memory at one moment.
 class CodeMap {
  public:
@@ -22,6 +29,10 @@ class CodeMap {
   // The caller is done with the rules of all locations but this one. A map that locks the rules
   // that it gives out can unlock the others.
   virtual void KeepOnly(const CodeLocation& /*location*/) {}
+  // To be asked before a frame in generated code is left. It may give the location other rules.
+  virtual Certainty Confirm(CodeLocation& /*location*/, bool /*is_return*/) {
+    return Certainty::kSure;
+  }
 
   // Where a frame's pc is. A return address may lie just past the end of its mapping.
   std::optional<CodeLocation> LocateFrame(ProcessAddress pc, bool is_return) {

@@ -1,6 +1,7 @@
 #include "unwind/walk/full_walker.h"
 
 #include "unwind/dwarf/dwarf_expression.h"
+#include "unwind/module/second_opinions.h"
 #include "unwind/module/thread_start.h"
 #include "unwind/walk/prologue.h"
 #include "unwind/walk/throwing_frames.h"
@@ -59,33 +60,80 @@ class Walker {
     if (!here_.location) return StackEnd::kUnmappedCode;
     if (here_.starts_fiber) return StackEnd::kRoot;
     code_.KeepOnly(*here_.location);
+    const Certainty certainty = here_.location->generated
+                                    ? code_.Confirm(*here_.location, here_.is_return)
+                                    : Certainty::kSure;
+    if (certainty == Certainty::kUnsure) return StackEnd::kChangedCode;
     ModuleRules* rules = here_.rules();
     const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
     if (rule != nullptr) {
-      std::optional<StackEnd> end = Step(*rule);
-      if (end && IsBroken(*end) && here_.unextended_sp) {
-        here_.registers.Set(architecture_.sp, *here_.unextended_sp);
-        end = Step(*rule);
-      }
-      if (end && IsBroken(*end)) {
-        rules->Audit(here_.point().inside());
-        const Rule* corrected = rules->RuleAt(here_.point());
-        if (corrected != rule) end = Step(*corrected);
-      }
+      const std::optional<StackEnd> end = StepOrCorrect(*rule, *rules);
       // A runtime may enter its code without a call, which misleads the analysis of that code. It
       // usually keeps frame pointers there, so those are tried next.
       const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode;
       if (!retry) return end;
     }
-    StackEnd why = rules != nullptr ? StackEnd::kNoUnwindInfo : StackEnd::kMissingBinary;
-    if (here_.location->generated) why = StackEnd::kGeneratedCode;
-    if (!options_.frame_pointer_fallback) return why;
+    const StackEnd why = WhyNoRule();
+    if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
+    if (certainty == Certainty::kUnread && GuessWouldSkipCaller()) return why;
     if (MayLackFrame() ? !StepFromPrologue() : Step(architecture_.frame_pointer_rule).has_value()) {
       return why;
     }
     if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
     return std::nullopt;
+  }
+
+  StackEnd WhyNoRule() const {
+    if (here_.location->generated) return StackEnd::kGeneratedCode;
+    if (here_.rules() == nullptr) return StackEnd::kMissingBinary;
+    return !here_.is_return && ReturnsThroughOwnStack(*here_.rules(), here_.location->address)
+               ? StackEnd::kRuntimeStack
+               : StackEnd::kNoUnwindInfo;
+  }
+
+  // Steps by the rule. If that fails, it looks for the ways in which the rule may not fit.
+  std::optional<StackEnd> StepOrCorrect(const Rule& rule, ModuleRules& rules) {
+    std::optional<StackEnd> end = Step(rule);
+    const auto has_failed = [&] { return end && IsBroken(*end); };
+    if (has_failed() && here_.unextended_sp) {
+      here_.registers.Set(architecture_.sp, *here_.unextended_sp);
+      end = Step(rule);
+    }
+    if (end == StackEnd::kUnknownRegister) {
+      if (rule.is_root_without_base) return Step({.source = rule.source});
+      if (const auto by_sp = RebasedOnStackPointer(rules, here_.point(), rule)) end = Step(*by_sp);
+    }
+    if (!has_failed()) return end;
+    if (!rules.Audit(here_.point().inside()) && !here_.is_return) AuditIfInHelper(rules);
+    const Rule* corrected = rules.RuleAt(here_.point());
+    return corrected != &rule ? Step(*corrected) : end;
+  }
+
+  // Assembly may call helpers that lie inside its own table entry, whose rule is then not theirs.
+  // The code's way out tells where the return address is, and the call there where the helper is.
+  void AuditIfInHelper(ModuleRules& rules) {
+    const std::optional<Rule> own = RuleFromExitsAlone(rules, here_.location->address);
+    Cursor caller;
+    if (!own || Restore(*own, caller) || caller.rules() != &rules) return;
+    const auto call = architecture_.CallBefore(rules.image(), caller.location->address);
+    if (call && call->target) rules.AuditHelper(*call->target, here_.location->address);
+  }
+
+  // Code that could not be read may keep no frame pointer. Its return address then lies below the
+  // frame record that the pointer leads to.
+  bool GuessWouldSkipCaller() {
+    constexpr uint64_t kLargestFrame = 64 << 10;
+    const uint64_t sp = here_.registers.Get(architecture_.sp).value_or(0);
+    const uint64_t record = here_.registers.Get(architecture_.fp).value_or(0);
+    if (record - sp > kLargestFrame) return true;
+    for (uint64_t slot = sp; slot < record; slot += sizeof slot) {
+      const uint64_t word = memory_.ReadWord(ProcessAddress(slot)).value_or(0);
+      const auto caller =
+          code_.LocateFrame(ProcessAddress(word & architecture_.address_mask), true);
+      if (caller && IsPlausibleCaller(*caller, *here_.location, here_.is_return)) return true;
+    }
+    return false;
   }
 
   // The few instructions after a clone system call run in both threads. In the new one, whose
@@ -163,20 +211,33 @@ class Walker {
   }
 
   std::optional<StackEnd> FindCaller(const Rule& rule, Cursor& caller) {
+    if (const auto failure = Restore(rule, caller)) return failure;
+    return rule.signal_frame ? std::nullopt : CheckStep(rule, caller);
+  }
+
+  ProcessAddress OriginalReturn(uint64_t pc, uint64_t cfa) const {
+    for (const ReplacedReturn& replaced : options_.replaced_returns) {
+      if (replaced.trampoline == pc && replaced.cfa == cfa)
+        return ProcessAddress(replaced.original & architecture_.address_mask);
+    }
+    return ProcessAddress(pc);
+  }
+
+  std::optional<StackEnd> Restore(const Rule& rule, Cursor& caller) {
     const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
     if (cfa.failure) return cfa.failure;
     const Evaluated pc = Evaluate(rule.return_address, here_.registers, memory_, cfa.value);
     if (pc.failure) return pc.failure;
-    caller.pc = ProcessAddress(pc.value & architecture_.address_mask);
+    caller.pc = OriginalReturn(pc.value & architecture_.address_mask, cfa.value);
     caller.is_return = !rule.signal_frame;
     caller.registers = RestoreRegisters(rule, cfa.value);
     caller.registers.Set(architecture_.pc, caller.pc.value);
     caller.location = code_.LocateFrame(caller.pc, caller.is_return);
     if (!caller.location) caller.location = LocateSignalReturn(caller.pc);
     if (!caller.location) return StackEnd::kBadReturnAddress;
-    if (rule.signal_frame) return std::nullopt;
-    if (here_.location->generated) caller.unextended_sp = UnextendedSp(rule, cfa.value);
-    return CheckStep(rule, caller);
+    if (here_.location->generated && !rule.signal_frame)
+      caller.unextended_sp = UnextendedSp(rule, cfa.value);
+    return std::nullopt;
   }
 
   // An interpreter may extend its caller's frame with local variables. HotSpot's then keeps the

@@ -23,10 +23,19 @@ struct Walk {
   std::vector<ProcessAddress> frame_starts;  // From WalkStack: the stack pointer of each frame.
 };
 
+// The frame with this CFA returns to a uretprobe's trampoline, which goes on to `original`. BPF
+// writes this layout too.
+struct ReplacedReturn {
+  uint64_t cfa = 0;
+  uint64_t trampoline = 0;
+  uint64_t original = 0;
+};
+
 struct WalkOptions {
   const Architecture* architecture = &HostArchitecture();
   size_t max_depth = kDefaultMaxDepth;
   bool frame_pointer_fallback = true;
+  std::span<const ReplacedReturn> replaced_returns;
 };
 
 // Tracks every register, evaluates any rule, and checks each step. It keeps only frames that

@@ -90,6 +90,10 @@ class Amd64 : public Architecture {
                           .source = FrameSource::kFramePointer};
   }
 
+  bool JumpsThroughFramePointer(const Image& image, ModuleAddress address) const override {
+    return AsText(image.CodeAt(address)).starts_with(std::string_view("\xff\x65\x00", 3));
+  }
+
   std::optional<Instruction> Decode(Bytes code, ModuleAddress address) const override {
     return x86_64::Decode(code, address);
   }

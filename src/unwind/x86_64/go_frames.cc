@@ -128,7 +128,21 @@ class GoFrames::Switcher {
             .expression = *frames_.expressions_.insert(chain.Text()).first};
   }
 
+  // The goroutine's record says where it stopped, for as long as the thread runs that goroutine.
+  Rule RuleOfStackGrowth() {
+    const auto saved = [&](uint64_t field) {
+      return Expression(
+          Chain().Load(kG, CAIRN_GO_G_M).Follow(frames_.CurrentGoroutineOffset()).Follow(field));
+    };
+    Rule rule = Returning(saved(CAIRN_GO_G_SAVED_SP), false);
+    rule.return_address = saved(CAIRN_GO_G_SAVED_PC);
+    rule.lost |= Bit(kRbp);
+    rule.is_root_without_base = true;
+    return rule;
+  }
+
   std::optional<Rule> RuleAway(const Rule& usual) {
+    if (IsOneOf(function_, {"morestack"})) return RuleOfStackGrowth();
     if (Abandons()) return Root();
     const bool has_frame = usual.Find(kRbp) != nullptr;
     const bool calls_c = IsOneOf(function_, {"asmcgocall", "asmcgocall_no_g"});
@@ -156,7 +170,7 @@ class GoFrames::Switcher {
     if (!IsOneOf(function_, {"systemstack"})) return std::nullopt;
     return Returning(Expression(Chain()
                                     .Load(kG, CAIRN_GO_G_M)
-                                    .Follow(CAIRN_GO_M_CURRENT_G)
+                                    .Follow(frames_.CurrentGoroutineOffset())
                                     .Follow(CAIRN_GO_G_SAVED_SP)
                                     .Add(kSlot)),
                      false);
@@ -169,6 +183,24 @@ class GoFrames::Switcher {
   std::vector<int64_t> slots_;  // Where it keeps the way back.
 };
 
+// The offset differs between versions. systemstack compares the running `g` with two fields of the
+// `m`, and this is the second.
+uint64_t GoFrames::CurrentGoroutineOffset() {
+  constexpr std::string_view kCompareWithField = "\x48\x3b\x83";  // cmp rax, [rbx + 32 bits]
+  for (size_t index = 0; !current_goroutine_offset_ && index < table_.size(); ++index) {
+    const GoFunction function = table_.FunctionAt(index);
+    if (!function.writes_sp || !IsOneOf(function, {"systemstack"})) continue;
+    const std::string_view code =
+        AsText(image_.CodeAt(function.range.start)).substr(0, function.range.size());
+    if (const size_t at = code.rfind(kCompareWithField); at != std::string_view::npos) {
+      current_goroutine_offset_ =
+          ByteReader(AsBytes(code.substr(at + kCompareWithField.size())), "code").Read<uint32_t>();
+    }
+  }
+  if (!current_goroutine_offset_) current_goroutine_offset_ = CAIRN_GO_M_CURRENT_G;
+  return *current_goroutine_offset_;
+}
+
 void GoFrames::VisitRows(const GoFunction& function, RowVisitor visit) {
   // The kernel calls sigtramp, and its frame leads on to the code that it interrupted.
   if (function.is_outermost && !IsOneOf(function, {"sigtramp"}))
@@ -176,6 +208,8 @@ void GoFrames::VisitRows(const GoFunction& function, RowVisitor visit) {
   // A signal handler plants calls to these, so their callers stand at any instruction.
   const bool is_planted =
       IsOneOf(function, {"asyncPreempt", "sigpanic", "sigpanic0", "debugCallV2"});
+  // These give the thread to another goroutine, so its `g` no longer leads to the one that called.
+  const bool leaves_goroutine = IsOneOf(function, {"goschedImpl", "preemptPark"});
   Switcher switcher(*this, function);
   std::optional<std::optional<ModuleAddress>> saved;  // Known from the first frame on.
   table_.ForEachValue(function, function.frame_sizes, [&](ModuleRange range, int32_t bytes) {
@@ -187,6 +221,7 @@ void GoFrames::VisitRows(const GoFunction& function, RowVisitor visit) {
       if (part.empty() || bytes < 0) continue;
       Rule rule = Returning(Formula::Value(kRsp, bytes + kSlot), part.start == split);
       rule.signal_frame = is_planted;
+      if (leaves_goroutine) rule.lost |= Bit(kG);
       if (function.writes_sp) {
         switcher.Visit(part, rule, visit);
       } else {

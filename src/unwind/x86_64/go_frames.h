@@ -18,9 +18,12 @@ class GoFrames {
  private:
   class Switcher;
 
+  uint64_t CurrentGoroutineOffset();
+
   const Image& image_;
   const GoTable& table_;
   absl::node_hash_set<std::string> expressions_;
+  std::optional<uint64_t> current_goroutine_offset_;
 };
 
 }  // namespace cairn::x86_64

@@ -66,6 +66,8 @@ std::vector<ProcessAddress> ExitsOfAtomicSequence(const Memory& memory, ProcessA
   return {};
 }
 
+bool IsSpeculationTrap(const Memory& /*memory*/, ProcessAddress /*address*/) { return false; }
+
 bool HasShadowStackHardware() {
   constexpr uint64_t kGuardedControlStack = uint64_t{1} << 32;  // HWCAP_GCS
   return (getauxval(AT_HWCAP) & kGuardedControlStack) != 0;

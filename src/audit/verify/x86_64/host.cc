@@ -40,6 +40,11 @@ std::vector<ProcessAddress> ExitsOfAtomicSequence(const Memory& /*memory*/, Proc
   return {};
 }
 
+bool IsSpeculationTrap(const Memory& memory, ProcessAddress address) {
+  constexpr uint64_t kPauseAndFence = 0xe8'ae'0f'90'f3;
+  return (memory.ReadWord(address).value_or(0) & 0xff'ff'ff'ff'ff) == kPauseAndFence;
+}
+
 bool HasShadowStackHardware() {
   return ReadFile("/proc/cpuinfo").value_or("").find(" user_shstk") != std::string::npos;
 }

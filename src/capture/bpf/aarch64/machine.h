@@ -31,6 +31,22 @@ static __always_inline __u64 pc_of(const struct user_registers* from) { return f
 static __always_inline __u64 sp_of(const struct user_registers* from) {
   return from->general[CAIRN_FAST_SP];
 }
+static __always_inline void set_pc(struct user_registers* in, __u64 pc) { in->pc = pc; }
+static __always_inline void set_sp(struct user_registers* in, __u64 sp) {
+  in->general[CAIRN_FAST_SP] = sp;
+}
+
+// What a call pushes, and the register that it sets instead.
+enum { RETURN_ADDRESS_BYTES = 0 };
+static __always_inline __u64 link_register(const struct user_registers* from) {
+  return from->general[30];
+}
+
+// `before` is the eight bytes up to an address. It looks for bl, and for blr in all its forms.
+static __always_inline int may_end_in_call(__u64 before) {
+  const __u32 last = before >> 32;
+  return last >> 26 == 0x25 || (last & 0xfeff0000) == 0xd63f0000;
+}
 
 static __always_inline void copy_in_dwarf_order(const struct user_registers* from, __u64* to) {
   __builtin_memcpy(to, from->general, sizeof from->general);
@@ -66,12 +82,7 @@ struct pt_regs {
   __s32 syscallno;
 } __attribute__((preserve_access_index));
 
-static __always_inline int may_have_mapped_code(const struct pt_regs* at_exit) {
-  enum { MMAP = 222, MPROTECT = 226, PKEY_MPROTECT = 288 };
-  const int call = at_exit->syscallno;
-  return (call == MMAP || call == MPROTECT || call == PKEY_MPROTECT) &&
-         (at_exit->regs[2] & PROT_EXEC);
-}
+enum { SHMAT = 196, MREMAP = 216, MMAP = 222, MPROTECT = 226, PKEY_MPROTECT = 288 };
 
 static __always_inline __u64 system_call_number(const struct pt_regs* registers) {
   const __u64 number = (__u32)registers->syscallno;

@@ -27,6 +27,21 @@ static __always_inline int is_64_bit(const struct user_registers* from) {
 
 static __always_inline __u64 pc_of(const struct user_registers* from) { return from->rip; }
 static __always_inline __u64 sp_of(const struct user_registers* from) { return from->rsp; }
+static __always_inline void set_pc(struct user_registers* in, __u64 pc) { in->rip = pc; }
+static __always_inline void set_sp(struct user_registers* in, __u64 sp) { in->rsp = sp; }
+
+// What a call pushes, and the register that it sets instead.
+enum { RETURN_ADDRESS_BYTES = 8 };
+static __always_inline __u64 link_register(const struct user_registers* from) { return 0; }
+
+// `before` is the eight bytes up to an address. An indirect call is 0xff and a byte with 2 in its
+// middle bits, and has from 2 to 7 bytes.
+static __always_inline int may_end_in_call(__u64 before) {
+  int found = (__u8)(before >> 24) == 0xe8;
+#pragma unroll
+  for (int bytes = 2; bytes <= 7; bytes++) found |= (before >> (64 - 8 * bytes) & 0x38ff) == 0x10ff;
+  return found;
+}
 
 static __always_inline void copy_in_dwarf_order(const struct user_registers* from, __u64* to) {
   to[0] = from->rax, to[1] = from->rdx, to[2] = from->rcx, to[3] = from->rbx;
@@ -64,11 +79,7 @@ struct pt_regs {
   unsigned long cs;
 } __attribute__((preserve_access_index));
 
-static __always_inline int may_have_mapped_code(const struct pt_regs* at_exit) {
-  enum { MMAP = 9, MPROTECT = 10, PKEY_MPROTECT = 329 };
-  const unsigned long call = at_exit->orig_ax;
-  return (call == MMAP || call == MPROTECT || call == PKEY_MPROTECT) && (at_exit->dx & PROT_EXEC);
-}
+enum { MMAP = 9, MPROTECT = 10, MREMAP = 25, SHMAT = 30, PKEY_MPROTECT = 329 };
 
 static __always_inline __u64 system_call_number(const struct pt_regs* registers) {
   const __u64 number = registers->orig_ax;

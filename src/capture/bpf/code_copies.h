@@ -1,0 +1,105 @@
+// Sends the generated code that a stack leads into, since it may be rewritten before the recorder
+// reads it. Nothing here knows the frames, so every word of the stack that points there counts.
+#pragma once
+
+#include "capture/bpf/slot.h"
+
+enum {
+  MOST_CODE_COPIES = 128,
+  CODE_BYTES_BEFORE = 64,
+  MOST_SEARCHED_BYTES = 128 << 10,
+  LOWEST_CODE_ADDRESS = 64 << 10,
+};
+
+// Shared by all CPUs, since one deep stack can need more than a CPU's own ring holds.
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+} hand_overs SEC(".maps");
+
+// Without notes, the recorder has yet to see the newest mappings, and any address may be one.
+static __always_inline int may_be_generated(const struct slot* slot, __u64 address) {
+  if (!slot->has_notes) return address - LOWEST_CODE_ADDRESS < 1ULL << 48;
+  __u64 found = 0;
+#pragma unroll
+  for (int i = 0; i < CAIRN_FAST_GENERATED_RANGES; i++)
+    found |= address - slot->notes.generated[i].start < slot->notes.generated[i].bytes;
+  return found;
+}
+
+static __always_inline int follows_call(__u64 address) {
+  // The page before may be absent, so a call that starts this one is read from there.
+  const __u64 offset = address & (CAIRN_FAST_PAGE_BYTES - 1);
+  const __u64 missing = offset && offset < sizeof(__u64) ? sizeof(__u64) - offset : 0;
+  return may_end_in_call(user_word(address - sizeof(__u64) + missing) << 8 * missing);
+}
+
+// The slot's `left` counts the copies that may still be sent.
+static __noinline int send_code(struct slot* slot, __u64 address, int is_in_stack) {
+  // Mixing in the time spares clearing the table for each hand-over.
+  __u64* copied = &slot->copied[hash_of(address) & (COPIED_ADDRESSES - 1)];
+  if (*copied == (address ^ slot->record.time)) return 0;
+  *copied = address ^ slot->record.time;
+  if (is_in_stack && !slot->has_notes && !follows_call(address)) return 0;
+  struct cairn_code_piece* piece = bpf_ringbuf_reserve(&hand_overs, sizeof *piece, 0);
+  if (!piece) return 0;
+  piece->type = CAIRN_RECORD_CODE_PIECE;
+  piece->slot = slot->record.slot;
+  piece->time = slot->record.time;
+  piece->address = address - CODE_BYTES_BEFORE;
+  piece->size = sizeof piece->bytes;
+  if (bpf_probe_read_user(piece->bytes, sizeof piece->bytes, (void*)piece->address)) {
+    // The page before or after it may be absent.
+    const __u64 page = address & -(__u64)CAIRN_FAST_PAGE_BYTES;
+    if (piece->address < page) piece->address = page;
+    const __u64 size = bounded(page + CAIRN_FAST_PAGE_BYTES - piece->address, sizeof piece->bytes);
+    piece->size = size;
+    if (bpf_probe_read_user(piece->bytes, size, (void*)piece->address)) {
+      bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
+      return 0;
+    }
+  }
+  bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+  slot->left--;
+  return 0;
+}
+
+static long look_for_code(__u32 round, struct slot_context* context) {
+  struct slot* slot = context->slot;
+  __u64 word = 0;
+  if (slot->cursor >= slot->found || !slot->left) return 1;
+  if (cairn_fast_read(&slot->walk, slot->cursor, &word)) {
+    slot->cursor = (slot->cursor | (CAIRN_FAST_PAGE_BYTES - 1)) + 1;
+    return 0;
+  }
+  slot->cursor += sizeof word;
+  word &= CAIRN_FAST_ADDRESS_MASK;
+  const int is_on_stack = word - slot->stacks[0] < slot->first_stack_end - slot->stacks[0];
+  if (!is_on_stack && may_be_generated(slot, word)) send_code(slot, word, 1);
+  return 0;
+}
+
+static __noinline int search_for_code(struct slot* slot, __u64 start, __u64 end) {
+  slot->cursor = start & ~7ULL;
+  slot->found = end;
+  slot->window_start = slot->cursor;
+  slot->window_bytes = slot->has_left_first_stack = 0;
+  struct slot_context context = {slot};
+  bpf_loop(MOST_SEARCHED_BYTES / sizeof(__u64), look_for_code, &context, 0);
+  return 0;
+}
+
+// It comes after the stacks have been sent.
+static __noinline int send_generated_code(struct slot* slot) {
+  enum { SECOND_STACK_BYTES = 32 << 10 };
+  if (slot->has_notes && !slot->notes.generated[0].bytes) return 0;
+  slot->left = MOST_CODE_COPIES;
+  const __u64 pc = pc_of(&slot->registers);
+  const __u64 caller = link_register(&slot->registers) & CAIRN_FAST_ADDRESS_MASK;
+  if (may_be_generated(slot, pc)) send_code(slot, pc, 0);
+  if (may_be_generated(slot, caller)) send_code(slot, caller, 0);
+  search_for_code(slot, slot->stacks[0], slot->first_stack_end);
+  const __u64 second = slot->stacks[1];
+  if (second && second - slot->stacks[0] >= slot->first_stack_end - slot->stacks[0])
+    search_for_code(slot, second, second + SECOND_STACK_BYTES);
+  return 0;
+}

@@ -1,0 +1,79 @@
+#include "capture/events/blocked_threads.h"
+
+#include <absl/strings/str_split.h>
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#include "base/task_status.h"
+#include "capture/bpf/protocol.h"
+#include "capture/running_tasks.h"
+#include "machine/walks/stopped_thread_memory.h"
+
+namespace cairn {
+namespace {
+
+uint64_t Hex(absl::string_view text) {
+  return std::strtoull(std::string(text).c_str(), nullptr, 16);
+}
+
+bool IsBlocked(TaskId task) {
+  const std::string stat = ReadFile(TaskFile(task, "stat")).value_or("");
+  const size_t name_end = stat.rfind(") ");
+  return name_end != std::string::npos && stat[name_end + 2] != 'R';
+}
+
+}  // namespace
+
+Probe BlockedThreads::RegistersProbe() {
+  return {.name = "the list of tasks",
+          .hook = Hook::kTaskList,
+          .on_loaded = [this](int program, uint16_t /*index*/) { program_ = program; }};
+}
+
+void BlockedThreads::ListRegisters() {
+  const std::optional<int> program = std::exchange(program_, std::nullopt);
+  if (!program) return;
+  const FileDescriptor link(bpf_link_create(*program, 0, BPF_TRACE_ITER, nullptr));
+  const FileDescriptor list(bpf_iter_create(link.get()));
+  for (cairn_task_registers task{}; read(list.get(), &task, sizeof task) == sizeof task;) {
+    for (Register number = 0; number < std::size(task.registers); ++number)
+      registers_[task.tid].Set(number, task.registers[number]);
+  }
+}
+
+std::optional<StackKey> BlockedThreads::StackOf(TaskId task, bool walk) {
+  const auto count_sleeps = [&] { return TaskStatusNumber(task.tid, "voluntary_ctxt_switches"); };
+  const auto sleeps = count_sleeps();
+  if (!IsBlocked(task)) return std::nullopt;
+  // The line ends with the stack pointer and the pc.
+  const std::string call = walk ? ReadFile(TaskFile(task, "syscall")).value_or("") : "";
+  const std::vector<absl::string_view> words = absl::StrSplit(call, ' ');
+  if (words.size() < 3) return StackKey();
+  const uint64_t sp = Hex(words[words.size() - 2]);
+  const uint64_t pc = Hex(words.back());
+  if (sp == 0) return StackKey(EmptyStack(StackEnd::kNoUserStack));
+
+  ListRegisters();
+  const Architecture& host = HostArchitecture();
+  // The walk can take long, and the thread may wake meanwhile.
+  constexpr size_t kCopiedBytes = 64 << 10;
+  Processes& processes = ingest_.binaries().processes();
+  const std::unique_ptr<ProcessMemory> process = processes.OpenMemory(task.tid);
+  std::vector<uint8_t> bytes(kCopiedBytes);
+  bytes.resize(process ? process->Read(ProcessAddress(sp), bytes) : 0);
+  const auto has_slept_on = [&] { return IsBlocked(task) && count_sleeps() == sleeps; };
+  const StackKey unread(EmptyStack(StackEnd::kUnreadableStack));
+  if (!has_slept_on()) return unread;
+  const StoppedThreadMemory memory({{{ProcessAddress(sp), bytes}}, false}, processes, task.tid);
+  HandOver hand_over{.memory = &memory, .code = {.is_held_still = true}};
+  if (const auto listed = registers_.extract(task.tid);
+      listed && listed.mapped().Get(host.sp) == sp && listed.mapped().Get(host.pc) == pc) {
+    hand_over.registers = listed.mapped();
+  }
+  hand_over.registers.Set(host.sp, sp);
+  hand_over.registers.Set(host.pc, pc);
+  const StackKey stack = ingest_.StackOf({.time = Now(), .task = task, .user = hand_over});
+  return !memory.has_left_copy() || has_slept_on() ? stack : unread;
+}
+
+}  // namespace cairn
