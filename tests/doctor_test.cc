@@ -9,6 +9,21 @@ using testing::HasSubstr;
 class DoctorOnPrograms : public Recording {
  protected:
   void SetUp() override { NEEDS_PERF_EVENTS(); }
+
+  void ExpectAdvice(const std::string& cause, const std::string& advice) const {
+    const nlohmann::json findings = Json({"doctor"})["findings"];
+    const auto finding =
+        std::ranges::find_if(findings, [&](const auto& found) { return found["cause"] == cause; });
+    ASSERT_NE(finding, findings.end()) << findings;
+    EXPECT_THAT(finding->at("fix"), HasSubstr(advice));
+  }
+  void ExpectWhole(uint64_t least = 40) const {
+    EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), "^_start;", least));
+  }
+  // The recorder stands still until the script has run.
+  void RecordLate(const std::string& script, const Words& flags = {}) const {
+    Record({"sh", "-c", "kill -STOP $PPID; " + script + "; kill -CONT $PPID"}, flags);
+  }
 };
 
 TEST_F(DoctorOnPrograms, NamesTheAssemblyInLibjpeg) {
@@ -73,12 +88,39 @@ TEST_F(DoctorOnPrograms, ItsAdviceMakesTheStacksWhole) {
            {"plain", {"--unwinder", "pdata"}, "restricted_unwinder", "default --unwinder", {}}}) {
     SCOPED_TRACE(cause);
     Record({Compile({"shapes.c"}), shape, "100"}, flags);
-    const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
-    EXPECT_EQ(finding["cause"], cause);
-    EXPECT_THAT(finding["fix"], HasSubstr(advice));
+    EXPECT_EQ(Json({"doctor"})["findings"].at(0)["cause"], cause);
+    ExpectAdvice(cause, advice);
     Record({"./program", shape, "100"}, advised_flags);
-    EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), "^_start;", 40));
+    ExpectWhole();
   }
+}
+
+TEST_F(DoctorOnPrograms, ItsAdviceMendsCodeWithoutUnwindInfo) {
+  const Words only_cfi = {"--unwinder", "cfi"};
+  Record({Compile({"shapes.c"}, {"-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0"}),
+          "plain"},
+         only_cfi);
+  ExpectAdvice("no_unwind_info", "-fasynchronous-unwind-tables");
+  Record({Compile({"shapes.c"}, {"-fasynchronous-unwind-tables"}), "plain"}, only_cfi);
+  ExpectWhole();
+}
+
+TEST_F(DoctorOnPrograms, ItsAdviceMendsAMissingBinary) {
+  Compile({"shapes.c"});
+  RecordLate("./program plain 100; rm program");
+  ExpectAdvice("missing_binary", "keep the file");
+  Compile({"shapes.c"});
+  RecordLate("./program plain 100");
+  ExpectWhole();
+}
+
+TEST_F(DoctorOnPrograms, ItsAdviceMendsAnOverload) {
+  NEEDS_BPF();
+  Compile({"shapes.c"});
+  RecordLate("./program deep 400");
+  ExpectAdvice("overload", "lower -F");
+  RecordLate("./program deep 400", {"-F", "30"});
+  ExpectWhole(5);
 }
 
 TEST_F(DoctorOnPrograms, AnnotateFindsTheHotLine) {

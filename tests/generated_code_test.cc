@@ -21,7 +21,7 @@ class GeneratedCode : public EachCapture {
     SKIP_UNLESS(geteuid() == 0, "root, for namespaces");
   }
   void ExpectBothNames() {
-    const Stacks stacks = Folded().Physical().With("burn");
+    const Stacks stacks = WithoutUnsure(Folded().Physical().With("burn"));
     EXPECT_TRUE(AllMatch(stacks, R"(^_start;.*;main;made \w+_\[j\];burn)"));
     EXPECT_GT(stacks.Count("made first"), 100);
     EXPECT_GT(stacks.Count("made second"), 100);
@@ -47,8 +47,8 @@ TEST_P(GeneratedCode, WithoutNamesStaysVisibleAndGetsAdvice) {
   Compile({"x86_64/generator.c"});
   EXPECT_THAT(RecordApart("mkfifo /tmp/perf-1.map; exec ./program none"),
               HasSubstr("--perf-basic-prof"));
-  EXPECT_TRUE(
-      AllMatch(Folded().Physical().With("burn"), R"(^_start;.*;main;[^;]+_\[j\];burn)", 200));
+  EXPECT_TRUE(AllMatch(WithoutUnsure(Folded().Physical().With("burn")),
+                       R"(^_start;.*;main;[^;]+_\[j\];burn)", 200));
 }
 
 TEST_P(GeneratedCode, AnotherUsersPerfMapIsRefused) {

@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "support/machine.h"
 #include "support/recording.h"
 
 namespace cairn::test {
@@ -43,6 +44,14 @@ TEST_F(Names, AnotherBuildIsNeverUsed) {
   Compile({"shapes.c"}, {"-O1"}, "symbols/program");
   RecordPlain();
   EXPECT_EQ(Folded({"--symbols", "symbols"}).Count("burn|middle"), 0);
+}
+
+TEST_F(Names, ASymbolWithoutASizeDoesNotNameTheNextFunction) {
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  Record({Compile({"x86_64/sizeless.c"})});
+  const Stacks stacks = Folded().Physical();
+  EXPECT_EQ(stacks.Count("bystander"), 0);
+  EXPECT_GT(stacks.Count(R"(main;program\+0x)"), 20) << stacks.Heaviest();
 }
 
 TEST_F(Names, OutliveTheBinary) {

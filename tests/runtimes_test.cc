@@ -105,6 +105,20 @@ TEST_P(Go, StrippedProgram) {
   }
 }
 
+TEST_P(Go, StackGrowthIsChargedToTheFunctionThatNeededIt) {
+  NEEDS_TOOL("go");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  for (const std::string& go : Toolchains()) {
+    SCOPED_TRACE(go);
+    BuildAndRecord(go, "growing.go", {});
+    const Stacks growth = In("runtime.copystack");
+    const std::string caller = goroutine_ + ".*main.descend;(runtime.morestack_noctxt[^;]*;)?";
+    EXPECT_GT(growth.Count(Across(caller) + "runtime.morestack;.*runtime.copystack"),
+              growth.Count() / 2)
+        << growth.Heaviest();
+  }
+}
+
 TEST_P(Go, CallsIntoCAndBack) {
   NEEDS_TOOL("go");
   NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");

@@ -65,6 +65,18 @@ TEST_F(Toolchains, Ocaml) {
   EXPECT_TRUE(AllMatch(stacks.With("burn$"), "^_start;.*Chain.entry;Chain.outer;Chain.burn", 40));
 }
 
+TEST_F(Toolchains, OcamlUnderEffectHandlers) {
+  NEEDS_TOOL("ocamlopt-5");
+  NEEDS_BPF();
+  const Stacks stacks =
+      BuildAndRecord({"ocamlopt-5", "-o", "program"}, "languages/handlers.ml").With("burn$");
+  // The first samples come before the kernel knows the way from one stack to the next.
+  EXPECT_TRUE(AllMatch(stacks.Without("broken"),
+                       "^_start;.*;main;.*Handlers.entry;.*caml_runstack;Handlers.outer;"
+                       ".*caml_runstack;Handlers.inner;Handlers.burn",
+                       stacks.Count() / 2 + 1));
+}
+
 // Free Pascal strips by default, writes no .eh_frame, and pads its functions with zeros.
 TEST_F(Toolchains, PascalHasOneNameForEachProcedure) {
   NEEDS_TOOL("fpc");

@@ -90,6 +90,14 @@ TEST_F(Verify, SignedReturnAddresses) {
   EXPECT_EQ(report["fast_walker"]["different"], 0);
 }
 
+TEST_F(Verify, ARetpolineIsNoCall) {
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  const std::string program =
+      Control({"-mindirect-branch=thunk", "-mfunction-return=thunk", "-fno-plt"});
+  const nlohmann::json report = Report({"--start-at", "observed"}, {program, "strings"});
+  EXPECT_EQ(report["auto"]["right"], report["steps"]) << report["auto"];
+}
+
 TEST_F(Verify, CatchesAWrongDirective) {
   const std::string program = Compile({"assembly.c", kMachineFolder + "bare.S"});
   const nlohmann::json report = Report({"--start-at", "main"}, {program, "lying", "once"});

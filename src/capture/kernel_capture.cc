@@ -44,6 +44,7 @@ void ReadHandOverWords(std::span<const uint64_t> words, HandOver& hand_over) {
                 "a hand-over");
   for (Register number = 0; number <= CAIRN_FAST_REGISTERS; ++number)
     hand_over.registers.Set(number, in.Read<uint64_t>());
+  hand_over.own_stack = in.Read<ProcessRange>();
   while (!in.done()) hand_over.replaced_returns.push_back(in.Read<ReplacedReturn>());
 }
 

@@ -77,6 +77,15 @@ TEST_P(IngestWithWorkers, DropsTheFramesOutsideAFalseCallEveryTime) {
   EXPECT_THAT(Finish(), ElementsAre(kSavedCalls[0], "! grow save", "! grow save", kSavedCalls[0]));
 }
 
+TEST_P(IngestWithWorkers, AFastWalkByTablesOlderThanItsMappingsIsMarked) {
+  const auto memory = std::make_unique<cairn_fast_tables>();
+  WalkerTables tables(ingest_, *memory);
+  const std::vector<uint64_t> frames = Packed(process_.stacks[0].true_pcs);
+  for (const Nanoseconds start : {Tick(), Nanoseconds{1}})
+    AddSample(TaskOf(process_), FastWalk{frames, StackEnd::kRoot, {&tables.get(), 5, start}});
+  EXPECT_THAT(Finish(), ElementsAre(kSavedCalls[0], "! save"));
+}
+
 TEST_P(IngestWithWorkers, AChainIsWholeOnlyIfItEndsAtARoot) {
   const std::span<const uint64_t> pcs = process_.stacks[0].true_pcs;
   for (const size_t depth : {pcs.size(), size_t{3}, pcs.size(), size_t{3}}) {

@@ -98,6 +98,15 @@ void EachCapture::SetUp() {
   }
 }
 
+Stacks EachCapture::WithoutUnsure(const Stacks& stacks) const {
+  if (InKernel()) return stacks;
+  const std::string unsure = R"(^\[broken\];[^;]*_\[j\])";
+  const nlohmann::json causes = Json({"info"})["stacks"]["causes"];
+  EXPECT_LE(stacks.Count(unsure), causes.value("changed_code", 0)) << causes;
+  EXPECT_LT(stacks.Count(unsure), stacks.Count() / 2);
+  return stacks.Without(unsure);
+}
+
 void EachCapture::Record(const Words& command, const Words& flags) const {
   Recording::Record(command, Words{"--capture", GetParam()} + flags);
 }

@@ -19,6 +19,7 @@ class Stacks {
   Stacks Without(const std::string& pattern) const;
   // The heaviest lines, for a failure's message.
   std::string Heaviest() const;
+  const std::map<std::string, uint64_t>& weights() const { return weights_; }
 
  private:
   Stacks() = default;
@@ -50,6 +51,9 @@ class EachCapture : public Recording, public testing::WithParamInterface<std::st
  protected:
   void SetUp() override;
   void Record(const Words& command, const Words& flags = {}) const;
+  // The copy capture reads generated code late, and marks the stacks from before it has seen that
+  // code stay as it is. This leaves those out, and fails the test if they are not the fewer.
+  Stacks WithoutUnsure(const Stacks& stacks) const;
   static bool InKernel() { return GetParam() == "kernel"; }
 };
 

@@ -18,6 +18,12 @@ bool GeneratedCodeKeepsFramePointers(const Profile& profile) {
   return 2 * with_pointer > calls;
 }
 
+bool HasRuntimeStacks(const Profile& profile) {
+  return std::ranges::any_of(std::span(profile.stacks).subspan(kFirstStack), [](const auto& stack) {
+    return stack.caller == EmptyStack(StackEnd::kRuntimeStack);
+  });
+}
+
 }  // namespace
 
 Advice AdviceFor(const Profile& profile, StackEnd end) {
@@ -33,6 +39,8 @@ Advice AdviceFor(const Profile& profile, StackEnd end) {
         "never touched";
   } else if ((end == StackEnd::kOffTheStack || end == StackEnd::kChangedCode) && in_kernel) {
     advice.fix.clear();
+  } else if (end == StackEnd::kGeneratedCode && HasRuntimeStacks(profile)) {
+    advice = {advice.cause + ", and its runtime keeps its calls on stacks of its own"};
   } else if (end == StackEnd::kGeneratedCode && GeneratedCodeKeepsFramePointers(profile)) {
     advice = {
         "the generated code has frame pointers, and their chain ends here, as it does where a "

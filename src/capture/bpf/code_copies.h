@@ -16,6 +16,10 @@ struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } hand_overs SEC(".maps");
 
+static __always_inline int has_generated_code(const struct slot* slot) {
+  return !slot->has_notes || slot->notes.generated[0].bytes;
+}
+
 // Without notes, the recorder has yet to see the newest mappings, and any address may be one.
 static __always_inline int may_be_generated(const struct slot* slot, __u64 address) {
   if (!slot->has_notes) return address - LOWEST_CODE_ADDRESS < 1ULL << 48;
@@ -91,7 +95,7 @@ static __noinline int search_for_code(struct slot* slot, __u64 start, __u64 end)
 // It comes after the stacks have been sent.
 static __noinline int send_generated_code(struct slot* slot) {
   enum { SECOND_STACK_BYTES = 32 << 10 };
-  if (slot->has_notes && !slot->notes.generated[0].bytes) return 0;
+  if (!has_generated_code(slot)) return 0;
   slot->left = MOST_CODE_COPIES;
   const __u64 pc = pc_of(&slot->registers);
   const __u64 caller = link_register(&slot->registers) & CAIRN_FAST_ADDRESS_MASK;

@@ -98,12 +98,32 @@ static long send_far_page(__u32 index, struct slot_context* context) {
   return --slot->left == 0;
 }
 
+static __always_inline __u64 own_stack_top(struct task_struct* task) {
+  return task->pid == task->tgid ? BPF_CORE_READ(task, mm, start_stack) : thread_pointer(task);
+}
+
+static long note_own_stack(struct task_struct* task, struct vm_area_struct* mapping,
+                           struct slot_context* context) {
+  context->slot->own_stack[0] = mapping->vm_start;
+  context->slot->own_stack[1] = mapping->vm_end;
+  return 0;
+}
+
+// The bounds tell why a walk breaks in generated code. They cost a lock, so others go without.
+static __noinline int find_own_stack(struct slot* slot) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct slot_context context = {slot};
+  slot->own_stack[0] = slot->own_stack[1] = 0;
+  if (has_generated_code(slot))
+    bpf_find_vma(task, own_stack_top(task), note_own_stack, &context, 0);
+  return 0;
+}
+
 // The stack may have been entered by a call from another one. That is most often the thread's own.
 // Any others are known only from where the fast walker has been.
 static __noinline int send_linked_stacks(struct slot* slot) {
   struct task_struct* task = bpf_get_current_task_btf();
-  const __u64 top =
-      task->pid == task->tgid ? BPF_CORE_READ(task, mm, start_stack) : thread_pointer(task);
+  const __u64 top = own_stack_top(task);
   if (top && !is_in_first_stack(slot, top) && !is_on_signal_stack(task, slot->stacks[0]))
     send_range(slot, top - LEFT_STACK_BYTES, LEFT_STACK_BYTES);
   slot->left = MOST_FAR_PAGES_SENT;
@@ -185,7 +205,10 @@ static __noinline int hand_over(struct slot* slot) {
     send_generated_code(slot);
     copy_in_dwarf_order(&slot->registers, slot->words);
     slot->words[CAIRN_FAST_REGISTERS] = pc_of(&slot->registers);
-    slot->record.user_words = CAIRN_FAST_REGISTERS + 1;
+    find_own_stack(slot);
+    slot->words[CAIRN_FAST_REGISTERS + 1] = slot->own_stack[0];
+    slot->words[CAIRN_FAST_REGISTERS + 2] = slot->own_stack[1];
+    slot->record.user_words = CAIRN_FAST_REGISTERS + 3;
     add_replaced_returns(slot, task);
   } else if (slot->record.user_words == 0) {
     slot->words[0] = pc_of(&slot->registers) | CAIRN_FRAME_EXACT;

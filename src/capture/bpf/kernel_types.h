@@ -50,6 +50,10 @@ struct mm_struct {
   unsigned long arg_start, arg_end;
 };
 
+struct vm_area_struct {
+  unsigned long vm_start, vm_end;
+};
+
 struct list_head {
   struct list_head* next;
 };

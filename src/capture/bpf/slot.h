@@ -46,6 +46,7 @@ struct slot {
   struct go_thread go;
   __u64 stacks[MOST_STACKS];  // Where each stack of a hand-over starts; or zero.
   __u64 first_stack_end;
+  __u64 own_stack[2];
   struct cairn_fast_notes notes;
   __u64 has_notes;
   __u64 copied[COPIED_ADDRESSES];  // By a hash: the code that this hand-over has sent.

@@ -152,13 +152,13 @@ bool GeneratedCode::NeedsOnlyFramePointer(const Rule* rule) const {
 }
 
 // Notes which rule the process has at the place now. It does nothing once the process has gone.
-void GeneratedCode::ReadAgain(Place& place, CodePoint point, ModuleRange mapping) {
+void GeneratedCode::ReadAgain(Place& place, CodePoint point, const Sight& sight) {
   const Nanoseconds now = Now();
-  const ModuleRange grounds = place.window->Grounds(point).Within(mapping);
+  const ModuleRange grounds = place.window->Grounds(point).Within(sight.mapping);
   const std::vector<uint8_t> bytes = Read(grounds);
   if (bytes.empty()) return;
   if (place.window->read_at() == kEndOfTime || !place.window->Holds(grounds.start, bytes)) {
-    std::shared_ptr<Window> window = ReadWindow(point.inside(), mapping);
+    std::shared_ptr<Window> window = ReadWindow(point.inside(), sight.mapping);
     if (!window) return;
     place.window = std::move(window);
   }
@@ -168,12 +168,14 @@ void GeneratedCode::ReadAgain(Place& place, CodePoint point, ModuleRange mapping
     place.first_read = place.window->read_at();
   } else if (rule != place.rule) {
     place.first_read = Now();
-    place.is_rewritten = true;
+    ++place.rewrites;
     place.readings = 0;
   }
+  // It may have been writable before it last became executable.
+  if (place.first_read < sight.mapped_at) place.first_read = Now();
   place.rule = rule;
   place.last_read = now;
-  if (place.readings < UINT8_MAX) ++place.readings;
+  ++place.readings;
 }
 
 GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint point,
@@ -186,11 +188,11 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint po
   if (agrees() && is_copied(place.window->Grounds(point)) && (rule() != nullptr || is_whole_window))
     return {Certainty::kSure, place.window->Share()};
   // A long function is known by the part that was copied, unless it has been seen to change.
-  if (!agrees() || !is_whole_window || !NeedsOnlyFramePointer(rule())) {
-    if (!agrees() || place.last_read < sight.time) ReadAgain(place, point, sight.mapping);
-  }
+  const bool may_have_changed = !is_whole_window || !NeedsOnlyFramePointer(rule());
+  if (!agrees() || (may_have_changed && place.last_read < sight.time))
+    ReadAgain(place, point, sight);
   const bool is_known = agrees() && place.window->read_at() != kEndOfTime;
-  if (is_known && !place.is_rewritten) return {Certainty::kSure, place.window->Share()};
+  if (is_known && place.rewrites == 0) return {Certainty::kSure, place.window->Share()};
   const std::shared_ptr<Window> copied = WindowOf(copy);
   if (copied->rules().RuleAt(point) != nullptr) return {Certainty::kSure, copied->Share()};
   return {NeedsOnlyFramePointer(rule()) ? Certainty::kUnread : Certainty::kUnsure, copied->Share()};
@@ -199,24 +201,25 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint po
 GeneratedCode::Confirmed GeneratedCode::ConfirmByReading(Place& place, CodePoint point,
                                                          const Sight& sight) {
   // Code that is rewritten again and again can have the same rule at a few readings by chance.
-  constexpr uint8_t kReadingsAfterRewrite = 16;
+  constexpr uint32_t kReadingsForEachRewrite = 3;
+  constexpr uint32_t kMostReadings = 16;
   constexpr Nanoseconds kShortDelay = 100 * kMillisecond;
   const auto rule = [&] { return place.window->rules().RuleAt(point); };
-  if (!sight.sample.is_held_still && !place.is_rewritten && NeedsOnlyFramePointer(rule()) &&
+  if (!sight.sample.is_held_still && place.rewrites == 0 && NeedsOnlyFramePointer(rule()) &&
       place.last_read + kShortDelay >= sight.time && place.last_read != 0) {
     return {Certainty::kSure, place.window->Share()};
   }
-  if (place.last_read < sight.time) ReadAgain(place, point, sight.mapping);
+  if (place.last_read < sight.time) ReadAgain(place, point, sight);
   const bool is_read_since = place.last_read >= sight.time;
   // The longer the recorder lags, the longer the code must have been seen to stay as it is.
   const bool is_unchanged =
       is_read_since && place.first_read <= sight.time &&
       place.last_read - sight.time <= std::max(kShortDelay, sight.time - place.first_read) &&
-      (!place.is_rewritten || place.readings >= kReadingsAfterRewrite);
+      place.readings >= std::min(place.rewrites * kReadingsForEachRewrite, kMostReadings);
   // What is read for a forked child is its parent's memory.
   const bool is_own = sight.mapped_at != 0;
   if ((is_own && (is_unchanged || sight.sample.is_held_still)) ||
-      (!place.is_rewritten && NeedsOnlyFramePointer(rule()))) {
+      (place.rewrites == 0 && NeedsOnlyFramePointer(rule()))) {
     return {Certainty::kSure, place.window->Share()};
   }
   return {Certainty::kUnsure, place.window->Share()};

@@ -60,8 +60,8 @@ class GeneratedCode : public Binary {
     std::optional<Rule> rule;
     Nanoseconds first_read = 0;
     Nanoseconds last_read = 0;
-    bool is_rewritten = false;  // It has had another rule.
-    uint8_t readings = 0;       // Since then.
+    uint64_t readings = 0;
+    uint32_t rewrites = 0;  // How often it has had another rule.
   };
 
   std::unique_ptr<Namer> OpenNamer() override;
@@ -70,7 +70,7 @@ class GeneratedCode : public Binary {
   std::vector<uint8_t> Read(ModuleRange range) const;
   std::shared_ptr<Window> ReadWindow(ModuleAddress address, ModuleRange mapping);
   std::shared_ptr<Window> WindowOf(const CodeAtSample::Copy& copy);
-  void ReadAgain(Place& place, CodePoint point, ModuleRange mapping);
+  void ReadAgain(Place& place, CodePoint point, const Sight& sight);
   Confirmed ConfirmByCopy(Place& place, CodePoint point, const Sight& sight,
                           const CodeAtSample::Copy& copy);
   Confirmed ConfirmByReading(Place& place, CodePoint point, const Sight& sight);

@@ -50,10 +50,10 @@ void StackChecker::Run(StackJob& job) {
 
 void StackChecker::WalkHandOver(StackJob& job, LockedCode& code) {
   const HandOver& hand_over = *job.hand_over;
-  const Walk walk =
-      WalkStack(hand_over.registers, *hand_over.memory, code,
-                {options_.architecture, options_.max_depth,
-                 options_.sources.Has(FrameSource::kFramePointer), hand_over.replaced_returns});
+  const Walk walk = WalkStack(
+      hand_over.registers, *hand_over.memory, code,
+      {options_.architecture, options_.max_depth, options_.sources.Has(FrameSource::kFramePointer),
+       hand_over.replaced_returns, hand_over.own_stack});
   if (hand_over.generation.tables != nullptr) Publish(job, walk, code);
   job.end = walk.end;
   if (const auto* copy =

@@ -22,6 +22,7 @@ struct HandOver {
   Generation generation;  // Where to publish the rules that the fast walker lacked.
   CodeAtSample code;
   std::vector<ReplacedReturn> replaced_returns;
+  ProcessRange own_stack;  // As in WalkOptions.
 };
 
 // A record of cairn/label.h on a stack. BPF writes this layout too.

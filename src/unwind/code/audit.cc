@@ -33,7 +33,11 @@ class Auditor {
   bool TraceFromStart(DerivedRows* rows) {
     // GCC can start a cold part with a nop that never runs, and has a rule of its own.
     const std::optional<Instruction> nop = code_.Decode(function_.start);
-    const ModuleAddress start = nop && nop->is_padding ? nop->range.end : function_.start;
+    // A retpoline starts by calling a label of its own, and never comes back from that.
+    const bool is_thunk = nop && nop->flow == Flow::kCall && nop->target > nop->range.end &&
+                          function_.Contains(nop->target);
+    ModuleAddress start = nop && nop->is_padding ? nop->range.end : function_.start;
+    if (is_thunk) start = nop->target;
     const Rule* first = StatedAt(start);
     if (first == nullptr || first->IsRoot() || first->signal_frame) return false;
     const bool understates = UnderstatesFrame(*first, code_.architecture());
@@ -46,7 +50,7 @@ class Auditor {
         trace.habits().meets_data) {
       return false;
     }
-    if (understates && start != function_.start) corrections.push_back({nop->range, assumed});
+    if (understates && nop && nop->is_padding) corrections.push_back({nop->range, assumed});
     Collect(trace, rows);
     return true;
   }
@@ -99,6 +103,11 @@ class Auditor {
       if (agreement == Agreement::kAgrees || agreement == Agreement::kCannotTell) return;
       if (std::optional<Rule> rule = RuleFor(trace.frame(), step.state)) {
         rule->source = FrameSource::kCodeOverCfi;
+        // Where tables count from sp, those of the callees may not restore the frame pointer.
+        const Value sp = step.state.sp();
+        if (stated->cfa.base == code_.architecture().sp && sp.IsNear(trace.frame().cfa) &&
+            sp.doubtful == 0)
+          rule->cfa = Formula::Value(stated->cfa.base, trace.frame().cfa - sp);
         corrections.push_back({range, *std::move(rule), agreement == Agreement::kWrongFrame});
       }
     });

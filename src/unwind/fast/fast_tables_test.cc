@@ -116,6 +116,15 @@ TEST_F(HandOvers, FastTablesServeNoOtherGeneration) {
   EXPECT_FALSE(FastWalk(process_.stacks[0], kGeneration + CAIRN_FAST_SPACES));
 }
 
+TEST_F(HandOvers, FastTablesNeverServeARetiredGenerationAgain) {
+  Publish(code_, process_.stacks[0]);
+  tables_.Retire(kGeneration);
+  Publish(code_, process_.stacks[0]);
+  EXPECT_FALSE(FastWalk(process_.stacks[0]));
+  Publish(code_, process_.stacks[0], kGeneration + 1);
+  EXPECT_TRUE(FastWalk(process_.stacks[0], kGeneration + 1));
+}
+
 TEST_F(HandOvers, FastTablesForgetOnlyTheSpacesThatLeadToAModule) {
   const test::SavedProcess other = Start("other");
   SavedCode other_code(other);

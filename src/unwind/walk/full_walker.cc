@@ -36,13 +36,27 @@ class Walker {
       const std::optional<StackEnd> end = Advance();
       if (end || walk_.frames.size() >= options_.max_depth) {
         walk_.end = end.value_or(StackEnd::kDepthLimit);
+        const bool is_in_runtime = HasBrokenOnRuntimeStack();
         DropUnconfirmedGuesses();
+        if (is_in_runtime) walk_.end = StackEnd::kRuntimeStack;
         return std::move(walk_);
       }
     }
   }
 
  private:
+  // Whether the walk has broken in generated code that runs on a stack of its own, or returns to
+  // one.
+  bool HasBrokenOnRuntimeStack() const {
+    if (!IsBroken(walk_.end) || walk_.end == StackEnd::kDepthLimit ||
+        walk_.end == StackEnd::kChangedCode || options_.own_stack.empty() || !here_.location ||
+        !here_.location->generated) {
+      return false;
+    }
+    return walk_.end == StackEnd::kOffTheStack ||
+           !options_.own_stack.Contains(walk_.frame_starts.back());
+  }
+
   // A step by the frame pointer is a guess: a stale one also leads to a real return address, and
   // passes every check. So the frames past it are kept only if the walk reaches a root or a limit.
   void DropUnconfirmedGuesses() {

@@ -36,6 +36,7 @@ struct WalkOptions {
   size_t max_depth = kDefaultMaxDepth;
   bool frame_pointer_fallback = true;
   std::span<const ReplacedReturn> replaced_returns;
+  ProcessRange own_stack;  // The one that the thread started on. Empty if that is not known.
 };
 
 // Tracks every register, evaluates any rule, and checks each step. It keeps only frames that

@@ -10,7 +10,7 @@
 
 #include "common.h"
 
-STEP void burn(void) { BURN_MS(120); }
+STEP void burn(void) { BURN_MS(250); }
 
 static void add_to_dump(int file, void* code, uint64_t size, const char* name) {
   static uint64_t index;

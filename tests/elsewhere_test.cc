@@ -1,0 +1,145 @@
+// Code that changes or moves, stacks that lead to other stacks, and what other tools do to a
+// thread.
+#include "support/machine.h"
+#include "support/tracing.h"
+#include "support/waiting.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::HasSubstr;
+
+const std::string kFromMain = "^_start;[^;]*;[^;]*;main;";
+const std::string kGenerated = R"([^;]*_\[j\];)";
+
+class Elsewhere : public Recording {
+ protected:
+  void SetUp() override {
+    NEEDS_BPF();
+    NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+    Compile({"x86_64/elsewhere.c"});
+    Compile({"plugin.c"}, {"-shared", "-fPIC", "-DENTER=enter"}, "plugin.so");
+  }
+
+  // The stacks in a function that are called whole. The others must be the fewer, and have one of
+  // the causes: a recorder needs a moment to learn of a change, and longer on a busy machine.
+  Stacks Whole(const std::string& function, const Words& causes) const {
+    const nlohmann::json stacks = Json({"info", "--focus", function})["stacks"];
+    for (const auto& [cause, count] : stacks["causes"].items())
+      EXPECT_TRUE(count == 0 || std::ranges::count(causes, cause) > 0) << stacks;
+    EXPECT_LT(stacks.value("broken", 0), stacks.value("count", 0) / 2);
+    return Folded().Physical().With(function).Without("broken");
+  }
+};
+
+TEST_F(Elsewhere, RewrittenCodeIsWalkedAsItWasAtTheSample) {
+  Record({"./program", "rewritten", "0"});
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("moment"),
+                       kFromMain + "rewritten;run;" + kGenerated + "moment", 200));
+}
+
+TEST_F(Elsewhere, RewrittenCodeThatIsTooLongToCopyIsMarked) {
+  Record({"./program", "rewritten", "2000"});
+  const Stacks stacks = Folded().Physical().With("moment");
+  EXPECT_GT(Json({"info"})["stacks"]["causes"].value("changed_code", 0), 200);
+  EXPECT_TRUE(
+      AllMatch(stacks.Without("broken"), kFromMain + "rewritten;run;" + kGenerated + "moment", 0));
+}
+
+TEST_F(Elsewhere, TheAdviceForChangedCodeMakesItsStacksWhole) {
+  Record({"./program", "rewritten", "0"}, {"--capture", "copy"});
+  const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
+  EXPECT_EQ(finding["cause"], "changed_code");
+  EXPECT_THAT(finding["fix"], HasSubstr("--capture kernel"));
+  Record({"./program", "rewritten", "0"}, {"--capture", "kernel"});
+  EXPECT_EQ(Folded().Count("broken.*moment"), 0);
+}
+
+TEST_F(Elsewhere, CodeThatTakesALibrarysPlaceWithoutMmap) {
+  for (const std::string way : {"moved", "shared"}) {
+    Record({"./program", way});
+    EXPECT_TRUE(AllMatch(Whole("burn", {"changed_code"}),
+                         kFromMain + way + ";run;" + kGenerated + "burn", 100));
+  }
+}
+
+TEST_F(Elsewhere, AnImageInsideALargerFile) {
+  Write("inner.c",
+        "void inside(void (*callee)(void)) { volatile char room[99]; callee(); room[0] = 0; }");
+  Must({"gcc", "-O2", "-shared", "-fPIC", "inner.c", "-o", "inner.so"});
+  const std::string address = Must({"sh", "-c", "nm inner.so | awk '/ inside$/ { printf $1 }'"});
+  constexpr size_t kImageStart = 1 << 20;
+  for (std::string before : {std::string("an archive"), Read("plugin.so")}) {
+    before.resize(kImageStart);
+    Write("archive", before + Read("inner.so") + "and more");
+    Record({"./program", "embedded", std::to_string(kImageStart), address});
+    EXPECT_TRUE(
+        AllMatch(Folded().Physical().With("burn"), kFromMain + "embedded;inside;burn", 100));
+  }
+}
+
+TEST_F(Elsewhere, AChainOfStacksIsFollowed) {
+  const std::string chain =
+      "^clone3?;start_thread;linked;call_on_stack;on_first;call_on_stack;on_second;"
+      "call_on_linked_stack;on_third;burn";
+  Record({"./program", "linked"});
+  EXPECT_TRUE(
+      AllMatch(Whole("burn", {"off_the_stack", "overload", "stack_copy_too_small"}), chain, 100));
+  MustCairn({"record", "--heap", "--", "./program", "linked"});
+  EXPECT_TRUE(AllMatch(Folded({"--weight", "count"}).Physical().With("burn"), chain));
+}
+
+TEST_F(Elsewhere, AHelperInsideAnotherFunctionsEntryHasItsCaller) {
+  Record({"./program", "helper"});
+  const Stacks stacks = Folded().Physical().With("with_helper");
+  EXPECT_TRUE(AllMatch(stacks, kFromMain + "with_helper(;with_helper)?$", 100));
+  EXPECT_GT(stacks.Count("with_helper;with_helper"), stacks.Count() / 2);
+}
+
+TEST_F(Elsewhere, ARuntimesOwnStackIsToldAsThat) {
+  Record({"./program", "own-stack"});
+  const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
+  EXPECT_EQ(finding["cause"], "runtime_stack") << finding;
+  EXPECT_THAT(finding.dump(), testing::Not(HasSubstr("unwind-tables")));
+}
+
+class Probed : public Tracing {
+ protected:
+  const std::string in_burn_ = kFromMain + "(outer;)?inner;burn";
+};
+FOR_EACH_CAPTURE(Probed);
+
+TEST_P(Probed, ASetIdProgramAndWhatItStartsAreRecorded) {
+  Compile({"probed.c"}, {}, "child");
+  Must({"install", "-g", "65534", "-m", "2755", "child", "program"});
+  Record({"sh", "-c", "./program start; true"});
+  for (const std::string process : {"program", "child"})
+    EXPECT_TRUE(AllMatch(Folded({"--process", process}).Physical().With("burn"), in_burn_, 100));
+}
+
+TEST_P(Probed, ThreadsThatBlockedBeforeTheAttachAreWhole) {
+  const Child program({Compile({"probed.c"}, {"-fno-omit-frame-pointer"}), "block"}, folder_);
+  ASSERT_TRUE(program.AwaitOutput("ready") && EventuallySleeps(program.pid()));
+  Must(Recorder({"--stackwalk", "CSwitch", "-d", "0.2", "-p", std::to_string(program.pid())}));
+  const Stacks stacks = Folded({"--weight", "count"}).Physical();
+  EXPECT_TRUE(AllMatch(stacks.With("in_fixed_frame"), "^clone3?;start_thread;in_fixed_frame;"));
+  // Only BPF can read the frame pointer of a thread that sleeps.
+  EXPECT_TRUE(AllMatch(stacks.With("in_varying_frame"), InKernel()
+                                                            ? kFromMain + "in_varying_frame;"
+                                                            : R"(^\[broken\];in_varying_frame;)"));
+}
+
+TEST_P(Probed, AnotherToolsProbesMakeNoWrongStack) {
+  NEEDS_BPF();
+  Record({Compile({"probed.c"}), "probed"});
+  const Stacks stacks = Folded().Physical();
+  if (InKernel()) {
+    EXPECT_TRUE(AllMatch(stacks.With("burn"), in_burn_, 100));
+    EXPECT_LT(stacks.Count("broken"), stacks.Count() / 50) << stacks.With("broken").Heaviest();
+  }
+  EXPECT_TRUE(AllMatch(stacks.With("burn|leaf").Without("broken"),
+                       kFromMain + "outer;(inner;burn|leaf$)", 0));
+}
+
+}  // namespace
+}  // namespace cairn::test

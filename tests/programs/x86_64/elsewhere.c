@@ -1,0 +1,148 @@
+// Runs `burn` below code or a stack that is not where a profiler would look for it.
+// Usage: elsewhere WAY
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+#include "common.h"
+#include "x86_64/stack_switch.h"
+
+enum { kPage = 4096, kStackBytes = 1 << 20, kAll = PROT_READ | PROT_WRITE | PROT_EXEC };
+
+static void* volatile kept;
+
+STEP void burn(void) {
+  BURN_MS(200);
+  kept = malloc(1234);
+}
+
+static char* map(long bytes, int protection) {
+  return mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+// sub rsp, room; call rdi; so many nops; add rsp, room; ret
+static void write_code(char* at, char room, int nops) {
+  memcpy(at, (char[]){0x48, 0x83, 0xec, room, 0xff, 0xd7}, 6);
+  memset(at + 6, 0x90, nops);
+  memcpy(at + 6 + nops, (char[]){0x48, 0x83, 0xc4, room, 0xc3}, 5);
+}
+STEP void run(char* code, void (*callee)(void)) { ((void (*)(void (*)(void)))code)(callee); }
+
+STEP void moment(void) {
+  for (int turn = 0; turn < 100000; turn++) result = result + turn;
+}
+
+// One view of the memory writes the code, and another runs it, so no event tells of a change.
+STEP void rewritten(int nops) {
+  const int file = memfd_create("code", 0);
+  if (ftruncate(file, kPage) != 0) exit(1);
+  char* writable = mmap(NULL, kPage, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  char* code = mmap(NULL, kPage, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
+  unsigned round = 0;
+  FOR_CPU_MS(400) {
+    write_code(writable, 8 + 16 * (++round % 7), nops);
+    run(code, moment);
+  }
+}
+
+// The new code takes the place of a library whose rules the kernel has learnt.
+static char* former_library(void) {
+  void* library = dlopen("./plugin.so", RTLD_NOW);
+  void (*enter)(void) = dlsym(library, "enter");
+  for (int round = 0; round < 5; round++) enter();
+  dlclose(library);
+  return (char*)((long)enter & -kPage);
+}
+
+STEP void moved(void) {
+  char* target = former_library();
+  char* code = map(kPage, kAll);
+  write_code(code, 24, 0);
+  run(code, moment);
+  run(mremap(code, kPage, kPage, MREMAP_MAYMOVE | MREMAP_FIXED, target), burn);
+}
+
+STEP void shared(void) {
+  char* target = former_library();
+  const int segment = shmget(IPC_PRIVATE, kPage, 0700);
+  char* code = shmat(segment, target, SHM_EXEC);
+  shmctl(segment, IPC_RMID, NULL);
+  write_code(code, 24, 0);
+  run(code, burn);
+}
+
+// The stacks lie far apart, in no order.
+static char* far_stack(void) {
+  map(64 << 20, PROT_NONE);
+  return map(kStackBytes, PROT_READ | PROT_WRITE) + kStackBytes;
+}
+static char* stacks[3];
+STEP void on_third(void* unused) { burn(); }
+STEP void on_second(void* unused) { call_on_linked_stack(on_third, stacks[2], NULL, malloc(16)); }
+STEP void on_first(void* unused) { call_on_stack(on_second, stacks[0], NULL); }
+STEP void* linked(void* unused) {
+  call_on_stack(on_first, stacks[1], NULL);
+  return NULL;
+}
+
+// One table entry covers a loop and the helper that it calls.
+void with_helper(long rounds);
+// As Haskell's code does, it keeps its continuations on a stack that rbp points at.
+void own_stack(long rounds, void** stack);
+__asm__(
+    ".text\n"
+    ".type with_helper, @function\n"
+    "with_helper: .cfi_startproc\n"
+    "  sub $40, %rsp; .cfi_def_cfa_offset 48\n"
+    "  movq $0, 32(%rsp)\n"
+    "1:call 2f; dec %rdi; jnz 1b\n"
+    "  add $40, %rsp; .cfi_remember_state; .cfi_def_cfa_offset 8\n"
+    "  ret; .cfi_restore_state\n"
+    "2:mov $200, %ecx\n"
+    "3:imul %rax, %rax; dec %ecx; jnz 3b\n"
+    "  ret; .cfi_endproc\n"
+    ".size with_helper, . - with_helper\n"
+    ".type own_stack, @function\n"
+    "own_stack: .cfi_startproc\n"
+    "  push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16\n"
+    "  sub $64, %rsp; .cfi_def_cfa_offset 80\n"
+    "  movq $0, (%rsp); mov %rsi, %rbp; lea 4f(%rip), %rax; mov %rax, (%rbp)\n"
+    "  lea continued(%rip), %rax; jmp *%rax\n"
+    "4:add $64, %rsp; .cfi_def_cfa_offset 16\n"
+    "  pop %rbp; .cfi_def_cfa_offset 8\n"
+    "  ret; .cfi_endproc\n"
+    ".size own_stack, . - own_stack\n"
+    ".type continued, @function\n"
+    "continued: imul %rax, %rax; dec %rdi; jnz continued; jmp *(%rbp)\n"
+    ".size continued, . - continued\n");
+
+// It maps the code of plugin.so from where the file `archive` has it, as Android's loader does.
+STEP void embedded(long image_start, long enter) {
+  const int file = open("archive", O_RDONLY);
+  const long page = image_start + (enter & -kPage);
+  char* code = mmap(NULL, kPage, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, page);
+  ((void (*)(void (*)(void)))(code + enter % kPage))(burn);
+}
+
+STEP int main(int count, char** words) {
+  const char* way = words[1];
+  if (!strcmp(way, "rewritten")) rewritten(atoi(words[2]));
+  if (!strcmp(way, "moved")) moved();
+  if (!strcmp(way, "shared")) shared();
+  if (!strcmp(way, "embedded")) embedded(atol(words[2]), strtol(words[3], NULL, 16));
+  if (!strcmp(way, "helper")) FOR_CPU_MS(200) with_helper(10000);
+  if (!strcmp(way, "own-stack")) FOR_CPU_MS(200) own_stack(1000000, malloc(64));
+  if (!strcmp(way, "linked")) {
+    pthread_t thread;
+    for (int i = 0; i < 3; i++) stacks[i] = far_stack();
+    pthread_create(&thread, NULL, linked, NULL);
+    pthread_join(thread, NULL);
+  }
+  return 0;
+}
