@@ -76,7 +76,7 @@ TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
   RecordApart(
       "cp hot.jar /tmp; cd /tmp; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
       "-XX:CompileCommand=exclude,Hot.interpreted -jar hot.jar");
-  const Stacks stacks = Folded().Physical().With(R"(Hot\.hotLoop)");
+  const Stacks stacks = WithoutUnsure(Folded().Physical().With(R"(Hot\.hotLoop)"));
   EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
   const std::string whole =
       R"(^clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";

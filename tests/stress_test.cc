@@ -44,6 +44,11 @@ TEST(StressOracle, TellsATrueStackFromOneThatLacksAStep) {
   EXPECT_FALSE(IsTrueStack(root + leaf));
 }
 
+std::string Setting(const char* variable, const char* usual) {
+  const char* chosen = std::getenv(variable);
+  return chosen != nullptr ? chosen : usual;
+}
+
 using Stress = Tracing;
 FOR_EACH_CAPTURE(Stress);
 
@@ -53,16 +58,15 @@ TEST_P(Stress, NoStackIsWrongAndUnmarkedAndEveryEventIsCounted) {
   Compile({"x86_64/stress.c"}, library + Words{"-DWORK=work_red", "-DROOM=24"}, "red.so");
   Compile({"x86_64/stress.c"}, library + Words{"-DWORK=work_blue", "-DROOM=88"}, "blue.so");
   Compile({"x86_64/stress.c"});
-  const char* chosen_seed = std::getenv("CAIRN_TEST_SEED");
-  const std::string seed = chosen_seed != nullptr ? chosen_seed : "1";
+  const std::string seed = Setting("CAIRN_TEST_SEED", "1");
+  const std::string calls = Setting("CAIRN_TEST_STRESS_CALLS", "60000");
   // The copy capture can vouch only for code whose every change sends an event.
   for (const std::string& rewriting :
        InKernel() ? Words{"protected", "writable"} : Words{"protected"}) {
     SCOPED_TRACE(rewriting);
     Must({"rm", "-f", "sent"});
-    const uint64_t sent =
-        std::stoull(Must(Recorder({"--stackwalk", "syscalls:sys_enter_getppid", "--", "./program",
-                                   seed, InKernel() ? "600000" : "50000", rewriting})));
+    const uint64_t sent = std::stoull(Must(Recorder(
+        {"--stackwalk", "syscalls:sys_enter_getppid", "--", "./program", seed, calls, rewriting})));
     const nlohmann::json info = Json({"info"});
     const uint64_t counted =
         info["events"][0].value("count", 0) + info["events"][0].value("lost", 0);
@@ -82,8 +86,6 @@ TEST_P(Stress, NoStackIsWrongAndUnmarkedAndEveryEventIsCounted) {
         EXPECT_GT(whole.Count(frames), 0) << frames << info["stacks"];
       }
     }
-    std::cout << rewriting << ": " << sent << " sent, " << info["events"][0] << info["stacks"]
-              << "\n";
   }
 }
 

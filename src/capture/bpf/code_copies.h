@@ -7,7 +7,9 @@
 enum {
   MOST_CODE_COPIES = 128,
   CODE_BYTES_BEFORE = 64,
-  MOST_SEARCHED_BYTES = 128 << 10,
+  SEARCHED_OF_FIRST_STACK = 128 << 10,
+  SEARCHED_OF_OTHER_STACK = 32 << 10,
+  MOST_SEARCHED_BYTES = 384 << 10,
   LOWEST_CODE_ADDRESS = 64 << 10,
 };
 
@@ -67,10 +69,29 @@ static __noinline int send_code(struct slot* slot, __u64 address, int is_in_stac
   return 0;
 }
 
+// Has the stack that was just sent, which ends at the cursor, searched from `start` on.
+static __always_inline void search_later(struct slot* slot, __u64 start, __u64 most_bytes) {
+  const __u64 end = slot->cursor - start < most_bytes ? slot->cursor : start + most_bytes;
+  slot->searched[slot->searched_count++ & (MOST_SEARCHED_RANGES - 1)] =
+      (struct searched_range){start & ~7ULL, end};
+}
+
+// Returns 1 if none is left.
+static __always_inline int begin_next_range(struct slot* slot) {
+  if (slot->next_searched >= slot->searched_count) return 1;
+  const struct searched_range* range =
+      &slot->searched[slot->next_searched++ & (MOST_SEARCHED_RANGES - 1)];
+  slot->window_start = slot->cursor = range->start;
+  slot->found = range->end;
+  slot->window_bytes = slot->has_left_first_stack = 0;
+  return 0;
+}
+
 static long look_for_code(__u32 round, struct slot_context* context) {
   struct slot* slot = context->slot;
   __u64 word = 0;
-  if (slot->cursor >= slot->found || !slot->left) return 1;
+  if (!slot->left) return 1;
+  if (slot->cursor >= slot->found) return begin_next_range(slot);
   if (cairn_fast_read(&slot->walk, slot->cursor, &word)) {
     slot->cursor = (slot->cursor | (CAIRN_FAST_PAGE_BYTES - 1)) + 1;
     return 0;
@@ -82,28 +103,16 @@ static long look_for_code(__u32 round, struct slot_context* context) {
   return 0;
 }
 
-static __noinline int search_for_code(struct slot* slot, __u64 start, __u64 end) {
-  slot->cursor = start & ~7ULL;
-  slot->found = end;
-  slot->window_start = slot->cursor;
-  slot->window_bytes = slot->has_left_first_stack = 0;
-  struct slot_context context = {slot};
-  bpf_loop(MOST_SEARCHED_BYTES / sizeof(__u64), look_for_code, &context, 0);
-  return 0;
-}
-
 // It comes after the stacks have been sent.
 static __noinline int send_generated_code(struct slot* slot) {
-  enum { SECOND_STACK_BYTES = 32 << 10 };
   if (!has_generated_code(slot)) return 0;
   slot->left = MOST_CODE_COPIES;
   const __u64 pc = pc_of(&slot->registers);
   const __u64 caller = link_register(&slot->registers) & CAIRN_FAST_ADDRESS_MASK;
   if (may_be_generated(slot, pc)) send_code(slot, pc, 0);
   if (may_be_generated(slot, caller)) send_code(slot, caller, 0);
-  search_for_code(slot, slot->stacks[0], slot->first_stack_end);
-  const __u64 second = slot->stacks[1];
-  if (second && second - slot->stacks[0] >= slot->first_stack_end - slot->stacks[0])
-    search_for_code(slot, second, second + SECOND_STACK_BYTES);
+  slot->cursor = slot->found = slot->next_searched = 0;
+  struct slot_context context = {slot};
+  bpf_loop(MOST_SEARCHED_BYTES / sizeof(__u64), look_for_code, &context, 0);
   return 0;
 }

@@ -87,6 +87,7 @@ static long send_stack(__u32 index, struct slot_context* context) {
   if (!sp || (index && sp >= slot->stacks[0] && is_in_first_stack(slot, sp))) return 0;
   send_range(slot, sp - RED_ZONE_BYTES, bytes_to_send(slot, sp) + RED_ZONE_BYTES);
   if (!index) slot->first_stack_end = slot->cursor;
+  search_later(slot, sp, index ? SEARCHED_OF_OTHER_STACK : SEARCHED_OF_FIRST_STACK);
   return 0;
 }
 
@@ -95,6 +96,7 @@ static long send_far_page(__u32 index, struct slot_context* context) {
   const struct far_page* page = &slot->far_pages[index & (FAR_PAGES - 1)];
   if (page->thread != slot->record.tid || is_in_first_stack(slot, page->address)) return 0;
   send_range(slot, page->address, 0);
+  search_later(slot, page->address, CAIRN_FAST_PAGE_BYTES);
   return --slot->left == 0;
 }
 
@@ -124,8 +126,10 @@ static __noinline int find_own_stack(struct slot* slot) {
 static __noinline int send_linked_stacks(struct slot* slot) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 top = own_stack_top(task);
-  if (top && !is_in_first_stack(slot, top) && !is_on_signal_stack(task, slot->stacks[0]))
+  if (top && !is_in_first_stack(slot, top) && !is_on_signal_stack(task, slot->stacks[0])) {
     send_range(slot, top - LEFT_STACK_BYTES, LEFT_STACK_BYTES);
+    search_later(slot, top - SEARCHED_OF_OTHER_STACK, SEARCHED_OF_OTHER_STACK);
+  }
   slot->left = MOST_FAR_PAGES_SENT;
   struct slot_context context = {slot};
   bpf_loop(FAR_PAGES, send_far_page, &context, 0);
@@ -192,7 +196,7 @@ static __noinline int hand_over(struct slot* slot) {
   slot->stacks[0] = sp;
   // The walk may have crossed to a second stack, or be about to.
   slot->stacks[1] = is_on_signal_stack(task, sp) ? interrupted_sp(slot, task, sp) : reached;
-  slot->stacks[2] = slot->stacks[3] = 0;
+  slot->stacks[2] = slot->stacks[3] = slot->searched_count = 0;
   find_go_thread(slot, thread_pointer(task));
   if (slot->go.g) add_go_stacks(slot, thread_pointer(task));
   find_windows_stack(slot, task);

@@ -8,6 +8,7 @@ enum {
   MOST_STACKS = 4,
   FAR_PAGES = 128,
   COPIED_ADDRESSES = 256,
+  MOST_SEARCHED_RANGES = 64,
   SLOT_WORDS = CAIRN_FAST_MAX_DEPTH + CAIRN_MAX_KERNEL_DEPTH + CAIRN_MAX_PAYLOAD_BYTES / 8 + 1
 };
 
@@ -20,6 +21,10 @@ struct go_thread {
 struct far_page {
   __u64 address;
   __u64 thread;
+};
+
+struct searched_range {
+  __u64 start, end;
 };
 
 struct slot {
@@ -49,6 +54,10 @@ struct slot {
   __u64 own_stack[2];
   struct cairn_fast_notes notes;
   __u64 has_notes;
+  // The parts of this hand-over's stacks that are to be searched for generated code.
+  struct searched_range searched[MOST_SEARCHED_RANGES];
+  __u64 searched_count;
+  __u64 next_searched;
   __u64 copied[COPIED_ADDRESSES];  // By a hash: the code that this hand-over has sent.
   __u64 kernel[CAIRN_MAX_KERNEL_DEPTH + 1];
   __u64 payload_bytes;

@@ -22,13 +22,17 @@ ModuleRange Near(ModuleAddress address, ModuleRange limit) {
   return Around(address, kComparedBytes / 4, kComparedBytes, limit);
 }
 
+std::optional<Rule> CopyOf(const Rule* rule) {
+  return rule != nullptr ? std::optional(*rule) : std::nullopt;
+}
+
 }  // namespace
 
 class GeneratedCode::Window : public Image, public std::enable_shared_from_this<Window> {
  public:
-  Window(ModuleAddress start, std::vector<uint8_t> bytes, Nanoseconds read_at,
+  Window(ModuleAddress start, std::vector<uint8_t> bytes, std::optional<Reading> reading,
          const Architecture& architecture, const SourceList& sources)
-      : bytes_(std::move(bytes)), read_at_(read_at) {
+      : bytes_(std::move(bytes)), reading_(reading) {
     segments_.push_back(
         {.range = {start, start + bytes_.size()}, .bytes = bytes_, .executable = true});
     rules_.emplace(*this, sources,
@@ -37,8 +41,8 @@ class GeneratedCode::Window : public Image, public std::enable_shared_from_this<
 
   ModuleRules& rules() { return *rules_; }
   std::shared_ptr<ModuleRules> Share() { return {shared_from_this(), &*rules_}; }
-  // kEndOfTime if it was made from a sample's copy.
-  Nanoseconds read_at() const { return read_at_; }
+  bool is_from_sample() const { return !reading_; }
+  Reading reading() const { return reading_.value_or(Reading()); }
   bool Holds(ModuleAddress start, Bytes bytes) const {
     return AsText(CodeAt(start)).starts_with(AsText(bytes));
   }
@@ -58,7 +62,7 @@ class GeneratedCode::Window : public Image, public std::enable_shared_from_this<
 
  private:
   std::vector<uint8_t> bytes_;
-  Nanoseconds read_at_;
+  std::optional<Reading> reading_;
   std::optional<ModuleRules> rules_;
 };
 
@@ -110,15 +114,16 @@ std::vector<uint8_t> GeneratedCode::Read(ModuleRange range) const {
 std::shared_ptr<GeneratedCode::Window> GeneratedCode::ReadWindow(ModuleAddress address,
                                                                  ModuleRange mapping) {
   const ModuleRange range = Around(address, kBytesBefore, kBytesAfter, mapping);
+  const Nanoseconds began = Now();
   std::vector<uint8_t> bytes = Read(range);
   if (bytes.size() <= address - range.start) return nullptr;
   ++windows_made_;
   return latest_windows_[address.value / kPageBytes] = std::make_shared<Window>(
-             range.start, std::move(bytes), Now(), architecture_, sources_);
+             range.start, std::move(bytes), Reading{began, Now()}, architecture_, sources_);
 }
 
 std::shared_ptr<GeneratedCode::Window> GeneratedCode::WindowOf(const CodeAtSample::Copy& copy) {
-  return std::make_shared<Window>(copy.start, copy.bytes, kEndOfTime, architecture_, sources_);
+  return std::make_shared<Window>(copy.start, copy.bytes, std::nullopt, architecture_, sources_);
 }
 
 std::shared_ptr<ModuleRules> GeneratedCode::RulesAt(ModuleAddress address, const Sight& sight) {
@@ -157,22 +162,21 @@ void GeneratedCode::ReadAgain(Place& place, CodePoint point, const Sight& sight)
   const ModuleRange grounds = place.window->Grounds(point).Within(sight.mapping);
   const std::vector<uint8_t> bytes = Read(grounds);
   if (bytes.empty()) return;
-  if (place.window->read_at() == kEndOfTime || !place.window->Holds(grounds.start, bytes)) {
+  if (place.window->is_from_sample() || !place.window->Holds(grounds.start, bytes)) {
     std::shared_ptr<Window> window = ReadWindow(point.inside(), sight.mapping);
     if (!window) return;
     place.window = std::move(window);
   }
-  const Rule* found = place.window->rules().RuleAt(point);
-  const std::optional<Rule> rule = found != nullptr ? std::optional(*found) : std::nullopt;
+  const std::optional<Rule> rule = CopyOf(place.window->rules().RuleAt(point));
   if (place.last_read == 0) {
-    place.first_read = place.window->read_at();
+    place.first_read = place.window->reading();
   } else if (rule != place.rule) {
-    place.first_read = Now();
+    place.first_read = {now, Now()};
     ++place.rewrites;
     place.readings = 0;
   }
   // It may have been writable before it last became executable.
-  if (place.first_read < sight.mapped_at) place.first_read = Now();
+  if (place.first_read.began < sight.mapped_at) place.first_read = {now, Now()};
   place.rule = rule;
   place.last_read = now;
   ++place.readings;
@@ -184,14 +188,14 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint po
   const auto is_copied = [&](ModuleRange range) { return range.Within(copy.range()) == range; };
   const auto rule = [&] { return place.window->rules().RuleAt(point); };
   const auto agrees = [&] { return place.window->Agrees(copy, place.window->Grounds(point)); };
-  const bool is_whole_window = place.window->read_at() != kEndOfTime;
+  const bool is_whole_window = !place.window->is_from_sample();
   if (agrees() && is_copied(place.window->Grounds(point)) && (rule() != nullptr || is_whole_window))
     return {Certainty::kSure, place.window->Share()};
   // A long function is known by the part that was copied, unless it has been seen to change.
   const bool may_have_changed = !is_whole_window || !NeedsOnlyFramePointer(rule());
   if (!agrees() || (may_have_changed && place.last_read < sight.time))
     ReadAgain(place, point, sight);
-  const bool is_known = agrees() && place.window->read_at() != kEndOfTime;
+  const bool is_known = agrees() && !place.window->is_from_sample();
   if (is_known && place.rewrites == 0) return {Certainty::kSure, place.window->Share()};
   const std::shared_ptr<Window> copied = WindowOf(copy);
   if (copied->rules().RuleAt(point) != nullptr) return {Certainty::kSure, copied->Share()};
@@ -210,11 +214,13 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByReading(Place& place, CodePoint
     return {Certainty::kSure, place.window->Share()};
   }
   if (place.last_read < sight.time) ReadAgain(place, point, sight);
-  const bool is_read_since = place.last_read >= sight.time;
+  // Another sample may have replaced the window since the last reading.
+  const bool is_read_since = place.last_read >= sight.time && place.rule == CopyOf(rule());
+  const Nanoseconds known_since = place.first_read.ended;
   // The longer the recorder lags, the longer the code must have been seen to stay as it is.
   const bool is_unchanged =
-      is_read_since && place.first_read <= sight.time &&
-      place.last_read - sight.time <= std::max(kShortDelay, sight.time - place.first_read) &&
+      is_read_since && place.first_read.began >= sight.mapped_at && known_since <= sight.time &&
+      place.last_read - sight.time <= std::max(kShortDelay, sight.time - known_since) &&
       place.readings >= std::min(place.rewrites * kReadingsForEachRewrite, kMostReadings);
   // What is read for a forked child is its parent's memory.
   const bool is_own = sight.mapped_at != 0;

@@ -52,13 +52,18 @@ class GeneratedCode : public Binary {
     uint64_t perf_map_bytes = 0;
     ModuleAddress function;  // Where the analysis of its code began.
   };
+  // The recorder can be paused for long between these two times.
+  struct Reading {
+    Nanoseconds began = 0;
+    Nanoseconds ended = 0;
+  };
   struct Place {
     std::shared_ptr<Window> window;
     Nanoseconds glanced = 0;  // The last sample for which the bytes around it were compared.
     uint8_t version = 0;
     // The process had this rule here at both times, and whenever it was read in between.
     std::optional<Rule> rule;
-    Nanoseconds first_read = 0;
+    Reading first_read;
     Nanoseconds last_read = 0;
     uint64_t readings = 0;
     uint32_t rewrites = 0;  // How often it has had another rule.

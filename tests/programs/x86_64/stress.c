@@ -180,7 +180,7 @@ STEP int main(int count, char** arguments) {
   for (int round = 0; *sent < wanted; round++) {
     go_on(&start);
     // Otherwise the recorder would drop most stacks, and few would be judged.
-    if (round % 4 == 0) usleep(300);
+    if (round % 2 == 0) usleep(300);
   }
   pthread_join(pauser, NULL);
   printf("%ld\n", (long)*sent);
