@@ -1,11 +1,13 @@
 #include "capture/command.h"
 
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 
 namespace cairn {
 namespace {
@@ -79,12 +81,25 @@ void Command::Reap(int flags) {
   rusage usage{};
   if (exit_ || wait4(pid_, &status, flags, &usage) == 0) return;
   exit_ = {WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status),
+           WIFSIGNALED(status) ? WTERMSIG(status) : 0,
            ToNanoseconds(usage.ru_utime) + ToNanoseconds(usage.ru_stime)};
 }
 
 std::optional<Command::Exit> Command::Poll() {
   Reap(WNOHANG);
   return exit_;
+}
+
+void DieAs(const Command::Exit& exit) {
+  if (exit.signal == 0) return;
+  // A core dump of Cairn could take the place of the command's.
+  prctl(PR_SET_DUMPABLE, 0);
+  std::signal(exit.signal, SIG_DFL);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, exit.signal);
+  sigprocmask(SIG_UNBLOCK, &signals, nullptr);
+  raise(exit.signal);
 }
 
 }  // namespace cairn

@@ -27,6 +27,7 @@ class Command {
  public:
   struct Exit {
     int status = 0;  // As a shell reports it.
+    int signal = 0;  // The one that killed it, if one did.
     Nanoseconds cpu = 0;
   };
 
@@ -49,5 +50,9 @@ class Command {
   FileDescriptor channel_;
   std::optional<Exit> exit_;
 };
+
+// Kills this process by the signal that killed the command, if one did: a shell leaves its loop
+// only then. It returns otherwise, and in a container's first process, which that cannot kill.
+void DieAs(const Command::Exit& exit);
 
 }  // namespace cairn

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <string>
 
-#include "base/file_descriptor.h"
+#include "base/staged_file.h"
 
 namespace cairn {
 
@@ -11,19 +11,17 @@ namespace cairn {
 class OutputFile {
  public:
   // Throws an Error if the path cannot be written.
-  explicit OutputFile(std::string path);
-  ~OutputFile();
+  explicit OutputFile(const std::string& path);
 
   // Moves an earlier file to PATH.old, and this one to the path.
-  void Claim();
+  void Claim() { file_.Commit(); }
   // Another thread may call this, one at a time.
   void Write(Bytes bytes);
   uint64_t size() const { return size_; }
 
  private:
   std::string path_;
-  std::string temporary_;  // Empty once claimed, and for a pipe or a device.
-  FileDescriptor file_;
+  StagedFile file_;
   std::atomic<uint64_t> size_ = 0;
 };
 

@@ -5,14 +5,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <csignal>
-
-#include "capture/command.h"
 #include "capture/heap/shim_session.h"
 #include "capture/resident_memory.h"
 #include "capture/running_tasks.h"
 #include "capture/session.h"
-#include "capture/stop_signals.h"
+#include "capture/signal_watch.h"
 
 namespace cairn {
 namespace {
@@ -37,18 +34,10 @@ void SleepUntil(Nanoseconds time, std::span<pollfd> unless_ready) {
   ppoll(unless_ready.data(), unless_ready.size(), &timeout, nullptr);
 }
 
-// The command is never ended by Cairn itself; a signal meant for both is passed on.
-int AwaitCommand(Command& command, StopSignals& signals,
-                 std::optional<StopSignals::Request> request) {
-  constexpr int kStopped = 128;
-  constexpr int kGraceMs = 2000;
-  for (pollfd watched{signals.descriptor(), POLLIN};;) {
-    if (const auto exit = command.Poll()) return exit->status;
-    if (request && !request->from_terminal) kill(command.pid(), request->signal);
-    if (poll(&watched, 1, request ? kGraceMs : -1) == 0 && request)
-      return kStopped + request->signal;
-    if (request) request->from_terminal = true;
-    if (const auto another = signals.Poll()) request = another;
+Command::Exit AwaitCommand(Command& command, SignalWatch& signals) {
+  for (pollfd watched{signals.descriptor(), POLLIN};; poll(&watched, 1, -1)) {
+    signals.PassOnTo(command);
+    if (const auto exit = command.Poll()) return *exit;
   }
 }
 
@@ -56,7 +45,7 @@ int AwaitCommand(Command& command, StopSignals& signals,
 class Recorder {
  public:
   // The command and the shim may be null.
-  Recorder(const RecordOptions& options, Command* command, ShimSession* shim, StopSignals& signals,
+  Recorder(const RecordOptions& options, Command* command, ShimSession* shim, SignalWatch& signals,
            OutputFile& output)
       : options_(options),
         command_(command),
@@ -69,8 +58,7 @@ class Recorder {
     if (command_ != nullptr) command_->Release();
   }
 
-  // Returns the signal that ended the recording, if one did.
-  std::optional<StopSignals::Request> Run() {
+  void Run() {
     std::vector<pollfd> watched = {{signals_.descriptor(), POLLIN}};
     for (const int descriptor : session_.Descriptors()) watched.push_back({descriptor, POLLIN});
     const size_t urgent = watched.size();
@@ -82,15 +70,12 @@ class Recorder {
       const Nanoseconds due = session_.start() ? Deadline() : delayed_start;
       SleepUntil(std::min(due, next_pump),
                  std::span(watched).first(next_pump == kEndOfTime ? watched.size() : urgent));
-      if (watched[0].revents != 0) {
-        const auto request = signals_.Poll();
-        if (request || (command_ != nullptr && command_->Poll())) return request;
-      }
+      if (watched[0].revents != 0 && IsEndedBySignal()) return;
       for (pollfd& entry : watched) {
         if ((entry.revents & POLLHUP) != 0) entry.fd = -1;
       }
       const Nanoseconds now = Now();
-      if ((session_.start() && now >= due) || AttachedHaveExited()) return std::nullopt;
+      if ((session_.start() && now >= due) || AttachedHaveExited()) return;
       next_pump = session_.Pump(now);
       if (now >= due) session_.StartEvents(true);
       if (now - flushed >= kFlushInterval && session_.start() <= now) {
@@ -109,6 +94,12 @@ class Recorder {
   }
 
  private:
+  bool IsEndedBySignal() {
+    if (command_ == nullptr) return signals_.AsksToStop();
+    signals_.PassOnTo(*command_);
+    return command_->Poll().has_value();
+  }
+
   Target ChooseTarget() {
     if (options_.all_processes) return AllProcesses();
     if (command_ != nullptr) {
@@ -136,15 +127,15 @@ class Recorder {
 
   const RecordOptions& options_;
   Command* command_;
-  StopSignals& signals_;
+  SignalWatch& signals_;
   std::vector<FileDescriptor> attached_;
   Session session_;
 };
 
 }  // namespace
 
-int Record(const RecordOptions& options,
-           const std::function<void(const RecordTotals&)>& on_written) {
+Command::Exit Record(const RecordOptions& options,
+                     const std::function<void(const RecordTotals&)>& on_written) {
   OutputFile output(options.output);
   std::unique_ptr<ShimSession> shim;
   std::unique_ptr<Command> command;
@@ -153,25 +144,24 @@ int Record(const RecordOptions& options,
       shim = std::make_unique<ShimSession>(options.ingest.max_depth, options.ingest.command_lines);
     command = std::make_unique<Command>(options.command, shim ? shim->Preload() : "");
   }
-  StopSignals signals;
+  SignalWatch signals;
   RaiseOwnLimits();
   ShareOneHeap();
-  std::optional<StopSignals::Request> request;
   auto recorder = std::make_unique<Recorder>(options, command.get(), shim.get(), signals, output);
   recorder->Start();
   try {
     output.Claim();
-    request = recorder->Run();
+    recorder->Run();
     on_written(recorder->Finish());
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     recorder.reset();
     if (!command) throw;
     if (!command->Poll()) options.warn("the recording stopped early; the command runs on");
-    AwaitCommand(*command, signals, request);
+    AwaitCommand(*command, signals);
     throw;
   }
   recorder.reset();
-  return command ? AwaitCommand(*command, signals, request) : 0;
+  return command ? AwaitCommand(*command, signals) : Command::Exit();
 }
 
 }  // namespace cairn

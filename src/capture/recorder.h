@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/command.h"
 #include "capture/events/recipe.h"
 #include "ingest/segments/segment_writer.h"
 
@@ -44,10 +45,10 @@ struct RecordOptions {
   std::function<void(const RecordTotals&)> on_progress;  // May be empty.
 };
 
-// Records until the command or the processes end, the time is up, or a signal asks to stop.
-// `on_written` is called once the file is complete. Returns the command's exit status, once it has
-// one, or else 0.
-int Record(const RecordOptions& options,
-           const std::function<void(const RecordTotals&)>& on_written);
+// Records until the command or the processes end, or the time is up. Signals go to the command;
+// without one they end the recording. `on_written` is called once the file is complete. Returns
+// how the command ended, once it has, or else success.
+Command::Exit Record(const RecordOptions& options,
+                     const std::function<void(const RecordTotals&)>& on_written);
 
 }  // namespace cairn

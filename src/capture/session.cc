@@ -7,6 +7,7 @@
 #include "capture/copy_capture.h"
 #include "capture/heap/heap_capture.h"
 #include "capture/kernel_capture.h"
+#include "capture/kernel_freeze.h"
 #include "capture/perf_event.h"
 #include "capture/proc_details.h"
 #include "capture/recording_facts.h"
@@ -69,6 +70,12 @@ void Session::FollowTasks() {
 std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
   if (options_.capture != CaptureChoice::kCopy) {
     try {
+      if (options_.capture == CaptureChoice::kAuto && RunningKernelMayFreeze()) {
+        Fail(
+            "this kernel can freeze when BPF reads a stack; Linux 6.1.36, 6.3.10 and 6.4 have the "
+            "fix, "
+            "and --capture kernel takes the risk");
+      }
       auto capture = OpenKernelCapture(target, context_.probes, ingest_);
       builder_.SetFact(facts::kCapture, "kernel");
       return capture;

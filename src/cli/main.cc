@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -52,7 +55,17 @@ int RunCommand(const Entry& entry, std::span<const std::string> words) {
   return command->FailureStatus();
 }
 
+// Otherwise the next file to be opened would take a closed descriptor's number, and get Cairn's
+// messages. Input and output still fail as closed ones do, and a command finds all three closed.
+void FillClosedDescriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0)
+      open("/dev/null", O_CLOEXEC | (descriptor == STDOUT_FILENO ? O_RDONLY : O_WRONLY));
+  }
+}
+
 int Main(std::vector<std::string> words) {
+  FillClosedDescriptors();
   if (words.empty()) {
     PrintCommands(stderr);
     return kExitWrongUsage;

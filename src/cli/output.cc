@@ -1,11 +1,13 @@
 #include "cli/output.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -24,6 +26,7 @@ Output::Output(const std::string& path) {
   if (!path.empty() && path != "-") {
     name_ = path;
     file_ = nullptr;
+    staged_.emplace(path, DEFFILEMODE, StagedFile::Earlier::kReplace);
   } else if (winsize size{}; ioctl(fileno(file_), TIOCGWINSZ, &size) == 0) {
     constexpr size_t kFewestColumns = 40;
     if (size.ws_col >= kFewestColumns) width_ = size.ws_col;
@@ -33,15 +36,13 @@ Output::Output(const std::string& path) {
 }
 
 std::FILE* Output::File() {
-  if (file_ == nullptr) owned_.reset(file_ = std::fopen(name_.c_str(), "we"));
+  if (file_ == nullptr && staged_) {
+    // A file past `ulimit -f` is an error to report, not a reason to die.
+    std::signal(SIGXFSZ, SIG_IGN);
+    owned_.reset(file_ = fdopen(fcntl(staged_->ForWriting().get(), F_DUPFD_CLOEXEC, 0), "w"));
+  }
   if (file_ == nullptr) FailWithErrno("cannot write {}", name_);
   return file_;
-}
-
-void Output::RequireWritable() const {
-  if (file_ != nullptr || access(name_.c_str(), W_OK) == 0) return;
-  const std::filesystem::path folder = std::filesystem::path(name_).parent_path() / ".";
-  if (errno != ENOENT || access(folder.c_str(), W_OK) != 0) FailWithErrno("cannot write {}", name_);
 }
 
 void Output::Write(std::string_view bytes) {
@@ -87,6 +88,7 @@ void Output::Print(const Json& document) { Write(document.Dump() + '\n'); }
 
 void Output::Finish() {
   if (std::fflush(File()) != 0) FailWithErrno("cannot write {}", name_);
+  if (staged_) staged_->Commit();
 }
 
 JsonList::JsonList(Json document, std::string_view key, Output& out) : out_(out) {

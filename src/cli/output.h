@@ -2,11 +2,13 @@
 
 #include <cstdio>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/json.h"
+#include "base/staged_file.h"
 
 namespace cairn {
 
@@ -17,12 +19,10 @@ void Warn(std::string_view message);
 // Where results go: standard output, or the file that -o names.
 class Output {
  public:
-  // An empty path or "-" is standard output. The file is made at the first write, so that a
-  // command that fails before then leaves an earlier one as it was.
+  // An empty path or "-" is standard output. Throws an Error if the file cannot be made. An earlier
+  // file stays as it is until Finish.
   explicit Output(const std::string& path = "");
 
-  // Throws an Error now if the file could not be made later, after long work.
-  void RequireWritable() const;
   // Bytes as they are.
   void Write(std::string_view bytes);
   // Text, which may hold names from a profile: it is made printable, and cut to a terminal's width.
@@ -41,6 +41,7 @@ class Output {
   std::FILE* File();
 
   std::string name_ = "the output";
+  std::optional<StagedFile> staged_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> owned_{nullptr, std::fclose};
   std::FILE* file_ = stdout;
   size_t width_ = SIZE_MAX;

@@ -89,7 +89,10 @@ class RecordSubcommand : public Subcommand {
       options_.on_progress = [&](const RecordTotals& totals) { ShowProgress(totals); };
     }
     try {
-      return Record(options_, [&](const RecordTotals& totals) { Report(totals); });
+      const Command::Exit exit =
+          Record(options_, [&](const RecordTotals& totals) { Report(totals); });
+      DieAs(exit);
+      return exit.status;
     } catch (const CommandError& error) {
       Complain(error.what());
       return error.status();

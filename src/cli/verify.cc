@@ -125,10 +125,9 @@ class Verify : public Subcommand {
     if (!unwinders_.empty()) options_.unwinders = unwinders_;
     options_.pause = pause_.value_or(options_.pause);
     Output out(output_);
-    out.RequireWritable();
     Command command(command_);
-    const verify::Report report =
-        verify::Verify(command.pid(), [&] { command.Release(); }, options_);
+    const verify::Report report = verify::Verify(
+        command.pid(), [&] { command.Release(); }, options_);
     if (json_) {
       out.Print(ToJson(report));
     } else {

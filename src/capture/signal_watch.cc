@@ -1,0 +1,61 @@
+#include "capture/signal_watch.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.h"
+
+namespace cairn {
+namespace {
+
+std::optional<signalfd_siginfo> NextSignal(const FileDescriptor& watch) {
+  for (signalfd_siginfo info{}; read(watch.get(), &info, sizeof info) == sizeof info;) {
+    if (info.ssi_signo != SIGCHLD) return info;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+SignalWatch::SignalWatch() {
+  // A full disk or a closed pipe is an error to report, not a reason to die.
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM,
+                           SIGCHLD, SIGWINCH, SIGPWR}) {
+    sigaddset(&signals, signal);
+  }
+  for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&signals, signal);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  struct sigaction hang_up {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  ignores_hang_up_ = hang_up.sa_handler == SIG_IGN;
+  descriptor_ = FileDescriptor(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!descriptor_) FailWithErrno("cannot watch for signals");
+}
+
+void SignalWatch::PassOnTo(Command& command) {
+  while (const std::optional<signalfd_siginfo> info = NextSignal(descriptor_)) {
+    const int signal = static_cast<int>(info->ssi_signo);
+    // A terminal signals the whole process group, but tells only the session's leader of a hang-up.
+    const bool reached_both = info->ssi_code == SI_KERNEL && signal != SIGALRM &&
+                              getpgid(command.pid()) == getpgrp() &&
+                              (signal != SIGHUP || getsid(0) != getpid());
+    if (!reached_both && !command.Poll()) kill(command.pid(), signal);
+  }
+}
+
+bool SignalWatch::AsksToStop() {
+  while (const std::optional<signalfd_siginfo> info = NextSignal(descriptor_)) {
+    if (info->ssi_signo != SIGWINCH && (info->ssi_signo != SIGHUP || !ignores_hang_up_))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace cairn
