@@ -1,3 +1,4 @@
+#include "support/machine.h"
 #include "support/recording.h"
 
 namespace cairn::test {
@@ -103,6 +104,17 @@ TEST_F(DoctorOnPrograms, ItsAdviceMendsCodeWithoutUnwindInfo) {
   ExpectAdvice("no_unwind_info", "-fasynchronous-unwind-tables");
   Record({Compile({"shapes.c"}, {"-fasynchronous-unwind-tables"}), "plain"}, only_cfi);
   ExpectWhole();
+}
+
+TEST_F(DoctorOnPrograms, AccusesNoGoCodeWhenItsTableWasLeftOut) {
+  NEEDS_TOOL("go");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  for (const std::string flags : {"-ldflags=", "-ldflags=-s -w"}) {
+    Must({"go", "build", flags, "-o", "program", SourcePath("tests/programs/go/growing.go")});
+    Record({"./program"}, {"--unwinder", "cfi"});
+    ExpectAdvice("restricted_unwinder", "default --unwinder");
+    EXPECT_THAT(MustCairn({"doctor"}), testing::Not(HasSubstr(".cfi")));
+  }
 }
 
 TEST_F(DoctorOnPrograms, ItsAdviceMendsAMissingBinary) {

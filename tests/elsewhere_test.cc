@@ -46,6 +46,24 @@ TEST_F(Elsewhere, RewrittenCodeThatIsTooLongToCopyIsMarked) {
       AllMatch(stacks.Without("broken"), kFromMain + "rewritten;run;" + kGenerated + "moment", 0));
 }
 
+TEST_F(Elsewhere, CodeThatCannotBeKnownIsMarked) {
+  for (const std::string way : {"rewritten-once", "padding"}) {
+    Record({"./program", way});
+    EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), R"(^\[broken\])", 100)) << way;
+  }
+}
+
+TEST_F(Elsewhere, TheCopyCaptureFindsMovedCodeInTheEnd) {
+  Record({"./program", "moved"}, {"--capture", "copy"});
+  EXPECT_GT(Folded().Physical().Count(kGenerated + "burn"), 0) << Folded().Heaviest();
+}
+
+TEST_F(Elsewhere, GeneratedCodeNeedsTheUnwinderThatReadsCode) {
+  Record({"./program", "shared"}, {"--unwinder", "cfi"});
+  EXPECT_THAT(Json({"doctor"})["findings"].dump(), testing::Not(HasSubstr("frame pointers")));
+  EXPECT_THAT(Json({"doctor"})["findings"].dump(), HasSubstr("restricted_unwinder"));
+}
+
 TEST_F(Elsewhere, TheAdviceForChangedCodeMakesItsStacksWhole) {
   Record({"./program", "rewritten", "0"}, {"--capture", "copy"});
   const nlohmann::json finding = Json({"doctor"})["findings"].at(0);

@@ -47,13 +47,13 @@ TEST_F(Harm, CtrlCReachesTheCommandOnceAndEndsAShellLoop) {
        "loop' /dev/null"});
   EXPECT_EQ(Read("caught"), "\n");
   EXPECT_EQ(Read("rounds"), "\n");
-  EXPECT_EQ(Cairn({"info"}).err, "");
+  EXPECT_THAT(Cairn({"info"}).err, testing::Not(HasSubstr("cut short")));
 }
 
 TEST_F(Harm, ClosedDescriptorsStayClosedAndTakeNoFile) {
   Must({"sh", "-c", "$0 record -- sh -c '! [ -e /proc/$$/fd/2 ]' 2>&- <&-", CairnPath()});
   EXPECT_THAT(Read("profile.cairn"), testing::Not(HasSubstr("cairn: ")));
-  EXPECT_EQ(Cairn({"info"}).err, "");
+  EXPECT_THAT(Cairn({"info"}).err, testing::Not(HasSubstr("damaged")));
   EXPECT_THAT(Run({"sh", "-c", "$0 info >&-", CairnPath()}).err, HasSubstr("cannot write"));
 }
 

@@ -80,6 +80,9 @@ TEST_P(Stress, NoStackIsWrongAndUnmarkedAndEveryEventIsCounted) {
     }
     EXPECT_EQ(wrong, "");
     // Marking everything would pass too.
+    const nlohmann::json& stacks = info["stacks"];
+    const uint64_t walked = stacks.value("count", 0) - stacks["causes"].value("overload", 0);
+    EXPECT_GT(whole.Count(), walked / (InKernel() ? 2 : 4)) << stacks;
     EXPECT_GT(whole.Count("^__start_context"), 0);
     for (const auto& [letter, frames] : kWays) {
       if (InKernel() || letter == 'r' || letter == 's') {

@@ -114,12 +114,12 @@ TEST_F(Toolchains, FoldedFunctionsAreNeverMixed) {
       Record({"./program"});
       const Stacks stacks = Folded().With("pack_loop");
       const uint64_t packs = stacks.Count(";pack;pack_loop");
-      const uint64_t unpacks = stacks.Count(";unpack;unpack_loop");
+      const uint64_t do_packs = stacks.Count(";do_pack;do_pack_loop");
       EXPECT_GT(stacks.Count(), 40);
-      EXPECT_EQ(packs + unpacks, stacks.Count()) << stacks.Heaviest();
+      EXPECT_EQ(packs + do_packs, stacks.Count()) << stacks.Heaviest();
       // Only lld is sure to fold these across units.
       if (objects.size() == 1 || linker == "lld") {
-        EXPECT_EQ(std::min(packs, unpacks), 0);
+        EXPECT_EQ(std::min(packs, do_packs), 0);
       }
     }
   }

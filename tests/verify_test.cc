@@ -96,6 +96,13 @@ TEST_F(Verify, ARetpolineIsNoCall) {
       Control({"-mindirect-branch=thunk", "-mfunction-return=thunk", "-fno-plt"});
   const nlohmann::json report = Report({"--start-at", "observed"}, {program, "strings"});
   EXPECT_EQ(report["auto"]["right"], report["steps"]) << report["auto"];
+  // Clang's thunks have no unwind info.
+  Compile({"shapes.c"}, {"-mretpoline"}, "shapes", "clang-19");
+  Compile({"plugin.c"}, {"-shared", "-fPIC", "-DENTER=enter_small"}, "small.so");
+  Compile({"plugin.c"}, {"-shared", "-fPIC", "-DENTER=enter_large"}, "large.so");
+  const nlohmann::json bare =
+      Report({"--start-at", "__llvm_retpoline_r11", "--steps", "200"}, {"./shapes", "reload"});
+  EXPECT_EQ(bare["auto"]["right"], bare["steps"]) << bare["auto"];
 }
 
 TEST_F(Verify, CatchesAWrongDirective) {

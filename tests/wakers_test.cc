@@ -39,7 +39,17 @@ TEST_P(Wakers, ASoftirqDoesNotBlameTheThreadThatRunsIt) {
   EXPECT_EQ(Folded({"--event", "ReadyThread"}).Count("stand_by|udp_sendmsg"), 0);
 }
 
-TEST_P(Wakers, NorDoesItWhenKernelSymbolsAreHidden) {
+TEST_P(Wakers, ATimerOfCpuTimeDoesNotBlameTheThreadThatRan) {
+  ASSERT_EQ(TraceCase("cpu-time"), 0);
+  int by_timer = 0;
+  for (const nlohmann::json& event : Events("CSwitch", {"--focus", "await_cpu"})) {
+    EXPECT_NE(event["fields"]["waker_kind"], "thread") << event;
+    by_timer += event["fields"]["waker_kind"] == "timer" ? 1 : 0;
+  }
+  EXPECT_GT(by_timer, 10);
+}
+
+TEST_P(Wakers, NoBystanderIsBlamedWhenKernelSymbolsAreHidden) {
   const Words wrapper = {"setpriv", "--bounding-set=-syslog"};
   const std::string first = Must(wrapper + Words{"head", "-c", "16", "/proc/kallsyms"});
   SKIP_UNLESS(first == std::string(16, '0'), "a kernel that hides its symbols without CAP_SYSLOG");

@@ -8,6 +8,7 @@
 #include "audit/references.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "binary/go_table.h"
 #include "binary/plt.h"
 #include "symbols/elf_namer.h"
 #include "unwind/code/audit.h"
@@ -15,12 +16,21 @@
 namespace cairn {
 namespace {
 
+std::unique_ptr<GoTable> GoTableIfSound(const ElfImage& image) {
+  try {
+    return GoTable::Open(image);
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
 class ElfCheck : public BinaryCheck {
  public:
   ElfCheck(std::unique_ptr<ElfImage> image, SearchPaths paths)
       : image_(std::move(image)),
         paths_(std::move(paths)),
         debug_(HasDwarf(*image_) ? nullptr : FindDebugImage(*image_, paths_)),
+        go_table_(GoTableIfSound(*image_)),
         rules_(*image_, SourceList::Parse("cfi,code"), [this] { return debug_.get(); }) {
     rules_.AuditOnlyOnRequest();
     rules_.tables().LoadAll();
@@ -55,6 +65,8 @@ class ElfCheck : public BinaryCheck {
   }
 
   std::optional<Finding> CheckAt(ModuleAddress address) override {
+    // Go's compiler describes its frames in a table of its own, and takes no directives.
+    if (go_table_ && go_table_->Find(address)) return std::nullopt;
     if (const auto function = rules_.TableFunctionAt(address)) return Wrong(*function);
     if (image_->CodeAt(address).empty()) return std::nullopt;
     if (!rules_.FunctionAt(address)) rules_.RuleAt({address});
@@ -86,10 +98,11 @@ class ElfCheck : public BinaryCheck {
 
   std::optional<Finding> Wrong(ModuleRange function) {
     code::DerivedRows rows;
-    const std::vector<code::Correction> corrections =
+    std::vector<code::Correction> corrections =
         code::Audit(rules_.Code(), rules_.tables(), function, &rows);
     if (corrections.empty()) return std::nullopt;
     const bool frame = std::ranges::any_of(corrections, &code::Correction::frame_is_wrong);
+    std::erase_if(corrections, [&](const auto& found) { return found.frame_is_wrong != frame; });
     Finding finding = Describe(Finding::Problem::kWrong, function,
                                fmt::format("its unwind info misplaces {} at {}, first at {:#x}",
                                            frame ? "the return address" : "a saved register",
@@ -164,6 +177,7 @@ class ElfCheck : public BinaryCheck {
   std::unique_ptr<ElfImage> image_;
   SearchPaths paths_;
   std::unique_ptr<ElfImage> debug_;
+  std::unique_ptr<GoTable> go_table_;
   ModuleRules rules_;
   std::unique_ptr<Namer> namer_;
 };

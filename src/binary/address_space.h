@@ -22,6 +22,7 @@ struct MappingOf {
   ModuleAddress module_start;  // The module address of range.start.
   Module module{};
   Nanoseconds since = 0;
+  uint64_t inode = 0;  // Of what was mapped, where that is known.
 
   ModuleAddress ToModule(ProcessAddress address) const {
     return module_start + (address - range.start);

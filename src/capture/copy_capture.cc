@@ -66,6 +66,7 @@ class CopyCapture : public PerfSource {
               Ingest& ingest)
       : PerfSource(target), probes_(WithoutHooks(probes)), followed_(followed), ingest_(ingest) {
     for (const Probe& probe : probes_) OpenProbe(probe);
+    ingest.LookForUnseenChanges();
     MapRings(std::max(std::bit_floor(kAllSampleRingsBytes / OnlineCpus().size()), size_t{4} << 20),
              kLeastSampleRingBytes);
     followed.on_rejoin.emplace_back([this](std::span<const TaskId> tasks) {

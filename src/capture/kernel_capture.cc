@@ -45,6 +45,7 @@ void ReadHandOverWords(std::span<const uint64_t> words, HandOver& hand_over) {
   for (Register number = 0; number <= CAIRN_FAST_REGISTERS; ++number)
     hand_over.registers.Set(number, in.Read<uint64_t>());
   hand_over.own_stack = in.Read<ProcessRange>();
+  hand_over.last_fast_frame = in.Read<uint64_t>();
   while (!in.done()) hand_over.replaced_returns.push_back(in.Read<ReplacedReturn>());
 }
 

@@ -28,6 +28,13 @@ size_t CountFramesUpToStaleRule(const FastWalk& walk, const ProcessCode& code, N
   return 0;
 }
 
+// In a container or on an overlay, /proc can give another path or inode than the event did.
+bool IsKnown(const MapRecord& listed, const ProcessCode& code) {
+  const BinaryMapping* known = code.Find(listed.range.start, listed.time);
+  return known != nullptr && (known->inode == listed.inode ||
+                              known->module->identity().FileName() == listed.Identity().FileName());
+}
+
 }  // namespace
 
 Ingest::Ingest(ProfileBuilder& builder, const IngestOptions& options)
@@ -47,7 +54,8 @@ void Ingest::Add(const MapRecord& record) {
 
 void Ingest::Map(const MapRecord& record, ProcessState& process) {
   if (IsSectionOfImage(record, process.code)) return;
-  const BinaryMapping mapping = binaries_.Resolve(record, process.code);
+  BinaryMapping mapping = binaries_.Resolve(record, process.code);
+  mapping.inode = record.inode;
   Binary& binary = *mapping.module;
   // Exports list modules in this order, and take the first for the program.
   frames_.ModuleOf(binary);
@@ -58,10 +66,13 @@ void Ingest::Map(const MapRecord& record, ProcessState& process) {
 }
 
 void Ingest::ApplyDueReading(ProcessState& process, Nanoseconds time) {
+  const bool was_trusted = looks_for_changes_ && !process.trust.Doubt(time, gap_end_);
   const std::optional<std::vector<MapRecord>> mappings = process.trust.TakeDue(time);
   if (!mappings) return;
-  process.code.Clear(mappings->front().time);
-  for (const MapRecord& mapping : *mappings) Map(mapping, process);
+  if (!was_trusted) process.code.Clear(mappings->front().time);
+  for (const MapRecord& mapping : *mappings) {
+    if (!was_trusted || !IsKnown(mapping, process.code)) Map(mapping, process);
+  }
 }
 
 void Ingest::Add(const MoveRecord& record) {
@@ -82,6 +93,10 @@ void Ingest::NoteUnseenChange(uint32_t pid, Nanoseconds time) {
 
 const StackRecord& Ingest::Trusted(const StackRecord& record, ProcessState& process) {
   if (std::holds_alternative<StackEnd>(record.user)) return record;
+  if (looks_for_changes_) {
+    ApplyDueReading(process, record.time);
+    process.trust.ReadNowAndThen(process.pid(), record.time, binaries_.processes());
+  }
   if (gap_end_ != 0 || process.trust.has_unseen_change()) {
     process.trust.ReadIfNeeded(process.pid(), gap_end_, binaries_.processes());
     ApplyDueReading(process, record.time);

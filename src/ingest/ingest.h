@@ -37,6 +37,9 @@ class Ingest {
   void Add(const MoveRecord& record);
   // Its mappings are not trusted until they have been read again.
   void NoteUnseenChange(uint32_t pid, Nanoseconds time);
+  // For a capture that sends no MoveRecord. The mappings of a process that has events are then
+  // compared with its own list now and then.
+  void LookForUnseenChanges() { looks_for_changes_ = true; }
   void Add(const ForkRecord& record) { tasks_.Add(record); }
   void Add(const NameRecord& record) { tasks_.Add(record); }
   void Add(const ExitRecord& record) { tasks_.Add(record); }
@@ -117,6 +120,7 @@ class Ingest {
   StackRecord shortened_;
   Nanoseconds start_ = 0;
   Nanoseconds gap_end_ = 0;
+  bool looks_for_changes_ = false;
   Nanoseconds last_sweep_ = 0;
   uint64_t last_awaited_naming_ = 0;
 };

@@ -39,6 +39,8 @@ class MappingTrust {
   }
   // Reads the mappings, unless a reading from after the gap is already at hand.
   void ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& processes);
+  // For where a change can go unseen: reads the mappings, if it is time to look again.
+  void ReadNowAndThen(uint32_t pid, Nanoseconds time, Processes& processes);
   // Once the replay has reached the reading, these must replace all of the process's mappings.
   std::optional<std::vector<MapRecord>> TakeDue(Nanoseconds time);
 
@@ -50,10 +52,12 @@ class MappingTrust {
   };
 
   explicit MappingTrust(Nanoseconds time) : known_from_(time) {}
+  void Read(uint32_t pid, Processes& processes);
 
   Nanoseconds known_from_ = 0;  // Only a gap after this can have made the mappings wrong.
   Nanoseconds trusted_from_ = 0;
   Nanoseconds unseen_change_ = 0;
+  Nanoseconds next_look_ = 0;
   std::optional<Reading> reading_;
 };
 

@@ -111,11 +111,12 @@ std::optional<std::string> DemangleItanium(const std::string& symbol) {
 // A suffix marks code that the compiler outlined, such as an OpenMP region or the body of a
 // coroutine. That is a function of its own, so the suffix stays.
 std::optional<std::string> DemangleWithSuffix(const std::string& symbol) {
-  const size_t dot = symbol.find('.');
-  const auto name =
-      dot != std::string::npos ? DemangleItanium(symbol.substr(0, dot)) : std::nullopt;
-  // Rust's symbols have dots inside.
-  return name ? *name + symbol.substr(dot) : DemangleItanium(symbol);
+  // GCC's coroutines and Rust's symbols have dots inside too.
+  for (const size_t dot : {symbol.find('.'), symbol.rfind('.')}) {
+    if (dot == std::string::npos) break;
+    if (const auto name = DemangleItanium(symbol.substr(0, dot))) return *name + symbol.substr(dot);
+  }
+  return DemangleItanium(symbol);
 }
 
 std::optional<std::string> WithoutParameters(std::optional<std::string> name) {
@@ -135,6 +136,7 @@ std::optional<std::string> DemangleOcaml(std::string_view symbol) {
   const bool has_module =
       symbol.find('.') != std::string_view::npos || symbol.find("__") != std::string_view::npos;
   if (!has_module || !absl::ascii_isupper(symbol[0])) return std::nullopt;
+  const size_t end_of_module = symbol.find('.');
   std::string name;
   for (size_t at = 0; at < symbol.size(); ++at) {
     const std::string_view digits = symbol.substr(at + 1, 2);
@@ -143,7 +145,7 @@ std::optional<std::string> DemangleOcaml(std::string_view symbol) {
         std::from_chars(digits.begin(), digits.end(), code, 16).ptr == digits.end()) {
       name += static_cast<char>(code);
       at += digits.size();
-    } else if (symbol.substr(at).starts_with("__")) {
+    } else if (at < end_of_module && symbol.substr(at).starts_with("__")) {
       name += '.';
       ++at;
     } else {

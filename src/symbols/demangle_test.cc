@@ -38,7 +38,12 @@ TEST(FunctionName, ReadsD) {
   EXPECT_EQ(FunctionName("_DYNAMIC"), "_DYNAMIC");
 }
 
+TEST(FunctionName, TellsTheBodyOfACoroutineFromItsStart) {
+  EXPECT_EQ(FunctionName("_Z2coPZ2covE12_Z2cov.Frame.actor"), "co.actor");
+}
+
 TEST(FunctionName, ReadsOcaml) {
+  EXPECT_EQ(FunctionName("camlShop.my__fn_275"), "Shop.my__fn");
   EXPECT_EQ(FunctionName("camlStdlib__List__fold_left_380"), "Stdlib.List.fold_left");
   EXPECT_EQ(FunctionName("camlStdlib__List.fold_left_380"), "Stdlib.List.fold_left");
   EXPECT_EQ(FunctionName("camlStdlib__$40_196"), "Stdlib.@");

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "binary/image.h"
 #include "unwind/instruction.h"
@@ -15,6 +16,12 @@ namespace cairn {
 struct CallSite {
   ModuleAddress start;                  // Perhaps without its prefixes.
   std::optional<ModuleAddress> target;  // Absent if the call is, or may be, indirect.
+};
+
+// An indirect jump that is made by calling a label, replacing the return address, and returning.
+struct Retpoline {
+  ModuleAddress call;
+  ModuleRange jump;  // From the label to the end of the return.
 };
 
 // What differs between processors. It is a property of a binary, not of the host.
@@ -44,6 +51,11 @@ class Architecture {
   // Whether the instruction jumps to the word that the frame pointer register points at.
   virtual bool JumpsThroughFramePointer(const Image& /*image*/, ModuleAddress /*address*/) const {
     return false;
+  }
+  // Those whose jump overlaps the range.
+  virtual std::vector<Retpoline> FindRetpolines(const Image& /*image*/,
+                                                ModuleRange /*range*/) const {
+    return {};
   }
   // The rule for code that returns from a signal handler, if `address` is in such code.
   virtual std::optional<Rule> SignalReturnRule(const Image& image, ModuleAddress address) const = 0;

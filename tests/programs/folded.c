@@ -3,13 +3,13 @@
 
 #define INLINED static inline __attribute__((always_inline))
 void pack(void);
-void unpack(void);
+void do_pack(void);
 
 #if !defined(HALF) || HALF == 1
-INLINED void unpack_loop(void) {
+INLINED void do_pack_loop(void) {
   for (volatile long turns = 0; turns < 100000; turns = turns + 1) continue;
 }
-STEP void unpack(void) { unpack_loop(); }
+STEP void do_pack(void) { do_pack_loop(); }
 #endif
 
 #if !defined(HALF) || HALF == 2
@@ -21,7 +21,7 @@ STEP void pack(void) { pack_loop(); }
 int main(void) {
   FOR_CPU_MS(100) {
     pack();
-    unpack();
+    do_pack();
   }
 }
 #endif

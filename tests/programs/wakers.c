@@ -32,6 +32,9 @@ static int socket_to_itself(void) {
 }
 
 STEP void await(void* buffer, size_t size) { result = read(descriptor, buffer, size); }
+STEP void await_cpu(void) {
+  clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, 0, &(struct timespec){.tv_nsec = 5000000}, NULL);
+}
 
 // Keeps its CPU busy, and runs the softirqs that are due each time that it sends.
 STEP void* stand_by(void* unused) {
@@ -69,6 +72,7 @@ int main(int count, char** words) {
   if (!strcmp(words[1], "fault")) return serve_faults();
   descriptor = socket_to_itself();
   const int by_timer = !strcmp(words[1], "timeout");
+  const int by_cpu = !strcmp(words[1], "cpu-time");
   if (by_timer) {
     cpu_set_t one = {0};
     CPU_SET(sched_getcpu(), &one);
@@ -78,7 +82,7 @@ int main(int count, char** words) {
     setsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   }
   pthread_t thread;
-  pthread_create(&thread, NULL, by_timer ? stand_by : send_packets, NULL);
-  for (int i = 0; i < ROUNDS; i++) await(&(char){0}, 1);
+  pthread_create(&thread, NULL, by_timer || by_cpu ? stand_by : send_packets, NULL);
+  for (int i = 0; i < ROUNDS; i++) by_cpu ? await_cpu() : await(&(char){0}, 1);
   return 0;
 }

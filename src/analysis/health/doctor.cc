@@ -18,6 +18,8 @@ namespace {
 
 constexpr double kLeastRepairedPercent = 2;
 constexpr std::string_view kWrongUnwindInfo = "wrong_unwind_info";
+constexpr std::string_view kRestrictedUnwinder = "restricted_unwinder";
+constexpr std::string_view kUseDefaultUnwinder = "record with the default --unwinder";
 
 bool BlamesUnwindInfo(StackEnd end) {
   return end == StackEnd::kBadReturnAddress || end == StackEnd::kDidNotAdvance ||
@@ -57,9 +59,13 @@ class Doctor {
     const bool sound = !culprit.frames.empty() &&
                        (end == StackEnd::kNoUnwindInfo || BlamesUnwindInfo(end)) &&
                        ConsultBinary(Commonest(culprit.frames), end, found);
-    if (!sound) {
+    if (end == StackEnd::kGeneratedCode && LeftOut("code")) {
+      found.cause = kRestrictedUnwinder;
+      found.detail = "generated code is walked by reading it, which --unwinder did not allow";
+      found.fix = kUseDefaultUnwinder;
+    } else if (!sound) {
       Explain(end, found);
-    } else if (end == StackEnd::kNoUnwindInfo) {
+    } else if (end == StackEnd::kNoUnwindInfo || LeftOut("go") || LeftOut("cfi")) {
       ExplainSound(found);
     } else {
       found.cause = "unknown";
@@ -71,6 +77,11 @@ class Doctor {
   }
 
  private:
+  bool LeftOut(std::string_view source) const {
+    const std::string allowed(facts::Text(profile_, facts::kUnwinder));
+    return !allowed.empty() && allowed != "auto" && allowed.find(source) == std::string::npos;
+  }
+
   // Null if the frame's code is not at hand.
   BinaryCheck* CheckOf(const Frame& frame) {
     const ModuleIdentity& identity = profile_.modules[frame.module].identity;
@@ -117,8 +128,7 @@ class Doctor {
     found.probable = true;
     found.detail =
         "probable cause: the return addresses carry aarch64's pointer authentication codes, and "
-        "the "
-        "tool did not strip them";
+        "the tool did not strip them";
     found.fix =
         "record with Cairn or a newer version of the tool, or build with -mbranch-protection=none";
     return found;
@@ -126,14 +136,14 @@ class Doctor {
 
   // The binary is not at fault, so the way in which the stacks were walked is.
   void ExplainSound(Diagnosis& found) const {
-    found.cause = foreign_ ? TextOf(StackEnd::kCutElsewhere).token : "restricted_unwinder";
+    found.cause = foreign_ ? TextOf(StackEnd::kCutElsewhere).token : kRestrictedUnwinder;
     found.probable = foreign_;
     found.detail = foreign_ ? "probable cause: the tool did not use the function's unwind info; it "
                               "may follow frame pointers, or copy too little of the stack"
                             : "the function has unwind info, but none that --unwinder allowed";
     found.fix = foreign_ ? "record with Cairn; or build with -fno-omit-frame-pointer, or have the "
                            "tool copy more of the stack"
-                         : "record with the default --unwinder";
+                         : kUseDefaultUnwinder;
   }
 
   void Explain(StackEnd end, Diagnosis& found) const {

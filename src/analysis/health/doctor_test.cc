@@ -73,6 +73,7 @@ TEST(Doctor, FindsNothingInHealthyProfilesOfOtherTools) {
       {"runtime.main;main.main;main.wait;sync.Wait", "main.serve;sync.Lock", "main.wait;sync.Wait"},
       {Repeated("walk", 40), Repeated("walk", 9)},
       {"worker;" + Repeated("walk", 40), "main;a;b;c", "main;a;d"},
+      {"worker;" + Repeated("walk", 31), "main;a;b;c", "main;a;d"},
       {"Root_[l];Idle_[l]", "Root_[l];main;Paint_[l];f"}};
   for (const Words& stacks : profiles) {
     MadeProfile made;
@@ -82,11 +83,13 @@ TEST(Doctor, FindsNothingInHealthyProfilesOfOtherTools) {
 }
 
 TEST(Doctor, RecognisesSignedReturnAddresses) {
-  MadeProfile made;
-  made.Add(9, "main;a;hash").Add(9, "0x3cffff8e4a7744;0x51aaaad7c10a58;hash");
-  const DoctorReport report = Examine(made);
-  ASSERT_EQ(report.findings.size(), 1);
-  EXPECT_EQ(report.findings[0].cause, "signed_return_address");
+  for (const std::string callers :
+       {"0x3cffff8e4a7744;0x51aaaad7c10a58", "0x4d0000004006f4", "0x2b31ff8e4a7744"}) {
+    MadeProfile made;
+    const DoctorReport report = Examine(made.Add(9, "main;a;hash").Add(9, callers + ";hash"));
+    ASSERT_EQ(report.findings.size(), 1);
+    EXPECT_EQ(report.findings[0].cause, "signed_return_address") << callers;
+  }
 }
 
 TEST(Doctor, GivesNoAdviceThatCannotHelp) {

@@ -23,8 +23,20 @@ bool IsEntry(const std::string& name) {
       R"((.*!)?_*(start|main|libc_start(_call)?_main(_impl)?|dl_start(_user)?|(GI___)?clone3?|)"
       R"(start_thread|thread_start|start_wqthread|start_context|make_fcontext|BaseThreadInitThunk|)"
       R"(RtlUser(Thread|Fiber)Start|LdrInitializeThunk|)"
-      R"(runtime\.(main|goexit|mstart|rt0_go|mcall|morestack|systemstack))(\.abi0|@.*)?|\(.*\))");
+      R"(runtime\.(main|goexit|mstart|rt0_go|mcall|morestack|systemstack|sysmon|sigtramp))(\.abi0|@.*)?|\(.*\))");
   return RE2::FullMatch(name, kEntry);
+}
+
+// On aarch64, a pointer authentication code fills the bits above an address of 48 or 39 bits.
+bool LooksSigned(uint64_t address) {
+  constexpr uint64_t kFixedProgramStart = 0x400000;
+  if (address >> 48 == 0 || (address >> 55 & 1) != 0 || address % 4 != 0) return false;
+  // Linux puts libraries at the top of the addresses, and programs two thirds of the way up.
+  const uint64_t wide = address >> 32 & 0xffff;
+  if (wide == 0xffff || wide == 0xaaaa || wide == 0xaaab) return true;
+  const uint64_t narrow = wide & 0x7f;
+  return address >> 56 == 0 && (narrow == 0x7f || narrow == 0x55 ||
+                                (narrow == 0 && (address & UINT32_MAX) >= kFixedProgramStart));
 }
 
 // Tools limit stacks to a power of two, or to one less.
@@ -91,13 +103,7 @@ FunctionId StackBreaks::FunctionOf(StackId stack) const {
 }
 
 StackBreaks::Class StackBreaks::ClassifyAddress(uint64_t address) {
-  // On aarch64, Linux puts programs at 0xaaaa… and libraries at 0xffff…, in 48 bits. The code of
-  // a signed address lies above those.
-  const uint64_t region = address >> 32 & 0xffff;
-  if (address >> 48 != 0 && (address >> 55 & 1) == 0 && address % 4 == 0 &&
-      (region == 0xffff || region == 0xaaaa || region == 0xaaab)) {
-    return Class::kSigned;
-  }
+  if (LooksSigned(address)) return Class::kSigned;
   // No system maps the first 64 KB, or addresses that are not canonical.
   return address >= 0x10000 && address >> 56 == 0 ? Class::kUnknown : Class::kImpossible;
 }
@@ -214,7 +220,11 @@ bool StackBreaks::IsAtGreatestDepth(StackId stack) const {
 bool StackBreaks::LooksCutAtLimit(StackId stack, const FunctionFacts& root) const {
   if (!IsAtGreatestDepth(stack) || count_at_greatest_ < kLeastAtDepthLimit || root.starts_shallower)
     return false;
-  return IsUsualLimit(stacks_[stack].depth) || IsUsualLimit(stacks_[stack].user_depth) ||
+  // Many real stacks are 32 or 64 deep, so those depths prove nothing alone.
+  constexpr uint32_t kUncommonDepth = 100;
+  const StackFacts& facts = stacks_[stack];
+  const bool is_odd = root.called || roots_vary_at_greatest_ || facts.depth >= kUncommonDepth;
+  return (is_odd && (IsUsualLimit(facts.depth) || IsUsualLimit(facts.user_depth))) ||
          (root.from_outside && (roots_vary_at_greatest_ || !has_bare_goroutines_));
 }
 

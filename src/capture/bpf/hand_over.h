@@ -212,7 +212,9 @@ static __noinline int hand_over(struct slot* slot) {
     find_own_stack(slot);
     slot->words[CAIRN_FAST_REGISTERS + 1] = slot->own_stack[0];
     slot->words[CAIRN_FAST_REGISTERS + 2] = slot->own_stack[1];
-    slot->record.user_words = CAIRN_FAST_REGISTERS + 3;
+    slot->words[CAIRN_FAST_REGISTERS + 3] =
+        slot->walk.pc | (slot->walk.exact ? CAIRN_FRAME_EXACT : 0);
+    slot->record.user_words = CAIRN_FAST_REGISTERS + 4;
     add_replaced_returns(slot, task);
   } else if (slot->record.user_words == 0) {
     slot->words[0] = pc_of(&slot->registers) | CAIRN_FRAME_EXACT;

@@ -28,7 +28,8 @@ enum cairn_record_type {
   CAIRN_RECORD_DETAILS,  // This is no event: a cairn_details follows it.
   CAIRN_RECORD_MOVE,     // Nor is this: mremap has moved or grown the memory at `address`.
   // The user words are the registers, the pc, the bounds of the thread's own stack or two zeros,
-  // and a cairn_replaced_return for each that a uretprobe has replaced. Its pieces came before it.
+  // the frame at which the fast walker stopped, and a cairn_replaced_return for each that a
+  // uretprobe has replaced. Its pieces came before it.
   CAIRN_RECORD_HAND_OVER,
   CAIRN_RECORD_LIMITED_HAND_OVER,  // The stack may go on past the pieces.
   CAIRN_RECORD_PIECE,

@@ -36,7 +36,7 @@ struct slot {
   __u64 window_bytes;
   __u8 window[CAIRN_FAST_PAGE_BYTES + 8];
   __u64 has_left_first_stack;
-  struct far_page far_pages[FAR_PAGES];  // By a hash of the address. They outlive the event.
+  struct far_page far_pages[FAR_PAGES];  // By page number. They outlive the event.
   __u64 cursor;
   __u64 left;
   __u64 found;
@@ -118,7 +118,8 @@ static __noinline int move_window(struct slot* slot, __u64 start) {
   if (start + CAIRN_FAST_PAGE_BYTES - slot->window_start > LARGEST_USUAL_FRAME)
     slot->has_left_first_stack = 1;
   if (slot->has_left_first_stack) {
-    slot->far_pages[hash_of(page) & (FAR_PAGES - 1)] = (struct far_page){page, slot->record.tid};
+    slot->far_pages[page / CAIRN_FAST_PAGE_BYTES & (FAR_PAGES - 1)] =
+        (struct far_page){page, slot->record.tid};
   }
   slot->window_start = start;
   slot->window_bytes = bytes - 7;

@@ -42,7 +42,7 @@ void KernelFrames::Load() {
 }
 
 KernelFrames::Role KernelFrames::RoleOf(uint64_t return_address) {
-  static constexpr std::array<std::pair<std::string_view, Role>, 16> kRolesByPrefix = {{
+  static constexpr std::array<std::pair<std::string_view, Role>, 17> kRolesByPrefix = {{
       {"bpf_trace_run", Role::kProbe},
       {"__bpf_trace_", Role::kProbe},
       {"__traceiter_", Role::kProbe},
@@ -51,6 +51,7 @@ KernelFrames::Role KernelFrames::RoleOf(uint64_t return_address) {
       {"__hrtimer_run_queues", Role::kTimer},
       {"call_timer_fn", Role::kTimer},
       {"__run_timer", Role::kTimer},
+      {"posix_cpu_timers_work", Role::kCpuTimer},
       {"asm_fred_entrypoint_", Role::kEntry},
       {"el0_interrupt", Role::kEntry},
       {"el1_interrupt", Role::kEntry},
@@ -93,6 +94,12 @@ bool KernelFrames::DeliversOwnPacket(Frames frames) {
 }
 
 WakerKind KernelFrames::ClassifyWake(cairn_context context, Frames& frames) {
+  // The tick leaves a timer of CPU time to the thread that it interrupted.
+  if (const size_t work = Find(frames, Role::kCpuTimer);
+      context == CAIRN_IN_TASK && work < frames.size()) {
+    frames = frames.first(work + 1);
+    return WakerKind::kTimer;
+  }
   if (context == CAIRN_IN_TASK || (context == CAIRN_IN_SOFTIRQ && DeliversOwnPacket(frames))) {
     return WakerKind::kThread;
   }

@@ -26,7 +26,16 @@ class KernelFrames {
   WakerKind ClassifyWake(cairn_context context, Frames& frames);
 
  private:
-  enum class Role : uint8_t { kOther, kProbe, kTimer, kEntry, kSoftirqLoop, kLocalPackets, kSend };
+  enum class Role : uint8_t {
+    kOther,
+    kProbe,
+    kTimer,
+    kCpuTimer,
+    kEntry,
+    kSoftirqLoop,
+    kLocalPackets,
+    kSend
+  };
 
   Role RoleOf(uint64_t return_address);
   // The index of the innermost frame with this role, or else the number of frames.

@@ -98,6 +98,12 @@ BinaryMapping BinaryCatalog::Resolve(const MapRecord& record, ProcessCode& proce
   // The kernel lists this page for every process, but runs no code in it.
   if (record.path == "[vsyscall]") return {.module = unknown_};
   const bool is_vdso = record.path == kVdsoPath;
+  // A copy of a binary's text can start with its ELF header, and then looks like a binary too.
+  if (record.offset.value == 0 &&
+      (record.path.ends_with(" (deleted)") || record.path.starts_with("/memfd:"))) {
+    const std::optional<MapRecord> original = FindOriginalOfCopy(record, processes());
+    if (original && original->inode != record.inode) return Resolve(*original, process);
+  }
   if (const auto binary = is_vdso || !IsAnonymous(record.path) ? OpenFile(record) : nullptr) {
     const FileOffset offset = is_vdso ? FileOffset(0) : record.offset - record.image_start.value;
     BinaryMapping mapping{record.range, ModuleAddress(offset.value), binary, record.time};

@@ -11,6 +11,7 @@ constexpr uint64_t kBytesBefore = 4 << 10;
 constexpr uint64_t kBytesAfter = 16 << 10;
 constexpr uint64_t kComparedBytes = 48;
 constexpr Nanoseconds kTrustedFor = 2 * kMillisecond;
+constexpr Nanoseconds kShortDelay = 100 * kMillisecond;
 constexpr size_t kMaxWindows = 400;
 constexpr int kVersionShift = 56;
 
@@ -30,6 +31,18 @@ std::optional<Rule> CopyOf(const Rule* rule) {
 
 class GeneratedCode::Window : public Image, public std::enable_shared_from_this<Window> {
  public:
+  struct Readings {
+    // Those that follow each other at once count as one.
+    void Add(Nanoseconds time) {
+      if (time < last + kMillisecond) return;
+      last = time;
+      ++count;
+    }
+
+    uint64_t count = 0;
+    Nanoseconds last = 0;
+  };
+
   Window(ModuleAddress start, std::vector<uint8_t> bytes, std::optional<Reading> reading,
          const Architecture& architecture, const SourceList& sources)
       : bytes_(std::move(bytes)), reading_(reading) {
@@ -59,8 +72,13 @@ class GeneratedCode::Window : public Image, public std::enable_shared_from_this<
       grounds = {std::min(grounds.start, function->start), std::max(grounds.end, function->end)};
     return grounds;
   }
+  // How often the process has been found to have the point's function as it is here.
+  Readings& ReadingsOfFunction(CodePoint point) {
+    return readings_[rules_->FunctionAt(point.inside()).value_or(Grounds(point)).end];
+  }
 
  private:
+  absl::flat_hash_map<ModuleAddress, Readings> readings_;
   std::vector<uint8_t> bytes_;
   std::optional<Reading> reading_;
   std::optional<ModuleRules> rules_;
@@ -180,6 +198,30 @@ void GeneratedCode::ReadAgain(Place& place, CodePoint point, const Sight& sight)
   place.rule = rule;
   place.last_read = now;
   ++place.readings;
+  if (rule) place.window->ReadingsOfFunction(point).Add(now);
+}
+
+// Whether readings on both sides of the sample show that the place had its window's rule then.
+Certainty GeneratedCode::CertaintyOfReadings(const Place& place, CodePoint point,
+                                             const Sight& sight) {
+  // Code that is rewritten again and again can have the same rule at a few readings by chance.
+  constexpr uint32_t kReadingsForEachRewrite = 8;
+  constexpr uint32_t kMostReadings = 32;
+  const Nanoseconds known_since = place.first_read.ended;
+  // What is read for a forked child is its parent's memory.
+  if (sight.mapped_at == 0 || place.first_read.began < sight.mapped_at) return Certainty::kUnsure;
+  if (known_since > sight.time || place.last_read < sight.time) return Certainty::kUnsure;
+  // Another sample may have replaced the window since the last reading.
+  if (place.rule != CopyOf(place.window->rules().RuleAt(point))) return Certainty::kUnsure;
+  // The longer the recorder lags, the longer the code must have been seen to stay as it is.
+  if (place.last_read - sight.time > std::max(kShortDelay, sight.time - known_since) ||
+      place.readings < std::min(place.rewrites * kReadingsForEachRewrite, kMostReadings)) {
+    return Certainty::kUnsure;
+  }
+  const uint64_t readings =
+      place.rule ? std::max(place.readings, place.window->ReadingsOfFunction(point).count)
+                 : place.readings;
+  return readings >= kReadingsForEachRewrite ? Certainty::kSure : Certainty::kLikely;
 }
 
 GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint point,
@@ -191,44 +233,42 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint po
   const bool is_whole_window = !place.window->is_from_sample();
   if (agrees() && is_copied(place.window->Grounds(point)) && (rule() != nullptr || is_whole_window))
     return {Certainty::kSure, place.window->Share()};
-  // A long function is known by the part that was copied, unless it has been seen to change.
+  // The copy has only a part of a long function, and the rest may have changed.
   const bool may_have_changed = !is_whole_window || !NeedsOnlyFramePointer(rule());
   if (!agrees() || (may_have_changed && place.last_read < sight.time))
     ReadAgain(place, point, sight);
   const bool is_known = agrees() && !place.window->is_from_sample();
-  if (is_known && place.rewrites == 0) return {Certainty::kSure, place.window->Share()};
+  if (is_known && place.rewrites == 0 && NeedsOnlyFramePointer(rule()))
+    return {Certainty::kSure, place.window->Share()};
+  const Certainty seen = is_known ? CertaintyOfReadings(place, point, sight) : Certainty::kUnsure;
+  if (seen == Certainty::kSure) return {seen, place.window->Share()};
   const std::shared_ptr<Window> copied = WindowOf(copy);
   if (copied->rules().RuleAt(point) != nullptr) return {Certainty::kSure, copied->Share()};
+  // A JIT that adds to its memory sends a mapping event for all of it, which voids the readings.
+  const bool was_read_around = is_known && place.rewrites == 0 &&
+                               place.window->reading().ended <= sight.time &&
+                               place.last_read >= sight.time && place.rule == CopyOf(rule());
+  if (seen == Certainty::kLikely || was_read_around)
+    return {Certainty::kLikely, place.window->Share()};
   return {NeedsOnlyFramePointer(rule()) ? Certainty::kUnread : Certainty::kUnsure, copied->Share()};
 }
 
 GeneratedCode::Confirmed GeneratedCode::ConfirmByReading(Place& place, CodePoint point,
                                                          const Sight& sight) {
-  // Code that is rewritten again and again can have the same rule at a few readings by chance.
-  constexpr uint32_t kReadingsForEachRewrite = 3;
-  constexpr uint32_t kMostReadings = 16;
-  constexpr Nanoseconds kShortDelay = 100 * kMillisecond;
-  const auto rule = [&] { return place.window->rules().RuleAt(point); };
-  if (!sight.sample.is_held_still && place.rewrites == 0 && NeedsOnlyFramePointer(rule()) &&
-      place.last_read + kShortDelay >= sight.time && place.last_read != 0) {
-    return {Certainty::kSure, place.window->Share()};
-  }
-  if (place.last_read < sight.time) ReadAgain(place, point, sight);
-  // Another sample may have replaced the window since the last reading.
-  const bool is_read_since = place.last_read >= sight.time && place.rule == CopyOf(rule());
-  const Nanoseconds known_since = place.first_read.ended;
-  // The longer the recorder lags, the longer the code must have been seen to stay as it is.
-  const bool is_unchanged =
-      is_read_since && place.first_read.began >= sight.mapped_at && known_since <= sight.time &&
-      place.last_read - sight.time <= std::max(kShortDelay, sight.time - known_since) &&
-      place.readings >= std::min(place.rewrites * kReadingsForEachRewrite, kMostReadings);
-  // What is read for a forked child is its parent's memory.
-  const bool is_own = sight.mapped_at != 0;
-  if ((is_own && (is_unchanged || sight.sample.is_held_still)) ||
-      (place.rewrites == 0 && NeedsOnlyFramePointer(rule()))) {
-    return {Certainty::kSure, place.window->Share()};
-  }
-  return {Certainty::kUnsure, place.window->Share()};
+  const auto has_kept_frame_pointer = [&] {
+    return place.rewrites == 0 && NeedsOnlyFramePointer(place.window->rules().RuleAt(point));
+  };
+  const bool is_held_still = sight.sample.is_held_still;
+  // Such code is read less often, the longer it has stayed as it is.
+  const bool is_fresh =
+      place.last_read > place.first_read.ended &&
+      place.last_read + std::min(kShortDelay, place.last_read - place.first_read.ended) >=
+          sight.time;
+  if (place.last_read < sight.time && (is_held_still || !is_fresh || !has_kept_frame_pointer()))
+    ReadAgain(place, point, sight);
+  const bool is_sure = has_kept_frame_pointer() || (is_held_still && sight.mapped_at != 0);
+  return {is_sure ? Certainty::kSure : CertaintyOfReadings(place, point, sight),
+          place.window->Share()};
 }
 
 GeneratedCode::Confirmed GeneratedCode::Confirm(CodePoint point, const Sight& sight) {

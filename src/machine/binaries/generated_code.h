@@ -76,6 +76,7 @@ class GeneratedCode : public Binary {
   std::shared_ptr<Window> ReadWindow(ModuleAddress address, ModuleRange mapping);
   std::shared_ptr<Window> WindowOf(const CodeAtSample::Copy& copy);
   void ReadAgain(Place& place, CodePoint point, const Sight& sight);
+  static Certainty CertaintyOfReadings(const Place& place, CodePoint point, const Sight& sight);
   Confirmed ConfirmByCopy(Place& place, CodePoint point, const Sight& sight,
                           const CodeAtSample::Copy& copy);
   Confirmed ConfirmByReading(Place& place, CodePoint point, const Sight& sight);

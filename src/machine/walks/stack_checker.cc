@@ -75,12 +75,19 @@ void StackChecker::WalkHandOver(StackJob& job, LockedCode& code) {
 void StackChecker::Publish(const StackJob& job, const Walk& walk, LockedCode& code) {
   const Generation& generation = job.hand_over->generation;
   FastTables& tables = *generation.tables;
-  for (const WalkedFrame& frame : walk.frames) {
+  const auto publish = [&](const WalkedFrame& frame) {
     const BinaryMapping* mapping = job.code->Find(InsideOf(frame));
-    if (mapping == nullptr || mapping->module->is_generated()) continue;
+    if (mapping == nullptr || mapping->module->is_generated()) return;
     const CodeLocation location = *code.MoveTo(InsideOf(frame));
-    if (location.rules != nullptr) tables.PublishCode(*location.rules, location.address);
-  }
+    if (location.rules == nullptr) return;
+    // Rules that come from the machine code exist only once they have been asked for.
+    if (IsBroken(walk.end))
+      location.rules->RuleAt({location.address + (frame.is_return ? 1 : 0), frame.is_return});
+    tables.PublishCode(*location.rules, location.address);
+  };
+  std::ranges::for_each(walk.frames, publish);
+  if (IsBroken(walk.end) && job.hand_over->last_fast_frame != 0)
+    publish(UnpackFrame(job.hand_over->last_fast_frame));
   // Other processes may share the generation, and have other code at the new addresses.
   if (job.code->last_change() > generation.start) return tables.Retire(generation.number);
   // A binary that no stack has passed through takes no room in the tables.

@@ -23,6 +23,8 @@ struct HandOver {
   CodeAtSample code;
   std::vector<ReplacedReturn> replaced_returns;
   ProcessRange own_stack;  // As in WalkOptions.
+  // Packed, or zero. The copy may not reach that far, and the fast walker must learn it even so.
+  uint64_t last_fast_frame = 0;
 };
 
 // A record of cairn/label.h on a stack. BPF writes this layout too.

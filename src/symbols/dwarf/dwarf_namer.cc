@@ -31,8 +31,7 @@ bool HasRivalLines(std::span<const DieIndex::Span> functions) {
 // one. But an alias is the public part of the inner name, as `open` is of `__libc_open64`.
 bool LooksLikeAlias(std::string_view alias, std::string_view function) {
   alias.remove_prefix(std::min(alias.find_first_not_of('_'), alias.size()));
-  return function.starts_with('_') ? function.find(alias) != std::string_view::npos
-                                   : function.ends_with("_" + std::string(alias));
+  return function.starts_with('_') && function.find(alias) != std::string_view::npos;
 }
 
 class LibdwNamer : public DwarfNamer {

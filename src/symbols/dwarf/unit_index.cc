@@ -114,6 +114,8 @@ std::string UnitIndex::NameOf(Dwarf_Die die) const {
   if (auto name = symbol != nullptr ? Demangled(symbol) : std::nullopt) return *std::move(name);
   const char* name = TextOf(die, DW_AT_name);
   if (name == nullptr) return "";
+  // GCC gives an outlined region its symbol as its name.
+  if (std::string_view(name).starts_with("_Z")) return FunctionName(name);
   for (const unsigned link : {DW_AT_abstract_origin, DW_AT_specification}) {
     Dwarf_Attribute attribute;
     if (dwarf_attr(&die, link, &attribute) != nullptr) dwarf_formref_die(&attribute, &die);

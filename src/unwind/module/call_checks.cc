@@ -60,7 +60,9 @@ bool CallChecks::CanReach(ModuleAddress target, std::optional<ModuleAddress> cal
 bool CallChecks::IsFiberStart(ModuleAddress address) {
   const std::optional<Instruction> first = code_.Decode(address);
   const std::optional<ModuleRange> function = tables_.FunctionAt(address);
-  if (!first || (function && function->start != address)) return false;
+  // Padding is no routine. Code that returns there has been written over it.
+  if (!first || (!function && first->is_padding && first->flow == Flow::kTrap)) return false;
+  if (function && function->start != address) return false;
   if (!function && code_.Get().FunctionReturns(address) != code::Returns::kNever) return false;
   constexpr int kMaxInstructions = 24;
   std::optional<Instruction> instruction = first;

@@ -105,6 +105,19 @@ std::optional<Rule> ModuleRules::AsImpliedLeaf(const Rule& derived) const {
   return rule;
 }
 
+// A retpoline's call makes no frame. It only pushes a word, which the `ret` then jumps through.
+void ModuleRules::CorrectRetpolines(ModuleRange range) {
+  if (!reads_code_) return;
+  for (const auto& [call, jump] : architecture().FindRetpolines(image(), range)) {
+    if (corrections_.RuleAt(jump.start) != nullptr || tables_.RuleAt(jump.start) != nullptr)
+      continue;
+    std::optional<Rule> rule = DerivedRules().RuleAt({call});
+    if (!rule || rule->cfa.kind != Formula::Kind::kValue) continue;
+    if (rule->cfa.base == architecture().sp) rule->cfa.offset += sizeof(uint64_t);
+    corrections_.Set(jump, *rule);
+  }
+}
+
 std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
   const ModuleAddress inside = point.inside();
   if (entry_routine().Contains(inside)) return Rule{};
@@ -128,6 +141,8 @@ std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
     corrections_.Set(*start, root);
     return root;
   }
+  CorrectRetpolines({inside, inside + 1});
+  if (const Rule* corrected = corrections_.RuleAt(inside)) return *corrected;
   if (reads_code_ || has_implied_leaves_) {
     std::optional<Rule> rule = DerivedRules().RuleAt(point);
     // Windows treats all code without .pdata as a leaf function. So does Cairn, unless the code
@@ -155,6 +170,7 @@ void ModuleRules::ForEachRow(ModuleRange range, RowVisitor visit) {
     tables_.ForEachFunction(range, [&](ModuleRange function) { AuditIfAllowed(function); });
   }
   if (derived_) {
+    CorrectRetpolines(range);
     derived_->ForEachRow(range, [&](ModuleRange row, const Rule& rule) {
       const std::optional<Rule> leaf = AsImpliedLeaf(rule);
       if (leaf || reads_code_) visit(row, leaf ? *leaf : rule);

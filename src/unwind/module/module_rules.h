@@ -80,6 +80,7 @@ class ModuleRules {
   code::CodeSource& DerivedRules();
 
  private:
+  void CorrectRetpolines(ModuleRange range);
   std::optional<Rule> FindRule(CodePoint point);
   std::optional<Rule> AsImpliedLeaf(const Rule& derived) const;
   void AuditIfAllowed(ModuleRange function);

@@ -94,6 +94,29 @@ class Amd64 : public Architecture {
     return AsText(image.CodeAt(address)).starts_with(std::string_view("\xff\x65\x00", 3));
   }
 
+  // call 1f; 2: pause; lfence; jmp 2b; padding; 1: mov [rsp], REGISTER; ret
+  std::vector<Retpoline> FindRetpolines(const Image& image, ModuleRange range) const override {
+    constexpr uint64_t kJumpBytes = 5;
+    constexpr uint64_t kMostBytesFromCall = 32;
+    const auto text_at = [&](ModuleAddress at) { return AsText(image.CodeAt(at)); };
+    const std::string_view text = text_at(range.start).substr(0, range.size() + kJumpBytes - 1);
+    std::vector<Retpoline> found;
+    for (size_t ret = text.find('\xc3'); ret != std::string_view::npos;
+         ret = text.find('\xc3', ret + 1)) {
+      const ModuleRange jump{range.start + ret + 1 - kJumpBytes, range.start + ret + 1};
+      const std::string_view store = text_at(jump.start);
+      if (store.size() < kJumpBytes || store[1] != '\x89' || store[3] != '\x24') continue;
+      for (ModuleAddress at = jump.start - kMostBytesFromCall; at < jump.start; at = at + 1) {
+        const std::optional<Instruction> call = DecodeAt(image, at);
+        if (call && call->flow == Flow::kCall && call->target == jump.start &&
+            text_at(call->range.end).starts_with("\xf3\x90\x0f\xae\xe8")) {
+          found.push_back({at, jump});
+        }
+      }
+    }
+    return found;
+  }
+
   std::optional<Instruction> Decode(Bytes code, ModuleAddress address) const override {
     return x86_64::Decode(code, address);
   }

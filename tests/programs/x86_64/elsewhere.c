@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -49,6 +50,26 @@ STEP void rewritten(int nops) {
     write_code(writable, 8 + 16 * (++round % 7), nops);
     run(code, moment);
   }
+}
+
+// The recorder reads the code only after its one change, which lies too far from the call to copy.
+STEP void rewritten_once(void) {
+  char* code = map(kPage, kAll);
+  kill(getppid(), SIGSTOP);
+  write_code(code, 8, 2000);
+  run(code, burn);
+  write_code(code, 24, 2000);
+  kill(getppid(), SIGCONT);
+  usleep(300000);
+}
+
+STEP void in_padding(void) {
+  char* code = NULL;
+  __asm__(".pushsection .text.padding, \"ax\"; 1: .fill 64, 1, 0xcc; .popsection; lea 1b(%%rip), %0"
+          : "=r"(code));
+  mprotect((char*)((long)code & -kPage), 2L * kPage, kAll);
+  write_code(code, 24, 0);
+  run(code, burn);
 }
 
 // The new code takes the place of a library whose rules the kernel has learnt.
@@ -132,6 +153,8 @@ STEP void embedded(long image_start, long enter) {
 
 STEP int main(int count, char** words) {
   const char* way = words[1];
+  if (!strcmp(way, "rewritten-once")) rewritten_once();
+  if (!strcmp(way, "padding")) in_padding();
   if (!strcmp(way, "rewritten")) rewritten(atoi(words[2]));
   if (!strcmp(way, "moved")) moved();
   if (!strcmp(way, "shared")) shared();
