@@ -12,6 +12,8 @@ constexpr uint64_t kBytesAfter = 16 << 10;
 constexpr uint64_t kComparedBytes = 48;
 constexpr Nanoseconds kTrustedFor = 2 * kMillisecond;
 constexpr Nanoseconds kShortDelay = 100 * kMillisecond;
+// Code that is rewritten again and again can have the same rule at a few readings by chance.
+constexpr uint32_t kReadingsForEachRewrite = 8;
 constexpr size_t kMaxWindows = 400;
 constexpr int kVersionShift = 56;
 
@@ -31,18 +33,6 @@ std::optional<Rule> CopyOf(const Rule* rule) {
 
 class GeneratedCode::Window : public Image, public std::enable_shared_from_this<Window> {
  public:
-  struct Readings {
-    // Those that follow each other at once count as one.
-    void Add(Nanoseconds time) {
-      if (time < last + kMillisecond) return;
-      last = time;
-      ++count;
-    }
-
-    uint64_t count = 0;
-    Nanoseconds last = 0;
-  };
-
   Window(ModuleAddress start, std::vector<uint8_t> bytes, std::optional<Reading> reading,
          const Architecture& architecture, const SourceList& sources)
       : bytes_(std::move(bytes)), reading_(reading) {
@@ -72,13 +62,8 @@ class GeneratedCode::Window : public Image, public std::enable_shared_from_this<
       grounds = {std::min(grounds.start, function->start), std::max(grounds.end, function->end)};
     return grounds;
   }
-  // How often the process has been found to have the point's function as it is here.
-  Readings& ReadingsOfFunction(CodePoint point) {
-    return readings_[rules_->FunctionAt(point.inside()).value_or(Grounds(point)).end];
-  }
 
  private:
-  absl::flat_hash_map<ModuleAddress, Readings> readings_;
   std::vector<uint8_t> bytes_;
   std::optional<Reading> reading_;
   std::optional<ModuleRules> rules_;
@@ -191,21 +176,21 @@ void GeneratedCode::ReadAgain(Place& place, CodePoint point, const Sight& sight)
   } else if (rule != place.rule) {
     place.first_read = {now, Now()};
     ++place.rewrites;
-    place.readings = 0;
+    place.readings = calm_readings_ = 0;
+  } else if (rule && now > last_calm_reading_ + kMillisecond) {
+    last_calm_reading_ = now;
+    ++calm_readings_;
   }
   // It may have been writable before it last became executable.
   if (place.first_read.began < sight.mapped_at) place.first_read = {now, Now()};
   place.rule = rule;
   place.last_read = now;
   ++place.readings;
-  if (rule) place.window->ReadingsOfFunction(point).Add(now);
 }
 
 // Whether readings on both sides of the sample show that the place had its window's rule then.
 Certainty GeneratedCode::CertaintyOfReadings(const Place& place, CodePoint point,
-                                             const Sight& sight) {
-  // Code that is rewritten again and again can have the same rule at a few readings by chance.
-  constexpr uint32_t kReadingsForEachRewrite = 8;
+                                             const Sight& sight) const {
   constexpr uint32_t kMostReadings = 32;
   const Nanoseconds known_since = place.first_read.ended;
   // What is read for a forked child is its parent's memory.
@@ -218,10 +203,8 @@ Certainty GeneratedCode::CertaintyOfReadings(const Place& place, CodePoint point
       place.readings < std::min(place.rewrites * kReadingsForEachRewrite, kMostReadings)) {
     return Certainty::kUnsure;
   }
-  const uint64_t readings =
-      place.rule ? std::max(place.readings, place.window->ReadingsOfFunction(point).count)
-                 : place.readings;
-  return readings >= kReadingsForEachRewrite ? Certainty::kSure : Certainty::kLikely;
+  return std::max(place.readings, calm_readings_) >= kReadingsForEachRewrite ? Certainty::kSure
+                                                                             : Certainty::kLikely;
 }
 
 GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint point,
@@ -244,11 +227,13 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint po
   if (seen == Certainty::kSure) return {seen, place.window->Share()};
   const std::shared_ptr<Window> copied = WindowOf(copy);
   if (copied->rules().RuleAt(point) != nullptr) return {Certainty::kSure, copied->Share()};
-  // A JIT that adds to its memory sends a mapping event for all of it, which voids the readings.
-  const bool was_read_around = is_known && place.rewrites == 0 &&
-                               place.window->reading().ended <= sight.time &&
-                               place.last_read >= sight.time && place.rule == CopyOf(rule());
-  if (seen == Certainty::kLikely || was_read_around)
+  // New code has no reading from before its first sample. One from just after it must do, in a
+  // process that has not been rewriting its code.
+  constexpr Nanoseconds kAtOnce = 20 * kMillisecond;
+  const bool was_read_at_once = is_known && place.rewrites == 0 && place.rule == CopyOf(rule()) &&
+                                calm_readings_ >= kReadingsForEachRewrite &&
+                                place.last_read - sight.time <= kAtOnce;
+  if (seen == Certainty::kLikely || was_read_at_once)
     return {Certainty::kLikely, place.window->Share()};
   return {NeedsOnlyFramePointer(rule()) ? Certainty::kUnread : Certainty::kUnsure, copied->Share()};
 }

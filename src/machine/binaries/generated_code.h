@@ -76,7 +76,7 @@ class GeneratedCode : public Binary {
   std::shared_ptr<Window> ReadWindow(ModuleAddress address, ModuleRange mapping);
   std::shared_ptr<Window> WindowOf(const CodeAtSample::Copy& copy);
   void ReadAgain(Place& place, CodePoint point, const Sight& sight);
-  static Certainty CertaintyOfReadings(const Place& place, CodePoint point, const Sight& sight);
+  Certainty CertaintyOfReadings(const Place& place, CodePoint point, const Sight& sight) const;
   Confirmed ConfirmByCopy(Place& place, CodePoint point, const Sight& sight,
                           const CodeAtSample::Copy& copy);
   Confirmed ConfirmByReading(Place& place, CodePoint point, const Sight& sight);
@@ -91,6 +91,9 @@ class GeneratedCode : public Binary {
   absl::flat_hash_map<uint64_t, std::shared_ptr<Window>> latest_windows_;  // By page.
   absl::flat_hash_map<ModuleAddress, Sighting> sightings_;
   size_t windows_made_ = 0;
+  // How often, at distinct times, a place was found as it had been, since any was found rewritten.
+  uint64_t calm_readings_ = 0;
+  Nanoseconds last_calm_reading_ = 0;
 };
 
 }  // namespace cairn
