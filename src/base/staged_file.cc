@@ -25,7 +25,7 @@ struct Destination {
 };
 
 struct statx StatusOf(const FileDescriptor& file) {
-  struct statx status {};
+  struct statx status{};
   statx(file.get(), "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &status);
   return status;
 }

@@ -126,8 +126,8 @@ class Verify : public Subcommand {
     options_.pause = pause_.value_or(options_.pause);
     Output out(output_);
     Command command(command_);
-    const verify::Report report = verify::Verify(
-        command.pid(), [&] { command.Release(); }, options_);
+    const verify::Report report =
+        verify::Verify(command.pid(), [&] { command.Release(); }, options_);
     if (json_) {
       out.Print(ToJson(report));
     } else {

@@ -1,5 +1,7 @@
 #include "analysis/health/advice.h"
 
+#include <algorithm>
+
 #include "profile/facts.h"
 
 namespace cairn {
