@@ -1,5 +1,6 @@
 // The real recorder, against a program whose stacks are known by construction.
 #include <absl/strings/str_split.h>
+#include <fmt/core.h>
 #include <re2/re2.h>
 
 #include "support/machine.h"

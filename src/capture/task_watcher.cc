@@ -1,5 +1,6 @@
 #include "capture/task_watcher.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include "capture/perf_source.h"

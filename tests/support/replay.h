@@ -38,7 +38,7 @@ class Replaying : public WithSavedStacks {
     }
   }
   void AddSample(TaskId task, decltype(StackRecord::user) user) {
-    ingest_.AddEvent(samples_, {Tick(), task, user}, 0, {});
+    ingest_.AddEvent(samples_, {Tick(), task, std::move(user)}, 0, {});
   }
   void AddHandOver(const SavedProcess& process, size_t stack) {
     const StackCopy copy = process.stacks[stack].Memory();

@@ -36,8 +36,8 @@ void BlockedThreads::ListRegisters() {
   const FileDescriptor link(bpf_link_create(*program, 0, BPF_TRACE_ITER, nullptr));
   const FileDescriptor list(bpf_iter_create(link.get()));
   for (cairn_task_registers task{}; read(list.get(), &task, sizeof task) == sizeof task;) {
-    for (Register number = 0; number < std::size(task.registers); ++number)
-      registers_[task.tid].Set(number, task.registers[number]);
+    for (size_t number = 0; number < std::size(task.registers); ++number)
+      registers_[task.tid].Set(static_cast<Register>(number), task.registers[number]);
   }
 }
 

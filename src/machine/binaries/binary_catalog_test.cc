@@ -66,7 +66,7 @@ TEST_F(Eviction, ClosesADeletedFileAndFreesItsRules) {
     const StackCopy copy = process.stacks[0].Memory();
     StackJob job;
     job.code = CodeOf(process).SnapshotAt(kEndOfTime);
-    job.hand_over = {process.stacks[0].registers, &copy, &tables, 1};
+    job.hand_over = {process.stacks[0].registers, &copy, {&tables, 1}};
     StackChecker(catalog_).Run(job);
   }
   process.End();
