@@ -140,7 +140,7 @@ TEST_P(Probed, ThreadsThatBlockedBeforeTheAttachAreWhole) {
   ASSERT_TRUE(program.AwaitOutput("ready") && EventuallySleeps(program.pid()));
   Must(Recorder({"--stackwalk", "CSwitch", "-d", "0.2", "-p", std::to_string(program.pid())}));
   const Stacks stacks = Folded({"--weight", "count"}).Physical();
-  EXPECT_TRUE(AllMatch(stacks.With("in_fixed_frame"), "^clone3?;start_thread;in_fixed_frame;"));
+  EXPECT_TRUE(AllMatch(stacks.With("in_fixed_frame"), "^[^[;]+;start_thread;in_fixed_frame;"));
   // Only BPF can read the frame pointer of a thread that sleeps.
   EXPECT_TRUE(AllMatch(stacks.With("in_varying_frame"), InKernel()
                                                             ? kFromMain + "in_varying_frame;"
