@@ -76,11 +76,18 @@ TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
   RecordApart(
       "cp hot.jar /tmp; cd /tmp; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
       "-XX:CompileCommand=exclude,Hot.interpreted -jar hot.jar");
-  const Stacks stacks = WithoutUnsure(Folded().Physical().With(R"(Hot\.hotLoop)"));
+  const Stacks stacks = Folded().Physical().With(R"(Hot\.hotLoop)");
   EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
   const std::string whole =
       R"(^clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";
-  EXPECT_GE(stacks.Count(whole), stacks.Count() * 0.98) << stacks.Without(whole).Heaviest();
+  // The copy capture marks the samples from before it has seen the code stay as it is.
+  const uint64_t unsure =
+      InKernel()
+          ? 0
+          : Json({"info", "--focus", "/hotLoop/"})["stacks"]["causes"].value("changed_code", 0);
+  EXPECT_LT(unsure, stacks.Count() / 2);
+  EXPECT_GE(stacks.Count(whole), (stacks.Count() - unsure) * 0.98)
+      << stacks.Without(whole).Heaviest();
 }
 
 }  // namespace
