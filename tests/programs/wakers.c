@@ -18,6 +18,7 @@ enum { ROUNDS = 40, PAGE = 4096 };
 
 static int descriptor;
 static char* pages;
+static _Atomic int received;
 
 static int socket_to_itself(void) {
   const int own = socket(AF_INET, SOCK_DGRAM, 0);
@@ -42,8 +43,12 @@ STEP void* stand_by(void* unused) {
   for (char byte = 0;;) result = write(own, &byte, 1) + read(own, &byte, 1);
 }
 
+// On a busy machine, packets that were sent without waiting would queue up, and wake nobody.
 STEP void* send_packets(void* unused) {
-  for (;;) result = usleep(2000) + write(descriptor, "", 1);
+  for (int sent = 0;; sent++) {
+    while (received < sent) usleep(500);
+    result = usleep(2000) + write(descriptor, "", 1);
+  }
 }
 
 STEP void* touch_pages(void* unused) {
@@ -83,6 +88,6 @@ int main(int count, char** words) {
   }
   pthread_t thread;
   pthread_create(&thread, NULL, by_timer || by_cpu ? stand_by : send_packets, NULL);
-  for (int i = 0; i < ROUNDS; i++) by_cpu ? await_cpu() : await(&(char){0}, 1);
+  for (; received < ROUNDS; received++) by_cpu ? await_cpu() : await(&(char){0}, 1);
   return 0;
 }
