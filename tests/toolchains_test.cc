@@ -35,7 +35,11 @@ TEST_F(Toolchains, Go) {
     if (!HasTool(go)) continue;
     const Stacks stacks = BuildAndRecord({go, "build", "-o", "program"}, "go/pure.go");
     EXPECT_GT(stacks.Count("^runtime.goexit;.*main.until;main.compute;main.burn"), 50) << go;
-    EXPECT_THAT(Json({"info"})["nameless_modules"], testing::IsEmpty()) << go;
+    // A sample may meet another tool's BPF program in the kernel, which is gone when it is named.
+    const auto info = Json({"info"});
+    for (const auto& nameless : info["nameless_modules"]) {
+      EXPECT_EQ(nameless["module"], "[kernel]") << go;
+    }
   }
 }
 
