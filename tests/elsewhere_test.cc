@@ -38,8 +38,15 @@ TEST_F(Elsewhere, RewrittenCodeIsWalkedAsItWasAtTheSample) {
                        kFromMain + "rewritten;run;" + kGenerated + "moment", 200));
 }
 
-TEST_F(Elsewhere, RewrittenCodeThatIsTooLongToCopyIsMarked) {
+// Only the first copies of a place are long enough for this, and the code is read too late.
+TEST_F(Elsewhere, TheFirstSamplesInALongFunctionNeedNoReading) {
   Record({"./program", "rewritten", "2000"});
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("moment").Without("broken"),
+                       kFromMain + "rewritten;run;" + kGenerated + "moment", 5));
+}
+
+TEST_F(Elsewhere, RewrittenCodeThatIsTooLongToCopyIsMarked) {
+  Record({"./program", "rewritten", "6000"});
   const Stacks stacks = Folded().Physical().With("moment");
   EXPECT_GT(Json({"info"})["stacks"]["causes"].value("changed_code", 0), 200);
   EXPECT_TRUE(
@@ -71,6 +78,16 @@ TEST_F(Elsewhere, TheAdviceForChangedCodeMakesItsStacksWhole) {
   EXPECT_THAT(finding["fix"], HasSubstr("--capture kernel"));
   Record({"./program", "rewritten", "0"}, {"--capture", "kernel"});
   EXPECT_EQ(Folded().Count("broken.*moment"), 0);
+}
+
+TEST_F(Elsewhere, TheAdviceForGeneratedCodeMakesItsStacksWhole) {
+  Record({"./program", "opaque", "0"});
+  const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
+  EXPECT_EQ(finding["cause"], "generated_code");
+  EXPECT_THAT(finding["fix"], HasSubstr("keep frame pointers"));
+  Record({"./program", "opaque", "1"});
+  EXPECT_TRUE(
+      AllMatch(Folded().Physical().With("burn"), kFromMain + "opaque;" + kGenerated + "burn", 100));
 }
 
 TEST_F(Elsewhere, CodeThatTakesALibrarysPlaceWithoutMmap) {

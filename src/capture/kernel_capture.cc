@@ -30,8 +30,11 @@ std::vector<StackCopy::Piece> TakePieces(ByteReader& in, CodeAtSample& code) {
       pages.push_back({ProcessAddress(page->address), page->bytes});
     } else if (type == CAIRN_RECORD_CODE_PIECE) {
       const auto piece = in.Read<cairn_code_piece>();
-      code.copies.push_back(
-          {ModuleAddress(piece.address), {piece.bytes, piece.bytes + piece.size}});
+      const ModuleAddress start(piece.address);
+      if (code.copies.empty() || code.copies.back().range().end != start)
+        code.copies.push_back({start});
+      std::vector<uint8_t>& bytes = code.copies.back().bytes;
+      bytes.insert(bytes.end(), piece.bytes, piece.bytes + piece.size);
     } else {
       return pages;
     }

@@ -7,6 +7,9 @@
 enum {
   MOST_CODE_COPIES = 128,
   CODE_BYTES_BEFORE = 64,
+  PIECES_OF_LONG_COPY = 8,
+  LONG_COPIES_OF_A_PLACE = 15,  // It is also the mask of a count in `code_met`.
+  PLACES_REMEMBERED = 64 << 10,
   SEARCHED_OF_FIRST_STACK = 128 << 10,
   SEARCHED_OF_OTHER_STACK = 32 << 10,
   MOST_SEARCHED_BYTES = 384 << 10,
@@ -17,6 +20,14 @@ enum {
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } hand_overs SEC(".maps");
+
+// By a hash of a place in generated code: more bits of that hash, and how often it has been sent.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u16[PLACES_REMEMBERED]);
+} code_met SEC(".maps");
 
 static __always_inline int has_generated_code(const struct slot* slot) {
   return !slot->has_notes || slot->notes.generated[0].bytes;
@@ -39,23 +50,37 @@ static __always_inline int follows_call(__u64 address) {
   return may_end_in_call(user_word(address - sizeof(__u64) + missing) << 8 * missing);
 }
 
-// The slot's `left` counts the copies that may still be sent.
-static __noinline int send_code(struct slot* slot, __u64 address, int is_in_stack) {
-  // Mixing in the time spares clearing the table for each hand-over.
-  __u64* copied = &slot->copied[hash_of(address) & (COPIED_ADDRESSES - 1)];
-  if (*copied == (address ^ slot->record.time)) return 0;
-  *copied = address ^ slot->record.time;
-  if (is_in_stack && !slot->has_notes && !follows_call(address)) return 0;
+// The recorder trusts its own reading of code only for samples that come after it. So the first few
+// copies of a place are long, in the hope that they reach the end of its function. A race or a
+// collision here only changes the length of a copy.
+static __always_inline int needs_long_copy(const struct slot* slot, __u64 address) {
+  const __u32 zero = 0;
+  __u16* places = bpf_map_lookup_elem(&code_met, &zero);
+  if (!places || !slot->has_notes ||
+      bpf_ringbuf_query(&hand_overs, BPF_RB_AVAIL_DATA) > settings.hand_over_budget_bytes / 2) {
+    return 0;
+  }
+  const __u64 place = address / CAIRN_CODE_COPY_BYTES ^ (__u64)slot->record.pid << 40;
+  __u16* met = &places[hash_of(place) & (PLACES_REMEMBERED - 1)];
+  const __u16 tag = hash_of(~place) & ~LONG_COPIES_OF_A_PLACE;
+  const __u16 count = *met ^ tag;
+  if (count == LONG_COPIES_OF_A_PLACE) return 0;
+  *met = tag + (count < LONG_COPIES_OF_A_PLACE ? count + 1 : 1);
+  return 1;
+}
+
+// Sends code from `start` on. If some of that is absent, it sends the part that shares a page with
+// `needed`. Returns the address after what it sent, or zero.
+static __noinline __u64 send_code_piece(struct slot* slot, __u64 start, __u64 needed) {
   struct cairn_code_piece* piece = bpf_ringbuf_reserve(&hand_overs, sizeof *piece, 0);
   if (!piece) return 0;
   piece->type = CAIRN_RECORD_CODE_PIECE;
   piece->slot = slot->record.slot;
   piece->time = slot->record.time;
-  piece->address = address - CODE_BYTES_BEFORE;
+  piece->address = start;
   piece->size = sizeof piece->bytes;
-  if (bpf_probe_read_user(piece->bytes, sizeof piece->bytes, (void*)piece->address)) {
-    // The page before or after it may be absent.
-    const __u64 page = address & -(__u64)CAIRN_FAST_PAGE_BYTES;
+  if (bpf_probe_read_user(piece->bytes, sizeof piece->bytes, (void*)start)) {
+    const __u64 page = needed & -(__u64)CAIRN_FAST_PAGE_BYTES;
     if (piece->address < page) piece->address = page;
     const __u64 size = bounded(page + CAIRN_FAST_PAGE_BYTES - piece->address, sizeof piece->bytes);
     piece->size = size;
@@ -64,8 +89,30 @@ static __noinline int send_code(struct slot* slot, __u64 address, int is_in_stac
       return 0;
     }
   }
+  const __u64 end = piece->address + piece->size;
   bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+  return end;
+}
+
+static long send_more_code(__u32 round, struct slot_context* context) {
+  struct slot* slot = context->slot;
+  slot->code_end = send_code_piece(slot, slot->code_end, slot->code_end);
+  return !slot->code_end;
+}
+
+// The slot's `left` counts the copies that may still be sent.
+static __noinline int send_code(struct slot* slot, __u64 address, int is_in_stack) {
+  // Mixing in the time spares clearing the table for each hand-over.
+  __u64* copied = &slot->copied[hash_of(address) & (COPIED_ADDRESSES - 1)];
+  if (*copied == (address ^ slot->record.time)) return 0;
+  *copied = address ^ slot->record.time;
+  if (is_in_stack && !slot->has_notes && !follows_call(address)) return 0;
+  slot->code_end = send_code_piece(slot, address - CODE_BYTES_BEFORE, address);
+  if (!slot->code_end) return 0;
   slot->left--;
+  struct slot_context context = {slot};
+  if (needs_long_copy(slot, address))
+    bpf_loop(PIECES_OF_LONG_COPY - 1, send_more_code, &context, 0);
   return 0;
 }
 

@@ -59,6 +59,7 @@ struct slot {
   __u64 searched_count;
   __u64 next_searched;
   __u64 copied[COPIED_ADDRESSES];  // By a hash: the code that this hand-over has sent.
+  __u64 code_end;                  // Of the copy that is being sent.
   __u64 kernel[CAIRN_MAX_KERNEL_DEPTH + 1];
   __u64 payload_bytes;
   __u8 payload[2 * CAIRN_MAX_PAYLOAD_BYTES];  // The excess spares the verifier a proof.

@@ -207,34 +207,27 @@ Certainty GeneratedCode::CertaintyOfReadings(const Place& place, CodePoint point
                                                                              : Certainty::kLikely;
 }
 
+// A rule holds if it follows from the copy alone. A function that is too long for that is judged by
+// readings, which must agree with the copy.
 GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint point,
                                                       const Sight& sight,
                                                       const CodeAtSample::Copy& copy) {
-  const auto is_copied = [&](ModuleRange range) { return range.Within(copy.range()) == range; };
   const auto rule = [&] { return place.window->rules().RuleAt(point); };
   const auto agrees = [&] { return place.window->Agrees(copy, place.window->Grounds(point)); };
-  const bool is_whole_window = !place.window->is_from_sample();
-  if (agrees() && is_copied(place.window->Grounds(point)) && (rule() != nullptr || is_whole_window))
+  const auto has_fitting_reading = [&] { return !place.window->is_from_sample() && agrees(); };
+  // Analysing the copy would only repeat what the window has found.
+  const ModuleRange grounds = place.window->Grounds(point);
+  if (grounds.Within(copy.range()) == grounds &&
+      (rule() != nullptr ? agrees() : has_fitting_reading())) {
     return {Certainty::kSure, place.window->Share()};
-  // The copy has only a part of a long function, and the rest may have changed.
-  const bool may_have_changed = !is_whole_window || !NeedsOnlyFramePointer(rule());
-  if (!agrees() || (may_have_changed && place.last_read < sight.time))
-    ReadAgain(place, point, sight);
-  const bool is_known = agrees() && !place.window->is_from_sample();
-  if (is_known && place.rewrites == 0 && NeedsOnlyFramePointer(rule()))
-    return {Certainty::kSure, place.window->Share()};
-  const Certainty seen = is_known ? CertaintyOfReadings(place, point, sight) : Certainty::kUnsure;
-  if (seen == Certainty::kSure) return {seen, place.window->Share()};
+  }
+  if (!has_fitting_reading()) ReadAgain(place, point, sight);
+  Confirmed read = ConfirmByReading(place, point, sight);
+  if (!has_fitting_reading()) read.certainty = Certainty::kUnsure;
+  if (read.certainty == Certainty::kSure) return read;
   const std::shared_ptr<Window> copied = WindowOf(copy);
   if (copied->rules().RuleAt(point) != nullptr) return {Certainty::kSure, copied->Share()};
-  // New code has no reading from before its first sample. One from just after it must do, in a
-  // process that has not been rewriting its code.
-  constexpr Nanoseconds kAtOnce = 20 * kMillisecond;
-  const bool was_read_at_once = is_known && place.rewrites == 0 && place.rule == CopyOf(rule()) &&
-                                calm_readings_ >= kReadingsForEachRewrite &&
-                                place.last_read - sight.time <= kAtOnce;
-  if (seen == Certainty::kLikely || was_read_at_once)
-    return {Certainty::kLikely, place.window->Share()};
+  if (read.certainty == Certainty::kLikely) return read;
   return {NeedsOnlyFramePointer(rule()) ? Certainty::kUnread : Certainty::kUnsure, copied->Share()};
 }
 

@@ -66,7 +66,10 @@ class Walker {
     }
     walk_.frames.resize(first_guess_->first);
     walk_.frames.back().source = FrameSource::kNone;
-    walk_.end = first_guess_->second;
+    // Frame pointers are not what such a stack lacks.
+    const bool broke_on_change =
+        walk_.end == StackEnd::kChangedCode && first_guess_->second == StackEnd::kGeneratedCode;
+    if (!broke_on_change) walk_.end = first_guess_->second;
   }
 
   // Moves to the caller, or says why the walk ends here.

@@ -14,7 +14,8 @@
 #include "common.h"
 #include "x86_64/stack_switch.h"
 
-enum { kPage = 4096, kStackBytes = 1 << 20, kAll = PROT_READ | PROT_WRITE | PROT_EXEC };
+enum { kPage = 4096, kCodeBytes = 2 * kPage, kLongerThanACopy = 6000 };
+enum { kStackBytes = 1 << 20, kAll = PROT_READ | PROT_WRITE | PROT_EXEC };
 
 static void* volatile kept;
 
@@ -42,9 +43,9 @@ STEP void moment(void) {
 // One view of the memory writes the code, and another runs it, so no event tells of a change.
 STEP void rewritten(int nops) {
   const int file = memfd_create("code", 0);
-  if (ftruncate(file, kPage) != 0) exit(1);
-  char* writable = mmap(NULL, kPage, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  char* code = mmap(NULL, kPage, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
+  if (ftruncate(file, kCodeBytes) != 0) exit(1);
+  char* writable = mmap(NULL, kCodeBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  char* code = mmap(NULL, kCodeBytes, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
   unsigned round = 0;
   FOR_CPU_MS(400) {
     write_code(writable, 8 + 16 * (++round % 7), nops);
@@ -54,13 +55,32 @@ STEP void rewritten(int nops) {
 
 // The recorder reads the code only after its one change, which lies too far from the call to copy.
 STEP void rewritten_once(void) {
-  char* code = map(kPage, kAll);
+  char* code = map(kCodeBytes, kAll);
   kill(getppid(), SIGSTOP);
-  write_code(code, 8, 2000);
+  write_code(code, 8, kLongerThanACopy);
   run(code, burn);
-  write_code(code, 24, 2000);
+  write_code(code, 24, kLongerThanACopy);
   kill(getppid(), SIGCONT);
   usleep(300000);
+}
+
+// The size of its frame is known only as it runs, and it leaves by a jump. So only a frame pointer
+// leads to its caller.
+extern char opaque_start[], opaque_end[];
+__asm__(
+    ".section .rodata\n"
+    "opaque_start: push %rbp; mov %rsp, %rbp\n"
+    "  push %rbx; push %rbx; mov %rdx, %rbx; lea 1f(%rip), %rax; jmp *%rax\n"
+    "  .fill 32, 1, 0xcc\n"
+    "1:test %rbx, %rbx; cmovz %rbx, %rbp; sub %rsi, %rsp; movq $0, (%rsp); call *%rdi\n"
+    "  lea 2f(%rip), %rax; jmp *%rax\n"
+    "2:xor %edi, %edi; mov $231, %eax; syscall\n"
+    "opaque_end:\n"
+    ".text\n");
+
+STEP void opaque(long keeps_frame_pointer) {
+  char* code = memcpy(map(kPage, kAll), opaque_start, opaque_end - opaque_start);
+  ((void (*)(void (*)(void), long, long))code)(burn, 64, keeps_frame_pointer);
 }
 
 STEP void in_padding(void) {
@@ -154,6 +174,7 @@ STEP void embedded(long image_start, long enter) {
 STEP int main(int count, char** words) {
   const char* way = words[1];
   if (!strcmp(way, "rewritten-once")) rewritten_once();
+  if (!strcmp(way, "opaque")) opaque(atol(words[2]));
   if (!strcmp(way, "padding")) in_padding();
   if (!strcmp(way, "rewritten")) rewritten(atoi(words[2]));
   if (!strcmp(way, "moved")) moved();
