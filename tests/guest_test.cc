@@ -22,5 +22,16 @@ TEST_P(WholeGuest, KernelThreadsHaveWholeStacks) {
   }
 }
 
+TEST_P(WholeGuest, ThrottlingIsCounted) {
+  SKIP_UNLESS(std::getenv("CAIRN_TEST_GUEST") != nullptr, "a machine of its own");
+  const Outcome outcome =
+      Cairn({"record", "--capture", GetParam(), "--", "sh", "-c",
+             "limit=/proc/sys/kernel/perf_event_max_sample_rate; old=$(cat $limit); "
+             "echo 100 >$limit; $0 plain 200; echo $old >$limit",
+             Compile({"shapes.c"})});
+  EXPECT_THAT(outcome.err, testing::HasSubstr("that the kernel throttled"));
+  EXPECT_GT(Json({"info"})["throttles"], 1);
+}
+
 }  // namespace
 }  // namespace cairn::test

@@ -1,5 +1,11 @@
 // Whatever a recording lacks is said, and every command says the same.
+#include <bpf/bpf.h>
+
+#include <filesystem>
+
 #include "base/text.h"
+#include "capture/events/disk_tracer.h"
+#include "support/replay.h"
 #include "support/tracing.h"
 
 namespace cairn::test {
@@ -29,7 +35,7 @@ TEST_P(Losses, ACallThatHasNotReturnedHasNoResult) {
 TEST_P(Losses, SignalsAndExecAreNoLostExits) {
   Must(Recorder(
       {"--stackwalk", "SyscallEnter", "--", "sh", "-c", "trap : USR1; kill -USR1 $$; exec true"}));
-  EXPECT_THAT(MustCairn({"dump"}), HasSubstr("syscall=rt_sigreturn"));
+  EXPECT_THAT(MustCairn({"dump"}), testing::ContainsRegex("syscall=rt_sigreturn result=-?[0-9]"));
   const nlohmann::json info = Json({"info"});
   EXPECT_LE(info.value("lost_call_exits", 0), info.value("skipped_probes", 0));
 }
@@ -37,7 +43,7 @@ TEST_P(Losses, SignalsAndExecAreNoLostExits) {
 TEST_P(Losses, LostMappingEventsAreCountedAndMakeNoWrongStack) {
   Compile({"swapping.c"}, {"-shared", "-fPIC", "-DWORK=work_red"}, "red.so");
   Compile({"swapping.c"}, {"-shared", "-fPIC", "-DWORK=work_blue"}, "blue.so");
-  const Outcome outcome = Run(Recorder({"-F", "499", "--", Compile({"swapping.c"})}));
+  const Outcome outcome = Run(Recorder({"-F", "499", "--", Compile({"swapping.c"}), "starve"}));
   const nlohmann::json info = Json({"info"});
   const uint64_t lost = info.value("lost_mapping_events", 0);
   EXPECT_GT(lost, 1000);
@@ -50,6 +56,85 @@ TEST_P(Losses, LostMappingEventsAreCountedAndMakeNoWrongStack) {
   const std::string right = ";(use_red;entry;work_red|use_blue;entry;work_blue)";
   EXPECT_GT(stacks.Count("main;before" + right), 50);
   EXPECT_GT(stacks.Count("main;after" + right), 50);
+
+  // The advice is to let the recorder run.
+  const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
+  EXPECT_EQ(finding["cause"], "lost_mappings");
+  EXPECT_THAT(finding["fix"], HasSubstr("a CPU of its own"));
+  Must(Recorder({"-F", "499", "--", "./program"}));
+  EXPECT_EQ(Json({"info"})["stacks"]["causes"].value("lost_mappings", 0), 0);
+  EXPECT_GT(Folded().Physical().Count("main;during" + right), 50);
+}
+
+// Takes up all the room in a process's BPF map of that name, with IDs that no process can have.
+void FillMap(pid_t pid, std::string_view name) {
+  for (const auto& entry :
+       std::filesystem::directory_iterator(fmt::format("/proc/{}/fdinfo", pid))) {
+    const std::string text = ReadFile(entry.path()).value_or("");
+    const size_t id = text.find("map_id:");
+    if (id == std::string::npos) continue;
+    const FileDescriptor map(bpf_map_get_fd_by_id(std::stoul(text.substr(id + strlen("map_id:")))));
+    bpf_map_info info{};
+    uint32_t size = sizeof info;
+    if (bpf_obj_get_info_by_fd(map.get(), &info, &size) != 0 || name != info.name) continue;
+    const std::vector<char> value(info.value_size);
+    for (uint32_t key = 1 << 30; bpf_map_update_elem(map.get(), &key, value.data(), 0) == 0;) ++key;
+  }
+}
+
+using LossesInKernel = Recording;
+
+TEST_F(LossesInKernel, ProcessesPastTheLimitAreCounted) {
+  NEEDS_BPF();
+  Must({"mkfifo", "go"});
+  Child recorder({CairnPath(), "record", "--capture", "kernel", "--", "sh", "-c",
+                  "echo started; read line <go; /bin/true; /bin/true; exit"},
+                 folder_);
+  ASSERT_TRUE(recorder.AwaitOutput("started"));
+  FillMap(recorder.pid(), "processes");
+  Must({"sh", "-c", "echo >go"});
+  EXPECT_THAT(recorder.Wait().err, HasSubstr("events of processes past the limit"));
+  EXPECT_GE(Json({"info"})["unfollowed"], 2);
+}
+
+// No real disk can be relied on to leave a request unfinished, so this replays the tracepoints.
+class DiskRequests : public Replaying {
+ protected:
+  DiskRequests() : Replaying(0) {}
+
+  void Fire(const Probe& probe, int64_t sector) {
+    const Tracepoint tracepoint = tracefs_.Get(probe.name);
+    std::vector<uint8_t> payload(tracepoint.fixed_bytes);
+    for (const auto& [name, value] :
+         {std::pair<std::string, int64_t>{"sector", sector}, {"nr_sector", 8}, {"rwbs", 'W'}}) {
+      const TracepointField& field = tracepoint.FieldNamed(name);
+      std::memcpy(&payload.at(field.offset), &value, std::min<size_t>(field.size, sizeof value));
+    }
+    probe.handle({.stack = {Tick(), {1, 1}}, .payload = payload});
+  }
+
+  Tracefs tracefs_;
+};
+
+TEST_F(DiskRequests, OneThatHasNotFinishedIsOpen) {
+  SKIP_UNLESS(geteuid() == 0, "root, for tracepoints");
+  FollowedTasks followed;
+  TraceContext context{ingest_, followed, tracefs_};
+  const std::vector<WantedEvent> wanted = {{"Write", DiskRecipe::kWrite, false}};
+  const std::unique_ptr<Tracer> tracer = TraceDisks(wanted, context);
+  Fire(context.probes.at(0), 100);
+  Fire(context.probes.at(0), 200);
+  Fire(context.probes.at(1), 100);
+  tracer->Finish(Tick());
+  ingest_.Finish();
+  const Profile profile = std::move(builder_).Finish();
+  std::map<int64_t, int64_t> open_by_sector;
+  OrderedScan(*profile.FindEvents("Write"), {Columns::All()})
+      .ForEachRow([&](const EventBlock& block, size_t row) {
+        enum : uint8_t { kSector = 3, kOpen };
+        open_by_sector[block.values[kSector][row]] = block.values[kOpen][row];
+      });
+  EXPECT_EQ(open_by_sector, (std::map<int64_t, int64_t>{{100, 0}, {200, 1}}));
 }
 
 TEST_P(Losses, RecordInfoAndDoctorGiveOneShareOfWholeStacks) {

@@ -1,5 +1,6 @@
 // Two libraries take turns at one address. Built with -DWORK=NAME, this is one of them.
-// Otherwise it stops the recorder, its parent, and makes it lose their mapping events for a while.
+// Otherwise it makes many mappings in between. Given an argument, it stops the recorder, its
+// parent, for that time, so that their events are lost.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <sched.h>
@@ -31,19 +32,20 @@ STEP void before(void) { take_turns(); }
 STEP void during(void) { take_turns(); }
 STEP void after(void) { take_turns(); }
 
-int main(void) {
+int main(int count, char** words) {
   // With one CPU, one ring gets all the events.
   cpu_set_t one = {0};
   CPU_SET(sched_getcpu(), &one);
   sched_setaffinity(0, sizeof one, &one);
   before();
-  kill(getppid(), SIGSTOP);
+  if (count > 1) kill(getppid(), SIGSTOP);
   for (int i = 0; i < 60000; i++) {
     munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+    if (i % 100 == 0) usleep(2000 * SLOWDOWN);
   }
   during();
   kill(getppid(), SIGCONT);
-  for (int round = 0; round < 6; round++) after();
+  for (int round = 0; round < (count > 1 ? 6 : 0); round++) after();
   return 0;
 }
 #endif

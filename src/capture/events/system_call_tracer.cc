@@ -30,6 +30,9 @@ std::string FilterFor(const std::vector<uint16_t>& numbers) {
   return fmt::format("{}", fmt::join(ranges, " || "));
 }
 
+// It restores all registers, so its exit has no number.
+bool IsSignalReturn(uint16_t number) { return SystemCalls()[number].name == "rt_sigreturn"; }
+
 class SystemCallTracer : public Tracer {
  public:
   SystemCallTracer(std::span<const WantedEvent> events, TraceContext& context)
@@ -97,6 +100,8 @@ class SystemCallTracer : public Tracer {
     probe.kinds = hook.kinds;
     probe.loss = hook.loss;
     probe.filter = FilterFor(hook.system_calls);
+    if (hook.hook == Hook::kCallExit && std::ranges::any_of(hook.system_calls, IsSignalReturn))
+      probe.filter += " || id < 0";
     probe.handle = HandlerFor(hook.hook);
     return probe;
   }
@@ -145,7 +150,6 @@ class SystemCallTracer : public Tracer {
   void Exit(const RawEvent& event) {
     ByteReader in(event.payload, "a system call");
     const auto exit = in.Read<cairn_call_exit>();
-    // rt_sigreturn leaves no number behind.
     const bool numbered = exit.number < SystemCalls().size() - 1;
     const auto entered = pending_.find(event.stack.task.tid);
     const bool joins =
