@@ -59,8 +59,8 @@ TEST_P(Assembly, BreaksWithCfiAlone) {
 }
 
 TEST_P(Assembly, GeneratedCodeIsWalked) {
-  EXPECT_TRUE(AllMatch(WithoutUnsure(Spinning("generated").With(R"(_\[j\])")),
-                       "^_start;.*;main;enter;[^;]*_.j.", 100));
+  Record({Compile({"assembly.c", kMachineFolder + "bare.S"}), "generated", "linger"});
+  EXPECT_TRUE(AllMatch(Settled("generated"), "^_start;.*;main;enter;[^;]*_.j.", 100));
 }
 
 TEST_P(Assembly, CompiledCodeWithoutTablesIsWalked) {

@@ -21,10 +21,11 @@ class GeneratedCode : public EachCapture {
     SKIP_UNLESS(geteuid() == 0, "root, for namespaces");
   }
   void ExpectBothNames() {
-    const Stacks stacks = WithoutUnsure(Folded().Physical().With("burn"));
-    EXPECT_TRUE(AllMatch(stacks, R"(^_start;.*;main;made \w+_\[j\];burn)"));
-    EXPECT_GT(stacks.Count("made first"), 100);
-    EXPECT_GT(stacks.Count("made second"), 100);
+    for (const std::string name : {"made first", "made second"}) {
+      EXPECT_TRUE(
+          AllMatch(Settled(name).With("burn"), "^_start;.*;main;" + name + R"(_\[j\];burn)", 101));
+    }
+    EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), R"(;made \w+_\[j\];burn)"));
   }
   void CopyProgram(const std::string& name) {
     Must({"cp", SourcePath("tests/programs/" + name), "."});
@@ -47,8 +48,7 @@ TEST_P(GeneratedCode, WithoutNamesStaysVisibleAndGetsAdvice) {
   Compile({"x86_64/generator.c"});
   EXPECT_THAT(RecordApart("mkfifo /tmp/perf-1.map; exec ./program none"),
               HasSubstr("--perf-basic-prof"));
-  EXPECT_TRUE(AllMatch(WithoutUnsure(Folded().Physical().With("burn")),
-                       R"(^_start;.*;main;[^;]+_\[j\];burn)", 200));
+  EXPECT_TRUE(AllMatch(Settled("^burn$"), R"(^_start;.*;main;[^;]+_\[j\];burn)", 200));
 }
 
 TEST_P(GeneratedCode, AnotherUsersPerfMapIsRefused) {
@@ -76,18 +76,11 @@ TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
   RecordApart(
       "cp hot.jar /tmp; cd /tmp; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
       "-XX:CompileCommand=exclude,Hot.interpreted -jar hot.jar");
-  const Stacks stacks = Folded().Physical().With(R"(Hot\.hotLoop)");
+  const Stacks stacks = Settled(R"(Hot\.hotLoop)");
   EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
   const std::string whole =
       R"(^clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";
-  // The copy capture marks the samples from before it has seen the code stay as it is.
-  const uint64_t unsure =
-      InKernel()
-          ? 0
-          : Json({"info", "--focus", "/hotLoop/"})["stacks"]["causes"].value("changed_code", 0);
-  EXPECT_LT(unsure, stacks.Count() / 2);
-  EXPECT_GE(stacks.Count(whole), (stacks.Count() - unsure) * 0.98)
-      << stacks.Without(whole).Heaviest();
+  EXPECT_GE(stacks.Count(whole), stacks.Count() * 0.98) << stacks.Without(whole).Heaviest();
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Spends CPU time in methods that the JVM compiles.
 public class Hot {
   static long hotLoop(long seed) {
-    for (int i = 0; i < 20000; i++) seed = (seed * 31 + i) % 1000003;
+    for (int i = 0; i < 50000; i++) seed = (seed * 31 + i) % 1000003;
     return seed;
   }
 
@@ -15,9 +15,10 @@ public class Hot {
     return interpreted(seed) + 1;
   }
 
-  public static void main(String[] arguments) {
+  public static void main(String[] arguments) throws InterruptedException {
     long seed = 1;
     for (int round = 0; round < 3000; round++) seed = compiled(seed);
     System.out.println(seed);
+    Thread.sleep(300); // Its code may be read from the process, a moment after each sample.
   }
 }

@@ -1,5 +1,6 @@
-// Usage: assembly FUNCTION spin|go-on|once|backtrace. Calls one function of bare.S.
-// With go-on, it does so for as long as there is a file of that name.
+// Usage: assembly FUNCTION spin|linger|go-on|once|backtrace. Calls one function of bare.S.
+// With go-on, it does so for as long as there is a file of that name. With linger, it spins for
+// longer, and then waits while its code is read.
 #include <execinfo.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,10 @@ int main(int argc, char** argv) {
   if (!strcmp(argv[1], "lying")) routine = lying;
   if (!strcmp(argv[1], "generated")) routine = generate();
   if (!strcmp(argv[2], "spin")) FOR_CPU_MS(200) enter(routine, 500000, nothing);
+  if (!strcmp(argv[2], "linger")) {
+    FOR_CPU_MS(600) enter(routine, 500000, nothing);
+    usleep(300000 * SLOWDOWN);
+  }
   while (!strcmp(argv[2], "go-on") && access("go-on", F_OK) == 0) enter(routine, 5000000, nothing);
   if (!strcmp(argv[2], "once")) enter(routine, 20, nothing);
   if (!strcmp(argv[2], "backtrace")) enter(routine, 1, print_stack);

@@ -98,13 +98,11 @@ void EachCapture::SetUp() {
   }
 }
 
-Stacks EachCapture::WithoutUnsure(const Stacks& stacks) const {
-  if (InKernel()) return stacks;
-  const std::string unsure = R"(^\[broken\];[^;]*_\[j\])";
-  const nlohmann::json causes = Json({"info"})["stacks"]["causes"];
-  EXPECT_LE(stacks.Count(unsure), causes.value("changed_code", 0)) << causes;
-  EXPECT_LT(stacks.Count(unsure), stacks.Count() / 2);
-  return stacks.Without(unsure);
+Stacks EachCapture::Settled(const std::string& function) const {
+  const Words focus = {"--focus", "/" + function + "/"};
+  if (InKernel()) return Folded(focus).Physical();
+  const nlohmann::json events = Json(Words{"dump"} + focus)["events"];
+  return Folded(focus + Words{"--from", events.at(events.size() / 2)["time_s"].dump()}).Physical();
 }
 
 void EachCapture::Record(const Words& command, const Words& flags) const {

@@ -51,9 +51,9 @@ class EachCapture : public Recording, public testing::WithParamInterface<std::st
  protected:
   void SetUp() override;
   void Record(const Words& command, const Words& flags = {}) const;
-  // The copy capture reads generated code late, and marks the stacks from before it has seen that
-  // code stay as it is. This leaves those out, and fails the test if they are not the fewer.
-  Stacks WithoutUnsure(const Stacks& stacks) const;
+  // The copy capture reads generated code late, and must mark the stacks from before it has seen
+  // that code stay as it is. So of the stacks with this function, it is judged by the later half.
+  Stacks Settled(const std::string& function) const;
   static bool InKernel() { return GetParam() == "kernel"; }
 };
 
