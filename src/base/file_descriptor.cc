@@ -17,6 +17,10 @@ FileDescriptor::~FileDescriptor() {
   errno = error_number;
 }
 
+std::string PathInProc(const FileDescriptor& file) {
+  return fmt::format("/proc/self/fd/{}", file.get());
+}
+
 FileDescriptor OpenRegularFile(const std::string& path) {
   const FileDescriptor handle(open(path.c_str(), O_PATH | O_CLOEXEC));
   struct stat status{};
@@ -26,7 +30,7 @@ FileDescriptor OpenRegularFile(const std::string& path) {
     return {};
   }
   // Going through the handle opens the file that was checked, whatever the path names by now.
-  const std::string checked = fmt::format("/proc/self/fd/{}", handle.get());
+  const std::string checked = PathInProc(handle);
   return FileDescriptor(open(checked.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
 

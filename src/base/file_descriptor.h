@@ -28,6 +28,9 @@ class FileDescriptor {
   int descriptor_ = -1;
 };
 
+// A path that leads this process to the open file, whatever has become of its name.
+std::string PathInProc(const FileDescriptor& file);
+
 // Opens a regular file for reading. A FIFO or a device at that path is never opened, since that
 // can block or have effects. On failure the result is empty and errno says why.
 FileDescriptor OpenRegularFile(const std::string& path);

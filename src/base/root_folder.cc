@@ -13,7 +13,7 @@ FileDescriptor OpenInRoot(const FileDescriptor& root, const std::string& path) {
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
   const FileDescriptor found(
       static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
-  return found ? OpenRegularFile(fmt::format("/proc/self/fd/{}", found.get())) : FileDescriptor();
+  return found ? OpenRegularFile(PathInProc(found)) : FileDescriptor();
 }
 
 bool IsSameFile(const FileDescriptor& one, const FileDescriptor& other) {

@@ -34,10 +34,6 @@ FileDescriptor Locate(int folder, const std::string& name, int flags = 0) {
   return FileDescriptor(openat(folder, name.c_str(), O_PATH | O_CLOEXEC | flags));
 }
 
-std::string PathInProc(const FileDescriptor& file) {
-  return fmt::format("/proc/self/fd/{}", file.get());
-}
-
 bool IsSafeToFollow(const FileDescriptor& link, const Destination& target) {
   const uid_t owner = StatusOf(link).stx_uid;
   const struct statx reached = StatusOf(target.existing ? target.existing : target.folder);

@@ -9,6 +9,10 @@ namespace cairn {
 // The version is as LINUX_VERSION_CODE has it.
 bool HasUserReadDeadlock(uint32_t version);
 
+// Debian and Ubuntu report 6.1.0 or the like to uname, whatever fixes they have taken. A note in
+// the vDSO has the true version. Zero if there is none.
+uint32_t RunningKernelVersion();
+
 bool RunningKernelMayFreeze();
 
 }  // namespace cairn

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 #include <linux/version.h>
+#include <sys/utsname.h>
 
 namespace cairn {
 namespace {
@@ -15,6 +16,15 @@ TEST(KernelFreeze, EachBranchIsSafeFromItsOwnFix) {
                                  KERNEL_VERSION(6, 3, 10), KERNEL_VERSION(6, 4, 0)}) {
     EXPECT_FALSE(HasUserReadDeadlock(version)) << version;
   }
+}
+
+TEST(KernelFreeze, TheRunningKernelIsOfTheBranchThatUnameGives) {
+  utsname system{};
+  uname(&system);
+  const uint32_t version = RunningKernelVersion();
+  const std::string branch =
+      std::to_string(version >> 16) + "." + std::to_string(version >> 8 & 255);
+  EXPECT_TRUE(std::string(system.release).starts_with(branch)) << branch;
 }
 
 }  // namespace

@@ -73,8 +73,7 @@ std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
       if (options_.capture == CaptureChoice::kAuto && RunningKernelMayFreeze()) {
         Fail(
             "this kernel can freeze when BPF reads a stack; Linux 6.1.36, 6.3.10 and 6.4 have the "
-            "fix, "
-            "and --capture kernel takes the risk");
+            "fix, and --capture kernel takes the risk");
       }
       auto capture = OpenKernelCapture(target, context_.probes, ingest_);
       builder_.SetFact(facts::kCapture, "kernel");

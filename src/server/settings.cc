@@ -1,12 +1,11 @@
 #include "server/settings.h"
 
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <filesystem>
-#include <fstream>
 
 #include "base/error.h"
-#include "base/file_descriptor.h"
+#include "base/staged_file.h"
 
 namespace cairn {
 namespace {
@@ -37,12 +36,10 @@ void SaveViewerSettings(const std::string& text) {
   if (text.size() > kMaxBytes) Fail("the settings take over {} bytes", kMaxBytes);
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
-  const fs::path fresh = fmt::format("{}.{}", path.native(), gettid());
-  if (!(std::ofstream(fresh) << text << std::flush) || rename(fresh.c_str(), path.c_str()) != 0) {
-    const std::string reason = error ? error.message() : ErrnoText(errno);
-    fs::remove(fresh, error);
-    Fail("cannot remember the settings in {}: {}", path.native(), reason);
-  }
+  if (error) Fail("cannot remember the settings in {}: {}", path.native(), error.message());
+  StagedFile file(path, DEFFILEMODE, StagedFile::Earlier::kReplace);
+  WriteAll(file.ForWriting(), AsBytes(text));
+  file.Commit();
 }
 
 }  // namespace cairn

@@ -39,7 +39,7 @@ std::optional<SourceFolders::File> SourceFolders::ReadIfAllowed(const fs::path& 
   const FileDescriptor file = OpenRegularFile(real);
   if (!file) return std::nullopt;
   // A folder on the way may have become a link meanwhile. Files in /proc claim to be empty.
-  const fs::path opened = fmt::format("/proc/self/fd/{}", file.get());
+  const fs::path opened = PathInProc(file);
   const uint64_t size = fs::file_size(opened, error);
   if (error || size == 0 || size > kMaxBytes || fs::read_symlink(opened, error) != real) {
     return std::nullopt;

@@ -62,7 +62,7 @@ bool CanAttachInBulk() {
 
 std::vector<FileDescriptor> AttachProbes(int program, const ProbeGroup& group, pid_t pid,
                                          bool in_bulk) {
-  const std::string path = fmt::format("/proc/self/fd/{}", group.binary.get());
+  const std::string path = PathInProc(group.binary);
   std::vector<FileDescriptor> links;
   if (in_bulk) {
     links.push_back(BulkLink{.program = static_cast<uint32_t>(program),
