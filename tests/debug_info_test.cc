@@ -132,12 +132,17 @@ TEST_F(DebugInfo, DebuginfodIsAskedOnlyWhenItIsSet) {
 TEST_F(DebugInfo, SilentDebuginfodIsGivenUp) {
   CompileStripped();
   const SilentPort port;
-  const Outcome outcome =
-      Run(WithServer(port.number()) +
-          Words{"DEBUGINFOD_MAXTIME=2", CairnPath(), "record", "--", "./program", "plain", "80"});
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, HasSubstr("asking debuginfod"));
-  EXPECT_THAT(Json({"info"})["nameless_modules"].dump(), HasSubstr("DEBUGINFOD_MAXTIME"));
+  // The advice is to try again for longer, so the first failure must not be remembered.
+  for (const std::string seconds : {"2", "3"}) {
+    const Outcome outcome =
+        Run(WithServer(port.number()) + Words{"DEBUGINFOD_MAXTIME=" + seconds, CairnPath(),
+                                              "record", "--", "./program", "plain", "80"});
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, HasSubstr("asking debuginfod"));
+    EXPECT_THAT(Json({"info"})["nameless_modules"].dump(), HasSubstr("DEBUGINFOD_MAXTIME"));
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(Path("cache")))
+      EXPECT_NE(entry.path().filename(), "debuginfo") << entry;
+  }
 }
 
 }  // namespace

@@ -36,6 +36,22 @@ TEST_F(Harm, SignalsGoToTheCommandWhichMayTakeItsTime) {
   EXPECT_GT(Folded().Count("middle;burn"), 40);
 }
 
+TEST_F(Harm, AShortageIsNamedAndNeverACrash) {
+  Compile({"shapes.c"});
+  const auto expect_truth = [&](const std::string& limit, const std::string& advice) {
+    std::filesystem::remove(Path("profile.cairn"));
+    const Outcome outcome =
+        Run({"prlimit", limit, CairnPath(), "record", "--", "./program", "plain", "30"});
+    ASSERT_THAT(outcome.status, testing::AnyOf(0, 125)) << limit << outcome.err;
+    if (outcome.status == 0 && Folded().Count("^program;_start;.*burn") > 0) return;
+    EXPECT_THAT(outcome.err, testing::ContainsRegex(advice)) << limit;
+  };
+  for (int descriptors = 8; descriptors <= 44; descriptors += 3)
+    expect_truth("--nofile=" + std::to_string(descriptors), "ulimit -n");
+  for (int megabytes = 50; megabytes <= 200; megabytes += 25)
+    expect_truth("--as=" + std::to_string(megabytes << 20), "ulimit|out of memory");
+}
+
 TEST_F(Harm, CtrlCReachesTheCommandOnceAndEndsAShellLoop) {
   NEEDS_TOOL("script");
   Write("command",

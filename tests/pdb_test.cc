@@ -135,6 +135,36 @@ TEST_F(Pdb, FromAServerAndThenItsCache) {
   EXPECT_THAT(Export({}, "srv*" + url).out, HasSubstr(kNamed));
 }
 
+TEST_F(Pdb, APointerIsFollowedOrExplained) {
+  fs::rename(Stored(), Path("moved"));
+  const std::string pointer = "store/program.pdb/" + key_ + "/file.ptr";
+  for (const std::string& text :
+       {"PATH:" + Path("moved") + "\r\n", std::string(R"(..\..\..\moved)")}) {
+    Write(pointer, text);
+    EXPECT_THAT(Export({}, Path("store")).out, HasSubstr(kNamed)) << text;
+  }
+  Write(pointer, R"(PATH:\\builds\share\program.pdb)");
+  EXPECT_THAT(Export({}, Path("store")).err,
+              HasSubstr(R"(\\builds\share\program.pdb, which is not)"));
+  Write(pointer, "MSG: Archived to tape");
+  EXPECT_THAT(Export({}, Path("store")).err, HasSubstr("Archived to tape"));
+}
+
+TEST_F(Pdb, AServersRefusalIsNoMissAndItsPointerIsFollowed) {
+  NEEDS_TOOL("python3");
+  fs::rename(Stored(), Path("moved"));
+  const Child server({"python3", "-u", SourcePath("tests/programs/status_server.py")}, folder_);
+  ASSERT_TRUE(server.AwaitOutput("\n"));
+  const std::string url(absl::StripAsciiWhitespace(server.Out()));
+  for (const std::string status : {"401", "403", "503"})
+    EXPECT_THAT(Export({}, "srv*" + url + status).err, HasSubstr("HTTP status " + status));
+  EXPECT_THAT(Export({}, "srv*" + url + "404").err, Not(HasSubstr("HTTP")));
+  for (const std::string& place : {Path("moved"), url + "moved"}) {
+    Write("store/program.pdb/" + key_ + "/file.ptr", "PATH:" + place);
+    EXPECT_THAT(Export({}, "srv*" + url + "store").out, HasSubstr(kNamed)) << place;
+  }
+}
+
 TEST_F(Pdb, OfAnotherBuildIsRefusedByName) {
   BuildWithPdb("names.cpp", {"-DTURNS=2000"});
   fs::remove(Stored());

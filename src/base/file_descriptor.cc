@@ -7,8 +7,18 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/shortage.h"
 
 namespace cairn {
+namespace {
+
+FileDescriptor Open(const std::string& path, int flags) {
+  FileDescriptor file(open(path.c_str(), flags | O_CLOEXEC));
+  if (!file) NoteShortage(errno);
+  return file;
+}
+
+}  // namespace
 
 FileDescriptor::~FileDescriptor() {
   if (descriptor_ < 0) return;
@@ -22,7 +32,7 @@ std::string PathInProc(const FileDescriptor& file) {
 }
 
 FileDescriptor OpenRegularFile(const std::string& path) {
-  const FileDescriptor handle(open(path.c_str(), O_PATH | O_CLOEXEC));
+  const FileDescriptor handle = Open(path, O_PATH);
   struct stat status{};
   if (!handle || fstat(handle.get(), &status) != 0) return {};
   if (!S_ISREG(status.st_mode)) {
@@ -30,8 +40,7 @@ FileDescriptor OpenRegularFile(const std::string& path) {
     return {};
   }
   // Going through the handle opens the file that was checked, whatever the path names by now.
-  const std::string checked = PathInProc(handle);
-  return FileDescriptor(open(checked.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return Open(PathInProc(handle), O_RDONLY | O_NONBLOCK);
 }
 
 void WriteAll(const FileDescriptor& file, Bytes bytes) {

@@ -8,6 +8,7 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "base/shortage.h"
 
 namespace cairn {
 namespace {
@@ -42,6 +43,7 @@ MappedFile MappedFile::Map(int descriptor, size_t size, int flags, int64_t offse
   MappedFile mapped;
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor, offset);
   if (start != MAP_FAILED) mapped.bytes_ = {static_cast<uint8_t*>(start), size};
+  if (start == MAP_FAILED) NoteShortage(errno);
   return mapped;
 }
 

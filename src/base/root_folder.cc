@@ -1,11 +1,12 @@
 #include "base/root_folder.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/shortage.h"
 
 namespace cairn {
 
@@ -13,6 +14,7 @@ FileDescriptor OpenInRoot(const FileDescriptor& root, const std::string& path) {
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
   const FileDescriptor found(
       static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
+  if (!found) NoteShortage(errno);
   return found ? OpenRegularFile(PathInProc(found)) : FileDescriptor();
 }
 

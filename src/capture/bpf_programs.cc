@@ -58,6 +58,8 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
 
 [[noreturn]] void FailToLoad(int error_number) {
   if (error_number == EPERM) Fail("loading BPF programs needs root, or CAP_BPF and CAP_PERFMON");
+  if (error_number == EMFILE || error_number == ENFILE || error_number == ENOMEM)
+    Fail("cannot load the BPF programs: {}", ErrnoText(error_number));
   if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
     Fail("the kernel has no BTF type information (CONFIG_DEBUG_INFO_BTF)");
   }

@@ -44,8 +44,9 @@ std::optional<int> Setting(std::string_view name) {
 
 std::vector<int> OnlineCpus() {
   std::vector<int> cpus;
-  const std::string list = ReadFile("/sys/devices/system/cpu/online").value_or("");
-  for (const absl::string_view part : absl::StrSplit(list, ',')) {
+  const std::optional<std::string> list = ReadFile("/sys/devices/system/cpu/online");
+  if (!list && errno != ENOENT) FailWithErrno("cannot list the CPUs");
+  for (const absl::string_view part : absl::StrSplit(list.value_or(""), ',')) {
     const std::pair<std::string, std::string> ends = absl::StrSplit(part, '-');
     int first = 0;
     int last = 0;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/near_matches.h"
+#include "base/shortage.h"
 #include "cli/output.h"
 #include "cli/subcommand.h"
 
@@ -81,7 +82,11 @@ int Main(std::vector<std::string> words) {
   }
   const std::vector<Entry> commands = Commands();
   const auto entry = std::ranges::find(commands, words[0], &Entry::name);
-  if (entry != commands.end()) return RunCommand(*entry, std::span(words).subspan(1));
+  if (entry != commands.end()) {
+    const int status = RunCommand(*entry, std::span(words).subspan(1));
+    if (!DescribeShortage().empty()) Warn(DescribeShortage());
+    return status;
+  }
   std::vector<std::string> names(commands.size());
   std::ranges::transform(commands, names.begin(), &Entry::name);
   Complain(fmt::format("'{}' is not a command{} (see `cairn --help`)", words[0],

@@ -28,7 +28,7 @@ size_t Receive(char* data, size_t /*one*/, size_t size, void* sink) {
   return static_cast<Sink*>(sink)->Write(data, size) ? size : 0;
 }
 
-bool Download(const std::string& url, int descriptor) {
+long Download(const std::string& url, int descriptor) {
   [[maybe_unused]] static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(),
                                                                  &curl_easy_cleanup);
@@ -50,7 +50,9 @@ bool Download(const std::string& url, int descriptor) {
   set(CURLOPT_WRITEFUNCTION, &Receive);
   set(CURLOPT_WRITEDATA, &sink);
   const CURLcode result = curl_easy_perform(curl.get());
-  if (result == CURLE_OK || result == CURLE_HTTP_RETURNED_ERROR) return result == CURLE_OK;
+  long status = 0;
+  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
+  if (result == CURLE_OK || result == CURLE_HTTP_RETURNED_ERROR) return status;
   throw std::runtime_error(sink.written > kMaxPdbBytes ? "the file is larger than 8 GB"
                                                        : curl_easy_strerror(result));
 }

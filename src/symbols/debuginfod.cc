@@ -43,6 +43,7 @@ bool IsTimeUp() {
 struct Transfer {
   std::string name;
   Nanoseconds next_report = Now() + kSecond / 2;
+  bool was_given_up = false;
 };
 
 thread_local Transfer transfer;
@@ -55,7 +56,23 @@ int ReportProgress(debuginfod_client* /*client*/, long done, long total) {
     fmt::print(stderr, "cairn: asking debuginfod for the names of {}{}\n", transfer.name,
                total > 0 ? fmt::format(": {} of {}", ByteSize(done), ByteSize(total)) : "");
   }
-  return IsTimeUp() ? 1 : 0;
+  transfer.was_given_up = IsTimeUp();
+  return transfer.was_given_up ? 1 : 0;
+}
+
+// The library takes a download that was given up for a file that no server has, and remembers that
+// with an empty file. It does not say where, so this looks in each place that it documents.
+void ForgetMiss(const std::string& build_id) {
+  for (const auto& [variable, folder] : {std::pair(DEBUGINFOD_CACHE_PATH_ENV_VAR, "."),
+                                         {"XDG_CACHE_HOME", "debuginfod_client"},
+                                         {"HOME", ".cache/debuginfod_client"},
+                                         {"HOME", ".debuginfod_client_cache"}}) {
+    const char* base = std::getenv(variable);
+    if (base == nullptr) continue;
+    const auto miss = std::filesystem::path(base) / folder / build_id / "debuginfo";
+    std::error_code ignored;
+    if (std::filesystem::file_size(miss, ignored) == 0) std::filesystem::remove(miss, ignored);
+  }
 }
 
 std::string Explain(int error_number) {
@@ -94,6 +111,7 @@ Download DownloadDebugImage(const std::string& build_id, std::string_view name) 
   IsTimeUp();
   const FileDescriptor file(kLibrary.find_debuginfo(
       client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, nullptr));
+  if (!file && transfer.was_given_up) ForgetMiss(build_id);
   if (!file) return {.failure = Explain(-file.get())};
   try {
     auto image = std::make_unique<ElfImage>(MappedFile::Private(file), std::string(name));

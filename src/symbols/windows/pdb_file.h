@@ -59,13 +59,13 @@ class PdbFile {
 
 // The module exports one of these as `cairn_pdb_module`. Failures throw a std::runtime_error.
 struct PdbModule {
-  static constexpr int kVersion = 1;
+  static constexpr int kVersion = 2;
 
   int version = kVersion;
   // The bytes must outlive the result, which the caller deletes.
   PdbFile* (*open)(Bytes bytes) = nullptr;
-  // False if the server has no such file.
-  bool (*download)(const std::string& url, int descriptor) = nullptr;
+  // Returns the HTTP status, and throws if there is none. The body of a refusal is not written.
+  long (*download)(const std::string& url, int descriptor) = nullptr;
   // Writes the one file of a cabinet.
   void (*unpack)(Bytes cabinet, int descriptor) = nullptr;
 };

@@ -15,24 +15,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxFilesSearched = 100'000;
-
 // The files of that name, in any letter case, at any depth in the user's folders.
 std::vector<std::string> Named(const std::string& name, const SearchPaths& paths) {
   std::vector<std::string> found;
-  for (const std::string& folder : paths.folders) {
-    std::error_code error;
-    size_t count = 0;
-    for (fs::recursive_directory_iterator entry(
-             folder, fs::directory_options::skip_permission_denied, error);
-         entry != fs::recursive_directory_iterator() && count < kMaxFilesSearched;
-         entry.increment(error), ++count) {
-      if (absl::EqualsIgnoreCase(entry->path().filename().string(), name) &&
-          entry->is_regular_file(error)) {
-        found.push_back(entry->path());
-      }
-    }
-  }
+  ForEachFileInFolders(paths, [&](const fs::path& path) {
+    std::error_code ignored;
+    if (absl::EqualsIgnoreCase(path.filename().string(), name) &&
+        fs::is_regular_file(path, ignored))
+      found.push_back(path);
+    return true;
+  });
   return found;
 }
 

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -16,6 +17,15 @@ namespace cairn {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kPointerName = "file.ptr";
+enum HttpStatus : uint16_t {
+  kOk = 200,
+  kUnauthorized = 401,
+  kForbidden = 403,
+  kNotFound = 404,
+  kGone = 410
+};
 
 std::string Variable(const char* name) {
   const char* value = std::getenv(name);
@@ -54,6 +64,7 @@ class PartFile {
   ~PartFile() { unlink(path_.c_str()); }
 
   const FileDescriptor& file() const { return file_; }
+  const std::string& path() const { return path_; }
   void Keep(const fs::path& target) const {
     fs::create_directories(target.parent_path());
     fs::rename(path_, target);
@@ -83,27 +94,75 @@ void Unpack(const FileDescriptor& cabinet, const SymbolStore& store, const std::
   Keep(unpacked, identity, target);
 }
 
-void Fetch(const SymbolStore& store, const std::string& name, const std::string& identity,
-           const fs::path& target) {
+// In place of a PDB, a store can hold a file.ptr that says where it is, or why it is gone. Returns
+// that place; empty if there is no pointer.
+std::string ReadPointer(const fs::path& path) {
+  constexpr size_t kMostBytes = 4096;
+  std::error_code error;
+  const size_t size = fs::file_size(path, error);
+  if (error) return "";
+  if (size > kMostBytes) Fail("its file.ptr has over {} bytes", kMostBytes);
+  const std::string text = ReadFile(path).value_or("");
+  absl::string_view place = absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"));
+  if (absl::ConsumePrefix(&place, "MSG:")) Fail("its file.ptr says: {}", std::string(place));
+  return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(place, "PATH:")));
+}
+
+std::string FollowPointer(std::string place, const fs::path& folder) {
+  const std::string written = place;
+  std::ranges::replace(place, '\\', '/');
+  const fs::path path = folder / place;
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) {
+    Fail("its file.ptr leads to {}, which is not here; give a folder that has it to --symbols",
+         written);
+  }
+  return path;
+}
+
+// Returns the HTTP status. A server that gave none is not asked again, and counts as a miss.
+long Download(const SymbolStore& store, const std::string& url, const PartFile& into) {
   static std::mutex mutex;
   static std::set<std::string> unreachable;
-  const auto download = [&](const std::string& file, const PartFile& into) {
-    if (const std::scoped_lock lock(mutex); unreachable.contains(store.place)) return false;
-    const std::string url = fmt::format("{}/{}/{}/{}", store.place, UrlEscaped(name),
-                                        absl::AsciiStrToUpper(identity), UrlEscaped(file));
-    try {
-      return LoadPdbModule().download(url, into.file().get());
-    } catch (const std::exception&) {
-      const std::scoped_lock lock(mutex);
-      unreachable.insert(store.place);
-      throw;
-    }
-  };
-  if (const PartFile plain(CacheOf(store)); download(name, plain))
-    return Keep(plain, identity, target);
-  if (const PartFile packed(CacheOf(store)); download(PackedName(name), packed)) {
-    Unpack(packed.file(), store, identity, target);
+  if (const std::scoped_lock lock(mutex); unreachable.contains(store.place)) return kNotFound;
+  try {
+    return LoadPdbModule().download(url, into.file().get());
+  } catch (const std::exception&) {
+    const std::scoped_lock lock(mutex);
+    unreachable.insert(store.place);
+    throw;
   }
+}
+
+// Returns where the PDB is now: at `target`, or where a pointer led. Empty if the server has none.
+std::string Fetch(const SymbolStore& store, const std::string& name, const std::string& identity,
+                  const fs::path& target) {
+  const std::string folder =
+      fmt::format("{}/{}/{}/", store.place, UrlEscaped(name), absl::AsciiStrToUpper(identity));
+  // Some servers forbid what they lack, so a refusal counts only if no other form is there.
+  long refusal = 0;
+  const auto got = [&](const std::string& url, const PartFile& into) {
+    const long status = Download(store, url, into);
+    if (status != kOk && status != kNotFound && status != kGone) refusal = status;
+    return status == kOk;
+  };
+  const auto got_plain = [&](const std::string& url) {
+    const PartFile plain(CacheOf(store));
+    return got(url, plain) && (Keep(plain, identity, target), true);
+  };
+  if (got_plain(folder + UrlEscaped(name))) return target;
+  if (const PartFile packed(CacheOf(store)); got(folder + UrlEscaped(PackedName(name)), packed)) {
+    Unpack(packed.file(), store, identity, target);
+    return target;
+  }
+  if (const PartFile pointer(CacheOf(store)); got(folder + kPointerName, pointer)) {
+    const std::string place = ReadPointer(pointer.path());
+    if (!SymbolStore{place}.IsServer()) return FollowPointer(place, "/");
+    if (got_plain(place)) return target;
+    Fail("its file.ptr leads to {}, which does not give it", place);
+  }
+  if (refusal == 0) return "";
+  Fail("the server answered with HTTP status {}{}", refusal,
+       refusal == kUnauthorized || refusal == kForbidden ? ", so it may need a login" : "");
 }
 
 // Stores come from a system where letter case does not matter.
@@ -161,14 +220,20 @@ std::vector<std::string> FindInStore(const SymbolStore& store, const std::string
   std::vector<std::string> found;
   const fs::path cached = CacheOf(store) / name / absl::AsciiStrToUpper(identity) / name;
   try {
-    if (store.IsServer() && !fs::exists(cached, ignored)) Fetch(store, name, identity, cached);
-    bool in_cache = store.IsServer();
-    for (const fs::path& place :
-         store.IsServer() ? std::vector<fs::path>() : PlacesIn(store.place, name, identity)) {
+    if (store.IsServer()) {
+      const std::string path =
+          fs::exists(cached, ignored) ? cached.string() : Fetch(store, name, identity, cached);
+      return path.empty() ? found : std::vector{path};
+    }
+    bool in_cache = false;
+    for (const fs::path& place : PlacesIn(store.place, name, identity)) {
       if (fs::is_regular_file(place, ignored)) found.push_back(place);
       const FileDescriptor cabinet = OpenRegularFile(PackedName(place));
       if (cabinet && !fs::exists(cached, ignored)) Unpack(cabinet, store, identity, cached);
       in_cache |= static_cast<bool>(cabinet);
+      if (in_cache || !found.empty()) continue;
+      if (const std::string to = ReadPointer(place.parent_path() / kPointerName); !to.empty())
+        found.push_back(FollowPointer(to, place.parent_path()));
     }
     if (in_cache && fs::exists(cached, ignored)) found.push_back(cached);
   } catch (const std::exception& error) {
