@@ -60,7 +60,8 @@ TEST_P(Assembly, BreaksWithCfiAlone) {
 
 TEST_P(Assembly, GeneratedCodeIsWalked) {
   Record({Compile({"assembly.c", kMachineFolder + "bare.S"}), "generated", "linger"});
-  EXPECT_TRUE(AllMatch(Settled("generated"), "^_start;.*;main;enter;[^;]*_.j.", 100));
+  const std::string right = "^_start;.*;main;enter;[^;]*_.j.";
+  EXPECT_TRUE(AllMatch(Settled("generated", right), right, 100));
 }
 
 TEST_P(Assembly, CompiledCodeWithoutTablesIsWalked) {

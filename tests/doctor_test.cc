@@ -135,6 +135,24 @@ TEST_F(DoctorOnPrograms, ItsAdviceMendsAnOverload) {
   ExpectWhole(5);
 }
 
+TEST_F(DoctorOnPrograms, AnInterpretersShortStackIsWhole) {
+  EXPECT_EQ(Json({"doctor", Write("stacks", "<module>;run;work 50\ngc 5\n")})["broken"], 0);
+}
+
+TEST_F(DoctorOnPrograms, ChainsThatAreAllStumpsAreBroken) {
+  NEEDS_TOOL("perf");
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  // The delay leaves out the loader, which has frame pointers.
+  const Words command = {"-e", "cpu-clock:u",         "-D",    "100",
+                         "--", Compile({"shapes.c"}), "plain", "400"};
+  Must(Words{"perf", "record", "-g"} + command);
+  const nlohmann::json chains = Json({"doctor", "perf.data", "--focus", "burn"});
+  EXPECT_GT(chains["broken"], 0);
+  EXPECT_EQ(chains["broken"], chains["stacks"]);
+  Must(Words{"perf", "record"} + command);
+  EXPECT_EQ(Json({"doctor", "perf.data"})["broken"], 0);
+}
+
 TEST_F(DoctorOnPrograms, AnnotateFindsTheHotLine) {
   Record({Compile({"shapes.c"}, {"-g"}), "plain"});
   EXPECT_THAT(MustCairn({"annotate", "--function", "burn"}),

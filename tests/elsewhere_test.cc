@@ -152,6 +152,21 @@ TEST_P(Probed, ASetIdProgramAndWhatItStartsAreRecorded) {
     EXPECT_TRUE(AllMatch(Folded({"--process", process}).Physical().With("burn"), in_burn_, 100));
 }
 
+TEST_F(Elsewhere, TheAdviceForASetIdProgramsStartMakesItsStacksWhole) {
+  Must({"install", "-g", "65534", "-m", "2755", Compile({"shapes.c"}), "brief"});
+  // The program has gone before the recorder can look at it.
+  const Words command = {"--", "sh", "-c", "kill -STOP $PPID; ./brief plain 100; kill -CONT $PPID"};
+  MustCairn(Words{"record"} + command);
+  const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
+  EXPECT_EQ(finding["cause"], "set_id_start");
+  EXPECT_THAT(finding["fix"], HasSubstr("-a"));
+  // A namespace's first process cannot be stopped from inside, so a shell is that.
+  Must(Words{"unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", R"("$@"; exit)", "sh",
+             CairnPath(), "record", "-a"} +
+       command);
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), "^_start;.*main;outer;middle;burn", 40));
+}
+
 TEST_P(Probed, ThreadsThatBlockedBeforeTheAttachAreWhole) {
   const Child program({Compile({"probed.c"}, {"-fno-omit-frame-pointer"}), "block"}, folder_);
   ASSERT_TRUE(program.AwaitOutput("ready") && EventuallySleeps(program.pid()));
@@ -162,6 +177,10 @@ TEST_P(Probed, ThreadsThatBlockedBeforeTheAttachAreWhole) {
   EXPECT_TRUE(AllMatch(stacks.With("in_varying_frame"), InKernel()
                                                             ? kFromMain + "in_varying_frame;"
                                                             : R"(^\[broken\];in_varying_frame;)"));
+  if (InKernel()) return;
+  const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
+  EXPECT_EQ(finding["cause"], "uncaptured_register");
+  EXPECT_THAT(finding["fix"], HasSubstr("--capture kernel"));
 }
 
 TEST_P(Probed, AnotherToolsProbesMakeNoWrongStack) {

@@ -22,8 +22,8 @@ class GeneratedCode : public EachCapture {
   }
   void ExpectBothNames() {
     for (const std::string name : {"made first", "made second"}) {
-      EXPECT_TRUE(
-          AllMatch(Settled(name).With("burn"), "^_start;.*;main;" + name + R"(_\[j\];burn)", 101));
+      const std::string right = "^_start;.*;main;" + name + R"(_\[j\](;burn|$))";
+      EXPECT_TRUE(AllMatch(Settled(name, right).With("burn"), right, 101));
     }
     EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), R"(;made \w+_\[j\];burn)"));
   }
@@ -48,7 +48,8 @@ TEST_P(GeneratedCode, WithoutNamesStaysVisibleAndGetsAdvice) {
   Compile({"x86_64/generator.c"});
   EXPECT_THAT(RecordApart("mkfifo /tmp/perf-1.map; exec ./program none"),
               HasSubstr("--perf-basic-prof"));
-  EXPECT_TRUE(AllMatch(Settled("^burn$"), R"(^_start;.*;main;[^;]+_\[j\];burn)", 200));
+  const std::string right = R"(^_start;.*;main;[^;]+_\[j\];burn)";
+  EXPECT_TRUE(AllMatch(Settled("^burn$", right), right, 200));
 }
 
 TEST_P(GeneratedCode, AnotherUsersPerfMapIsRefused) {
@@ -76,7 +77,7 @@ TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
   RecordApart(
       "cp hot.jar /tmp; cd /tmp; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
       "-XX:CompileCommand=exclude,Hot.interpreted -jar hot.jar");
-  const Stacks stacks = Settled(R"(Hot\.hotLoop)");
+  const Stacks stacks = Settled(R"(Hot\.hotLoop)", "^clone3?;.*JavaMain;.*call_helper;");
   EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
   const std::string whole =
       R"(^clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";

@@ -57,7 +57,10 @@ TEST_F(Recorder, FailedStartLeavesTheFileAlone) {
 }
 
 TEST_F(Recorder, InterruptEndsCleanly) {
-  Child recorder({CairnPath(), "record", "--", Compile({"shapes.c"}), "plain", "60000"}, folder_);
+  // A shell starts a background job with this signal ignored.
+  Child recorder({"env", "--default-signal=INT", CairnPath(), "record", "--", Compile({"shapes.c"}),
+                  "plain", "60000"},
+                 folder_);
   AwaitSamples();
   kill(recorder.pid(), SIGINT);
   EXPECT_EQ(recorder.Wait().status, 128 + SIGINT);

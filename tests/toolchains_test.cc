@@ -106,6 +106,30 @@ TEST_F(Toolchains, AnOpenMpRegionIsNotItsFunction) {
                        R"(main;grid::relax;GOMP_parallel;grid::relax\._omp_fn\.0)", 40));
 }
 
+TEST_F(Toolchains, StaticFunctionsOfOneNameStayApart) {
+  Must({"cp", SourcePath("tests/programs/common.h"), "."});
+  for (const std::string name : {"a.c", "b.c"})
+    Must({"cp", SourcePath("tests/programs/namesakes.c"), name});
+  for (const std::string debug : {"-g0", "-g"}) {
+    Must({"gcc", debug, "-DPART=1", "-c", "a.c"});
+    Must({"gcc", debug, "-DPART=2", "-o", "program", "a.o", "b.c"});
+    Record({"./program"});
+    const Stacks stacks = Folded().Physical();
+    EXPECT_TRUE(AllMatch(stacks.With("first;"), R"(main;first;helper \(a\.c\))", 20)) << debug;
+    EXPECT_TRUE(AllMatch(stacks.With("main;helper"), R"(main;helper \(b\.c\))", 20)) << debug;
+  }
+  // Copies of one function in the source are that function.
+  Compile({"namesakes.c"}, {"-g", "-DPART=1", "-c"}, "a.o");
+  Record({Compile({"namesakes.c"}, {"-g", "-DPART=2", Path("a.o")})});
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("helper"), ";helper(;|$)", 40));
+}
+
+TEST_F(Toolchains, OcamlsInnerFunctionsOfOneNameStayApart) {
+  NEEDS_TOOL("ocamlopt");
+  const Stacks stacks = BuildAndRecord({"ocamlopt", "-o", "program"}, "languages/inner.ml");
+  EXPECT_TRUE(AllMatch(stacks.With("Inner.go"), R"(Inner\.(first|second);Inner\.go_\d+)", 40));
+}
+
 TEST_F(Toolchains, FoldedFunctionsAreNeverMixed) {
   const Words flags = {"-g", "-ffunction-sections", "-fno-ipa-icf"};
   Compile({"folded.c"}, flags + Words{"-c"}, "both.o");

@@ -30,6 +30,8 @@ enum class StackEnd : uint8_t {
   kOffTheStack = 19,
   kChangedCode = 20,
   kRuntimeStack = 21,
+  kSetIdStart = 22,
+  kUncapturedRegister = 23,
 };
 
 struct StackEndText {
@@ -38,7 +40,7 @@ struct StackEndText {
   std::string_view fix;
 };
 
-inline constexpr std::array<StackEndText, 22> kStackEndTexts = {{
+inline constexpr std::array<StackEndText, 24> kStackEndTexts = {{
     {"root", "the walk reached the start of the thread", ""},
     {"no_user_stack", "the task had no user stack", ""},
     {"not_walked", "no stack was asked for", ""},
@@ -74,6 +76,13 @@ inline constexpr std::array<StackEndText, 22> kStackEndTexts = {{
     {"changed_code", "the code may have been replaced between the sample and its reading",
      "record with --capture kernel, as root"},
     {"runtime_stack", "the language's runtime keeps its calls on a stack of its own", ""},
+    {"set_id_start",
+     "the kernel hid a set-ID program's mappings, and the recorder had yet to read them",
+     "record with -a"},
+    {"uncaptured_register",
+     "the walk needs the frame pointer, which was not captured, as for a thread that was blocked "
+     "before the recording began",
+     "record with --capture kernel, as root"},
 }};
 
 constexpr const StackEndText& TextOf(StackEnd end) {

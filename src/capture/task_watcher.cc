@@ -127,7 +127,7 @@ class TaskWatcher : public PerfSource {
       AddThread(task);
       ingest_.Add(NameRecord{time, task, ThreadName(task).value_or(""), task.pid == task.tid});
       if (task.pid != task.tid) continue;
-      ingest_.NoteUnseenChange(task.pid, Now());
+      ingest_.NoteUnseenChange(task.pid, Now(), StackEnd::kSetIdStart);
       for (const auto& notify : followed_.on_exec) notify(task.pid, time);
     }
   }
@@ -165,6 +165,8 @@ class TaskWatcher : public PerfSource {
       thread_counts_[task.pid] = 1;
       for (const auto& notify : followed_.on_exec) notify(task.pid, reader_.TimeOf(record));
     }
+    // With -a, this is the first sign that a set-ID program's exit was only its start.
+    if (type == PERF_RECORD_MMAP2 && target().all_processes) AddThread(in.Read<TaskId>());
     if (type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT) return;
     const auto [pid, parent_pid, tid, parent_tid] = in.Read<std::array<uint32_t, 4>>();
     if (type == PERF_RECORD_FORK) {

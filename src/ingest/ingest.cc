@@ -47,7 +47,10 @@ Ingest::Ingest(ProfileBuilder& builder, const IngestOptions& options)
       stacks_(builder, binaries_, frames_, held_, options.most_workers, options.walk_limits) {}
 
 void Ingest::Add(const MapRecord& record) {
-  ProcessState& process = *tasks_.Find({record.pid, record.pid}).process;
+  ThreadState& main_thread = tasks_.Find({record.pid, record.pid});
+  // A set-ID program's start is reported as an exit. With -a, its events then go on.
+  main_thread.exited.reset();
+  ProcessState& process = *main_thread.process;
   ApplyDueReading(process, record.time);
   Map(record, process);
 }
@@ -81,13 +84,13 @@ void Ingest::Add(const MoveRecord& record) {
   // While the mappings are in doubt, so is whether there was code.
   if (process.code.Find(record.address, record.time) != nullptr ||
       process.trust.Doubt(record.time, gap_end_)) {
-    NoteUnseenChange(record.pid, record.time);
+    NoteUnseenChange(record.pid, record.time, StackEnd::kChangedCode);
   }
 }
 
-void Ingest::NoteUnseenChange(uint32_t pid, Nanoseconds time) {
+void Ingest::NoteUnseenChange(uint32_t pid, Nanoseconds time, StackEnd cause) {
   MappingTrust& trust = tasks_.Find({pid, pid}).process->trust;
-  trust.NoteUnseenChange(time);
+  trust.NoteUnseenChange(time, cause);
   trust.ReadIfNeeded(pid, gap_end_, binaries_.processes());
 }
 

@@ -36,7 +36,7 @@ class Ingest {
   void Add(const GapRecord& record) { gap_end_ = std::max(gap_end_, record.until); }
   void Add(const MoveRecord& record);
   // Its mappings are not trusted until they have been read again.
-  void NoteUnseenChange(uint32_t pid, Nanoseconds time);
+  void NoteUnseenChange(uint32_t pid, Nanoseconds time, StackEnd cause);
   // For a capture that sends no MoveRecord. The mappings of a process that has events are then
   // compared with its own list now and then.
   void LookForUnseenChanges() { looks_for_changes_ = true; }

@@ -23,7 +23,10 @@ class MappingTrust {
   // At an exec, the process has no mappings that could be wrong.
   void NoteExec(Nanoseconds time) { *this = MappingTrust(time); }
   // The process has changed its mappings in a way that sent no event.
-  void NoteUnseenChange(Nanoseconds time) { unseen_change_ = std::max(unseen_change_, time); }
+  void NoteUnseenChange(Nanoseconds time, StackEnd cause) {
+    if (!Doubt(time, 0)) cause_ = cause;
+    unseen_change_ = std::max(unseen_change_, time);
+  }
   bool has_unseen_change() const { return unseen_change_ != 0; }
   MappingTrust ForChild() const {
     MappingTrust child = *this;
@@ -35,7 +38,7 @@ class MappingTrust {
   std::optional<StackEnd> Doubt(Nanoseconds time, Nanoseconds gap_end) const {
     if (known_from_ >= std::max(gap_end, unseen_change_) && time >= trusted_from_)
       return std::nullopt;
-    return unseen_change_ > gap_end ? StackEnd::kChangedCode : StackEnd::kLostMappings;
+    return unseen_change_ > gap_end ? cause_ : StackEnd::kLostMappings;
   }
   // Reads the mappings, unless a reading from after the gap is already at hand.
   void ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& processes);
@@ -57,6 +60,7 @@ class MappingTrust {
   Nanoseconds known_from_ = 0;  // Only a gap after this can have made the mappings wrong.
   Nanoseconds trusted_from_ = 0;
   Nanoseconds unseen_change_ = 0;
+  StackEnd cause_ = StackEnd::kChangedCode;  // Of the first change that is still unread.
   Nanoseconds next_look_ = 0;
   std::optional<Reading> reading_;
 };

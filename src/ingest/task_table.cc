@@ -96,7 +96,8 @@ void TaskTable::Add(const DetailsRecord& record) {
   const ThreadState& main_thread = Find({record.pid, record.pid});
   ProcessState& state = *main_thread.process;
   // The kernel reports a set-ID program's start as an exit, and then nothing more.
-  if (record.at_exec && main_thread.exited) state.trust.NoteUnseenChange(record.time);
+  if (record.at_exec && main_thread.exited)
+    state.trust.NoteUnseenChange(record.time, StackEnd::kSetIdStart);
   // An exec clears the command line. If another is there, the record of this exec was lost, and the
   // events so far belong to the earlier program.
   if (const Process& known = state.recorded->get();

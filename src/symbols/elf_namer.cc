@@ -58,6 +58,7 @@ ElfNamer::ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPat
     if (section.executable && locals > 0) code.push_back(section.range);
   }
   symbols_ = SymbolTable(std::move(symbols), code);
+  if (locals > 0) namesakes_ = Namesakes(symbols_.symbols());
   ReadStubs(image);
   go_ = OpenGoNamer(image);
   dwarf_ =
@@ -85,7 +86,11 @@ AddressNames ElfNamer::Name(ModuleAddress address) {
   if (AddressNames names = go_ ? go_->Name(address) : AddressNames(); names.function_start)
     return names;
   const SymbolTable::Symbol* symbol = symbols_.Find(address);
-  if (symbol == nullptr) return dwarf_ ? dwarf_->Name(address) : AddressNames();
+  if (symbol == nullptr) {
+    AddressNames names = dwarf_ ? dwarf_->Name(address) : AddressNames();
+    names.end_of_named_code = symbols_.EndBefore(address);
+    return names;
+  }
   const std::string function = FunctionName(symbol->name);
   AddressNames names;
   if (dwarf_ && symbol->is_shared) {
@@ -96,6 +101,7 @@ AddressNames ElfNamer::Name(ModuleAddress address) {
   }
   SourceLine& outer = names.lines.front();
   if (outer.file.empty() && outer.function == function) outer.file = symbol->source_file;
+  if (outer.function == function) outer.function += namesakes_.SuffixOf(*symbol, dwarf_.get());
   names.function_start = symbol->range.start;
   names.may_be_neighbours = symbol->has_guessed_end;
   return names;

@@ -7,6 +7,7 @@
 #include "symbols/debug_files.h"
 #include "symbols/dwarf/dwarf_namer.h"
 #include "symbols/namer.h"
+#include "symbols/namesakes.h"
 #include "symbols/symbol_table.h"
 
 namespace cairn {
@@ -25,6 +26,7 @@ class ElfNamer : public Namer {
 
   std::unique_ptr<ElfImage> mini_debug_info_;
   SymbolTable symbols_;
+  Namesakes namesakes_;
   SymbolTable stubs_;
   std::deque<std::string> stub_names_;
   std::unique_ptr<Namer> go_;

@@ -20,6 +20,8 @@ struct AddressNames {
   std::optional<ModuleAddress> function_start;
   // The symbol has no size, so the address may be in a nameless function after it.
   bool may_be_neighbours = false;
+  // A function without a name starts no earlier, since the code before this has one.
+  ModuleAddress end_of_named_code;
 };
 
 // Names the addresses of one module.

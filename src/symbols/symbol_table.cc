@@ -47,4 +47,10 @@ const SymbolTable::Symbol* SymbolTable::Find(ModuleAddress address) const {
   return nullptr;
 }
 
+ModuleAddress SymbolTable::EndBefore(ModuleAddress address) const {
+  const auto next = std::ranges::upper_bound(
+      symbols_, address, {}, [](const Symbol& symbol) { return symbol.range.start; });
+  return next != symbols_.begin() ? next[-1].range.end : ModuleAddress();
+}
+
 }  // namespace cairn

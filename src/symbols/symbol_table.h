@@ -25,6 +25,9 @@ class SymbolTable {
   explicit SymbolTable(std::vector<Symbol> symbols, const std::vector<ModuleRange>& extend_to = {});
 
   const Symbol* Find(ModuleAddress address) const;
+  // Where the last symbol that starts at or before the address ends; zero if there is none.
+  ModuleAddress EndBefore(ModuleAddress address) const;
+  const std::vector<Symbol>& symbols() const { return symbols_; }
   bool empty() const { return symbols_.empty(); }
 
  private:

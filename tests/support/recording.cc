@@ -98,9 +98,11 @@ void EachCapture::SetUp() {
   }
 }
 
-Stacks EachCapture::Settled(const std::string& function) const {
+Stacks EachCapture::Settled(const std::string& function, const std::string& right) const {
   const Words focus = {"--focus", "/" + function + "/"};
-  if (InKernel()) return Folded(focus).Physical();
+  Stacks all = Folded(focus).Physical();
+  EXPECT_TRUE(AllMatch(all.Without(R"(^\[broken\])"), right));
+  if (InKernel()) return all;
   const nlohmann::json events = Json(Words{"dump"} + focus)["events"];
   return Folded(focus + Words{"--from", events.at(events.size() / 2)["time_s"].dump()}).Physical();
 }

@@ -52,8 +52,9 @@ class EachCapture : public Recording, public testing::WithParamInterface<std::st
   void SetUp() override;
   void Record(const Words& command, const Words& flags = {}) const;
   // The copy capture reads generated code late, and must mark the stacks from before it has seen
-  // that code stay as it is. So of the stacks with this function, it is judged by the later half.
-  Stacks Settled(const std::string& function) const;
+  // that code stay as it is. So of the stacks with this function, it gives the later half. It
+  // also checks that every one that is called whole matches `right`.
+  Stacks Settled(const std::string& function, const std::string& right) const;
   static bool InKernel() { return GetParam() == "kernel"; }
 };
 

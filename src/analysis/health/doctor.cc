@@ -196,10 +196,12 @@ class Doctor {
     const FunctionId root = breaks_.RootOf(Commonest(culprit.threads));
     switch (sign) {
       case Break::kNoCodeAddress:
-        return "its callers are no code addresses: " + Listed(culprit.garbage);
+        return "its callers are in no known code: " + Listed(culprit.garbage);
       case Break::kBareLabels:
         return "labels have no native frames under them: " + Listed(culprit.labels);
       case Break::kOtherRoot:
+        if (!breaks_.HasRealStacks(Commonest(culprit.threads)))
+          return "none of the thread's stacks has more than two frames";
         return fmt::format("the thread's samples split between roots: the others start at {}",
                            root != StackBreaks::kNoFunction ? profile_.NameOf(root) : "its entry");
       case Break::kSameDepth: break;

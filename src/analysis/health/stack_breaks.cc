@@ -238,8 +238,17 @@ uint8_t StackBreaks::SignsOf(ThreadId thread_id, StackId stack) const {
   const ThreadFacts& thread = threads_[thread_id];
   const bool elsewhere = thread.split && root != thread.root;
   if ((function.called || elsewhere) && LooksCutAtLimit(stack, function)) return Break::kSameDepth;
-  const bool stray = elsewhere && thread.deep && !has_bare_goroutines_ &&
-                     (facts.signs != 0 || function.from_outside || function.reach <= kStumpDepth);
+  if (has_bare_goroutines_) return facts.signs;
+  // An interpreter's stack can start anywhere and be short. One of machine code has an entry.
+  const Frame& outermost = profile_.frames[profile_.stacks[facts.first_code].frame];
+  const bool is_stump = function.reach <= kStumpDepth &&
+                        (!outermost.Has(Frame::kNoAddress) || functions_[thread.root].entry);
+  // A profile that was recorded without stacks has only stumps too.
+  const bool was_walked =
+      outermost.source == FrameSource::kFramePointer && ends_[stack] != StackEnd::kNotWalked;
+  const bool stray = thread.deep
+                         ? elsewhere && (facts.signs != 0 || function.from_outside || is_stump)
+                         : is_stump && was_walked;
   return facts.signs | (stray ? Break::kOtherRoot : 0);
 }
 

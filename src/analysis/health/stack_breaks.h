@@ -46,6 +46,8 @@ class StackBreaks {
   bool IsSignedAddress(FrameId frame) const { return classes_[frame] == Class::kSigned; }
   // The function in which most of a thread's whole stacks start, or kNoFunction.
   FunctionId RootOf(ThreadId thread) const { return threads_[thread].root; }
+  // Whether those are more than stumps.
+  bool HasRealStacks(ThreadId thread) const { return threads_[thread].deep; }
   // In user frames.
   uint32_t DepthOf(StackId stack) const { return stacks_[stack].user_depth; }
   // The real function of a stack's innermost frame, or kNoFunction.

@@ -142,13 +142,20 @@ class SchedulerTracer : public Tracer {
     probe.loss = &losses::kWakes;
     probe.any_task = true;
     probe.handle = [this, field = tracepoint.FieldNamed("pid"),
-                    same_ids = InFirstPidNamespace()](const RawEvent& event) {
-      const auto kernel_tid = static_cast<uint32_t>(field.Number(event.payload));
-      const auto known = by_kernel_tid_.find(kernel_tid);
-      const uint32_t tid =
-          same_ids ? kernel_tid : (known != by_kernel_tid_.end() ? known->second.tid : 0);
+                    same_ids = InFirstPidNamespace()](RawEvent event) {
+      const auto tid_in = [&](const TracepointField& from) -> uint32_t {
+        const auto kernel_tid = static_cast<uint32_t>(from.Number(event.payload));
+        const auto known = by_kernel_tid_.find(kernel_tid);
+        return same_ids ? kernel_tid : (known != by_kernel_tid_.end() ? known->second.tid : 0);
+      };
+      const uint32_t tid = tid_in(field);
       const auto woken = context_.followed.pid_by_tid.find(tid);
       if (woken == context_.followed.pid_by_tid.end()) return;
+      // perf gives -1 for an ID that an exiting thread has given up. Every tracepoint has the
+      // kernel's.
+      TaskId& waker = event.stack.task;
+      if (waker.tid == UINT32_MAX) waker.tid = tid_in({.offset = 4, .size = 4});
+      if (waker.pid == UINT32_MAX || waker.tid == 0) waker.pid = waker.tid;
       Wake(event, {woken->second, tid}, ContextOfTracepoint(event.payload), "");
     };
     return probe;

@@ -60,7 +60,8 @@ void Binary::NameFromRules(ModuleAddress address, AddressNames& names) {
   std::string& function = names.lines.front().function;
   const bool is_entry = rules->entry_routine().Contains(address);
   if (!names.function_start && (function.empty() || is_entry)) {
-    if (const auto range = rules->FunctionAt(address)) names.function_start = range->start;
+    if (const auto range = rules->FunctionAt(address))
+      names.function_start = std::max(range->start, names.end_of_named_code);
   }
   if (is_entry) function = "_start";
 }

@@ -204,7 +204,7 @@ Certainty GeneratedCode::CertaintyOfReadings(const Place& place, CodePoint point
     return Certainty::kUnsure;
   }
   return std::max(place.readings, calm_readings_) >= kReadingsForEachRewrite ? Certainty::kSure
-                                                                             : Certainty::kLikely;
+                                                                             : Certainty::kUnsure;
 }
 
 // A rule holds if it follows from the copy alone. A function that is too long for that is judged by
@@ -227,7 +227,6 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint po
   if (read.certainty == Certainty::kSure) return read;
   const std::shared_ptr<Window> copied = WindowOf(copy);
   if (copied->rules().RuleAt(point) != nullptr) return {Certainty::kSure, copied->Share()};
-  if (read.certainty == Certainty::kLikely) return read;
   return {NeedsOnlyFramePointer(rule()) ? Certainty::kUnread : Certainty::kUnsure, copied->Share()};
 }
 

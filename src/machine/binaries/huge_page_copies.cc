@@ -1,14 +1,19 @@
 #include "machine/binaries/huge_page_copies.h"
 
 #include <algorithm>
+#include <array>
 
 namespace cairn {
 namespace {
 
 bool HoldsCode(const ProcessMemory& memory, ProcessAddress address, Bytes code) {
+  // Filler can match at a wrong place too, so both ends are compared.
   constexpr size_t kProofBytes = 4096;
   std::vector<uint8_t> bytes(std::min(code.size(), kProofBytes));
-  return memory.Read(address, bytes) > 0 && AsText(code).starts_with(AsText(bytes));
+  return std::ranges::all_of(std::array{size_t{0}, code.size() - bytes.size()}, [&](size_t at) {
+    return memory.Read(address + at, bytes) > 0 &&
+           AsText(code.subspan(at)).starts_with(AsText(bytes));
+  });
 }
 
 // The mapping next to the copy tells where the file was loaded.
@@ -19,6 +24,10 @@ std::optional<MapRecord> OriginalBeside(MapRecord neighbour, const MapRecord& co
   const std::unique_ptr<ProcessMemory> memory = processes.OpenMemory(copy.pid);
   if (!image || !memory) return std::nullopt;
   for (const Segment& mapped : image->segments()) {
+    if (neighbour.offset + neighbour.range.size() <= mapped.offset ||
+        neighbour.offset >= mapped.offset + mapped.range.size()) {
+      continue;
+    }
     const ModuleAddress start = mapped.range.start + (neighbour.offset - mapped.offset) +
                                 (copy.range.start - neighbour.range.start);
     // The code need not start at the start of a page.
@@ -28,7 +37,10 @@ std::optional<MapRecord> OriginalBeside(MapRecord neighbour, const MapRecord& co
     });
     if (segment == image->segments().end()) continue;
     const ModuleAddress first = std::max(start, segment->range.start);
-    if (!HoldsCode(*memory, copy.range.start + (first - start), image->CodeAt(first))) continue;
+    const Bytes code = image->CodeAt(first);
+    if (!HoldsCode(*memory, copy.range.start + (first - start),
+                   code.first(std::min<size_t>(code.size(), copied.end - first))))
+      continue;
     neighbour.range = copy.range;
     neighbour.offset = segment->offset + (start - segment->range.start);
     return neighbour;

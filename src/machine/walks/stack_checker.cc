@@ -55,7 +55,9 @@ void StackChecker::WalkHandOver(StackJob& job, LockedCode& code) {
       {options_.architecture, options_.max_depth, options_.sources.Has(FrameSource::kFramePointer),
        hand_over.replaced_returns, hand_over.own_stack});
   if (hand_over.generation.tables != nullptr) Publish(job, walk, code);
-  job.end = walk.end;
+  const bool lacks_pointer = !hand_over.registers.Get(options_.architecture->fp);
+  job.end = walk.end == StackEnd::kUnknownRegister && lacks_pointer ? StackEnd::kUncapturedRegister
+                                                                    : walk.end;
   if (const auto* copy =
           job.code->has_labels() ? dynamic_cast<const StackCopy*>(hand_over.memory) : nullptr) {
     job.labels = FindLabels(*copy, walk);

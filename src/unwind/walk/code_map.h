@@ -17,7 +17,6 @@ struct CodeLocation {
 // Whether the rules of generated code are those of the code that ran.
 enum class Certainty : uint8_t {
   kSure,
-  kLikely,  // A few readings agree, which they can by chance if the code is often rewritten.
   kUnread,  // There are no rules, though the code could have had some.
   kUnsure,
 };

@@ -85,8 +85,6 @@ class Walker {
     const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
     if (rule != nullptr) {
-      if (certainty == Certainty::kLikely && RuleMaySkipCaller(*rule))
-        return StackEnd::kChangedCode;
       const std::optional<StackEnd> end = StepOrCorrect(*rule, *rules);
       // A runtime may enter its code without a call, which misleads the analysis of that code. It
       // usually keeps frame pointers there, so those are tried next.
@@ -142,18 +140,8 @@ class Walker {
   // Code that could not be read may keep no frame pointer. Its return address then lies below the
   // frame record that the pointer leads to.
   bool GuessWouldSkipCaller() {
-    return HasReturnAddressBelow(here_.registers.Get(architecture_.fp).value_or(0));
-  }
-
-  // So does a rule from other code, whose frame is larger.
-  bool RuleMaySkipCaller(const Rule& rule) {
-    if (rule.cfa.kind != Formula::Kind::kValue || rule.return_address.base != kCfa) return false;
-    const uint64_t base = here_.registers.Get(rule.cfa.base).value_or(0);
-    return HasReturnAddressBelow(base + rule.cfa.offset + rule.return_address.offset);
-  }
-
-  bool HasReturnAddressBelow(uint64_t end) {
     constexpr uint64_t kLargestFrame = 64 << 10;
+    const uint64_t end = here_.registers.Get(architecture_.fp).value_or(0);
     const uint64_t sp = here_.registers.Get(architecture_.sp).value_or(0);
     if (end - sp > kLargestFrame) return true;
     for (uint64_t slot = sp; slot < end; slot += sizeof slot) {

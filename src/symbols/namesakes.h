@@ -1,0 +1,34 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <span>
+#include <string>
+
+#include "symbols/namer.h"
+#include "symbols/symbol_table.h"
+
+namespace cairn {
+
+// Tells apart the functions of one binary that have the same name: static functions of several
+// files, Clang's OpenMP regions, and OCaml's inner functions. Overloads, and copies of one function
+// in the source, stay one. The symbols must outlive it.
+class Namesakes {
+ public:
+  Namesakes() = default;
+  explicit Namesakes(std::span<const SymbolTable::Symbol> symbols);
+
+  // What to add to the function's name, such as " (parser.c)"; empty if no other has that name.
+  // `lines` tells which file an address is from, and may be null.
+  const std::string& SuffixOf(const SymbolTable::Symbol& symbol, Namer* lines);
+
+ private:
+  bool HasNamesake(const SymbolTable::Symbol& symbol, const std::string& suffix, Namer* lines);
+
+  absl::flat_hash_map<std::string_view, std::vector<const SymbolTable::Symbol*>,
+                      std::hash<std::string_view>>
+      by_stem_;
+  absl::flat_hash_map<const SymbolTable::Symbol*, std::string> suffixes_;
+};
+
+}  // namespace cairn
