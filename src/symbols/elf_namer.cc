@@ -101,7 +101,11 @@ AddressNames ElfNamer::Name(ModuleAddress address) {
   }
   SourceLine& outer = names.lines.front();
   if (outer.file.empty() && outer.function == function) outer.file = symbol->source_file;
-  if (outer.function == function) outer.function += namesakes_.SuffixOf(*symbol, dwarf_.get());
+  // Clang inlines the body of an OpenMP region into it, under a longer form of its name.
+  for (SourceLine& line : names.lines) {
+    if (line.function == function || line.function == function + "_debug__")
+      line.function += namesakes_.SuffixOf(*symbol, dwarf_.get());
+  }
   names.function_start = symbol->range.start;
   names.may_be_neighbours = symbol->has_guessed_end;
   return names;

@@ -1,30 +1,27 @@
 #include "machine/binaries/huge_page_copies.h"
 
 #include <algorithm>
-#include <array>
 
 namespace cairn {
 namespace {
 
 bool HoldsCode(const ProcessMemory& memory, ProcessAddress address, Bytes code) {
-  // Filler can match at a wrong place too, so both ends are compared.
   constexpr size_t kProofBytes = 4096;
   std::vector<uint8_t> bytes(std::min(code.size(), kProofBytes));
-  return std::ranges::all_of(std::array{size_t{0}, code.size() - bytes.size()}, [&](size_t at) {
-    return memory.Read(address + at, bytes) > 0 &&
-           AsText(code.subspan(at)).starts_with(AsText(bytes));
-  });
+  return memory.Read(address, bytes) > 0 && AsText(code).starts_with(AsText(bytes));
 }
 
 // The mapping next to the copy tells where the file was loaded.
-std::optional<MapRecord> OriginalBeside(MapRecord neighbour, const MapRecord& copy,
+std::optional<MapRecord> OriginalBeside(MapRecord neighbour, bool is_code, const MapRecord& copy,
                                         Processes& processes) {
   neighbour.time = copy.time;
   const std::unique_ptr<ElfImage> image = processes.OpenMappedFile(neighbour).elf;
   const std::unique_ptr<ProcessMemory> memory = processes.OpenMemory(copy.pid);
   if (!image || !memory) return std::nullopt;
   for (const Segment& mapped : image->segments()) {
-    if (neighbour.offset + neighbour.range.size() <= mapped.offset ||
+    // Segments can share a page of the file, as they do with lld.
+    if (mapped.executable != is_code ||
+        neighbour.offset + neighbour.range.size() <= mapped.offset ||
         neighbour.offset >= mapped.offset + mapped.range.size()) {
       continue;
     }
@@ -37,10 +34,7 @@ std::optional<MapRecord> OriginalBeside(MapRecord neighbour, const MapRecord& co
     });
     if (segment == image->segments().end()) continue;
     const ModuleAddress first = std::max(start, segment->range.start);
-    const Bytes code = image->CodeAt(first);
-    if (!HoldsCode(*memory, copy.range.start + (first - start),
-                   code.first(std::min<size_t>(code.size(), copied.end - first))))
-      continue;
+    if (!HoldsCode(*memory, copy.range.start + (first - start), image->CodeAt(first))) continue;
     neighbour.range = copy.range;
     neighbour.offset = segment->offset + (start - segment->range.start);
     return neighbour;
@@ -59,7 +53,7 @@ std::optional<MapRecord> FindOriginalOfCopy(const MapRecord& copy, Processes& pr
     const bool touches =
         record.range.end == copy.range.start || record.range.start == copy.range.end;
     if (!touches || record.inode == 0) continue;
-    if (auto original = OriginalBeside(record, copy, processes)) return original;
+    if (auto original = OriginalBeside(record, executable, copy, processes)) return original;
   }
   return std::nullopt;
 }
