@@ -62,6 +62,10 @@ class Diff : public ReadingCommand {
     const View before = Select(old_profile);
     const Profile new_profile = Open(new_path_);
     const View after = Select(new_profile);
+    if (before.weight().name() != after.weight().name()) {
+      Fail("OLD is weighed by {} and NEW by {}; --weight chooses one for both",
+           before.weight().name(), after.weight().name());
+    }
     if (before.kind().name != after.kind().name) {
       Warn(fmt::format("comparing {} events with {} events; --event chooses one kind",
                        before.kind().name, after.kind().name));

@@ -78,7 +78,7 @@ class Export : public ReadingCommand {
     const Profile trimmed = std::move(selected).Finish();
     const EventSet& events = ChooseEvents(trimmed, trimmed.events.empty() ? "" : view.kind().name);
     const EventTable table = Gather(events);
-    const Weight weight(table.kind, selection_.weight);
+    const Weight weight(table.kind, view.weight().name());
     const ExportedSamples samples = SamplesOf(events, table, weight);
     if (format_ == "pprof") return WritePprof(trimmed, samples, sink);
     const auto write = [&](const Sink& to) { WriteFirefoxProfile(trimmed, samples, to); };

@@ -26,7 +26,7 @@ void ReadingCommand::Declare(Arguments& arguments) {
   arguments.Group("Selection");
   arguments.Text({"--event", "NAME", "One kind of event; by default, CPU samples"},
                  selection_.event);
-  arguments.Text({"--weight", "W", "count, cpu, wait, ready, bytes, outstanding or period"},
+  arguments.Text({"--weight", "W", "count, cpu, wall, wait, ready, bytes, outstanding or period"},
                  selection_.weight);
   arguments.List({"--process", "P", "By ID, or by a part of the name"}, selection_.processes);
   arguments.List({"--thread", "T", "By ID, or by a part of the name"}, selection_.threads);

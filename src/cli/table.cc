@@ -8,6 +8,7 @@
 #include "analysis/query/group_tree.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "cli/reading_command.h"
 
 namespace cairn {
@@ -26,7 +27,7 @@ std::vector<std::string> SplitAtCommas(const std::vector<std::string>& lists) {
 
 // A spreadsheet would take text that starts with one of these for a formula.
 std::string CsvText(std::string_view name) {
-  const std::string text = Printable(name);
+  const std::string text = ValidUtf8(Printable(name));
   const size_t first = text.find_first_not_of(' ');
   const bool formula = first != std::string::npos &&
                        std::string_view("=+-@").find(text[first]) != std::string_view::npos;

@@ -1,6 +1,7 @@
 #include "analysis/query/field_text.h"
 #include "analysis/query/table_keys.h"
 #include "base/error.h"
+#include "profile/default_weight.h"
 #include "profile/facts.h"
 #include "server/answers.h"
 
@@ -9,7 +10,8 @@ namespace {
 
 Json WeightsOf(const EventKind& kind) {
   Json names = Json::Array();
-  for (const char* name : {"count", "cpu", "wait", "ready", "outstanding", "bytes", "period"}) {
+  for (const char* name :
+       {"count", "cpu", "wall", "wait", "ready", "outstanding", "bytes", "period"}) {
     try {
       names.Push(Weight(kind, name).name());
     } catch (const Error&) {
@@ -57,6 +59,7 @@ Json KindOf(const Profile& profile, const EventSet& events) {
                        {"empty", events.empty()},
                        {"lost", profile.LostOf(&events - profile.events.data())},
                        {"weights", WeightsOf(events.kind)},
+                       {"usual_weight", facts::Text(profile, DefaultWeightKey(events.kind.name))},
                        {"keys", KeysOf(events.kind)},
                        {"amounts", amounts}});
 }

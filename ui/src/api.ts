@@ -28,6 +28,8 @@ export interface EventKind {
   empty: boolean;
   lost: number;
   weights: string[];
+  /** Empty unless the file says how these events are best weighed. */
+  usual_weight: string;
   keys: { name: string; unit: string }[];
   amounts: string[];
 }

@@ -16,6 +16,7 @@ export const presets = [
 export const weightTitles: Record<string, string | undefined> = {
   count: 'Count',
   cpu: 'CPU time',
+  wall: 'Wall time',
   wait: 'Wait time',
   ready: 'Ready time',
   outstanding: 'Outstanding size',
@@ -26,7 +27,7 @@ export const weightTitles: Record<string, string | undefined> = {
 export function usualWeight(kind: EventKind): string {
   // Where a sample has no period, its CPU time is only a hint.
   const sampled = kind.amounts.includes('period') ? ['cpu'] : [];
-  const best = ['outstanding', 'wait', ...sampled, 'bytes'];
+  const best = ['outstanding', kind.usual_weight, 'wait', ...sampled, 'bytes'];
   return best.find((name) => kind.weights.includes(name)) ?? 'count';
 }
 

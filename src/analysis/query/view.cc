@@ -7,10 +7,22 @@
 
 #include "analysis/transform/transform.h"
 #include "base/error.h"
+#include "profile/default_weight.h"
 #include "profile/facts.h"
 #include "profile/waits.h"
 
 namespace cairn {
+namespace {
+
+std::string_view WeightToUse(const Profile& profile, const EventKind& kind,
+                             std::string_view asked) {
+  if (!asked.empty()) return asked;
+  // The fact of a folder lists several weights if its recordings differ.
+  const std::string_view noted = facts::Text(profile, DefaultWeightKey(kind.name));
+  return kind.FindField(noted) ? noted : "";
+}
+
+}  // namespace
 
 const EventSet& ChooseEvents(const Profile& profile, const std::string& name) {
   const EventSet* samples = profile.FindEvents(kProfileEvent);
@@ -45,7 +57,7 @@ View::View(Source source, const Profile& profile)
       profile_(copy_ ? copy_.get() : &profile),
       events_(&ChooseEvents(*profile_, source.selection.event)),
       filter_(*profile_, source.selection),
-      weight_(kind(), source.selection.weight, source.selection.to),
+      weight_(kind(), WeightToUse(*profile_, kind(), source.selection.weight), source.selection.to),
       weighs_waits_(kind().name == waits::kEvent &&
                     (weight_.name() == waits::kWaitField || weight_.name() == waits::kReadyField)) {
   if (weight_.name() == waits::kReadyField) delay_field_ = kind().FindField(waits::kWaitField);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "profile/default_weight.h"
 
 namespace cairn {
 namespace {
@@ -16,8 +17,9 @@ struct Definition {
 };
 
 constexpr std::string_view kMicroseconds = "us";
-constexpr std::array<Definition, 7> kWeights = {{{"count", "events"},
+constexpr std::array<Definition, 8> kWeights = {{{"count", "events"},
                                                  {"cpu", kMicroseconds},
+                                                 {"wall", kMicroseconds},
                                                  {"wait", kMicroseconds},
                                                  {"ready", kMicroseconds},
                                                  {"bytes", "bytes"},
@@ -29,6 +31,7 @@ std::optional<size_t> FieldOfWeight(const EventKind& kind, std::string_view name
   if (name == kOutstandingWeight) {
     return kind.FindField(kReleasedField) ? kind.FindField(kBytesField) : std::nullopt;
   }
+  if (name == kWallField) return kind.FindField(name, FieldType::kDuration);
   return name == "cpu" ? CpuFieldOf(kind) : kind.FindField(name);
 }
 

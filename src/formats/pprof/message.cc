@@ -87,6 +87,8 @@ Message::Message(Bytes bytes) : whole(AsText(bytes)) {
         (field == kPeriod ? period : duration) = in.get_uint64();
       } else if (in.wire_type() == Wire::varint && field == kTimeNanos) {
         date = in.get_uint64();
+      } else if (in.wire_type() == Wire::varint && field == kDefaultSampleType) {
+        default_type = in.get_uint64();
       } else {
         in.skip();
       }

@@ -85,6 +85,7 @@ struct Message {
   uint64_t duration = 0;
   Numbers period_type{};
   uint64_t period = 0;
+  uint64_t default_type = 0;
   uint64_t unknown_fields = 0;
   bool cut_short = false;
 };

@@ -1,22 +1,18 @@
 #include "formats/pprof/reader.h"
 
+#include <absl/container/btree_map.h>
+
 #include "base/text.h"
+#include "formats/pprof/sample_types.h"
 #include "formats/pprof/stacks.h"
 #include "formats/task_index.h"
 #include "formats/text_input.h"
+#include "profile/default_weight.h"
 #include "profile/facts.h"
 
 namespace cairn {
 namespace pprof {
 namespace {
-
-// Zero unless the unit is one of time.
-uint64_t NanosecondsIn(std::string_view unit) {
-  if (unit == "nanoseconds" || unit == "ns") return 1;
-  if (unit == "microseconds" || unit == "us") return kMicrosecond;
-  if (unit == "milliseconds" || unit == "ms") return kMillisecond;
-  return unit == "seconds" || unit == "s" ? kSecond : 0;
-}
 
 bool NamesTask(std::string_view key) {
   return key == "pid" || key == "tid" || key == "process" || key == "comm" || key == "thread" ||
@@ -29,20 +25,16 @@ class Reader {
       : message_(input.bytes), builder_(builder), stacks_(message_, input.paths, builder) {}
 
   void Read() {
-    if (message_.sample_types.size() > kMaxEventFields) {
-      Fail("it has more than the limit of {} sample types", kMaxEventFields);
-    }
-    DescribeValues();
-    DescribeLabels();
+    if (!types_.count) kind_.fields.push_back({std::string(kCountField)});
+    Survey();
     const KindId kind = builder_.AddKind(kind_);
     for (size_t index = 0; index < message_.samples.size(); ++index) {
-      message_.ReadSample(index, sample_);
-      if (sample_.values.size() != scales_.size() && !message_.cut_short) {
-        Fail("the sample at offset {} has {}, but there are {}",
-             message_.OffsetOf(message_.samples[index]), Counted(sample_.values.size(), "value"),
-             Counted(scales_.size(), "sample type"));
-      }
+      Load(index);
       Add(kind);
+    }
+    AddDebts();
+    if (counts_mislead_ || (!types_.count && !has_period_)) {
+      builder_.SetFact(DefaultWeightKey(kind_.name), types_.FavouredWeight());
     }
     NoteDate(builder_, message_.date);
     builder_.SetFact(facts::kDuration, std::to_string(message_.duration & INT64_MAX));
@@ -55,54 +47,107 @@ class Reader {
   }
 
  private:
-  // Each sample type becomes a field, under the name of the weight that fits it.
-  void DescribeValues() {
-    std::string_view counted;
-    for (const Numbers& type : message_.sample_types) {
-      const std::string_view name = message_.String(type[kTypeName]);
-      const std::string_view unit = message_.String(type[kTypeUnit]);
-      Field field{std::string(name)};
-      std::string_view weight = kPeriodField;
-      if (NanosecondsIn(unit) != 0) {
-        field.type = FieldType::kDuration;
-        weight = name == "ready" ? name : (name == "delay" || name == "wait" ? "wait" : kCpuField);
-      } else if (unit == "bytes") {
-        field.type = FieldType::kBytes;
-        weight = kBytesField;
-      } else if (kind_.fields.empty() && (unit == "count" || unit.empty())) {
-        weight = kCountField;
-        counted = name;
-      }
-      if (name == "inuse_space" || name == "outstanding") live_bytes_ = kind_.fields.size();
-      if (!kind_.FindField(weight) && name != "inuse_objects") field.name = weight;
-      if (weight == kCountField) field.name = weight;
-      kind_.fields.push_back(field);
-      scales_.push_back(std::max<uint64_t>(NanosecondsIn(unit), 1));
+  using Values = std::vector<int64_t>;
+
+  // Reads a sample, and its values in Cairn's units.
+  void Load(size_t index) {
+    message_.ReadSample(index, sample_);
+    const size_t offset = message_.OffsetOf(message_.samples[index]);
+    if (sample_.values.size() != types_.scales.size() && !message_.cut_short) {
+      Fail("the sample at offset {} has {}, but there are {}", offset,
+           Counted(sample_.values.size(), "value"), Counted(types_.scales.size(), "sample type"));
     }
-    kind_.name = counted.empty() || counted.starts_with("sample") ? kProfileEvent : counted;
-    if (counted.ends_with("_objects")) kind_.name = "Allocation";
-    if (!kind_.FindField(kCountField)) kind_.fields.push_back({std::string(kCountField)});
-    count_ = *kind_.FindField(kCountField);
-    bytes_ = kind_.FindField(kBytesField);
-    if (!bytes_) live_bytes_.reset();
-    if (live_bytes_) kind_.fields.push_back({std::string(kReleasedField), FieldType::kDuration});
-    released_ = kind_.fields.size() - 1;
+    values_.assign(types_.scales.size(), 0);
+    for (size_t i = 0; i < std::min(values_.size(), sample_.values.size()); ++i) {
+      const auto value = static_cast<int64_t>(sample_.values[i]);
+      if (__builtin_mul_overflow(value, types_.scales[i], &values_[i]) || values_[i] == INT64_MIN) {
+        Fail("the sample at offset {} has a value past the limit of 2^63", offset);
+      }
+    }
+  }
+
+  // Finds what must be known before the first event: the labels, the negative values, and which
+  // weights the values can give.
+  void Survey() {
+    bool live_exceeds_bytes = false;
+    for (size_t index = 0; index < message_.samples.size(); ++index) {
+      Load(index);
+      DescribeLabels();
+      NoteDebts();
+      counts_mislead_ |= CountIsNotOfCpu();
+      live_exceeds_bytes |= types_.live_bytes && values_[*types_.live_bytes] >
+                                                     std::max<int64_t>(values_[*types_.bytes], 0);
+    }
+    if (live_exceeds_bytes) {
+      builder_.Warn(fmt::format(
+          "more is in use than was allocated, so it has no weight 'outstanding'; `cairn table "
+          "--columns sum:{}` sums what is in use",
+          kind_.fields[*types_.live_bytes].name));
+    } else if (types_.live_bytes) {
+      released_ = kind_.fields.size();
+      kind_.fields.push_back({std::string(kReleasedField), FieldType::kDuration});
+    }
+  }
+
+  // Some profilers count every tick of the wall clock, or every kind of event, as a sample.
+  bool CountIsNotOfCpu() const {
+    if (!types_.cpu || !types_.count || kind_.name != kProfileEvent) return false;
+    return kind_.FindField(kWallField) ||
+           (values_[*types_.count] == 0) != (values_[*types_.cpu] == 0);
   }
 
   void DescribeLabels() {
-    for (size_t index = 0; index < message_.samples.size(); ++index) {
-      message_.ReadSample(index, sample_);
-      for (const Numbers& label : sample_.labels) {
-        const std::string_view key = message_.String(label[kLabelKey]);
-        if (key.empty() || NamesTask(key) || kind_.fields.size() >= 2 * kMaxEventFields ||
-            !label_fields_.try_emplace(key, kind_.fields.size()).second) {
-          continue;
-        }
-        const bool taken = kind_.FindField(key) || key == kReleasedField;
-        kind_.fields.push_back({std::string(taken ? "label_" : "") + std::string(key),
-                                label[kLabelText] != 0 ? FieldType::kText : FieldType::kNumber});
+    for (const Numbers& label : sample_.labels) {
+      const std::string_view key = message_.String(label[kLabelKey]);
+      if (key.empty() || NamesTask(key) || kind_.fields.size() >= 2 * kMaxEventFields ||
+          !label_fields_.try_emplace(key, kind_.fields.size()).second) {
+        continue;
+      }
+      const bool taken = kind_.FindField(key) || key == kReleasedField || key == kWallField;
+      kind_.fields.push_back({std::string(taken ? "label_" : "") + std::string(key),
+                              label[kLabelText] != 0 ? FieldType::kText : FieldType::kNumber});
+    }
+  }
+
+  // The difference of two profiles has negative values, but no weight is negative. So each is a
+  // debt, which the positive values of the same stack pay.
+  void NoteDebts() {
+    if (std::ranges::none_of(values_, [](int64_t value) { return value < 0; })) return;
+    Values& debts = debts_[{ThreadOfSample(), stacks_.Intern(sample_.locations)}];
+    debts.resize(values_.size());
+    for (size_t i = 0; i < values_.size(); ++i) {
+      if (values_[i] < 0 && __builtin_sub_overflow(debts[i], values_[i], &debts[i])) {
+        Fail("its negative values add up past the limit of 2^63");
       }
     }
+  }
+
+  void PayDebts(ThreadId thread, StackId stack) {
+    const auto debts = debts_.find({thread, stack});
+    if (debts == debts_.end()) return;
+    for (size_t i = 0; i < values_.size(); ++i) {
+      const int64_t paid = std::clamp<int64_t>(values_[i], 0, debts->second[i]);
+      values_[i] = std::max<int64_t>(values_[i], 0) - paid;
+      debts->second[i] -= paid;
+    }
+  }
+
+  // What is left unpaid becomes a kind of its own.
+  void AddDebts() {
+    absl::erase_if(debts_, [](const auto& entry) { return std::ranges::max(entry.second) == 0; });
+    if (debts_.empty()) return;
+    EventKind negative = types_.kind;
+    negative.name = "Negative" + kind_.name;
+    const KindId kind = builder_.AddKind(negative);
+    for (const auto& [key, debts] : debts_) {
+      builder_.AddEvent(kind, {0, key.first, key.second, kNoCpu, debts});
+    }
+    if (counts_mislead_ || !types_.count) {
+      builder_.SetFact(DefaultWeightKey(negative.name), types_.FavouredWeight());
+    }
+    builder_.Warn(
+        fmt::format("the totals leave out {} with negative values; `--event {}` shows them",
+                    Counted(debts_.size(), "stack"), negative.name));
   }
 
   ThreadId ThreadOfSample() {
@@ -128,23 +173,23 @@ class Reader {
     return tasks_.ThreadOf(pid, process, tid, thread.empty() ? process : thread);
   }
 
-  // Without a count, the period says how many samples a value stands for.
+  // For a file without counts. A row that has none of what is shown is no sample of it.
   int64_t ImpliedCount() const {
-    const bool in_periods = !scales_.empty() && !sample_.values.empty() && message_.period > 1 &&
-                            message_.period_type == message_.sample_types[0];
-    if (!in_periods) return 1;
-    return std::max<int64_t>(
-        RoundedValue(static_cast<double>(static_cast<int64_t>(sample_.values[0])) /
-                     static_cast<double>(message_.period)),
-        1);
+    if (!shown_) return 1;
+    if (values_[*shown_] == 0) return 0;
+    if (!has_period_) return 1;
+    const double period = static_cast<double>(message_.period) * types_.scales[*shown_];
+    return std::max<int64_t>(RoundedValue(static_cast<double>(values_[*shown_]) / period), 1);
   }
 
   void Add(KindId kind) {
-    std::vector<int64_t> values(kind_.fields.size());
-    values[count_] = ImpliedCount();
-    for (size_t i = 0; i < std::min(scales_.size(), sample_.values.size()); ++i) {
-      values[i] = static_cast<int64_t>(sample_.values[i] * scales_[i]);
-    }
+    const ThreadId thread = ThreadOfSample();
+    const StackId stack = stacks_.Intern(sample_.locations);
+    PayDebts(thread, stack);
+    Values values = values_;
+    if (!types_.count) values.push_back(ImpliedCount());
+    const size_t amounts = values.size();
+    values.resize(kind_.fields.size());
     for (const Numbers& label : sample_.labels) {
       const auto field = label_fields_.find(message_.String(label[kLabelKey]));
       if (field == label_fields_.end()) continue;
@@ -152,31 +197,31 @@ class Reader {
       values[field->second] = static_cast<int64_t>(
           is_text ? builder_.String(message_.String(label[kLabelText])) : label[kLabelNumber]);
     }
-    const Event event{0, ThreadOfSample(), stacks_.Intern(sample_.locations), kNoCpu, values};
-    const int64_t live = live_bytes_ ? values[*live_bytes_] : 0;
-    if (live > 0 && live < values[*bytes_]) {
+    const int64_t live = released_ ? values[*types_.live_bytes] : 0;
+    if (live > 0 && live < values[*types_.bytes]) {
       // A row is outstanding as a whole or not at all, so what was released gets its own.
-      std::vector<int64_t> freed = values;
-      std::fill_n(freed.begin(), std::max(scales_.size(), count_ + 1), 0);
-      freed[*bytes_] = std::exchange(values[*bytes_], live) - live;
-      builder_.AddEvent(kind, {0, event.thread, event.stack, kNoCpu, freed});
+      Values freed = values;
+      std::fill_n(freed.begin(), amounts, 0);
+      freed[*types_.bytes] = std::exchange(values[*types_.bytes], live) - live;
+      builder_.AddEvent(kind, {0, thread, stack, kNoCpu, freed});
     }
-    if (live > 0) values[released_] = INT64_MAX;
-    builder_.AddEvent(kind, event);
+    if (live > 0) values[*released_] = INT64_MAX;
+    builder_.AddEvent(kind, {0, thread, stack, kNoCpu, values});
   }
 
   const Message message_;
+  const SampleTypes types_{message_};
   ProfileBuilder& builder_;
   Stacks stacks_;
   TaskIndex tasks_{builder_};
+  EventKind kind_ = types_.kind;  // The count, the labels and the release follow the types.
+  const std::optional<size_t> shown_ = kind_.FindField(types_.FavouredWeight());
+  const bool has_period_ = shown_ && shown_ == types_.in_periods && message_.period > 1;
+  std::optional<size_t> released_;
+  bool counts_mislead_ = false;
   Sample sample_;
-  EventKind kind_;
-  std::vector<uint64_t> scales_;  // For each sample type.
-  // Where these are among the fields.
-  size_t count_ = 0;
-  size_t released_ = 0;
-  std::optional<size_t> bytes_;
-  std::optional<size_t> live_bytes_;
+  Values values_;  // The sample's, one for each type.
+  absl::btree_map<std::pair<ThreadId, StackId>, Values> debts_;
   absl::flat_hash_map<std::string_view, size_t> label_fields_;
 };
 

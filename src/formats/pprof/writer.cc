@@ -1,9 +1,12 @@
 #include <protozero/pbf_writer.hpp>
 #include <ranges>
 
+#include "base/utf8.h"
 #include "formats/export.h"
 #include "formats/foreign_frames.h"
+#include "formats/input.h"
 #include "formats/pprof/message.h"
+#include "profile/default_weight.h"
 #include "profile/facts.h"
 #include "symbols/debug_files.h"
 
@@ -35,7 +38,8 @@ std::vector<SampleType> TypesOf(const ExportedSamples& samples) {
     const bool is_time = type == FieldType::kDuration;
     const std::string name = is_time && field == kPeriodField ? std::string(kCpuField) : field;
     if (name == samples.weight_name) continue;
-    if (name == kCpuField || name == "wait" || name == "ready" || name == kBytesField) {
+    if (name == kCpuField || name == kWallField || name == "wait" || name == "ready" ||
+        name == kBytesField) {
       types.push_back({name, is_time ? "nanoseconds" : "bytes", values(&table.values[i])});
     }
   }
@@ -69,6 +73,10 @@ class Writer {
     }
     WriteSamples(samples.table, types);
     WriteLocations();
+    WritePeriod(samples.table, types);
+    if (const std::optional<uint64_t> started = facts::Number(profile_, facts::kStarted)) {
+      out_.add_uint64(kTimeNanos, *started);
+    }
     out_.add_uint64(kDurationNanos, profile_.Duration());
     if (const std::string_view command = facts::Text(profile_, facts::kCommand); !command.empty()) {
       out_.add_uint64(kComment, String(command));
@@ -80,8 +88,26 @@ class Writer {
  private:
   uint64_t String(std::string_view text) {
     const auto [entry, added] = string_ids_.try_emplace(std::string(text), strings_.size());
-    if (added) strings_.emplace_back(text);
+    if (added) strings_.push_back(ValidUtf8(text));
     return entry->second;
+  }
+
+  // The CPU or wall time that a sample stands for, on average. Other events are each counted.
+  void WritePeriod(const EventTable& table, const std::vector<SampleType>& types) {
+    auto clock = std::ranges::find(types, kCpuField, &SampleType::name);
+    if (clock == types.end()) clock = std::ranges::find(types, kWallField, &SampleType::name);
+    const bool is_timed = table.kind.name == kProfileEvent && clock != types.end();
+    const SampleType& type = is_timed ? *clock : types.front();
+    double total = 0;
+    double count = 0;
+    for (size_t row = 0; row < table.size(); ++row) {
+      total += static_cast<double>(type.value_of(row));
+      count += static_cast<double>(types.front().value_of(row));
+    }
+    out_.add_int64(kPeriod, RoundedValue(count > 0 ? total / count : 1));
+    pbf_writer message(out_, kPeriodType);
+    message.add_uint64(kTypeName, String(type.name));
+    message.add_uint64(kTypeUnit, String(type.unit));
   }
 
   void WriteSamples(const EventTable& table, const std::vector<SampleType>& types) {
