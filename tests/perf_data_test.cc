@@ -1,3 +1,4 @@
+#include <absl/strings/str_join.h>
 #include <linux/perf_event.h>
 #include <re2/re2.h>
 #include <zstd.h>
@@ -137,6 +138,93 @@ TEST_F(PerfRecordings, ReadsTracepointsAndNamesTheKernel) {
   EXPECT_EQ(EventCounts("perf.data")["syscalls:sys_enter_write"], 1);
 }
 
+// Each page fault is a sample, so no load can change what these recordings hold.
+class PerfFaults : public PerfRecordings {
+ protected:
+  void RecordFaults(const Words& flags, const Words& names) const {
+    const std::string program = Compile({"renamed.c"}, {"-g", "-fno-omit-frame-pointer"});
+    PerfRecord(Words{"-e", "page-faults:u", "-c", "1", "--sample-cpu"} + flags,
+               Words{program} + names);
+  }
+
+  std::string Script(const Words& flags) const {
+    return Write("script", Must(Words{"perf", "script", "-i", "perf.data"} + flags));
+  }
+};
+
+TEST_F(PerfFaults, AreReadFromTheFolderOfSeveralWriters) {
+  for (const Words& form : {Words{}, Words{"-z"}}) {
+    Must({"rm", "-rf", "perf.data"});
+    RecordFaults(Words{"--threads", "-g"} + form, {"one", "two"});
+    EXPECT_EQ(EventCounts("perf.data"), PerfCounts());
+    EXPECT_GE(Stacks(MustCairn({"export", "perf.data"})).Count(";touch"), 2);
+  }
+  EXPECT_THAT(Cairn({"info", "perf.data/data"}).err, HasSubstr("name the folder"));
+  Must({"mv", "perf.data/data.0", "perf.data/data.4000"});
+  EXPECT_THAT(Cairn({"info", "perf.data"}).err, HasSubstr("data.0 is missing"));
+}
+
+TEST_F(PerfFaults, OtherFieldsOfTheScriptChangeNoStack) {
+  const Words more = {"-d",
+                      "-W",
+                      "-k",
+                      "monotonic",
+                      "--user-regs=sp",
+                      "--intr-regs=sp",
+                      "--data-page-size",
+                      "--code-page-size"};
+  const bool has_physical = geteuid() == 0;
+  Words fields = {"+pid",    "+tod",     "+misc",    "+addr",           "+data_src",
+                  "+weight", "+ins_lat", "+flags",   "+iregs",          "+uregs",
+                  "+insn",   "+insnlen", "+srccode", "+data_page_size", "+code_page_size"};
+  if (has_physical) fields.emplace_back("+phys_addr");
+  fields.push_back(absl::StrJoin(fields, ","));
+  fields = fields + Words{"-time",           "-tid",
+                          "-period",         "-event",
+                          "-symoff",         "-time,+tod,+misc",
+                          "-tid,-cpu,+misc", "-event,-period,+addr",
+                          "-event,+weight"};
+  RecordFaults(more + Words{"-g"} + (has_physical ? Words{"--phys-data"} : Words{}),
+               {"one", "two"});
+  for (const Words& form : {Words{}, Words{"-G"}}) {
+    const Words expected = FoldedLines(Script(form));
+    EXPECT_THAT(expected, testing::Contains(testing::MatchesRegex("two;(.*;)?touch [0-9]+")));
+    EXPECT_EQ(FoldedLines(Script(form + Words{"--header", "-I"})), expected);
+    for (const std::string& field : fields) {
+      EXPECT_EQ(FoldedLines(Script(form + Words{"-F", field})), expected) << field;
+    }
+  }
+  Script({"-G", "-F", "+srcline,+uregs", "--comms", "two", "--symbols", "touch"});
+  EXPECT_THAT(MustCairn({"table", "script", "--by", "line", "--csv"}), HasSubstr("renamed.c:5"));
+}
+
+TEST_F(PerfFaults, ThreadsOfTheScriptMayHaveAnyName) {
+  const Words names = {
+      "#first", "# two", "a;b",          "x 1.5: y", "a 1 b: c",   "worker 7",        "12", "add",
+      "[3]",    "U",     "a [001] 2.0:", "|4",       "two\nlines", "fifteen letters", ""};
+  RecordFaults({"-g"}, names);
+  const std::set<std::string> expected(names.begin(), names.end());
+  for (const Words& flags : {Words{}, Words{"-G"}, Words{"-F", "+pid,+misc"}, Words{"-F", "-time"},
+                             Words{"-F", "-cpu,-period"}}) {
+    const Profile profile = OpenProfile(Script(flags), {});
+    std::set<std::string> found;
+    for (const Thread& thread : profile.threads) found.insert(thread.name);
+    found.erase("program");
+    EXPECT_EQ(found, expected) << absl::StrJoin(flags, " ");
+    EXPECT_EQ(EventCounts("script"), PerfCounts());
+  }
+  // Each must also be known as the first line of a file.
+  Script({"-F", "-cpu"});
+  const std::string text = Read("script");
+  for (const std::string& name : names) {
+    if (name.empty()) continue;
+    const Profile profile =
+        OpenProfile(Write("part", text.substr(text.find("\n\n" + name + " "))), {});
+    EXPECT_EQ(profile.threads.at(0).name, name);
+  }
+  EXPECT_THAT(Cairn({"info", Script({"-F", "comm,tid,ip,sym"})}).err, HasSubstr("-F +time"));
+}
+
 // Files in the pipe form that are made here, for what the installed perf or kernel may lack.
 class MadePerfData : public ForeignFile {
  protected:
@@ -196,6 +284,30 @@ TEST_F(MadePerfData, JoinsRecordsAcrossBothKindsOfCompressedRecord) {
                            Rec(83, Aligned(Packed(packed.size() - 20, packed.substr(20))));
   EXPECT_THAT(FoldedFrom(file), ElementsAre("app;app+0x10 2"));
   ExpectSurvivesDamage(file);
+}
+
+TEST_F(MadePerfData, OrdersRecordsAcrossTheFilesOfAFolder) {
+  // Enough to be delivered in several batches. The first file's samples need the second's mapping.
+  constexpr uint64_t kEach = 6000;
+  std::string first;
+  std::string second;
+  for (uint64_t time = 1; time <= kEach; ++time) {
+    first += Chain(10 * time + 1, {PERF_CONTEXT_USER, 0x10010});
+    second += Chain(10 * time + 2, {PERF_CONTEXT_USER, 0x10010});
+    if (time == 100) {
+      second +=
+          Side(PERF_RECORD_MMAP, Packed(5, 5, 0x10000L, 0x1000L, 0L, "/gone/new"), 10 * time + 3);
+    }
+  }
+  Must({"mkdir", "folder"});
+  Write("folder/data", Start());
+  Write("folder/data.0", first);
+  Write("folder/data.1", second);
+  EXPECT_THAT(FoldedLines("folder"), ElementsAre("app;app+0x10 200", "app;new+0x10 11800"));
+  Write("folder/data.1", second.substr(0, second.size() - 1));
+  EXPECT_THAT(Cairn({"info", "folder"}).err, HasSubstr("cut short"));
+  Write("folder/data.1", Zeros(8));
+  EXPECT_THAT(Cairn({"info", "folder"}).err, HasSubstr("offset 0 of data.1"));
 }
 
 TEST_F(MadePerfData, CountsWhatIsLostOrUnknown) {

@@ -87,6 +87,40 @@ TEST_F(TextFormats, PerfScriptHasTasksTimesAndEvents) {
   EXPECT_THAT(Complaint(kScriptText + "\t  400100 _start (/opt/a", 0), HasSubstr("cut short"));
 }
 
+// perf prints these only on hardware that records branches, or for groups of counters.
+TEST_F(TextFormats, PerfScriptBranchesAndMetricsAreNoFrames) {
+  const std::string text =
+      "app    10     5.000100:       1000 cycles: \n"
+      "\t            1234 leaf+0x4 (/opt/app)\n"
+      " 0x401234/0x401000/P/-/-/3  0x401100/0x401200/M/-/-/0 \n"
+      "\tleaf+4:\n"
+      "\t0000000000401234\tinsn: 75 f0                     \t# PRED 3 cycles\n"
+      "app    10     5.000100: \tmetric:    0.50  insn per cycle\n"
+      "app    10     5.000200:       1000 cycles:            401234 leaf+0x4 (/opt/app)"
+      " main+0x1/leaf+0x0/P/-/-/0 \t IPC: 0.50 (1/2) \n";
+  EXPECT_THAT(FoldedFrom(text), ElementsAre("app;leaf 2"));
+  EXPECT_EQ(EventCounts("input").size(), 1);
+}
+
+TEST_F(TextFormats, OldGeckoHasProcessesInStrings) {
+  const auto profile = [](const std::string& location, const std::string& more) {
+    return nlohmann::json::parse(R"js({"meta": {"version": 3, "product": "Firefox"},
+"libs": "[{\"name\": \"/gone/libxul.so\", \"start\": 4096, \"end\": 8192}]",
+"threads": [{"name": "GeckoMain", "stringTable": [")js" +
+                                 location + R"js("],
+"frameTable": {"schema": {"location": 0}, "data": [[0]]},
+"stackTable": {"schema": {"prefix": 0, "frame": 1}, "data": [[null, 0]]},
+"samples": {"schema": {"stack": 0, "time": 1}, "data": [[0, 1]]}})js" +
+                                 more + "]}")
+        .dump();
+  };
+  const auto quoted = [](const std::string& text) { return "," + nlohmann::json(text).dump(); };
+  EXPECT_THAT(FoldedFrom(profile("a", quoted(profile("b", quoted(profile("0x1010", "")))))),
+              ElementsAre("Firefox child 1;b_[l] 1", "Firefox child 2;libxul.so+0x10 1",
+                          "Firefox;a_[l] 1"));
+  EXPECT_THAT(Complaint(profile("a", quoted("{]")), 1), HasSubstr("bad JSON"));
+}
+
 TEST_F(TextFormats, ProcessedFirefoxHasLabelsWeightsCpuAndMarkers) {
   EXPECT_THAT(FoldedFrom(kProcessedText),
               ElementsAre("app;main 1", "app;main;Paint_[l];parse;small_[i] 2"));

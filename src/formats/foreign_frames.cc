@@ -82,6 +82,12 @@ ModuleId NamelessModule(ProfileBuilder& builder, ModuleKind kind) {
   }
 }
 
+Line ScriptLine(ProfileBuilder& builder, std::string_view name, std::string_view script,
+                uint32_t line) {
+  const ModuleId module = builder.AddModule({ModuleKind::kGenerated, std::string(script)});
+  return {builder.AddFunction(name, module), builder.String(script), line};
+}
+
 FrameId StrayFrame(ProfileBuilder& builder, uint64_t address) {
   return builder.AddFrame({ModuleAddress(address), NamelessModule(builder, ModuleKind::kUnknown)});
 }

@@ -27,6 +27,9 @@ bool IsUsableBuildId(std::string_view id);
 
 // For names that come without a module.
 ModuleId NamelessModule(ProfileBuilder& builder, ModuleKind kind = ModuleKind::kFile);
+// A function of a script, which is its module.
+Line ScriptLine(ProfileBuilder& builder, std::string_view name, std::string_view script,
+                uint32_t line);
 // An address that is in no module.
 FrameId StrayFrame(ProfileBuilder& builder, uint64_t address);
 

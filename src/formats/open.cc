@@ -10,12 +10,16 @@
 #include "base/mapped_file.h"
 #include "base/text.h"
 #include "formats/etl/reader.h"
-#include "formats/firefox/reader.h"
 #include "formats/folded.h"
+#include "formats/json/reader.h"
+#include "formats/json/slabs.h"
+#include "formats/other_kinds.h"
 #include "formats/perf/data.h"
+#include "formats/perf/folder.h"
 #include "formats/perf/script.h"
 #include "formats/pprof/reader.h"
 #include "formats/recording_folder.h"
+#include "formats/sysprof/reader.h"
 #include "formats/text_input.h"
 #include "formats/unpack.h"
 #include "ingest/naming.h"
@@ -25,7 +29,7 @@ namespace cairn {
 namespace {
 
 struct Format {
-  std::string_view name;
+  std::string_view name;  // Empty if the reader names the format in its errors.
   bool (*matches)(Bytes start);
   void (*read)(const Input& input, ProfileBuilder& builder);
 };
@@ -34,8 +38,10 @@ struct Format {
 constexpr std::array kFormats = {
     Format{"perf.data", IsPerfData, ReadPerfData},
     Format{"ETL", IsEtl, ReadEtl},
+    Format{"Sysprof capture", IsSysprof, ReadSysprof},
+    Format{"", json::HasSlabs, ReadJsonProfile},
     Format{"pprof", IsPprof, ReadPprof},
-    Format{"Firefox profile", IsFirefoxProfile, ReadFirefoxProfile},
+    Format{"", IsJsonObject, ReadJsonProfile},
     Format{"perf script", IsPerfScript, ReadPerfScript},
     Format{"folded stacks", IsFolded, ReadFolded},
 };
@@ -43,8 +49,12 @@ constexpr std::array kFormats = {
 // A format is known by this many bytes.
 constexpr size_t kStartBytes = 1 << 20;
 
+Bytes StartOf(Bytes bytes) { return bytes.first(std::min(bytes.size(), kStartBytes)); }
+
 const Format* FormatOf(Bytes bytes) {
-  const Bytes start = bytes.first(std::min(bytes.size(), kStartBytes));
+  const Bytes start = StartOf(bytes);
+  // Several formats have no sure sign, so those that are not read are ruled out first.
+  if (!DescribeOtherKind(start).empty()) return nullptr;
   const auto* found =
       std::ranges::find_if(kFormats, [&](const Format& format) { return format.matches(start); });
   return found != kFormats.end() ? found : nullptr;
@@ -73,22 +83,28 @@ MappedFile ReadPipe(const FileDescriptor& pipe) {
   }
 }
 
+Profile Build(std::string_view format, absl::FunctionRef<void(ProfileBuilder&)> read) {
+  ProfileBuilder builder;
+  try {
+    read(builder);
+  } catch (const Error& error) {
+    Fail("{}{}{}", format, format.empty() ? "" : ": ", error.what());
+  }
+  return std::move(builder).Finish();
+}
+
 Profile ReadPlain(const Input& input) {
   if (input.bytes.empty()) Fail("the file is empty");
   if (IsCairnFile(input.bytes)) return ReadCairnFile(input.bytes);
-  const Format* format = FormatOf(input.bytes);
-  if (format == nullptr) {
-    Fail(
-        "it is not a Cairn recording, nor perf.data, ETL, a Firefox or pprof profile, "
-        "`perf script` text or folded stacks");
+  if (const Format* format = FormatOf(input.bytes)) {
+    return Build(format->name, [&](ProfileBuilder& builder) { format->read(input, builder); });
   }
-  ProfileBuilder builder;
-  try {
-    format->read(input, builder);
-  } catch (const Error& error) {
-    Fail("{}: {}", format->name, error.what());
+  if (const std::string other = DescribeOtherKind(StartOf(input.bytes)); !other.empty()) {
+    Fail("{}", other);
   }
-  return std::move(builder).Finish();
+  Fail(
+      "it is not a Cairn recording, nor perf.data, ETL, a Sysprof capture, a Firefox, pprof, V8 or "
+      "speedscope profile, `perf script` text or folded stacks");
 }
 
 Profile ReadAny(const Input& input, int layers = 0) {
@@ -112,7 +128,11 @@ Profile ReadPath(const std::string& path, const SearchPaths& paths) {
   struct stat status{};
   if (!file && errno == ENOENT) Fail("no such file; make one with `cairn record -- COMMAND`");
   if (!file || fstat(file.get(), &status) != 0) Fail("{}", ErrnoText(errno));
-  if (S_ISDIR(status.st_mode) && path != "-") return ReadRecordingFolder(path);
+  if (S_ISDIR(status.st_mode) && path != "-") {
+    if (!IsPerfFolder(path)) return ReadRecordingFolder(path);
+    return Build("perf.data",
+                 [&](ProfileBuilder& builder) { ReadPerfFolder(path, paths, builder); });
+  }
   const bool is_pipe = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
   if (!is_pipe && !S_ISREG(status.st_mode)) Fail("it is not a file, a folder or a pipe");
   const MappedFile content = is_pipe ? ReadPipe(file) : MappedFile::Private(file);

@@ -42,13 +42,19 @@ std::optional<uint64_t> ParseAddress(std::string_view text) {
 }
 
 std::optional<std::string_view> TextLines::Next() {
+  std::optional<std::string_view> line = NextOrComment();
+  while (line && line->starts_with('#')) line = NextOrComment();
+  return line;
+}
+
+std::optional<std::string_view> TextLines::NextOrComment() {
   while (next_ < text_.size()) {
     size_t end = start_ = next_;
     while (end < text_.size() && text_[end] != '\n' && text_[end] != '\r') ++end;
     next_ = end + (text_.substr(end).starts_with("\r\n") ? 2 : 1);
     ++number_;
     line_ = Trimmed(text_.substr(start_, end - start_));
-    if (!line_.empty() && !line_.starts_with('#')) return line_;
+    if (!line_.empty()) return line_;
   }
   return std::nullopt;
 }

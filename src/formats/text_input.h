@@ -32,9 +32,14 @@ class TextLines {
   explicit TextLines(Bytes bytes) : text_(AsText(bytes)) {}
 
   std::optional<std::string_view> Next();
+  // For formats in which a line that starts with '#' need not be a comment.
+  std::optional<std::string_view> NextOrComment();
 
   // These are about the line that Next returned.
   size_t offset() const { return start_; }
+  std::string_view indentation() const {
+    return text_.substr(start_, line_.data() - &text_[start_]);
+  }
   // If so, the file may have been cut in it.
   bool lacks_newline() const { return next_ > text_.size(); }
   [[noreturn]] void Reject(std::string_view problem) const;

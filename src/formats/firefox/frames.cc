@@ -48,9 +48,10 @@ FrameRow BareFrame(ProfileBuilder& builder, std::string_view name) {
 
 FrameRow ScriptFrame(ProfileBuilder& builder, std::string_view name, std::string_view script,
                      uint32_t line) {
-  const ModuleId module = builder.AddModule({ModuleKind::kGenerated, std::string(script)});
-  return {{.module = module, .flags = Frame::kNoAddress},
-          Line{builder.AddFunction(name, module), builder.String(script), line}};
+  const Line place = ScriptLine(builder, name, script, line);
+  return {
+      {.module = builder.profile().functions[place.function].module, .flags = Frame::kNoAddress},
+      place};
 }
 
 ModuleAddress BaseOf(const ModuleIdentity& identity, const SearchPaths& paths) {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "formats/firefox/document.h"
+#include "formats/firefox/columns.h"
 #include "formats/input.h"
 
 namespace cairn::firefox {
@@ -57,7 +57,7 @@ class FrameTable {
 // `tables` is the thread, or from version 60 the shared part.
 std::unique_ptr<FrameTable> ProcessedFrames(Value profile, Value tables, const StringTable& strings,
                                             Libraries& libraries);
-std::unique_ptr<FrameTable> GeckoFrames(Value process, Value thread, const StringTable& strings,
+std::unique_ptr<FrameTable> GeckoFrames(Value libs, Value thread, const StringTable& strings,
                                         Libraries& libraries);
 
 // A frame without a library: a label, a marker, or a stray address.

@@ -10,13 +10,13 @@ namespace {
 // A Gecko frame is one string: an address, "name (in library)", "name (script:line)" or a label.
 class Gecko : public FrameTable {
  public:
-  Gecko(Value process, Value thread, const StringTable& strings, Libraries& libraries)
+  Gecko(Value libs, Value thread, const StringTable& strings, Libraries& libraries)
       : builder_(libraries.builder()),
         strings_(strings),
         libraries_(libraries),
         locations_(ColumnOf(thread["frameTable"], "location")),
         lines_(ColumnOf(thread["frameTable"], "line")) {
-    for (const Value lib : process["libs"].Items()) libs_.emplace(Cell(lib, "end"), lib);
+    for (const Value lib : libs.Items()) libs_.emplace(Cell(lib, "end"), lib);
   }
 
   size_t size() const override { return locations_.size(); }
@@ -76,9 +76,9 @@ class Gecko : public FrameTable {
 
 }  // namespace
 
-std::unique_ptr<FrameTable> GeckoFrames(Value process, Value thread, const StringTable& strings,
+std::unique_ptr<FrameTable> GeckoFrames(Value libs, Value thread, const StringTable& strings,
                                         Libraries& libraries) {
-  return std::make_unique<Gecko>(process, thread, strings, libraries);
+  return std::make_unique<Gecko>(libs, thread, strings, libraries);
 }
 
 }  // namespace cairn::firefox

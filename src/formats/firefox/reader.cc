@@ -1,9 +1,12 @@
 #include "formats/firefox/reader.h"
 
+#include <deque>
+
 #include "formats/firefox/markers.h"
 #include "formats/firefox/samples.h"
 #include "formats/task_index.h"
 #include "formats/text_input.h"
+#include "formats/unpack.h"
 #include "profile/facts.h"
 
 namespace cairn {
@@ -26,6 +29,7 @@ class Reader {
   Reader(Value profile, const Input& input, ProfileBuilder& builder)
       : profile_(profile),
         builder_(builder),
+        file_bytes_(input.bytes.size()),
         libraries_(builder, input.paths),
         samples_(builder, profile["meta"], range_),
         markers_(builder, range_) {}
@@ -51,30 +55,53 @@ class Reader {
 
  private:
   struct Entry {
-    Value process;
+    Value libs;
     Value thread;
     ThreadId id = 0;
     double clock_offset = 0;
   };
 
-  void ListThreads(Value process) {
+  // Before version 5, a Gecko profile holds its libraries and its child processes as JSON in
+  // strings.
+  Value Unquoted(Value value) {
+    const std::optional<std::string_view> text = value.Text();
+    if (!text) return value;
+    CheckExpansion(file_bytes_, unquoted_bytes_ += text->size());
+    const json::Document& document = unquoted_.emplace_back(*text);
+    if (document.cut_short()) Fail("the JSON in one of its strings is cut short");
+    return document.root();
+  }
+
+  void ListThreads(Value process, size_t depth = 0) {
+    constexpr size_t kMaxDepth = 64;
+    if (depth > kMaxDepth) Fail("its processes nest deeper than the limit of {}", kMaxDepth);
     const Value meta = process["meta"];
+    const Value libs = Unquoted(process["libs"]);
+    const std::string product(meta["product"].Text().value_or("unknown"));
+    const size_t number = processes_++;
+    std::vector<Value> children = process["processes"].Items();
     const double offset = meta["startTime"].Number() - profile_["meta"]["startTime"].Number();
     markers_.AddSchemas(meta);
     for (const Value thread : process["threads"].Items()) {
+      if (thread.Text()) {
+        children.push_back(thread);
+        continue;
+      }
       const uint32_t pid = IdOf(thread["pid"]);
       const uint32_t tid = IdOf(thread["tid"]);
-      // Often only the main thread has its process's name.
-      std::string_view& name = process_names_[pid];
-      if (name.empty() || thread["processName"]) {
-        name = thread["processName"].Text().value_or(meta["product"].Text().value_or("unknown"));
+      // Often only the main thread has its process's name. Old files have neither names nor IDs.
+      std::string& name = process_names_[{pid, pid == 0 ? number : 0}];
+      if (const auto own = thread["processName"].Text()) {
+        name = *own;
+      } else if (name.empty()) {
+        name = pid == 0 && number != 0 ? fmt::format("{} child {}", product, number) : product;
       }
       const ThreadId id = tasks_.ThreadOf(pid, name, tid, thread["name"].Text().value_or(name));
-      threads_.push_back({process, thread, id, std::isnan(offset) ? 0 : offset});
+      threads_.push_back({libs, thread, id, std::isnan(offset) ? 0 : offset});
       markers_.AddThread(tid, id);
       samples_.Calibrate(thread);
     }
-    for (const Value child : process["processes"].Items()) ListThreads(child);
+    for (const Value child : children) ListThreads(Unquoted(child), depth + 1);
   }
 
   void FindTimeRange() {
@@ -106,7 +133,7 @@ class Reader {
       const Value tables = thread["stackTable"] ? thread : shared;
       stacks_.emplace(builder_, tables["stackTable"],
                       tables["frameTable"]["schema"]
-                          ? GeckoFrames(entry.process, thread, *strings_, libraries_)
+                          ? GeckoFrames(entry.libs, thread, *strings_, libraries_)
                           : ProcessedFrames(profile_, tables, *strings_, libraries_));
     }
     const ThreadInput input{thread, entry.id, entry.clock_offset, *strings_, *stacks_};
@@ -117,7 +144,11 @@ class Reader {
   Value profile_;
   ProfileBuilder& builder_;
   TaskIndex tasks_{builder_};
-  std::map<uint32_t, std::string_view> process_names_;
+  const size_t file_bytes_;
+  size_t unquoted_bytes_ = 0;
+  std::deque<json::Document> unquoted_;
+  size_t processes_ = 0;
+  std::map<std::pair<uint32_t, size_t>, std::string> process_names_;
   std::vector<Entry> threads_;
   TimeRange range_;
   Libraries libraries_;
@@ -131,23 +162,19 @@ class Reader {
 }  // namespace
 }  // namespace firefox
 
-bool IsFirefoxProfile(Bytes start) {
-  const std::string_view text = Trimmed(AsText(start));
-  const std::string_view rest = text.starts_with('{') ? Trimmed(text.substr(1)) : "";
-  return rest.starts_with('"') || rest == "}";
+bool IsFirefoxProfile(json::Value root) {
+  return root["meta"] || root["threads"] || root["profile"]["meta"];
 }
 
-void ReadFirefoxProfile(const Input& input, ProfileBuilder& builder) {
-  const firefox::Document document(Trimmed(AsText(input.bytes)));
-  input.Release();
-  if (document.cut_short()) WarnCutShort(builder, input.bytes.size());
+void ReadFirefoxProfile(const json::Document& document, const Input& input,
+                        ProfileBuilder& builder) {
   const firefox::Value root = document.root();
   const firefox::Value profile = root["profile"] ? root["profile"] : root;
   for (const std::string_view key : {"meta", "threads"}) {
     if (profile[key]) continue;
     if (document.cut_short())
       Fail("it is cut short at offset {}, before its '{}'", input.bytes.size(), key);
-    Fail("the object at offset 0 has no '{}'; no other JSON format is read", key);
+    Fail("the object at offset 0 has no '{}'", key);
   }
   firefox::Reader(profile, input, builder).Read(document.cut_short());
 }

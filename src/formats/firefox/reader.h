@@ -1,12 +1,13 @@
 #pragma once
 
 #include "formats/input.h"
+#include "formats/json/document.h"
 
 namespace cairn {
 
-// Any JSON object is taken for one, so that the reader can say what it lacks.
-bool IsFirefoxProfile(Bytes start);
+bool IsFirefoxProfile(json::Value root);
 // Reads the Firefox Profiler's processed form, and the Gecko form that the browser writes.
-void ReadFirefoxProfile(const Input& input, ProfileBuilder& builder);
+void ReadFirefoxProfile(const json::Document& document, const Input& input,
+                        ProfileBuilder& builder);
 
 }  // namespace cairn

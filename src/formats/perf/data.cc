@@ -100,13 +100,22 @@ bool IsPerfData(Bytes start) {
 }
 
 void ReadPerfData(const Input& input, ProfileBuilder& builder) {
+  ReadPerfFiles(input, {}, builder);
+}
+
+void ReadPerfFiles(const Input& input, std::span<const Input> others, ProfileBuilder& builder) {
   perf::Header header(input.bytes);
+  if (header.has_other_files && others.empty()) {
+    Fail(
+        "its samples are in data.0, data.1 and so on, as `perf record --threads` leaves them; "
+        "name the folder that holds them all");
+  }
   // In the pipe form, the header is known only once the first records have been read.
   std::optional<perf::Replay> replay;
   const auto started = [&]() -> perf::Replay& {
     return replay ? *replay : replay.emplace(header, input.paths, builder);
   };
-  perf::RecordStream stream(input, header,
+  perf::RecordStream stream(input, others, header,
                             [&](Bytes record, size_t event) { started().Add(record, event); });
   stream.Run();
   input.Release();
@@ -118,7 +127,9 @@ void ReadPerfData(const Input& input, ProfileBuilder& builder) {
     builder.SetFact(facts::kMachine,
                     fmt::format("Linux {} {}", header.kernel_release, header.architecture));
   }
-  if (header.cut_short || stream.cut_short()) WarnCutShort(builder, input.bytes.size());
+  if (header.cut_short || stream.cut_short_at()) {
+    WarnCutShort(builder, stream.cut_short_at().value_or(input.bytes.size()));
+  }
   WarnSkipped(builder, stream.skipped(), "unknown record");
 }
 

@@ -121,10 +121,7 @@ void Header::ReadFeature(uint64_t feature, ByteReader in) {
         command += (command.empty() ? "" : " ") + ReadText(in);
       }
       break;
-    case kFolderFeature:
-      Fail(
-          "its samples are in other files, as `perf record --threads` leaves them; join them "
-          "with `perf inject -i FOLDER -o FILE`");
+    case kFolderFeature: has_other_files = true; break;
     default: break;
   }
 }

@@ -36,6 +36,7 @@ class Header {
   size_t records_start = 0;
   size_t records_end = 0;
   bool cut_short = false;
+  bool has_other_files = false;  // `perf record --threads` leaves the samples in those.
   std::deque<EventDescription> events;
   std::map<uint64_t, TracepointFormat> tracepoints;         // By perf_event_attr::config.
   absl::flat_hash_map<std::string, std::string> build_ids;  // By path.

@@ -1,7 +1,10 @@
 #include "formats/perf/script.h"
 
+#include <re2/re2.h>
+
 #include <ranges>
 
+#include "formats/folded.h"
 #include "formats/foreign_frames.h"
 #include "formats/perf/event_names.h"
 #include "formats/perf/script_lines.h"
@@ -13,6 +16,8 @@ namespace perf {
 namespace {
 
 constexpr std::string_view kDetailsField = "details";
+// -F +metric repeats the start of a sample's line, with this in place of the event.
+constexpr std::string_view kMetricEvent = "metric";
 
 // What -F +srcline prints under a frame: "file.c:12", or else "module[1f40]".
 struct SourceNote {
@@ -34,7 +39,58 @@ std::optional<SourceNote> ParseSourceNote(std::string_view text) {
 }
 
 bool IsSideBand(const SampleLine& sample) {
-  return sample.event.starts_with("PERF_RECORD_") || sample.rest.starts_with("PERF_RECORD_");
+  return sample.event.starts_with("PERF_RECORD_") ||
+         Trimmed(sample.rest).starts_with("PERF_RECORD_");
+}
+
+// What -F +srccode prints: a line's number in eight columns, and its text.
+bool IsSourceCode(std::string_view line) {
+  constexpr size_t kColumns = 9;
+  const std::string_view number = line.substr(0, kColumns + 1);
+  return line.starts_with('|') && ParseNumber<uint32_t>(Trimmed(number.substr(1))) &&
+         (line.size() <= kColumns || line[kColumns] == ' ');
+}
+
+// What -F +brstackinsn and +bpf-output print on lines of their own.
+bool IsListing(std::string_view indentation, std::string_view line) {
+  static const RE2 kInstructions(
+      R"([0-9a-f]{16}\t.*|\S.*:(?:\t.*)?|\.\.\. .*|(?:cannot|mismatch) .*)", RE2::Latin1);
+  static const RE2 kBytes(R"(BPF (?:output|string): .*|[0-9a-f]{4}: [0-9a-f]{2} .*)", RE2::Latin1);
+  return RE2::FullMatch(re2::StringPiece(line.data(), line.size()),
+                        indentation == "\t" ? kInstructions : kBytes);
+}
+
+// The sample that starts on the line that `lines` has just given, if one does.
+std::optional<SampleLine> SampleAt(const TextLines& lines, std::string_view line,
+                                   bool only_padded_ids = false) {
+  const bool is_frame = lines.indentation().starts_with('\t') &&
+                        ParseNumber<uint64_t>(line.substr(0, line.find_first_of(" \t")), 16);
+  if (is_frame || IsSourceCode(line)) return std::nullopt;
+  const std::optional<SampleLine> sample = ParseSampleLine(line, only_padded_ids);
+  if (!sample || !line.starts_with('#')) return sample;
+  // A thread's name may start as a comment does. The lines of --header have no time, no padding
+  // and no frames.
+  TextLines ahead = lines;
+  const bool has_frames = ahead.NextOrComment() && ahead.indentation().starts_with('\t');
+  const bool is_header = !sample->time && lines.indentation().empty() && !has_frames;
+  return is_header || sample->command.size() > kLongestThreadName ? std::nullopt : sample;
+}
+
+// If `line` is the start of a thread's name with a line break in it, this moves on to its sample.
+std::optional<SampleLine> SampleWithBrokenName(TextLines& lines, std::string_view line,
+                                               bool only_padded_ids = false) {
+  TextLines ahead = lines;
+  while (const std::optional<std::string_view> next = ahead.NextOrComment()) {
+    const char* start = line.data();
+    if (static_cast<size_t>(next->data() - start) > 2 * kLongestThreadName) break;
+    std::optional<SampleLine> sample = SampleAt(ahead, *next, only_padded_ids);
+    if (!sample) continue;
+    sample->command = {start, sample->command.empty() ? line.end() : sample->command.end()};
+    if (sample->command.size() > kLongestThreadName) break;
+    lines = ahead;
+    return sample;
+  }
+  return std::nullopt;
 }
 
 class ScriptReader {
@@ -45,20 +101,27 @@ class ScriptReader {
     Survey();
     TextLines lines(input_.bytes);
     uint64_t side_band = 0;
-    while (const std::optional<std::string_view> line = lines.Next()) {
-      if (const std::optional<SampleLine> sample = SampleAt(lines, *line)) {
-        Flush();
-        if (IsSideBand(*sample)) {
+    while (const std::optional<std::string_view> line = lines.NextOrComment()) {
+      std::optional<SampleLine> sample = SampleAt(lines, *line, lacks_ids_);
+      if (!sample) {
+        if (line->starts_with("PERF_RECORD_")) {
           ++side_band;
-        } else {
-          sample_ = sample;
-          kind_ = KindOf(*sample, lines);
+          continue;
         }
-      } else if (line->starts_with("PERF_RECORD_")) {
-        ++side_band;
-      } else if (!AddToSample(*line, lines)) {
+        if (line->starts_with('#') || AddToSample(*line, lines)) continue;
+        sample = SampleWithBrokenName(lines, *line, lacks_ids_);
+      }
+      if (!sample) {
         if (!lines.lacks_newline()) lines.Reject("is neither a sample nor one of its frames");
         WarnCutShort(builder_, input_.bytes.size());
+        break;
+      }
+      Flush();
+      if (IsSideBand(*sample)) {
+        ++side_band;
+      } else if (sample->event != kMetricEvent) {
+        sample_ = sample;
+        kind_ = KindOf(*sample, lines);
       }
     }
     Flush();
@@ -71,37 +134,46 @@ class ScriptReader {
     SourceNote source;
   };
 
-  std::optional<SampleLine> SampleAt(const TextLines& lines, std::string_view line) const {
-    const bool is_frame = input_.bytes[lines.offset()] == '\t' &&
-                          ParseNumber<uint64_t>(line.substr(0, line.find(' ')), 16);
-    return is_frame ? std::nullopt : ParseSampleLine(line);
-  }
-
   // Finds the first time, and the names of main threads, which are those of their processes.
   void Survey() {
     TextLines lines(input_.bytes);
-    while (const std::optional<std::string_view> line = lines.Next()) {
+    while (const std::optional<std::string_view> line = lines.NextOrComment()) {
       const std::optional<SampleLine> sample = SampleAt(lines, *line);
       if (!sample || IsSideBand(*sample)) continue;
-      start_ = std::min(start_, sample->time);
-      if (sample->pid == sample->tid) process_names_[sample->tid] = sample->command;
+      start_ = std::min(start_, sample->time.value_or(0));
+      lacks_ids_ |= !sample->tid;
+      if (sample->pid && sample->pid == sample->tid) process_names_[*sample->pid] = sample->command;
     }
   }
 
-  bool AddToSample(std::string_view line, const TextLines& lines) {
-    if (const std::optional<FrameLine> frame = ParseFrameLine(line)) {
-      const bool had_modules = !entries_.empty() && !entries_.back().frame.module.empty();
-      if (lines.lacks_newline() && had_modules && !line.ends_with(')')) return false;
-      if (entries_.size() == kMaxStackFrames) {
-        lines.Reject(fmt::format("is past the limit of {} frames in a stack", kMaxStackFrames));
-      }
-      entries_.push_back({*frame});
-      return true;
+  bool AddFrame(const FrameLine& frame, std::string_view line, const TextLines& lines) {
+    const bool had_modules = !entries_.empty() && !entries_.back().frame.module.empty();
+    if (lines.lacks_newline() && had_modules && !line.ends_with(')')) return false;
+    if (entries_.size() == kMaxStackFrames) {
+      lines.Reject(fmt::format("is past the limit of {} frames in a stack", kMaxStackFrames));
     }
-    const std::optional<SourceNote> note = ParseSourceNote(line);
+    entries_.push_back({frame});
+    return true;
+  }
+
+  // False unless the line is one that perf prints under a sample.
+  bool AddToSample(std::string_view line, const TextLines& lines) {
+    const std::string_view indentation = lines.indentation();
+    const bool has_tab = indentation.starts_with('\t');
+    const bool is_instruction = has_tab && line.find('\t') != std::string_view::npos;
+    const std::optional<FrameLine> frame = is_instruction ? std::nullopt : ParseFrameLine(line);
+    frames_have_tabs_ |= frame && has_tab;
+    if (frame && has_tab) return AddFrame(*frame, line, lines);
+    if (IsSourceCode(line) || IsListing(indentation, line)) return true;
+    const std::string_view text = Trimmed(WithoutLaterFields({indentation.data(), line.end()}));
+    if (text.empty()) return true;
+    if (frame && !frames_have_tabs_ && sample_) return AddFrame(*frame, line, lines);
+    const std::optional<SourceNote> note = ParseSourceNote(text);
     if (note && !entries_.empty()) {
       entries_.back().source = *note;
       entries_.back().frame.inlined |= note->inlined;
+    } else if (note) {
+      lone_source_ = *note;
     }
     return note.has_value();
   }
@@ -168,22 +240,26 @@ class ScriptReader {
     if (sample_) Add(*sample_);
     sample_.reset();
     entries_.clear();
+    lone_source_ = {};
   }
 
   void Add(const SampleLine& sample) {
     const bool has_details = builder_.profile().events[kind_].kind.fields.size() > 1;
     const bool has_chain = !entries_.empty();
-    if (!has_chain && !has_details) {
-      if (const auto frame = ParseFrameLine(sample.rest)) entries_.push_back({*frame});
+    std::string_view details = sample.rest;
+    if (!has_chain) {
+      if (const auto frame = TakeFrame(details, has_details))
+        entries_.push_back({*frame, lone_source_});
     }
-    const uint32_t pid = sample.pid.value_or(sample.tid);
+    const uint32_t tid = sample.tid.value_or(0);
+    const uint32_t pid = sample.pid.value_or(tid);
     const std::string_view process =
-        pid == sample.tid ? sample.command
-                          : process_names_.try_emplace(pid, sample.command).first->second;
+        pid == tid ? sample.command : process_names_.try_emplace(pid, sample.command).first->second;
     const std::array<int64_t, 2> values = {sample.period.value_or(1),
-                                           has_details ? builder_.String(sample.rest) : 0};
+                                           has_details ? builder_.String(Trimmed(details)) : 0};
+    const Nanoseconds time = sample.time.value_or(0);
     builder_.AddEvent(
-        kind_, {sample.time - start_, tasks_.ThreadOf(pid, process, sample.tid, sample.command),
+        kind_, {time - std::min(start_, time), tasks_.ThreadOf(pid, process, tid, sample.command),
                 Intern(has_chain ? StackEnd::kRoot : StackEnd::kNotWalked), sample.cpu, values});
   }
 
@@ -192,6 +268,8 @@ class ScriptReader {
   TaskIndex tasks_{builder_};
   KindNames names_{builder_};
   Nanoseconds start_ = kEndOfTime;
+  bool lacks_ids_ = false;  // Some samples have no thread ID.
+  bool frames_have_tabs_ = false;
   absl::flat_hash_map<uint32_t, std::string_view> process_names_;
   absl::flat_hash_map<std::string_view, KindId> kinds_;
   absl::flat_hash_map<std::pair<std::string_view, bool>, ModuleId> modules_;
@@ -201,15 +279,25 @@ class ScriptReader {
   std::optional<SampleLine> sample_;
   KindId kind_ = 0;
   std::vector<Entry> entries_;  // Innermost first.
+  SourceNote lone_source_;      // Of the frame on the sample's own line.
 };
 
 }  // namespace
 }  // namespace perf
 
 bool IsPerfScript(Bytes start) {
-  const std::optional<std::string_view> line = TextLines(start).Next();
-  const std::optional<perf::SampleLine> sample = line ? perf::ParseSampleLine(*line) : std::nullopt;
-  return sample && sample->command.find_first_of(std::string_view(";\0", 2)) == std::string::npos;
+  TextLines lines(start);
+  while (const std::optional<std::string_view> line = lines.NextOrComment()) {
+    std::optional<perf::SampleLine> sample = perf::SampleAt(lines, *line);
+    if (!sample && line->starts_with('#')) continue;
+    if (!sample) sample = perf::SampleWithBrokenName(lines, *line);
+    if (!sample || sample->command.find('\0') != std::string::npos) return false;
+    // A folded stack may hold what looks like the other columns.
+    return sample->command.find(';') == std::string::npos ||
+           (sample->command.size() <= perf::kLongestThreadName &&
+            (sample->time || !IsFolded(start)));
+  }
+  return false;
 }
 
 void ReadPerfScript(const Input& input, ProfileBuilder& builder) {

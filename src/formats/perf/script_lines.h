@@ -8,16 +8,20 @@
 // The lines that `perf script` prints. They point into the text.
 namespace cairn::perf {
 
+// The kernel's limit. A name may hold any bytes, also those that look like perf's other columns.
+inline constexpr size_t kLongestThreadName = 15;
+
 // "command PID[/TID] [CPU] TIME: PERIOD EVENT: ...", of which the time or the event is needed.
 struct SampleLine {
   std::string_view command;
   std::optional<uint32_t> pid;
-  uint32_t tid = 0;
+  std::optional<uint32_t> tid;
   uint32_t cpu = kNoCpu;
-  Nanoseconds time = 0;
+  std::optional<Nanoseconds> time;
   std::optional<int64_t> period;
   std::string_view event;
-  std::string_view rest;  // A tracepoint's fields, or the one frame of a sample without a chain.
+  // A tracepoint's fields, or the one frame of a sample without a chain. Its padding is kept.
+  std::string_view rest;
 };
 
 // "ADDRESS symbol+0xOFFSET (module)".
@@ -28,7 +32,15 @@ struct FrameLine {
   bool inlined = false;
 };
 
-std::optional<SampleLine> ParseSampleLine(std::string_view line);
+// With `only_padded_ids`, a number that perf has not padded is the end of the thread's name.
+std::optional<SampleLine> ParseSampleLine(std::string_view line, bool only_padded_ids = false);
 std::optional<FrameLine> ParseFrameLine(std::string_view line);
+
+// Without the fields that perf prints after a sample's frames: registers, branches, instructions,
+// physical addresses and page sizes. Empty if the text, with its padding, holds only those.
+std::string_view WithoutLaterFields(std::string_view text);
+// Finds the frame in the rest of a sample's line, after any address, data source or weight.
+// `rest` keeps what precedes it.
+std::optional<FrameLine> TakeFrame(std::string_view& rest, bool after_trace);
 
 }  // namespace cairn::perf

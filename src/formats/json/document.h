@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace cairn::firefox {
+namespace cairn::json {
 
 // A JSON value in a Document, or a missing one. It keeps simdjson, which is slow to compile, in one
 // file. Asking for another type than it has gives an empty answer.
@@ -71,11 +71,7 @@ class Numbers {
   std::vector<double> values_;
 };
 
-// These read a table in both forms: as columns, or as a schema and rows.
-Numbers ColumnOf(Value table, std::string_view name);
-std::vector<Value> ValuesOf(Value table, std::string_view name);
-
 // Throws an Error that names `what` unless the index is in the table.
 size_t CheckedIndex(std::optional<uint64_t> index, size_t size, std::string_view what);
 
-}  // namespace cairn::firefox
+}  // namespace cairn::json

@@ -1,10 +1,10 @@
-#include "formats/firefox/json_repair.h"
+#include "formats/json/repair.h"
 
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
-namespace cairn::firefox {
+namespace cairn::json {
 namespace {
 
 // simdjson does not say where a document is wrong.
@@ -68,4 +68,4 @@ std::string DescribeJsonFault(std::string_view text) {
   return finder.fault;
 }
 
-}  // namespace cairn::firefox
+}  // namespace cairn::json

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace cairn::firefox {
+namespace cairn::json {
 
 // JSON that was cut short, up to its last whole value and with its brackets closed.
 // Absent if the text leaves no bracket open.
@@ -13,4 +13,4 @@ std::optional<std::string> CloseCutJson(std::string_view text);
 // What is wrong with the text, and at which offset. Empty if nothing is found.
 std::string DescribeJsonFault(std::string_view text);
 
-}  // namespace cairn::firefox
+}  // namespace cairn::json

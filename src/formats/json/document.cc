@@ -1,13 +1,13 @@
-#include "formats/firefox/document.h"
+#include "formats/json/document.h"
 
 #include <simdjson.h>
 
 #include <bit>
 
 #include "base/error.h"
-#include "formats/firefox/json_repair.h"
+#include "formats/json/repair.h"
 
-namespace cairn::firefox {
+namespace cairn::json {
 namespace {
 
 using Element = simdjson::dom::element;
@@ -98,28 +98,10 @@ Document::Document(std::string_view text) : parsed_(std::make_unique<Parsed>()) 
 
 Document::~Document() = default;
 
-Numbers ColumnOf(Value table, std::string_view name) {
-  if (!table["schema"]) return Numbers(table[name].Numbers());
-  const std::optional<uint64_t> cell = Numbers::AsIndex(table["schema"][name].Number());
-  return cell ? Numbers(table["data"].Numbers(cell)) : Numbers();
-}
-
-std::vector<Value> ValuesOf(Value table, std::string_view name) {
-  if (!table["schema"]) return table[name].Items();
-  const std::optional<uint64_t> cell = Numbers::AsIndex(table["schema"][name].Number());
-  if (!cell) return {};
-  std::vector<Value> values = table["data"].Items();
-  for (Value& value : values) {
-    const std::vector<Value> row = value.Items();
-    value = *cell < row.size() ? row[*cell] : Value();
-  }
-  return values;
-}
-
 size_t CheckedIndex(std::optional<uint64_t> index, size_t size, std::string_view what) {
   if (!index) Fail("an index into {} is missing", what);
   if (*index >= size) Fail("index {} is past the end of {}, which has {} rows", *index, what, size);
   return *index;
 }
 
-}  // namespace cairn::firefox
+}  // namespace cairn::json

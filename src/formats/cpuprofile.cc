@@ -1,0 +1,166 @@
+#include "formats/cpuprofile.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "formats/foreign_frames.h"
+#include "formats/task_index.h"
+#include "profile/default_weight.h"
+
+namespace cairn {
+namespace {
+
+// The call tree. A node lists its children or, in some tools' files, names its parent.
+class V8Nodes {
+ public:
+  V8Nodes(json::Value list, ProfileBuilder& builder) : builder_(builder) {
+    for (const json::Value node : list.Items()) {
+      const uint64_t id = IdOf(node["id"].Number());
+      if (!nodes_.try_emplace(id, Node{node["callFrame"]}).second) Fail("two nodes have ID {}", id);
+    }
+    for (const json::Value node : list.Items()) {
+      const uint64_t id = IdOf(node["id"].Number());
+      if (node["parent"]) Link(IdOf(node["parent"].Number()), id);
+      for (const double child : node["children"].Numbers()) Link(id, IdOf(child));
+    }
+  }
+
+  static uint64_t IdOf(double number) {
+    const std::optional<uint64_t> id = json::Numbers::AsIndex(number);
+    if (!id) Fail("a node's ID is missing or negative");
+    return *id;
+  }
+
+  StackId StackOf(uint64_t id) {
+    std::vector<Node*> path;
+    Node* node = &At(id);
+    for (; node != nullptr && !node->stack; node = node->parent ? &At(*node->parent) : nullptr) {
+      if (path.size() == nodes_.size()) Fail("the callers of node {} form a circle", id);
+      path.push_back(node);
+    }
+    StackId stack = node != nullptr ? *node->stack : EmptyStack(StackEnd::kRoot);
+    size_t depth = node != nullptr ? node->depth : 0;
+    if (depth + path.size() > kMaxStackFrames) {
+      Fail("a stack has more than the limit of {} frames", kMaxStackFrames);
+    }
+    for (Node* next : std::views::reverse(path)) {
+      next->stack = stack = builder_.Push(stack, FrameOf(next->call));
+      next->depth = ++depth;
+    }
+    return stack;
+  }
+
+ private:
+  struct Node {
+    json::Value call;
+    std::optional<uint64_t> parent;
+    std::optional<StackId> stack;
+    size_t depth = 0;
+  };
+
+  Node& At(uint64_t id) {
+    const auto found = nodes_.find(id);
+    if (found == nodes_.end()) Fail("node {} is referred to, but missing", id);
+    return found->second;
+  }
+
+  void Link(uint64_t parent, uint64_t child) {
+    const auto found = nodes_.find(child);
+    if (found == nodes_.end()) return;
+    if (std::exchange(found->second.parent, parent).value_or(parent) != parent) {
+      Fail("node {} has two parents", child);
+    }
+  }
+
+  FrameId FrameOf(json::Value call) {
+    std::string name(call["functionName"].Text().value_or(""));
+    const std::string_view url = call["url"].Text().value_or("");
+    // V8 counts both from zero.
+    const auto line = static_cast<uint32_t>(RoundedValue(call["lineNumber"].NumberOr(-1)) + 1);
+    const auto column = static_cast<uint32_t>(RoundedValue(call["columnNumber"].NumberOr(-1)) + 1);
+    if (url.empty()) {
+      // Native functions, and V8's own "(root)", "(program)", "(idle)" and "(garbage collector)".
+      return builder_.AddNamedFrame(
+          {builder_.AddFunction(name.empty() ? "(anonymous)" : name, NamelessModule(builder_))});
+    }
+    // Without their places, all the closures of a script would be one function.
+    if (name.empty()) {
+      name = fmt::format("(anonymous {}:{}:{})", url.substr(url.rfind('/') + 1), line, column);
+    }
+    const std::string_view script = url.starts_with("file:///") ? url.substr(7) : url;
+    return builder_.AddNamedFrame(ScriptLine(builder_, name, script, line));
+  }
+
+  ProfileBuilder& builder_;
+  absl::flat_hash_map<uint64_t, Node> nodes_;
+};
+
+struct V8Sample {
+  double microseconds = 0;  // Since the start.
+  StackId stack = 0;
+};
+
+// In time order, which those in the file need not be.
+std::vector<V8Sample> TimedSamples(const json::Document& document, V8Nodes& nodes) {
+  const std::vector<double> ids = document.root()["samples"].Numbers();
+  const std::vector<double> deltas = document.root()["timeDeltas"].Numbers();
+  if (ids.size() != deltas.size() && !document.cut_short()) {
+    Fail("it has {} samples, but {} timeDeltas", ids.size(), deltas.size());
+  }
+  std::vector<V8Sample> samples;
+  double time = 0;
+  for (size_t index = 0; index < ids.size(); ++index) {
+    time += index < deltas.size() ? deltas[index] : 0;
+    if (!std::isfinite(time)) Fail("item {} of timeDeltas is not a usable number", index);
+    samples.push_back({std::max(time, 0.0), nodes.StackOf(V8Nodes::IdOf(ids[index]))});
+  }
+  std::ranges::stable_sort(samples, {}, &V8Sample::microseconds);
+  return samples;
+}
+
+}  // namespace
+
+bool IsCpuProfile(json::Value root) {
+  const std::vector<json::Value> nodes = root["nodes"].Items();
+  return !nodes.empty() && nodes.front()["callFrame"];
+}
+
+void ReadCpuProfile(const json::Document& document, const Input& input, ProfileBuilder& builder) {
+  const json::Value root = document.root();
+  if (document.cut_short() && !root["samples"]) {
+    Fail("it is cut short at offset {}, before its 'samples'", input.bytes.size());
+  }
+  V8Nodes nodes(root["nodes"], builder);
+  const ThreadId thread = TaskIndex(builder).ThreadOf(0, "JavaScript", 0, "JavaScript");
+  const auto in_nanoseconds = [](double time) { return RoundedValue(time * kMicrosecond); };
+  const double duration = std::fmax(root["endTime"].Number() - root["startTime"].Number(), 0);
+  builder.SetFact(facts::kDuration, std::to_string(in_nanoseconds(duration)));
+
+  const std::vector<V8Sample> samples = TimedSamples(document, nodes);
+  if (samples.empty()) {
+    const KindId kind = builder.AddKind({std::string(kProfileEvent), {{std::string(kCountField)}}});
+    for (const json::Value node : root["nodes"].Items()) {
+      const int64_t hits = RoundedValue(node["hitCount"].Number());
+      if (hits <= 0) continue;
+      const StackId stack = nodes.StackOf(V8Nodes::IdOf(node["id"].Number()));
+      builder.AddEvent(kind, {.thread = thread, .stack = stack, .values = {&hits, 1}});
+    }
+    return;
+  }
+  // V8 samples a thread whether or not it runs, so a sample stands for the wall time until the
+  // next.
+  const KindId kind = builder.AddKind(
+      {std::string(kProfileEvent), {{std::string(kWallField), FieldType::kDuration}}});
+  for (size_t index = 0; index < samples.size(); ++index) {
+    const double start = samples[index].microseconds;
+    const double last_end = document.cut_short() ? start : std::max(start, duration);
+    const double end = index + 1 < samples.size() ? samples[index + 1].microseconds : last_end;
+    const int64_t wall = in_nanoseconds(end - start);
+    builder.AddEvent(kind, {.time = static_cast<Nanoseconds>(in_nanoseconds(start)),
+                            .thread = thread,
+                            .stack = samples[index].stack,
+                            .values = {&wall, 1}});
+  }
+}
+
+}  // namespace cairn
