@@ -61,11 +61,14 @@ TEST_P(WholeMachine, ReplacedBinaryKeepsItsOwnNames) {
 }
 
 TEST_P(WholeMachine, TextOnHugePagesKeepsItsNames) {
-  const Child program({Compile({"huge_text.c"}, {"-no-pie", "-Wl,-z,max-page-size=4096"})},
-                      folder_);
-  ASSERT_TRUE(program.AwaitOutput("ready"));
-  Attach(program);
-  EXPECT_TRUE(AllMatch(Burning(), "^_start;.*main;outer;burn", 50));
+  for (const std::string linker : {"bfd", "lld"}) {
+    const Child program(
+        {Compile({"huge_text.c"}, {"-no-pie", "-Wl,-z,max-page-size=4096", "-fuse-ld=" + linker})},
+        folder_);
+    ASSERT_TRUE(program.AwaitOutput("ready"));
+    Attach(program);
+    EXPECT_TRUE(AllMatch(Burning(), "^_start;.*main;outer;burn", 50)) << linker;
+  }
 }
 
 TEST_P(WholeMachine, ACopyOfAllOfALibrarysTextKeepsItsNames) {

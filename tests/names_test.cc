@@ -54,6 +54,18 @@ TEST_F(Names, ASymbolWithoutASizeDoesNotNameTheNextFunction) {
   EXPECT_GT(stacks.Count(R"(main;program\+0x)"), 20) << stacks.Heaviest();
 }
 
+TEST_F(Names, AStrippedFunctionDoesNotStartInTheOneThatJumpsToIt) {
+  Compile({"tail_call.c"},
+          {"-Os", "-rdynamic", "-fno-toplevel-reorder", "-fno-asynchronous-unwind-tables",
+           "-fno-unwind-tables"},
+          "whole");
+  const uint64_t start = std::stoull(Must({"sh", "-c", "nm whole | grep hidden"}), nullptr, 16);
+  Must({"strip", "-o", "program", "whole"});
+  Record({"./program"});
+  EXPECT_GT(Folded().Physical().Count(fmt::format(R"(program\+{:#x}$)", start)), 40)
+      << Folded().Heaviest();
+}
+
 TEST_F(Names, OutliveTheBinary) {
   Compile({"shapes.c"});
   RecordPlain();

@@ -10,7 +10,8 @@ enum { HUGE_PAGE = 2 << 20 };
 
 #define MOVED __attribute__((section("moved")))
 extern char __start_moved[];
-__asm__(".section moved,\"ax\"; .balign 0x200000; .subsection 1; .skip 0x200000; .text");
+__asm__(
+    ".section moved,\"ax\"; .balign 0x200000; .skip 0x4000; .subsection 1; .skip 0x200000; .text");
 
 MOVED STEP void burn(void) { BURN_MS(60000); }
 MOVED STEP void outer(void) { burn(); }
