@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/heap/rust_library.h"
 #include "analysis/query/function_pattern.h"
 
 namespace cairn {
@@ -16,7 +17,7 @@ constexpr std::string_view kAllocatorNames[] = {
     "_malloc_base", "_calloc_base", "_realloc_base"};
 constexpr std::string_view kAllocatorPrefixes[] = {
     "operator new", "std::", "__gnu_cxx::", "__cxa_allocate_", "__libc_malloc", "__libc_calloc",
-    "alloc::", "<alloc::", "core::", "<core::", "<std::", "hashbrown::", "__rust_", "__rdl_",
+    "__rust_", "__rdl_", "__rg_",
     "RtlpAllocateHeap", "RtlpReAllocateHeap", "RtlpLowFragHeap"};
 // clang-format on
 
@@ -24,7 +25,7 @@ constexpr std::string_view kAllocatorPrefixes[] = {
 bool ReportsPool(const Symbol& symbol) { return symbol.name.starts_with("cairn_heap_"); }
 
 bool IsKnownAllocator(std::string_view name) {
-  return std::ranges::count(kAllocatorNames, name) > 0 ||
+  return std::ranges::count(kAllocatorNames, name) > 0 || IsInRustLibrary(name) ||
          std::ranges::any_of(kAllocatorPrefixes,
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
