@@ -29,17 +29,7 @@ class KnownHeap : public HeapRecording, public testing::WithParamInterface<std::
         Compile({"heap.c"}, GetParam() == "static" ? Words{"-static", "-DSTATIC"} : Words{});
     if (GetParam() == "with_samples") flags = flags + Words{"--stackwalk", "Profile"};
     if (GetParam() != "attached") return Trace({program, scene}, flags);
-    Child running({program, "wait", scene}, folder_);
-    EXPECT_TRUE(running.AwaitOutput("waiting"));
-    Child recorder(
-        Words{CairnPath(), "record", "--heap", "-p", std::to_string(running.pid())} + flags,
-        folder_);
-    // The file gets its name once the probes are in.
-    for (int i = 0; i < 6000 && !std::filesystem::exists(Path("profile.cairn")); ++i)
-      usleep(10'000);
-    Write("go", "");
-    EXPECT_EQ(running.Wait().status, 0);
-    return recorder.Wait();
+    return TraceRunning({program, "wait", scene}, flags);
   }
 };
 
@@ -59,6 +49,9 @@ TEST_P(KnownHeap, BytesAndCountsAreExact) {
   EXPECT_EQ(all.Of("map_and_trim", "allocated"), Amount(16 * kPage, 1));
   EXPECT_EQ(all.Of("map_and_trim", "outstanding"), Amount(13 * kPage, 1));
   EXPECT_EQ(all.Of("remap", "outstanding"), Amount(3 * kPage, 1));
+  EXPECT_EQ(all.Of("reserve", "allocated"), Amount(0, 0));
+  EXPECT_EQ(all.Of("commit", "allocated"), Amount(7 * kPage, 3));
+  EXPECT_EQ(all.Of("commit", "outstanding"), Amount(6 * kPage, 3));
   EXPECT_EQ(all.Of("grow", "allocated"), Amount((2 << 20) - 16, 17));
   EXPECT_EQ(all.Of("grow", "outstanding"), Amount(1 << 20, 1));
   EXPECT_EQ(all.Of("align", "allocated"), Amount(1 + 640 + 20 + 4000 + 70, 5));
@@ -204,6 +197,13 @@ TEST_F(HeapTrace, ProgramsOwnMallocIsProbed) {
   EXPECT_EQ(figures.Of("fill_cache", "outstanding"), Amount(50 * 2048, 50));
   EXPECT_EQ(figures.Of("in_child", "allocated"), Amount(4 * 333, 4));
   EXPECT_EQ(figures.In("mmap", "allocated"), Amount(0, 0));
+}
+
+TEST_F(HeapTrace, AttachesOnceTheMainThreadHasExited) {
+  NEEDS_BPF();
+  EXPECT_NOTHING_LOST(TraceRunning({Program(), "leave"}));
+  EXPECT_EQ(Figures().Of("leak", "outstanding"), Amount(100'000, 100));
+  EXPECT_TRUE(AllMatch(Folded().Physical().With(";leak;"), ";outlive_main;leak;malloc$"));
 }
 
 TEST_F(HeapTrace, SaysWhatItCannotSee) {

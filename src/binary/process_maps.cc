@@ -4,7 +4,7 @@
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
-#include "base/file_descriptor.h"
+#include <fstream>
 
 namespace cairn {
 namespace {
@@ -17,16 +17,18 @@ std::pair<uint64_t, uint64_t> HexPair(const std::string& text, char separator) {
 
 }  // namespace
 
-std::vector<MappedRegion> ReadProcessMaps(uint32_t task) {
+std::vector<MappedRegion> ReadProcessMaps(uint32_t task, ProcessAddress limit) {
   enum Column : uint8_t { kRange, kPermissions, kOffset, kDevice, kInode, kPath };
   std::vector<MappedRegion> regions;
-  const std::string text = ReadFile(fmt::format("/proc/{}/maps", task)).value_or("");
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+  // The kernel writes only as many lines as are read.
+  std::ifstream file(fmt::format("/proc/{}/maps", task));
+  for (std::string line; std::getline(file, line);) {
     std::vector<std::string> columns = absl::StrSplit(line, absl::MaxSplits(' ', kPath));
     if (columns.size() < kPath) continue;
     columns.resize(kPath + 1);
     absl::StripLeadingAsciiWhitespace(&columns[kPath]);
     const auto [start, end] = HexPair(columns[kRange], '-');
+    if (start >= limit.value) break;
     const auto [major, minor] = HexPair(columns[kDevice], ':');
     regions.push_back({{ProcessAddress(start), ProcessAddress(end)},
                        FileOffset(std::strtoull(columns[kOffset].c_str(), nullptr, 16)),

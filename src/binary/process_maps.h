@@ -17,7 +17,9 @@ struct MappedRegion {
   std::string path;  // Empty for anonymous memory.
 };
 
-// In address order. Empty if the task has gone, or may not be read.
-std::vector<MappedRegion> ReadProcessMaps(uint32_t task);
+// Those that start below the limit, in address order. Empty if the task has gone, or may not be
+// read.
+std::vector<MappedRegion> ReadProcessMaps(uint32_t task,
+                                          ProcessAddress limit = ProcessAddress(UINT64_MAX));
 
 }  // namespace cairn

@@ -39,6 +39,20 @@ void AddThreads(uint32_t pid, Target& target) {
   }
 }
 
+// Since the machine booted. Absent if the task is gone or exiting.
+std::optional<Nanoseconds> StartOfLiveTask(TaskId task) {
+  // The fields count from the one after the name, which may itself hold spaces.
+  constexpr size_t kFlagsField = 6;
+  constexpr size_t kStartField = 19;
+  constexpr uint64_t kExiting = 4;
+  const std::string stat = ReadFile(TaskFile(task, "stat")).value_or("");
+  if (stat.find(") ") == std::string::npos) return std::nullopt;
+  const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(") ") + 2), ' ');
+  if (fields.size() <= kStartField || (std::stoull(fields[kFlagsField]) & kExiting) != 0)
+    return std::nullopt;
+  return std::stoull(fields[kStartField]) * (kSecond / sysconf(_SC_CLK_TCK));
+}
+
 }  // namespace
 
 uint32_t OwnPidNamespace() {
@@ -65,19 +79,18 @@ uint32_t ProcessOfId(uint32_t id) {
   return *pid;
 }
 
+std::optional<uint32_t> LiveThreadOf(uint32_t pid) {
+  if (StartOfLiveTask({pid, pid})) return pid;
+  for (const uint32_t tid : NumberedEntries(fmt::format("/proc/{}/task", pid))) {
+    if (StartOfLiveTask({pid, tid})) return tid;
+  }
+  return std::nullopt;
+}
+
 bool HasRunSince(uint32_t pid, Nanoseconds time) {
-  // The fields count from the one after the name, which may itself hold spaces.
-  constexpr size_t kFlagsField = 6;
-  constexpr size_t kStartField = 19;
-  constexpr uint64_t kExiting = 4;
-  const std::string stat = ReadFile(TaskFile({pid, pid}, "stat")).value_or("");
-  if (stat.find(") ") == std::string::npos) return false;
-  const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(") ") + 2), ' ');
-  if (fields.size() <= kStartField || (std::stoull(fields[kFlagsField]) & kExiting) != 0)
-    return false;
-  const Nanoseconds started = std::stoull(fields[kStartField]) * (kSecond / sysconf(_SC_CLK_TCK));
+  const std::optional<Nanoseconds> started = StartOfLiveTask({pid, pid});
   const Nanoseconds since = Now() - time;
-  return started + since <= Now(CLOCK_BOOTTIME);
+  return started && *started + since <= Now(CLOCK_BOOTTIME);
 }
 
 Target AllProcesses() {

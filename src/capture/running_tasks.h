@@ -16,6 +16,8 @@ bool ProcShowsOwnNamespace();
 
 // The process that a process or thread ID belongs to. Throws an Error if there is none.
 uint32_t ProcessOfId(uint32_t id);
+// A thread of the process that is not exiting: the main one, if that still runs.
+std::optional<uint32_t> LiveThreadOf(uint32_t pid);
 // Whether the process began before `time`, and is not exiting.
 bool HasRunSince(uint32_t pid, Nanoseconds time);
 // These leave out the recorder.

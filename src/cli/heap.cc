@@ -1,5 +1,6 @@
 #include "profile/heap.h"
 
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
+#include "profile/facts.h"
 
 namespace cairn {
 namespace {
@@ -80,6 +82,12 @@ class Heap : public ReadingCommand {
       Warn(ExplainEmptySelection(profile, selection_));
     const uint64_t lost = profile.LostOf(profile.FindEvents(kHeapEvent) - profile.events.data());
     if (lost > 0) Warn(fmt::format("the figures are not exact: {} lost", Counted(lost, "event")));
+    Json gaps = Json::Array();
+    for (const absl::string_view line : absl::StrSplit(
+             std::string(facts::Text(profile, kHeapGapsFact)), '\n', absl::SkipEmpty())) {
+      Warn(Printable(std::string(line)));
+      gaps.Push(std::string(line));
+    }
     const double from = InUnits(selection_.from, kSecond);
     const double to = InUnits(std::min(selection_.to, profile.Duration()), kSecond);
     if (json_) {
@@ -87,7 +95,8 @@ class Heap : public ReadingCommand {
                                       {"to_s", to},
                                       {"peak_s", InUnits(report.peak_time, kSecond)},
                                       {"short_lived_s", InUnits(options_.short_lived, kSecond)},
-                                      {"lost", lost}});
+                                      {"lost", lost},
+                                      {"gaps", gaps}});
       out.Print(WithLists(WithTotals(document, report.totals), profile, report));
       return;
     }

@@ -16,6 +16,8 @@ inline constexpr std::string_view kLifetimeField = "lifetime";
 inline constexpr std::string_view kReleaseThreadField = "release_thread";
 inline constexpr std::string_view kReleaseStackField = "release_stack";
 inline constexpr int64_t kNeverReleased = INT64_MAX;
+// A key of Profile::facts: what the recorder could not see, one line for each thing.
+inline constexpr std::string_view kHeapGapsFact = "heap_gaps";
 
 // Rows must be added in time order. They are numbered in that order, through the whole recording.
 EventKind StoredAllocationKind();

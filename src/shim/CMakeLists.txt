@@ -9,6 +9,10 @@ cairn_may_include(shim unwind)
 target_include_directories(cairn_shim PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(cairn_shim PRIVATE -fno-exceptions -fno-rtti -fvisibility=hidden -fno-plt
                        -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+# Sanitizers and allocators' own profilers follow frame pointers from inside the original function.
+set_source_files_properties(hooks.cc PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
+# Or the compiler would turn these loops into calls to themselves.
+set_source_files_properties(strings.cc PROPERTIES COMPILE_OPTIONS -ffreestanding)
 target_link_options(cairn_shim PRIVATE -nodefaultlibs -Wl,-z,now,-z,defs,-z,separate-code,--hash-style=both)
 target_link_libraries(cairn_shim PRIVATE c gcc)
 

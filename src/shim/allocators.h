@@ -7,8 +7,7 @@
 
 #include "../../include/cairn/heap.h"
 
-// The functions that are traced, and what a call to each means. The shim and the uprobes share
-// this.
+// What a call to an allocator function means. The shim and the uprobes share this.
 namespace cairn::heap {
 
 // How to read a function's arguments and result.
@@ -19,41 +18,19 @@ enum class Shape : uint8_t {
   kPosixMemalign,
   kRealloc,
   kReallocArray,
+  kReallocOrFree,  // A failure frees the block.
+  kResize,         // As xallocx: in place, to at least one size and perhaps a second more.
+  kStrdup,         // The size is that of the text which it returns.
   kFree,
   kMmap,
   kMunmap,
   kMremap,
+  kMprotect,
   kNew,
   kDelete,
   kPool,
+  kUnknown,  // Its arguments do not say what it allocates or releases.
 };
-
-// clang-format off
-#define CAIRN_ALLOCATORS(X) \
-  X(malloc, kMalloc) X(free, kFree) X(calloc, kCalloc) X(realloc, kRealloc) \
-  X(reallocarray, kReallocArray) X(memalign, kMemalign) X(aligned_alloc, kMemalign) \
-  X(posix_memalign, kPosixMemalign) X(valloc, kMalloc) X(pvalloc, kMalloc) \
-  X(mmap, kMmap) X(mmap64, kMmap) X(munmap, kMunmap) X(mremap, kMremap) \
-  X(cairn_heap_event_v1, kPool) \
-  X(_Znwm, kNew) X(_Znam, kNew) X(_ZnwmRKSt9nothrow_t, kNew) X(_ZnamRKSt9nothrow_t, kNew) \
-  X(_ZnwmSt11align_val_t, kNew) X(_ZnamSt11align_val_t, kNew) \
-  X(_ZnwmSt11align_val_tRKSt9nothrow_t, kNew) X(_ZnamSt11align_val_tRKSt9nothrow_t, kNew) \
-  X(_ZdlPv, kDelete) X(_ZdaPv, kDelete) X(_ZdlPvm, kDelete) X(_ZdaPvm, kDelete) \
-  X(_ZdlPvRKSt9nothrow_t, kDelete) X(_ZdaPvRKSt9nothrow_t, kDelete) \
-  X(_ZdlPvSt11align_val_t, kDelete) X(_ZdaPvSt11align_val_t, kDelete) \
-  X(_ZdlPvmSt11align_val_t, kDelete) X(_ZdaPvmSt11align_val_t, kDelete) \
-  X(_ZdlPvSt11align_val_tRKSt9nothrow_t, kDelete) X(_ZdaPvSt11align_val_tRKSt9nothrow_t, kDelete)
-// clang-format on
-
-struct Allocator {
-  const char* symbol;
-  Shape shape;
-};
-
-#define CAIRN_ALLOCATOR_ENTRY(symbol, shape) {#symbol, Shape::shape},
-inline constexpr Allocator kAllocators[] = {CAIRN_ALLOCATORS(CAIRN_ALLOCATOR_ENTRY)};
-#undef CAIRN_ALLOCATOR_ENTRY
-inline constexpr uint32_t kAllocatorCount = sizeof kAllocators / sizeof *kAllocators;
 
 enum class Operation : uint8_t {
   kNone,
@@ -61,10 +38,13 @@ enum class Operation : uint8_t {
   kRelease,
   kMap,
   kUnmap,
+  kReserve,  // Addresses that cannot be used yet, and are no memory.
+  kCommit,   // Whatever is reserved in the range becomes memory.
   // A call that may fail first withdraws what it would release, since another thread can be given
-  // that address before the call returns. One of the next three follows.
+  // that address before the call returns. kRestore, kReallocate or kRemap follows.
   kWithdrawBlock,
   kWithdrawRange,
+  kLoad,  // No heap changes: the loader has mapped code below the address, or unmapped any if zero.
   kRestore,
   kReallocate,  // To no block, if the address is zero.
   kRemap,       // To no region, if there are no bytes.
@@ -98,6 +78,10 @@ constexpr bool KeepsOldRange(const uint64_t* arguments) {
   return arguments[1] == 0 || (arguments[3] & MREMAP_DONTUNMAP) != 0;
 }
 
+constexpr bool GivesAccess(uint64_t protection) {
+  return (protection & (PROT_READ | PROT_WRITE | PROT_EXEC)) != 0;
+}
+
 // For the arguments of a cairn_heap_hook.
 inline Change ChangeInPool(const uint64_t* arguments) {
   const auto change = [&](Operation operation) {
@@ -118,7 +102,9 @@ inline Change ChangeBefore(Shape shape, const uint64_t* arguments) {
     case Shape::kFree:
     case Shape::kDelete: return {Operation::kRelease, arguments[0]};
     case Shape::kRealloc:
-    case Shape::kReallocArray: return {Operation::kWithdrawBlock, arguments[0]};
+    case Shape::kReallocArray:
+    case Shape::kReallocOrFree:
+    case Shape::kResize: return {Operation::kWithdrawBlock, arguments[0]};
     case Shape::kMremap:
       if (KeepsOldRange(arguments)) return {};
       [[fallthrough]];
@@ -145,10 +131,20 @@ inline Change ChangeAfter(Shape shape, const uint64_t* arguments, uint64_t resul
     case Shape::kPosixMemalign: return block(arguments[2]);
     case Shape::kRealloc: return moved(arguments[1], 1);
     case Shape::kReallocArray: return moved(arguments[1], arguments[2]);
+    case Shape::kReallocOrFree: return {Operation::kReallocate, result, arguments[1]};
+    case Shape::kResize:
+      if (result < arguments[1]) return kFailed;
+      return {Operation::kReallocate, arguments[0],
+              result - arguments[1] < arguments[2] ? result : arguments[1] + arguments[2]};
     case Shape::kMmap:
       if (result == UINT64_MAX || (arguments[3] & (MAP_ANONYMOUS | MAP_FIXED)) == 0) return {};
-      return {(arguments[3] & MAP_ANONYMOUS) != 0 ? Operation::kMap : Operation::kUnmap, result,
+      if ((arguments[3] & MAP_ANONYMOUS) == 0)
+        return {Operation::kUnmap, result, WholePages(arguments[1])};
+      return {GivesAccess(arguments[2]) ? Operation::kMap : Operation::kReserve, result,
               WholePages(arguments[1])};
+    case Shape::kMprotect:
+      if (static_cast<int>(result) != 0 || !GivesAccess(arguments[2])) return {};
+      return {Operation::kCommit, arguments[0], WholePages(arguments[1])};
     case Shape::kMunmap: return static_cast<int>(result) != 0 ? kFailed : Change{Operation::kRemap};
     case Shape::kMremap:
       if (KeepsOldRange(arguments)) return {};

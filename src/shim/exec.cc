@@ -1,10 +1,9 @@
-// Keeps the shim in LD_PRELOAD for exactly the programs that can load it: also for one that is
-// given a fresh environment, but not once the recorder is gone or out of reach, as the loader would
-// complain. All of this may run in a child of vfork.
+// Keeps the shim first in LD_PRELOAD for exactly the programs that can load it: also for one that
+// is given a fresh environment, but not once the recorder is gone or out of reach, as the loader
+// would complain. All of this may run in a child of vfork.
 #include "shim/exec.h"
 
 #include <alloca.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <unistd.h>
@@ -15,6 +14,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "shim/filters.h"
+#include "shim/gaps.h"
+#include "shim/next_function.h"
 #include "shim/process.h"
 #include "shim/system.h"
 
@@ -45,16 +47,32 @@ auto Original() {
 
 bool IsPreload(const char* entry) { return std::strncmp(entry, kVariable, kVariableLength) == 0; }
 
-bool CanTraceNextProgram() {
+bool CanReach(const char* path) {
+  const long result = SystemCall(SYS_faccessat, AT_FDCWD, path, R_OK);
+  if (result != kRefused) return result == 0;
+  const long file = SystemCall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  if (file >= 0) SystemCall(SYS_close, file);
+  return file >= 0;
+}
+
+// Returns whether the next program can be traced. Its path may be null.
+bool PrepareNextProgram(const char* path) {
   if (g_session == nullptr || !HasRecorder(*g_session)) return false;
-  if (SystemCall(SYS_faccessat, AT_FDCWD, g_settings.shim_path, R_OK) == 0) return true;
-  ++g_session->untraced_programs;
-  return false;
+  if (!MayJoinSession()) {
+    NoteGap(Gap::kRefusedBySeccomp, path);
+    return false;
+  }
+  if (!CanReach(g_settings.shim_path) || !CanReach(g_settings.session_path)) {
+    ++g_session->untraced_programs;
+    return false;
+  }
+  PassFiltersOn(*g_session);
+  return true;
 }
 
 // For functions that take the environment for themselves. Spaces are separators.
 void BlankIfUnreachable() {
-  if (g_inherited != nullptr && !CanTraceNextProgram()) {
+  if (!PrepareNextProgram(nullptr) && g_inherited != nullptr) {
     std::memset(g_inherited, ' ', std::strlen(g_settings.shim_path));
   }
 }
@@ -69,7 +87,7 @@ void NoteProgram(const char* path) {
     used = std::max(SystemCall(SYS_getcwd, entry.path, sizeof entry.path), 0L);
     if (used > 0) entry.path[used - 1] = '/';
   }
-  std::strncpy(entry.path + used, path, sizeof entry.path - used);
+  std::memcpy(entry.path + used, path, std::min(std::strlen(path) + 1, sizeof entry.path - used));
   entry.number = number;
 }
 
@@ -81,17 +99,19 @@ int WithEnvironment(const char* path, char* const* environment, auto start) {
     if (IsPreload(environment[count])) old = environment[count] + kVariableLength;
   }
   const char* found = std::strstr(old, g_settings.shim_path);
-  if (CanTraceNextProgram() == (found != nullptr) || count > kMaxVariables) {
-    return start(environment);
-  }
+  const bool is_traced = PrepareNextProgram(path);
+  if (found == (is_traced ? old : nullptr) || count > kMaxVariables) return start(environment);
   auto* entry = static_cast<char*>(alloca(sizeof kVariable + sizeof g_settings + std::strlen(old)));
   char* value = stpcpy(entry, kVariable);
+  char* others = is_traced ? stpcpy(stpcpy(value, g_settings.shim_path), ":") : value;
+  char* last = others;
   if (found != nullptr) {
-    const char* rest = found + std::strlen(g_settings.shim_path);
-    stpcpy(static_cast<char*>(mempcpy(value, old, found - old)), *rest == ':' ? rest + 1 : rest);
-  } else {
-    stpcpy(stpcpy(stpcpy(value, g_settings.shim_path), *old != 0 ? ":" : ""), old);
+    last = static_cast<char*>(mempcpy(last, old, found - old));
+    old = found + std::strlen(g_settings.shim_path);
+    if (*old == ':') ++old;
   }
+  last = stpcpy(last, old);
+  if (last != value && last[-1] == ':') last[-1] = 0;
   auto** changed = static_cast<char**>(alloca((count + 2) * sizeof(char*)));
   char** end = changed;
   for (size_t index = 0; index < count; ++index) {
@@ -139,8 +159,6 @@ void FindExecFunctions() {
 }
 
 // NOLINTBEGIN(readability-identifier-naming)
-#define CAIRN_EXPORT extern "C" __attribute__((visibility("default")))
-
 CAIRN_EXPORT int execve(const char* path, char* const* words, char* const* environment) noexcept {
   return Execute<::execve>(path, words, environment);
 }

@@ -1,10 +1,17 @@
-// What happens on each call to an allocator function. Nothing here allocates or takes a lock.
+// What happens on each call to an allocator function. Nothing here allocates, and only the loader's
+// own calls take a lock.
+#include "shim/hooks.h"
+
 #include <sys/auxv.h>
 
 #include <csignal>
+#include <cstring>
 
+#include "shim/gaps.h"
+#include "shim/loader.h"
 #include "shim/originals.h"
 #include "shim/process.h"
+#include "shim/sanitizers.h"
 #include "shim/system.h"
 #include "shim/tracer.h"
 
@@ -16,6 +23,7 @@ struct ThreadState {
   uint32_t image;  // That the tracer belongs to.
   bool is_initial;
   bool sending;
+  bool is_stopped;
   // The call in progress. What an allocator asks of another is not the program's doing.
   const Call* inside;
   // Operators new and delete run the program's code and throw, so nothing may stay set across them:
@@ -23,29 +31,34 @@ struct ThreadState {
   bool in_new;
   uint64_t deleting;
   Change block_for_new;
-  uint64_t last_block;
+  uint64_t last_block;  // Inverted, or a leak checker would take it for a reference.
 };
 
 thread_local ThreadState t_thread;
-enum class Setup : uint8_t { kNotBegun, kBegun, kDone } g_setup;
+bool g_has_begun;
+Module::Range g_rare_callers = {0, UINT64_MAX};
+// A library was unloaded, or the program maps a file's code itself. The recorder's tables keep such
+// code until other code takes its addresses, so from then on each new library needs new tables.
+bool g_may_reuse_addresses;
 
 // Other libraries' constructors may allocate before this one's turn.
 __attribute__((constructor, noinline)) void SetUp() {
-  if (g_setup != Setup::kNotBegun) return;
-  g_setup = Setup::kBegun;
+  if (g_has_begun) return;
+  g_has_begun = true;
   const int saved_errno = errno;
   t_thread.is_initial = true;
   FindOriginals();
   JoinSession();
   if (g_session != nullptr) StartImage();
+  AdoptFirstModules();
   errno = saved_errno;
-  g_setup = Setup::kDone;
+  g_rare_callers = g_loader;
 }
 
 uint64_t Forward(const Call& call) {
   using Function = uint64_t(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
   const uint64_t* arguments = call.arguments;
-  Function* original = At<Function>(g_originals[call.hook]);
+  Function* original = At<Function>(g_hooks[call.hook].original);
   if (original == nullptr) return 0;
   return original(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
                   arguments[5]);
@@ -53,13 +66,20 @@ uint64_t Forward(const Call& call) {
 
 __attribute__((noinline)) Tracer* OpenTracer(ThreadState& thread) {
   const uint32_t image = StartImage();
-  // A child of vfork borrows its parent's thread, which would be left with a dead task's lane.
-  if (SystemCall(SYS_getpid) != g_image->own_pid) return nullptr;
+  // The parent's thread would be left with a dead task's lane.
+  if (!IsOwnProcess()) return nullptr;
   // The kernel leaves random bytes above the first stack; other threads have their variables there.
   thread.tracer =
-      Tracer::Open(thread.is_initial ? getauxval(AT_RANDOM) : reinterpret_cast<uint64_t>(&thread));
+      Tracer::Open(thread.is_initial ? getauxval(AT_RANDOM) : reinterpret_cast<uint64_t>(&thread),
+                   thread.is_initial);
   thread.image = image;
   return thread.tracer;
+}
+
+Tracer* TracerOf(ThreadState& thread) {
+  const bool is_open =
+      thread.tracer != nullptr && thread.image == g_image->id.load(std::memory_order_relaxed);
+  return is_open ? thread.tracer : OpenTracer(thread);
 }
 
 void Send(ThreadState& thread, const Change& change, const Origin& origin,
@@ -70,10 +90,7 @@ void Send(ThreadState& thread, const Change& change, const Origin& origin,
   }
   thread.sending = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  Tracer* tracer = thread.tracer;
-  if (tracer == nullptr || thread.image != g_image->id.load(std::memory_order_relaxed)) {
-    tracer = OpenTracer(thread);
-  }
+  Tracer* tracer = TracerOf(thread);
   if (tracer == nullptr) {
     ++g_session->lost;
   } else {
@@ -86,14 +103,14 @@ void Send(ThreadState& thread, const Change& change, const Origin& origin,
 
 // The stack is that of the original function as it is entered.
 void Send(ThreadState& thread, const Change& change, const Call& call) {
-  if (change) Send(thread, change, {&call, g_originals[call.hook], call.SpAtEntry()});
+  if (change) Send(thread, change, {&call, g_hooks[call.hook].original, call.SpAtEntry()});
 }
 
 // A signal handler may have jumped out of the call, which then never ended.
 __attribute__((noinline)) bool IsStillInside(ThreadState& thread, const Call& call) {
-  if (&call < thread.inside) return true;
+  if (&call < thread.inside || thread.is_stopped) return true;
   stack_t alternate{};
-  SystemCall(SYS_sigaltstack, 0, &alternate);
+  if (SystemCall(SYS_sigaltstack, 0, &alternate) == kRefused && thread.sending) return true;
   if ((alternate.ss_flags & SS_ONSTACK) != 0) return true;
   if (thread.sending && thread.tracer != nullptr) thread.tracer->Recover();
   thread.sending = false;
@@ -102,7 +119,7 @@ __attribute__((noinline)) bool IsStillInside(ThreadState& thread, const Call& ca
 }
 
 void OnPoolEvent(ThreadState& thread, const Call& call) {
-  if (const Change change = ChangeInPool(call.arguments)) {
+  if (const Change change = ChangeInPool(call.arguments); change && !thread.is_stopped) {
     Send(thread, change, {&call, call.CallSite(), call.SpInCaller()},
          At<const char>(call.arguments[1]));
   }
@@ -112,7 +129,7 @@ uint64_t OnNew(ThreadState& thread, const Call& call) {
   if (thread.in_new) return Forward(call);
   thread.in_new = true;
   thread.block_for_new = {};
-  thread.last_block = 0;
+  thread.last_block = ~uint64_t{0};
   const uint64_t result = Forward(call);
   thread.in_new = false;
   // An operator that adds a header frees the block that it got, not the one that it gave.
@@ -120,10 +137,10 @@ uint64_t OnNew(ThreadState& thread, const Call& call) {
   thread.block_for_new = {};
   if (inner && inner.address != result) {
     Send(thread, inner, call);
-  } else if (result != thread.last_block) {
+  } else if (~result != thread.last_block) {
     Send(thread, ChangeAfter(Shape::kNew, call.arguments, result), call);
   }
-  thread.last_block = result;
+  thread.last_block = ~result;
   return result;
 }
 
@@ -137,7 +154,11 @@ uint64_t OnDelete(ThreadState& thread, const Call& call) {
 }
 
 uint64_t OnCall(ThreadState& thread, Shape shape, const Call& call) {
-  const uint64_t* arguments = call.arguments;
+  const uint64_t* arguments = call.arguments + g_hooks[call.hook].skipped;
+  if (shape == Shape::kMmap && (arguments[2] & PROT_EXEC) != 0 &&
+      (arguments[3] & MAP_ANONYMOUS) == 0) {
+    g_may_reuse_addresses = true;
+  }
   if (shape == Shape::kMmap && (thread.in_new || IsInAllocator(call.return_address))) {
     return Forward(call);
   }
@@ -150,25 +171,30 @@ uint64_t OnCall(ThreadState& thread, Shape shape, const Call& call) {
   if (shape == Shape::kPosixMemalign) {
     block = static_cast<int>(result) == 0 ? *At<uint64_t>(arguments[0]) : 0;
   }
-  if (thread.in_new && shape <= Shape::kPosixMemalign) {
+  if (shape == Shape::kStrdup && block != 0) {
+    Send(thread, {Operation::kAllocate, block, std::strlen(At<const char>(block)) + 1}, call);
+  } else if (thread.in_new && shape <= Shape::kPosixMemalign) {
     thread.in_new = false;
     thread.block_for_new = ChangeAfter(shape, arguments, block);
   } else if (shape != Shape::kFree) {
-    thread.last_block = block;
+    thread.last_block = ~block;
     Send(thread, ChangeAfter(shape, arguments, block), call);
   }
   thread.inside = nullptr;
   return result;
 }
 
-}  // namespace
+uint64_t OnUnknownCall(const Call& call) {
+  NoteGap(Gap::kUnknownCall, kAllocators[g_hooks[call.hook].allocator].symbol);
+  return Forward(call);
+}
 
-// NOLINTNEXTLINE(readability-identifier-naming): the entry stubs call it.
-extern "C" __attribute__((flatten)) uint64_t cairn_dispatch(const Call& call) {
-  if (g_setup == Setup::kNotBegun) SetUp();
-  if (g_session == nullptr || !HasRecorder(*g_session)) return Forward(call);
+bool IsTraced() { return g_session != nullptr && HasRecorder(*g_session); }
+
+uint64_t Dispatch(const Call& call) {
+  if (!IsTraced()) return Forward(call);
   ThreadState& thread = t_thread;
-  const Shape shape = kAllocators[call.hook].shape;
+  const Shape shape = g_hooks[call.hook].shape;
   if (shape == Shape::kPool) {
     OnPoolEvent(thread, call);
     return 0;
@@ -182,8 +208,49 @@ extern "C" __attribute__((flatten)) uint64_t cairn_dispatch(const Call& call) {
     case Shape::kFree: return OnCall(thread, Shape::kFree, call);
     case Shape::kNew: return OnNew(thread, call);
     case Shape::kDelete: return OnDelete(thread, call);
+    case Shape::kUnknown: return OnUnknownCall(call);
     default: return OnCall(thread, shape, call);
   }
+}
+
+// The recorder must hear of a change before any thread takes the generation that follows from it.
+void FollowLoader(const Call& call) {
+  const uint64_t top = AdoptNewModules();
+  if (top == 0 && !IsUnloading()) return;
+  Send(t_thread, {Operation::kLoad, top}, call);
+  if (top != 0) ++g_image->loads;
+  if (top == 0) g_may_reuse_addresses = true;
+  if (g_may_reuse_addresses) g_image->needs_generation = true;
+}
+
+// A call from the loader, or any call before the shim is set up.
+__attribute__((noinline)) uint64_t DispatchRare(const Call& call) {
+  SetUp();
+  if (!g_loader.Contains(call.return_address)) return Dispatch(call);
+  if (IsTraced() && !t_thread.is_stopped) FollowLoader(call);
+  const NoLeak excused;
+  return Dispatch(call);
+}
+
+}  // namespace
+
+bool PrepareThread() {
+  SetUp();
+  if (!IsTraced()) return false;
+  if (!t_thread.sending) TracerOf(t_thread);
+  return true;
+}
+
+void StopTracingThread() {
+  t_thread.is_stopped = true;
+  t_thread.inside = At<const Call>(alignof(Call));
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): the entry stubs call it.
+extern "C" __attribute__((flatten)) uint64_t cairn_dispatch(const Call& call) {
+  if (g_rare_callers.Contains(call.return_address)) [[unlikely]]
+    return DispatchRare(call);
+  return Dispatch(call);
 }
 
 }  // namespace cairn::heap

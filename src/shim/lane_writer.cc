@@ -15,6 +15,10 @@ uint32_t TakeFirstFree(std::atomic<uint8_t>* taken, uint32_t count) {
   return index;
 }
 
+void RingBell() {
+  if (!SetAndWake(g_session->bell, 1)) g_session->is_bell_mute = 1;
+}
+
 }  // namespace
 
 uint32_t LaneWriter::Claim() {
@@ -39,7 +43,7 @@ bool LaneWriter::AwaitRead(uint64_t position) {
   while (lane_->read < position) {
     if (!HasRecorder(*g_session)) return false;
     lane_->waiting = 1;
-    SetAndWake(g_session->bell, 1);
+    RingBell();
     if (lane_->read < position) WaitWhile(lane_->waiting, 1, &kRecorderCheck);
   }
   return true;
@@ -61,7 +65,7 @@ void LaneWriter::TryLargeRing() {
 bool LaneWriter::MakeRoom(size_t bytes) {
   Publish();
   if (ring_bytes_ == kSmallRingBytes && written_ >= kSmallRingBytes) TryLargeRing();
-  if (written_ > 0) SetAndWake(g_session->bell, 1);
+  if (written_ > 0) RingBell();
   const uint64_t offset = written_ & (ring_bytes_ - 1);
   const uint64_t start = offset + bytes > ring_bytes_ ? written_ + ring_bytes_ - offset : written_;
   const uint64_t limit =

@@ -1,79 +1,89 @@
 #include "shim/originals.h"
 
 #include <dlfcn.h>
-#include <link.h>
-
-#include <cstring>
 
 #include "shim/exec.h"
+#include "shim/habits.h"
+#include "shim/loader.h"
+#include "shim/next_function.h"
+#include "shim/seccomp.h"
 #include "shim/system.h"
 
-extern "C" const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+// NOLINTNEXTLINE(readability-identifier-naming): entries.cc has this name.
+extern "C" const char cairn_stubs[] __attribute__((visibility("hidden")));
 
 namespace cairn::heap {
 namespace {
 
-uint64_t g_allocator_start;
-uint64_t g_allocator_end;
+Module::Range g_allocator;
+uint32_t g_hook_count;
 
-int NoteAllocator(dl_phdr_info* module, size_t /*size*/, void* /*context*/) {
-  for (const ElfW(Phdr)* segment = module->dlpi_phdr;
-       segment != module->dlpi_phdr + module->dlpi_phnum; ++segment) {
-    const uint64_t start = module->dlpi_addr + segment->p_vaddr;
-    if (segment->p_type == PT_LOAD && g_originals[0] - start < segment->p_memsz) {
-      g_allocator_start = start;
-      g_allocator_end = start + segment->p_memsz;
-    }
-  }
-  return 0;
+uint64_t StubAt(uint32_t hook) {
+  return reinterpret_cast<uint64_t>(cairn_stubs) + uint64_t{hook} * kStubBytes;
 }
 
-template <typename T>
-T* OwnTable(ElfW(Sxword) tag) {
-  const auto base = reinterpret_cast<uint64_t>(&__ehdr_start);
-  const ElfW(Dyn)* entry = _DYNAMIC;
-  while (entry->d_tag != tag) ++entry;
-  // Some loaders relocate these entries, and some do not.
-  return At<T>(entry->d_un.d_ptr < base ? base + entry->d_un.d_ptr : entry->d_un.d_ptr);
+void AddHook(uint16_t allocator, uint64_t original) {
+  g_hooks[g_hook_count++] = {original, kAllocators[allocator].shape, kAllocators[allocator].skipped,
+                             allocator};
 }
 
 // A C program has no operator new, but may load a library that brings its own. The shim stops
 // exporting what it has no original for, so that such a library binds as it would have.
-void WithdrawExportsWithoutOriginal() {
-  auto* symbols = OwnTable<ElfW(Sym)>(DT_SYMTAB);
-  const char* names = OwnTable<const char>(DT_STRTAB);
-  // The first word of this table is its number of buckets, and the second that of the symbols.
-  const uint32_t count = OwnTable<uint32_t>(DT_HASH)[1];
-  const uint64_t start = reinterpret_cast<uint64_t>(symbols) & -WholePages(1);
-  const uint64_t bytes = reinterpret_cast<uint64_t>(symbols + count) - start;
-  if (SystemCall(SYS_mprotect, start, bytes, PROT_READ | PROT_WRITE) != 0) return;
-  for (uint32_t hook = 0; hook < kAllocatorCount; ++hook) {
-    if (g_originals[hook] != 0 || kAllocators[hook].shape == Shape::kPool) continue;
-    for (ElfW(Sym)* symbol = symbols; symbol != symbols + count; ++symbol) {
-      if (std::strcmp(names + symbol->st_name, kAllocators[hook].symbol) == 0) symbol->st_value = 0;
-    }
+void WithdrawExportsWithoutOriginal(const Module& shim) {
+  const Module::Unprotected table(shim, shim.symbols());
+  for (uint32_t hook = 0; table && hook < kExportedCount; ++hook) {
+    if (g_hooks[hook].original != 0 || g_hooks[hook].shape == Shape::kPool) continue;
+    shim.Find(kAllocators[hook].symbol)->st_value = 0;
   }
-  SystemCall(SYS_mprotect, start, bytes, PROT_READ);
 }
 
 }  // namespace
 
-uint64_t g_originals[kAllocatorCount];
+Hook g_hooks[CAIRN_MAX_HOOKS];
+int (*g_clock_gettime)(clockid_t, timespec*) = clock_gettime;
 
 void FindOriginals() {
-  for (uint32_t hook = 0; hook < kAllocatorCount; ++hook) {
-    if (kAllocators[hook].shape == Shape::kPool) continue;
-    g_originals[hook] = reinterpret_cast<uint64_t>(dlsym(RTLD_NEXT, kAllocators[hook].symbol));
+  for (uint16_t hook = 0; hook < kExportedCount; ++hook) {
+    const Allocator& allocator = kAllocators[hook];
+    void* original = allocator.shape != Shape::kPool ? dlsym(RTLD_NEXT, allocator.symbol) : nullptr;
+    AddHook(hook, reinterpret_cast<uint64_t>(original));
   }
   FindExecFunctions();
+  FindHabitFunctions();
+  FindSeccompFunctions();
+  Next<dl_iterate_phdr>("dl_iterate_phdr");
   // The first call takes the message of a failed search, and the second frees it.
   if (dlerror() != nullptr) dlerror();
-  dl_iterate_phdr(NoteAllocator, nullptr);
-  WithdrawExportsWithoutOriginal();
+  for (const link_map* map = FirstModule(); map != nullptr; map = map->l_next) {
+    const Module module(*map);
+    if (IsShim(*map)) {
+      WithdrawExportsWithoutOriginal(module);
+    } else if (g_allocator.end == 0 && module.Find("malloc") != nullptr) {
+      g_allocator = module.SegmentAt(g_hooks[0].original);
+    }
+    const Module::Symbol* clock = module.Find("clock_gettime");
+    if (clock != nullptr && ELF64_ST_TYPE(clock->st_info) == STT_FUNC &&
+        module.Find("__errno_location") != nullptr) {
+      g_clock_gettime = At<int(clockid_t, timespec*)>(module.bias() + clock->st_value);
+    }
+  }
 }
 
-bool IsInAllocator(uint64_t address) {
-  return address - g_allocator_start < g_allocator_end - g_allocator_start;
+bool IsInAllocator(uint64_t address) { return g_allocator.Contains(address); }
+
+uint64_t StubFor(uint16_t allocator, uint64_t original) {
+  uint32_t hook = 0;
+  while (hook < g_hook_count &&
+         (g_hooks[hook].allocator != allocator || g_hooks[hook].original != original)) {
+    ++hook;
+  }
+  if (hook == CAIRN_MAX_HOOKS) return 0;
+  if (hook == g_hook_count) AddHook(allocator, original);
+  return StubAt(hook);
 }
+
+bool IsStub(uint64_t address) { return address >= StubAt(0) && address < StubAt(CAIRN_MAX_HOOKS); }
+
+uint32_t HookCount() { return g_hook_count; }
 
 }  // namespace cairn::heap

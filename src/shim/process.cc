@@ -1,15 +1,27 @@
 #include "shim/process.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
+#include <algorithm>
+#include <cstring>
+
+#include "shim/filters.h"
+#include "shim/gaps.h"
+#include "shim/habits.h"
 #include "shim/system.h"
 
 namespace cairn::heap {
 namespace {
 
 std::atomic<uint8_t*> g_segments[kSegments];
+// As far as is known, the recorder has the same numbers for this process's threads.
+bool g_shares_numbers;
+// Every thread inherits it, until the program names one.
+char g_first_name[sizeof ThreadInfo::name];
 
 uint32_t NextGeneration() { return g_session->last_generation.fetch_add(1) + 1; }
 
@@ -28,12 +40,73 @@ uint32_t NextNumber(const char*& text) {
   return number;
 }
 
-void KeepCommandLine() {
-  const long file = SystemCall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return;
-  const long size = SystemCall(SYS_read, file, g_command_line.bytes, sizeof g_command_line.bytes);
-  g_command_line.size = size > 0 ? size : 0;
+// Returns how many bytes it read.
+size_t ReadInto(char* bytes, size_t most, const char* path) {
+  const long file = SystemCall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  const long size = SystemCall(SYS_read, file, bytes, most);
   SystemCall(SYS_close, file);
+  return std::max(size, 0L);
+}
+
+// What follows the key on its line, or else nothing.
+const char* ValueOf(const char* status, const char* key) {
+  const size_t length = std::strlen(key);
+  while (*status != 0 && std::strncmp(status, key, length) != 0) ++status;
+  return *status != 0 ? status + length : status;
+}
+
+// Returns the number of seccomp filters that the process has, and the recorder has not.
+uint32_t ReadStatus() {
+  char status[8192];
+  status[ReadInto(status, sizeof status - 1, "/proc/self/status")] = 0;
+  const char* pids = ValueOf(status, "\nNSpid:");
+  g_shares_numbers = NextNumber(pids) != 0 && *pids == '\n';
+  const char* mode = ValueOf(status, "\nSeccomp:");
+  const char* count = ValueOf(status, "\nSeccomp_filters:");  // From Linux 5.9.
+  const uint32_t filters = NextNumber(mode) != 0 ? std::max(NextNumber(count), 1U) : 0;
+  return filters - std::min(filters, g_settings.recorder_filters);
+}
+
+constexpr int kLookFlags = O_PATH | O_CLOEXEC;
+constexpr int kOpenFlags = O_RDWR | O_CLOEXEC;
+
+// The file is opened only once it is known to be the recorder's. Negative on failure.
+long OpenSession() {
+  const long place = SystemCall(SYS_openat, AT_FDCWD, g_settings.session_path, kLookFlags);
+  if (place < 0) return place;
+  struct stat status{};
+  long file = -1;
+  if (SystemCall(SYS_newfstatat, place, "", &status, AT_EMPTY_PATH) == 0 &&
+      status.st_dev == g_settings.session_device && status.st_ino == g_settings.session_inode &&
+      status.st_uid == g_settings.session_owner) {
+    char path[32] = "/proc/self/fd/";
+    char* end = path + std::strlen(path);
+    for (long rest = place; rest >= 10; rest /= 10) ++end;
+    for (long rest = place; *end == 0; rest /= 10) *end-- = static_cast<char>('0' + rest % 10);
+    file = SystemCall(SYS_openat, AT_FDCWD, path, kOpenFlags);
+  }
+  SystemCall(SYS_close, place);
+  return file;
+}
+
+Session* MapSession() {
+  const long file = OpenSession();
+  if (file < 0) return nullptr;
+  const auto map = [&](size_t bytes) {
+    return MappingOf(SystemCall(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  };
+  void* shared = map(kSegmentBytes);
+  if (void* gaps = shared == nullptr ? map(sizeof(Gaps)) : nullptr)
+    NoteGap(*static_cast<Gaps*>(gaps), Gap::kNoRoom);
+  SystemCall(SYS_close, file);
+  return static_cast<Session*>(shared);
+}
+
+// The C library keeps it, and puts it into the number of the thread's clock.
+uint32_t TidFromLibrary() {
+  clockid_t clock = 0;
+  return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : 0;
 }
 
 }  // namespace
@@ -44,21 +117,29 @@ Session* g_session;
 Image* g_image;
 
 void JoinSession() {
-  const long file = SystemCall(SYS_openat, AT_FDCWD, g_settings.session_path, O_RDWR | O_CLOEXEC);
-  if (file < 0) return;
-  void* shared = MappingOf(
-      SystemCall(SYS_mmap, 0, kSegmentBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
-  SystemCall(SYS_close, file);
+  Session* session = MapSession();
+  if (session == nullptr) return;
+  if (const uint32_t filters = ReadStatus(); filters > 0 && !InheritFilters(*session, filters))
+    return NoteGap(session->gaps, Gap::kUnknownSeccomp);
   void* image = MapZeros(kPageSize);
-  if (shared == nullptr || image == nullptr ||
-      SystemCall(SYS_madvise, image, kPageSize, MADV_WIPEONFORK) != 0) {
-    return;
-  }
-  SystemCall(SYS_madvise, shared, kSegmentBytes, MADV_DONTDUMP);
-  if (static_cast<Session*>(shared)->wants_command_lines != 0) KeepCommandLine();
-  g_segments[0] = static_cast<uint8_t*>(shared);
+  if (image == nullptr || SystemCall(SYS_madvise, image, kPageSize, MADV_WIPEONFORK) != 0)
+    return NoteGap(session->gaps, HasFilters() ? Gap::kRefusedBySeccomp : Gap::kNoRoom);
+  SystemCall(SYS_madvise, session, kSegmentBytes, MADV_DONTDUMP);
+  if (session->wants_command_lines != 0)
+    g_command_line.size = ReadInto(g_command_line.bytes, kCommandLineBytes, "/proc/self/cmdline");
+  SystemCall(SYS_prctl, PR_GET_NAME, g_first_name);
+  g_segments[0] = reinterpret_cast<uint8_t*>(session);
   g_image = static_cast<Image*>(image);
-  g_session = static_cast<Session*>(shared);
+  g_session = session;
+}
+
+// The loader makes the other calls too.
+bool MayJoinSession() {
+  constexpr int kFile = 3;
+  return IsPermitted(SYS_openat, AT_FDCWD, g_settings.session_path, kLookFlags) &&
+         IsPermitted(SYS_openat, AT_FDCWD, g_settings.session_path, kOpenFlags) &&
+         IsPermitted(SYS_newfstatat, kFile, "", "", AT_EMPTY_PATH) &&
+         IsPermitted(SYS_mmap, 0, kSegmentBytes, PROT_READ | PROT_WRITE, MAP_SHARED, kFile, 0);
 }
 
 uint32_t StartImage() {
@@ -66,8 +147,17 @@ uint32_t StartImage() {
   if (id != 0) return id;
   const uint32_t generation = NextGeneration();
   g_image->generation = generation;
-  g_image->own_pid = SystemCall(SYS_getpid);
+  g_image->own_pid = std::max(SystemCall(SYS_getpid), 0L);
+  const long found =
+      SystemCall(SYS_getpriority, PRIO_PROCESS, g_session->recorder & FUTEX_TID_MASK);
+  g_shares_numbers =
+      found != kRefused ? found != -ESRCH : g_shares_numbers && g_image->own_pid != 1;
   return g_image->id.compare_exchange_strong(id, generation) ? generation : id;
+}
+
+bool IsOwnProcess() {
+  const long pid = SystemCall(SYS_getpid);
+  return pid == kRefused || pid == g_image->own_pid;
 }
 
 void RaiseGeneration() { g_image->generation = NextGeneration(); }
@@ -85,15 +175,19 @@ uint8_t* SharedBytesAt(size_t offset) {
 }
 
 ThreadInfo DescribeThread() {
-  ThreadInfo info{static_cast<uint32_t>(SystemCall(SYS_getpid)),
-                  static_cast<uint32_t>(SystemCall(SYS_gettid)), g_image->id};
-  SystemCall(SYS_prctl, PR_GET_NAME, info.name);
-  if (SystemCall(SYS_getpriority, PRIO_PROCESS, g_session->recorder & FUTEX_TID_MASK) != -ESRCH) {
-    return info;
+  const long tid = SystemCall(SYS_gettid);
+  ThreadInfo info{g_image->own_pid, tid != kRefused ? static_cast<uint32_t>(tid) : TidFromLibrary(),
+                  g_image->id};
+  if (g_names_threads) {
+    SystemCall(SYS_prctl, PR_GET_NAME, info.name);
+  } else {
+    std::memcpy(info.name, g_first_name, sizeof info.name);
   }
-  // This is a new PID namespace. Until it mounts a /proc of its own, that has the outer numbers.
+  if (g_shares_numbers && info.pid != 0) return info;
+  // Until a new PID namespace mounts a /proc of its own, that has the outer numbers.
   char link[32] = {};
-  if (SystemCall(SYS_faccessat, AT_FDCWD, g_settings.session_path, F_OK) != -ENOENT) {
+  if (const long error = SystemCall(SYS_faccessat, AT_FDCWD, g_settings.session_path, F_OK);
+      error != -ENOENT && error != kRefused) {
     SystemCall(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof link - 1);
   }
   const char* text = link;

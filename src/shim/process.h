@@ -9,8 +9,10 @@ namespace cairn::heap {
 struct Image {
   std::atomic<uint32_t> id;
   std::atomic<uint32_t> generation;  // Of its executable mappings.
-  std::atomic<uint32_t> own_pid;     // As getpid gives it.
-  std::atomic<bool> loader_was_busy;
+  std::atomic<uint32_t> own_pid;     // As getpid gives it; zero if seccomp forbids that.
+  std::atomic<uint32_t> loads;       // It changes whenever the loader has added a library.
+  // Code may have gone, and other code may take its addresses.
+  std::atomic<bool> needs_generation;
   std::atomic<bool> sent_command_line;
 };
 
@@ -27,8 +29,12 @@ extern Session* g_session;
 extern Image* g_image;
 
 void JoinSession();
+// Whether seccomp would let a new program get as far as the session.
+bool MayJoinSession();
 // The image's ID, which the first call after a fork or exec makes.
 uint32_t StartImage();
+// False in a child of vfork, which borrows its parent's memory and thread.
+bool IsOwnProcess();
 void RaiseGeneration();
 // The shared memory at this offset; null if it cannot be mapped.
 uint8_t* SharedBytesAt(size_t offset);

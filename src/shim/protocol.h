@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linux/filter.h>
+
 #include <atomic>
 #include <cstddef>
 
@@ -13,8 +15,14 @@ namespace cairn::heap {
 // The recorder finds this in the shim's image by its mark, and fills it in.
 struct ShimSettings {
   char mark[32];
-  char shim_path[48];
+  char shim_path[256];
+  // This lies in the recorder's /proc folder, which another process may get once that is gone. So
+  // the shim checks what it finds there.
   char session_path[48];
+  uint64_t session_device;
+  uint64_t session_inode;
+  uint32_t session_owner;
+  uint32_t recorder_filters;  // Of seccomp. Every traced process has these too.
 };
 #define CAIRN_SHIM_SETTINGS_MARK "cairn shim settings go here"
 
@@ -50,7 +58,45 @@ struct StartedPrograms {
   Entry entries[kKept];
 };
 
+// Why some allocations or releases are not seen.
+enum class Gap : uint8_t {
+  kNone,
+  // The subject of these is a program.
+  kRefusedBySeccomp,
+  kUnknownSeccomp,
+  kStrictSeccomp,
+  kNoRoom,
+  // A library.
+  kPreloadedAhead,
+  kNotRedirected,
+  // A function, and the name of one of kRuntimes.
+  kUnknownCall,
+  kRuntime,
+};
+
+struct Gaps {
+  static constexpr uint32_t kKept = 80;
+
+  struct Entry {
+    std::atomic<Gap> gap;  // It is set last.
+    char subject[47];
+  };
+  std::atomic<uint32_t> count;
+  Entry entries[kKept];
+};
+
+// The seccomp filters of a process that has started a program, which inherits them.
+struct PassedFilters {
+  static constexpr uint32_t kLength = 8192;
+
+  std::atomic<bool> taken;
+  std::atomic<uint32_t> count;  // Of filters. It is set last.
+  uint32_t length;
+  sock_filter code[kLength];
+};
+
 struct Session {
+  Gaps gaps;  // In the first page, for a process that has no room for more.
   // A robust futex: the kernel clears the thread ID in it however the recorder ends.
   std::atomic<uint32_t> recorder;
   uint32_t max_depth;
@@ -58,6 +104,7 @@ struct Session {
   uint32_t uses_cycle_counter;  // Otherwise ticks are nanoseconds of CLOCK_MONOTONIC.
 
   alignas(kCacheLineBytes) std::atomic<uint32_t> bell;  // A futex, set to wake the recorder.
+  std::atomic<uint32_t> is_bell_mute;  // A process may set the bell, but may not wake anyone.
   std::atomic<uint32_t> last_generation;
   std::atomic<uint32_t> lanes_used;
   std::atomic<uint32_t> untraced_programs;
@@ -66,13 +113,14 @@ struct Session {
   std::atomic<uint8_t> large_ring_taken[kLargeRings];
   std::atomic<uint8_t> lane_taken[kMaxLanes];
   StartedPrograms programs;
+  PassedFilters filters[16];
   Lane lanes[kMaxLanes];
   cairn_fast_tables tables;
 };
 
 // The file is the Session and then the rings. A process maps only the segments that it uses.
 inline constexpr size_t kSegmentBytes = 20 << 20;
-static_assert(sizeof(Session) <= kSegmentBytes);
+static_assert(sizeof(Session) <= kSegmentBytes && sizeof(Gaps) <= kPageSize);
 static_assert(kSegmentBytes % kLargeRingBytes == 0 && kLargeRingBytes % kSmallRingBytes == 0);
 
 // The first lanes' rings come before the large ones, so that most processes map few segments.

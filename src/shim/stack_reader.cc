@@ -4,11 +4,13 @@
 
 namespace cairn::heap {
 
-bool StackReader::Extend(uint64_t sp) {
+// The kernel maps nothing else within 128 MB of the initial stack's top. So a stack pointer that is
+// nearer lies on that stack, which helps where seccomp forbids asking.
+bool StackReader::Extend(uint64_t sp, bool if_refused) {
   constexpr uint64_t kLongestStep = 64 << 20;
   if (sp < floor_ || low_ - sp > kLongestStep) return false;
   for (uint64_t page = sp & -kPageSize; page < low_; page += kPageSize) {
-    if (!IsReadable(page)) {
+    if (!IsReadable(page, if_refused && top_ - sp <= kLongestStep)) {
       floor_ = page + kPageSize;
       return false;
     }

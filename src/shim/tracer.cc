@@ -1,17 +1,20 @@
 #include "shim/tracer.h"
 
-#include <link.h>
 #include <sys/single_threaded.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstring>
 
+#include "shim/filters.h"
+#include "shim/gaps.h"
+#include "shim/habits.h"
+#include "shim/loader.h"
+#include "shim/originals.h"
 #include "shim/process.h"
 #include "shim/system.h"
 
-// Other C libraries lack these.
-#pragma weak _r_debug
+// Other C libraries lack this.
 #pragma weak __libc_single_threaded
 
 namespace cairn::heap {
@@ -28,17 +31,14 @@ uint64_t Ticks() {
     return ticks;
   }
   timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  g_clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
 }
 
-// The loader allocates and frees while it loads and unloads, and says so in its word for debuggers.
-// That shows every change of modules without a lock, and before another can take their addresses.
+// The loader frees many blocks as it unloads, and one new generation does for all of them.
 uint32_t CurrentGeneration() {
-  if (&_r_debug != nullptr && _r_debug.r_state != r_debug::RT_CONSISTENT) [[unlikely]] {
-    g_image->loader_was_busy = true;
-  } else if (g_image->loader_was_busy.load(std::memory_order_relaxed)) [[unlikely]] {
-    g_image->loader_was_busy = false;
+  if (g_image->needs_generation.load(std::memory_order_relaxed) && !IsUnloading()) [[unlikely]] {
+    g_image->needs_generation = false;
     RaiseGeneration();
   }
   return g_image->generation.load(std::memory_order_relaxed);
@@ -49,19 +49,23 @@ constexpr uint32_t kWordsIn = sizeof(T) / sizeof(uint64_t);
 
 }  // namespace
 
-Tracer* Tracer::Open(uint64_t stack_top) {
+Tracer* Tracer::Open(uint64_t stack_top, bool is_initial) {
+  const auto fail = [] {
+    NoteGap(HasFilters() ? Gap::kRefusedBySeccomp : Gap::kNoRoom);
+    return nullptr;
+  };
   const ThreadInfo info = DescribeThread();
-  const uint32_t index = info.pid != 0 ? LaneWriter::Claim() : kMaxLanes;
-  if (index == kMaxLanes) return nullptr;
+  if (info.pid == 0) return HasFilters() ? fail() : nullptr;
+  const uint32_t index = LaneWriter::Claim();
+  if (index == kMaxLanes) return fail();
   Tracer*& tracer = g_tracers[index];
   if (tracer == nullptr) tracer = static_cast<Tracer*>(MapZeros(sizeof(Tracer)));
   if (tracer == nullptr || !tracer->lane_.Open(index)) {
     g_session->lane_taken[index] = 0;
-    return nullptr;
+    return fail();
   }
   tracer->sent_ = 0;
-  tracer->walker_.Forget();
-  tracer->walker_.stack().Start(stack_top);
+  tracer->walker_.Start(stack_top, is_initial);
   if (!g_image->sent_command_line.exchange(true)) tracer->SendCommandLine();
   tracer->SendThread(info);
   return tracer;
@@ -132,7 +136,7 @@ bool Tracer::SendStack(uint64_t sp) {
   constexpr uint64_t kLeftStackBytes = 64 << 10;
   StackReader& stack = walker_.stack();
   stack_t alternate{};
-  SystemCall(SYS_sigaltstack, 0, &alternate);
+  if (g_has_signal_stacks || !stack.Reach(sp)) SystemCall(SYS_sigaltstack, 0, &alternate);
   const bool in_handler = (alternate.ss_flags & SS_ONSTACK) != 0;
   if (!in_handler && stack.Reach(sp)) {
     SendBytes(sp, std::min(stack.top(), sp + kMaxStackCopyBytes));
@@ -147,7 +151,7 @@ bool Tracer::SendStack(uint64_t sp) {
   // The walk may lead back to the thread's own stack. In a handler, one of these words is the stack
   // pointer that the signal interrupted.
   for (uint64_t at = sp; in_handler && at + sizeof at <= end; at += sizeof at)
-    stack.Reach(WordAt(at));
+    stack.ReachIfStack(WordAt(at));
   const uint64_t most = in_handler ? kMaxStackCopyBytes : kLeftStackBytes;
   SendBytes(std::max(stack.low(), stack.top() - most), stack.top());
   return end == sp + kFiberBytes;
@@ -161,7 +165,7 @@ __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Orig
   info.unknown_registers = origin.call->CopyRegisters(info.registers);
   info.registers[CAIRN_FAST_SP] = origin.sp;
   info.limited = SendStack(origin.sp) ? 1 : 0;
-  const uint64_t failure = info.stuck_at ^ uint64_t { generation } << 48;
+  const uint64_t failure = info.stuck_at ^ uint64_t { generation + g_image->loads } << 48;
   uint64_t& last = failures_[(failure ^ failure >> 8) % kRememberedFailures];
   info.waits = last != failure ? 1 : 0;
   last = failure;
@@ -175,7 +179,7 @@ void Tracer::Send(const Change& change, const Origin& origin) {
   // A thread is often named just after it starts, and may be gone before the recorder asks.
   constexpr uint64_t kFirstRenaming = 16;
   if (++sent_ >= kFirstRenaming && (sent_ & (sent_ - 1)) == 0) [[unlikely]] {
-    if (SystemCall(SYS_getpid) == g_image->own_pid) SendThread(DescribeThread());
+    if (g_names_threads && IsOwnProcess()) SendThread(DescribeThread());
   }
   if (!change.NeedsStack()) return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
   const uint32_t generation = CurrentGeneration();
@@ -189,8 +193,12 @@ void Tracer::Send(const Change& change, const Origin& origin) {
 __attribute__((noinline)) void Tracer::WalkAndSend(const Change& change, const Origin& origin,
                                                    uint32_t generation) {
   const uint32_t wanted = g_session->max_depth;
-  const uint32_t depth = std::min<uint32_t>(wanted, CAIRN_FAST_MAX_DEPTH);
-  const cairn_fast_result result = walker_.Walk(origin, g_session->tables, generation, depth);
+  uint32_t depth = 0;
+  cairn_fast_result result{};
+  do {
+    depth = std::min(wanted, walker_.depth_limit());
+    result = walker_.Walk(origin, g_session->tables, generation, depth);
+  } while (result == CAIRN_FAST_TOO_DEEP && depth < wanted && walker_.Deepen());
   if (result == CAIRN_FAST_UNFINISHED || (result == CAIRN_FAST_TOO_DEEP && depth < wanted)) {
     return HandOver(change, origin, generation);
   }

@@ -11,7 +11,7 @@ namespace cairn::heap {
 class Tracer {
  public:
   // For the calling thread, whose own stack ends at `stack_top`. Null if there is no room.
-  static Tracer* Open(uint64_t stack_top);
+  static Tracer* Open(uint64_t stack_top, bool is_initial);
 
   void Send(const Change& change, const Origin& origin);
   // The pool of the next change.

@@ -1,12 +1,51 @@
 #include "shim/walker.h"
 
 #include <algorithm>
-#include <iterator>
 
 #define cairn_fast_read cairn::heap::Walker::Read  // NOLINT(readability-identifier-naming)
 #include "unwind/fast/fast_walker.h"
 
 namespace cairn::heap {
+
+Walker::Slot Walker::empty_slots[kStackSlots];
+
+void Walker::Start(uint64_t stack_top, bool is_initial) {
+  if (slots_ == nullptr) {
+    slots_ = empty_slots;
+    UseMemory(first_memory_, kFirstDepthLimit);
+  }
+  Forget();
+  stack_.Start(stack_top, is_initial);
+}
+
+void Walker::UseMemory(void* memory, uint32_t depth_limit) {
+  const size_t levels = size_t{2} * depth_limit;
+  levels_ = static_cast<Level*>(memory);
+  levels_end_ = levels_ + levels;
+  words_ = reinterpret_cast<Word*>(levels_end_);
+  words_end_ = words_ + levels * kReadsInStep;
+  frames_ = reinterpret_cast<__u64*>(words_end_);
+  depth_limit_ = depth_limit;
+  remembered_ = 0;
+}
+
+bool Walker::Deepen() {
+  const uint32_t limit = std::min<uint32_t>(4 * depth_limit_, CAIRN_FAST_MAX_DEPTH);
+  void* memory = limit > depth_limit_ ? MapZeros(limit * kBytesForEachFrame) : nullptr;
+  if (memory == nullptr) return false;
+  if (depth_limit_ > kFirstDepthLimit)
+    SystemCall(SYS_munmap, levels_, depth_limit_ * kBytesForEachFrame);
+  UseMemory(memory, limit);
+  return true;
+}
+
+inline bool Walker::HasOwnSlots() {
+  constexpr uint32_t kOffersForEachTry = 256;
+  if (slots_ != empty_slots) return true;
+  void* memory = offers_ % kOffersForEachTry == 0 ? MapZeros(sizeof empty_slots) : nullptr;
+  if (memory != nullptr) slots_ = static_cast<Slot*>(memory);
+  return memory != nullptr;
+}
 
 inline int Walker::Read(cairn_fast_walk* walk, __u64 address, __u64* word) {
   auto& self = *static_cast<Walker*>(walk);
@@ -74,7 +113,7 @@ inline void Walker::Remember() {
   uint32_t needs = kept_ > 0 ? levels_[kept_ - 1].needs : 0;
   const Word* word = new_words_;
   for (uint32_t index = 0; index < added_; ++index) {
-    Level& level = levels_[kept_ + index] = levels_[kLevels - added_ + index];
+    Level& level = levels_[kept_ + index] = (levels_end_ - added_)[index];
     for (uint32_t left = level.reads; left > 0; --left) words_[reads++] = *word++;
     level.reads = reads;
     level.needs = needs = level.needs | (needs & ~level.changes);
@@ -85,7 +124,7 @@ inline void Walker::Remember() {
 uint16_t Walker::OfferSlot(const Origin& origin) {
   // Stacks that take turns in one slot would otherwise be copied at every call.
   constexpr uint32_t kOffersForEachCopy = 7;
-  if (remembered_ == 0 || ++offers_ % kOffersForEachCopy != 0) return kStackSlots;
+  if (remembered_ == 0 || ++offers_ % kOffersForEachCopy != 0 || !HasOwnSlots()) return kStackSlots;
   const Level& first = levels_[remembered_ - 1];
   if (first.reads == 0 || first.reads > kWordsInSlot || (first.needs & ~(kFp | kSecond)) != 0) {
     return kStackSlots;
@@ -122,7 +161,7 @@ __attribute__((flatten)) cairn_fast_result Walker::Walk(const Origin& origin,
 
   uint32_t old = remembered_;
   added_ = 0;
-  new_words_ = std::end(words_);
+  new_words_ = words_end_;
   cairn_fast_result result = CAIRN_FAST_WHOLE;
   for (;;) {
     while (old > 0 && levels_[old - 1].sp < registers[CAIRN_FAST_SP]) --old;
@@ -133,7 +172,7 @@ __attribute__((flatten)) cairn_fast_result Walker::Walk(const Origin& origin,
     }
     if (added_ == max_depth) {
       result = CAIRN_FAST_TOO_DEEP;
-    } else if (Step(tables, levels_[kLevels - 1 - added_])) {
+    } else if (Step(tables, *(levels_end_ - 1 - added_))) {
       continue;
     } else if (reached_root == 0) {
       return CAIRN_FAST_UNFINISHED;

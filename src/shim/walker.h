@@ -17,9 +17,15 @@ struct Origin {
 // The fast walker, with a memory of one thread's last stack. A walk that arrives at a frame of that
 // stack, in the same state, need not step further: it checks that every word which the last walk
 // read from there on is unchanged. Frequent stacks are kept whole, in slots, and need no step at
-// all. It starts as zeros.
+// all. It starts as zeros, and takes more memory only for a thread that is busy or has deep stacks.
 class Walker : private cairn_fast_walk {
  public:
+  // For a thread whose own stack ends at `stack_top`.
+  void Start(uint64_t stack_top, bool is_initial);
+  // No walk may go further than this, until Deepen has returned true.
+  uint32_t depth_limit() const { return depth_limit_; }
+  bool Deepen();
+
   cairn_fast_result Walk(const Origin& origin, const cairn_fast_tables& tables, uint32_t generation,
                          uint32_t max_depth);
   void Forget() {
@@ -33,7 +39,6 @@ class Walker : private cairn_fast_walk {
     const uint16_t index = SlotFor(origin);
     const Slot& slot = slots_[index];
     const bool found = slot.sp == origin.sp && slot.pc == origin.pc && slot.epoch == epoch_ &&
-
                        __atomic_load_n(&tables.spaces[generation % CAIRN_FAST_SPACES].serial,
                                        __ATOMIC_RELAXED) == serial_ &&
                        ((slot.needs & kFp) == 0 || slot.fp == origin.call->fp()) &&
@@ -56,7 +61,7 @@ class Walker : private cairn_fast_walk {
   static int Read(cairn_fast_walk* walk, __u64 address, __u64* word);
 
  private:
-  static constexpr uint32_t kLevels = 2 * CAIRN_FAST_MAX_DEPTH;
+  static constexpr uint32_t kFirstDepthLimit = 128;
   static constexpr uint32_t kReadsInStep = 2;
   static constexpr uint32_t kWordsInSlot = 96;
   static constexpr uint32_t kWordsInGroup = 8;
@@ -108,6 +113,11 @@ class Walker : private cairn_fast_walk {
     return true;
   }
 
+  static constexpr size_t kBytesForEachFrame =
+      2 * (sizeof(Level) + kReadsInStep * sizeof(Word)) + sizeof(__u64);
+
+  void UseMemory(void* memory, uint32_t depth_limit);
+  bool HasOwnSlots();
   bool Step(const cairn_fast_tables& tables, Level& level);
   bool IsAt(const Level& level) const;
   uint32_t FirstUnchanged(uint32_t reads) const;
@@ -123,11 +133,17 @@ class Walker : private cairn_fast_walk {
   bool repeatable_;  // Whether all reads of this step can be checked later.
   uint32_t step_reads_;
   Word* new_words_;
-  Slot slots_[kStackSlots];
-  // The last stack fills these from the start, outermost first; a new one, from the end.
-  Level levels_[kLevels];
-  Word words_[kLevels * kReadsInStep];
-  __u64 frames_[CAIRN_FAST_MAX_DEPTH];
+  // Until the thread has slots of its own, it looks in these, which stay empty.
+  static Slot empty_slots[kStackSlots];
+  Slot* slots_;
+  // The last stack fills these two from the start, outermost first; a new one, from the end.
+  Level* levels_;
+  Level* levels_end_;
+  Word* words_;
+  Word* words_end_;
+  __u64* frames_;
+  uint32_t depth_limit_;
+  alignas(Level) char first_memory_[kFirstDepthLimit * kBytesForEachFrame];
 };
 
 }  // namespace cairn::heap

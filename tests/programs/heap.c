@@ -58,6 +58,19 @@ STEP void remap(void) {
   kept = mremap(region, kPage, 3 * kPage, MREMAP_MAYMOVE);
 }
 
+STEP void commit(char* region) {
+  mprotect(region, 2 * kPage, PROT_READ | PROT_WRITE);
+  mprotect(region, 3 * kPage, PROT_READ);
+  mmap(region + 8 * kPage, 4 * kPage, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+STEP void reserve(void) {
+  char* region = mmap(0, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  region = mremap(region, 1 << 30, 3 << 29, MREMAP_MAYMOVE);
+  commit(region);
+  mmap(region + 8 * kPage, kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
 STEP void grow(void) {
   static volatile size_t too_much = SIZE_MAX / 2;
   kept = 0;
@@ -110,6 +123,7 @@ STEP void known(void) {
   fill_cache();
   map_and_trim();
   remap();
+  reserve();
   grow();
   align();
   give();
@@ -156,10 +170,36 @@ STEP void* churn(void* unused) {
 
 STEP void* brief(void* unused) { return kept = malloc(11), unused; }
 
+static void* named(void* unused) {
+  brief(unused);
+  pthread_setname_np(pthread_self(), "worker");
+  leak();
+  return unused;
+}
+
 static void run_threads(int count, void* (*body)(void*)) {
   pthread_t threads[4];
   for (int i = 0; i < count; i++) pthread_create(&threads[i], 0, body, 0);
   for (int i = 0; i < count; i++) pthread_join(threads[i], 0);
+}
+
+static pthread_barrier_t gathered;
+
+STEP void* in_crowd(void* unused) {
+  kept = malloc(13);
+  pthread_barrier_wait(&gathered);
+  return unused;
+}
+
+static void crowd(void) {
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 128 << 10);
+  mallopt(M_ARENA_MAX, 1);
+  pthread_barrier_init(&gathered, 0, 1001);
+  pthread_t thread;
+  for (int i = 0; i < 1000; i++) REQUIRE(pthread_create(&thread, &small, in_crowd, 0) == 0);
+  pthread_barrier_wait(&gathered);
 }
 
 STEP void in_child(void) { kept = malloc(333); }
@@ -200,6 +240,23 @@ STEP void call_plugin(const char* path) {
 }
 #endif
 
+static pthread_t main_thread;
+
+static void* outlive_main(void* unused) {
+  pthread_join(main_thread, 0);
+  say("waiting\n");
+  await_file("go");
+  leak();
+  return unused;
+}
+
+static void leave_main(void) {
+  pthread_t thread;
+  main_thread = pthread_self();
+  pthread_create(&thread, 0, outlive_main, 0);
+  pthread_exit(0);
+}
+
 int main(int count, char** words) {
   for (char** scene = words + 1; scene < words + count; scene++) {
     if (!strcmp(*scene, "wait")) say("waiting\n"), await_file("go");
@@ -208,6 +265,9 @@ int main(int count, char** words) {
     if (!strcmp(*scene, "slab")) use_slab();
     if (!strcmp(*scene, "race")) mallopt(M_ARENA_MAX, 1), run_threads(4, churn);
     for (int i = 0; i < 50 && !strcmp(*scene, "brief"); i++) run_threads(4, brief);
+    if (!strcmp(*scene, "named")) run_threads(1, named);
+    if (!strcmp(*scene, "crowd")) crowd();
+    if (!strcmp(*scene, "leave")) leave_main();
     if (!strcmp(*scene, "family")) family();
     if (!strcmp(*scene, "signal")) signalled();
     if (!strcmp(*scene, "flood")) flood();

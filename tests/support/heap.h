@@ -1,5 +1,9 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <filesystem>
+
 #include "support/recording.h"
 
 namespace cairn::test {
@@ -12,6 +16,7 @@ struct HeapFigures {
   nlohmann::json report;
 
   Amount Total(const std::string& measure) const { return AmountOf(report, measure); }
+  std::vector<std::string> Gaps() const { return report.at("gaps"); }
   // What is blamed on the function, in all heaps.
   Amount Of(const std::string& function, const std::string& measure) const {
     return Sum(report["functions"], "function", function, measure);
@@ -40,6 +45,20 @@ class HeapRecording : public Recording {
  protected:
   Outcome Trace(const Words& command, const Words& flags = {}) const {
     return Cairn(Words{"record", "--heap"} + flags + Words{"--"} + command);
+  }
+  // Attaches once the command has said "waiting", and then makes the file "go".
+  Outcome TraceRunning(const Words& command, const Words& flags = {}) const {
+    Child running(command, folder_);
+    EXPECT_TRUE(running.AwaitOutput("waiting"));
+    Child recorder(
+        Words{CairnPath(), "record", "--heap", "-p", std::to_string(running.pid())} + flags,
+        folder_);
+    // The file gets its name once the probes are in.
+    for (int i = 0; i < 6000 && !std::filesystem::exists(Path("profile.cairn")); ++i)
+      usleep(10'000);
+    Write("go", "");
+    EXPECT_EQ(running.Wait().status, 0);
+    return recorder.Wait();
   }
   HeapFigures Figures(const Words& flags = {}) const { return {Json(Words{"heap"} + flags)}; }
 };

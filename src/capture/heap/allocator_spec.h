@@ -13,6 +13,7 @@ struct AllocatorSpec {
   std::string binary;    // Empty for any that is at hand.
   std::string function;  // Empty for all of heap::kAllocators.
   heap::Shape shape = heap::Shape::kMalloc;
+  bool is_beside_malloc = false;  // It is of a known allocator that does not replace malloc.
   // Where each argument of the shape's model, such as realloc, is among the function's.
   std::array<uint8_t, 6> order = {0, 1, 2, 3, 4, 5};
 };

@@ -1,13 +1,17 @@
 #include "capture/heap/heap_capture.h"
 
+#include <absl/strings/str_join.h>
+
 #include <cstring>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "capture/heap/heap_gaps.h"
 #include "capture/heap/probe_plan.h"
 #include "capture/heap/probe_source.h"
 #include "capture/heap/shim_source.h"
 #include "profile/facts.h"
+#include "profile/heap.h"
 
 namespace cairn {
 
@@ -16,9 +20,16 @@ HeapCapture::HeapCapture(const RecordOptions& options, const Target& target, Shi
     : context_(context), session_(shim), changes_(context.ingest.builder()) {
   ProbePlan plan = PlanProbes(options, target);
   checked_paths_.insert(plan.considered.begin(), plan.considered.end());
+  for (const std::string& gap : plan.gaps) ReportGap(gap);
+  if (shim != nullptr && !shim->image().is_private()) {
+    context.warn(
+        "no folder of this user's alone can hold a library, so LD_PRELOAD names the recorder's "
+        "process ID, which another user may get later: leave no static program running, or set "
+        "XDG_RUNTIME_DIR");
+  }
   if (!plan.sites.empty()) {
-    probes_ =
-        std::make_unique<ProbeSource>(std::move(plan.sites), shim == nullptr, context, changes_);
+    probes_ = std::make_unique<ProbeSource>(std::move(plan.sites), target, shim == nullptr, context,
+                                            changes_);
   }
   if (shim == nullptr && !probes_)
     Fail("found nothing to probe; name the program's allocator with --allocator");
@@ -40,7 +51,28 @@ void HeapCapture::Start() {
 
 void HeapCapture::Update() {
   if (probes_) probes_->Update();
-  if (session_ != nullptr) CheckStartedPrograms();
+  if (session_ == nullptr) return;
+  CheckStartedPrograms();
+  CheckShimsGaps();
+}
+
+void HeapCapture::ReportGap(const std::string& text) {
+  if (text.empty() || std::ranges::count(gaps_, text) > 0) return;
+  gaps_.push_back(text);
+  context_.warn(text);
+  context_.ingest.builder().SetFact(kHeapGapsFact, absl::StrJoin(gaps_, "\n"));
+}
+
+void HeapCapture::CheckShimsGaps() {
+  const heap::Gaps& gaps = session_->shared().gaps;
+  const uint32_t count = std::min(gaps.count.load(), heap::Gaps::kKept);
+  for (uint32_t index = checked_gaps_; index < count; ++index) {
+    const auto& [stored, subject] = gaps.entries[index];
+    const heap::Gap gap = stored;
+    if (gap == heap::Gap::kNone) continue;  // It is being written.
+    if (index == checked_gaps_) ++checked_gaps_;
+    ReportGap(DescribeGap(gap, {subject, strnlen(subject, sizeof subject)}));
+  }
 }
 
 void HeapCapture::CheckStartedPrograms() {
@@ -61,9 +93,11 @@ void HeapCapture::CheckStartedPrograms() {
     if (!program) continue;
     const bool is_new = checked_paths_.insert(program->path()).second;
     checked_paths_.insert(name);
-    if (const auto why = is_new ? WhyShimIsBlind(*program) : std::nullopt) {
+    if (IsGo(*program)) {
+      for (const std::string& gap : DescribeRuntimes(*program)) ReportGap(gap);
+    } else if (const auto why = is_new ? WhyShimIsBlind(*program) : std::nullopt) {
       ++blind_programs_;
-      context_.warn(
+      ReportGap(
           fmt::format("{0} {1}, so its allocations are not seen; as root, add --allocator {0}",
                       program->path(), *why));
     }
@@ -73,9 +107,9 @@ void HeapCapture::CheckStartedPrograms() {
 void HeapCapture::Finish(Nanoseconds /*end*/) {
   if (const uint32_t count = session_ != nullptr ? session_->shared().untraced_programs.load() : 0;
       count > 0) {
-    context_.warn(
+    ReportGap(
         fmt::format("{} could not reach the recorder, as happens after a change of user or of "
-                    "/proc, and went untraced",
+                    "mounts, and went untraced",
                     Counted(count, "program")));
   }
   if (const uint64_t count = probes_ ? probes_->calls().unseen_results() : 0; count > 0) {
@@ -84,7 +118,16 @@ void HeapCapture::Finish(Nanoseconds /*end*/) {
                     "that function with --allocator",
                     Counted(count, "call")));
   }
-  if (changes_.events().allocations() == 0) {
+  if (probes_) {
+    for (const std::string& function : probes_->calls().unknown_calls())
+      ReportGap(DescribeGap(heap::Gap::kUnknownCall, function));
+    if (probes_->has_lapsed()) {
+      ReportGap(
+          "a process lost its probes when the thread that they were tied to ended, so some "
+          "allocations and releases are not seen");
+    }
+  }
+  if (changes_.events().allocations() == 0 && gaps_.empty()) {
     context_.warn(
         "no allocation was seen; if the program has an allocator of its own, name its functions "
         "with --allocator");

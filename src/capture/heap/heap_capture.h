@@ -31,6 +31,9 @@ class HeapCapture : public Tracer {
 
  private:
   void CheckStartedPrograms();
+  void CheckShimsGaps();
+  // Warns once, and keeps the text in the recording for `cairn heap`.
+  void ReportGap(const std::string& text);
 
   TraceContext& context_;
   ShimSession* session_;
@@ -39,6 +42,8 @@ class HeapCapture : public Tracer {
   uint32_t checked_programs_ = 0;
   absl::flat_hash_set<std::string> checked_paths_;
   size_t blind_programs_ = 0;
+  uint32_t checked_gaps_ = 0;
+  std::vector<std::string> gaps_;
 };
 
 }  // namespace cairn

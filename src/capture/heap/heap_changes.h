@@ -16,13 +16,15 @@ class HeapChanges {
     // By the call that the thread is in.
     HeapEvents::Withdrawn withdrawn;
     HeapEvents::Name withdrawn_from{};
+    HeapEvents::Withdrawn withdrawn_reserve;
   };
 
   explicit HeapChanges(ProfileBuilder& builder)
       : builder_(builder),
         events_(builder),
         malloc_(events_.NameOf("malloc")),
-        mmap_(events_.NameOf("mmap")) {}
+        mmap_(events_.NameOf("mmap")),
+        reserve_(events_.NameOf(std::string_view("\0reserve", 8))) {}
 
   HeapEvents& events() { return events_; }
   // The time counts from the start of the recording.
@@ -33,10 +35,14 @@ class HeapChanges {
   }
 
  private:
+  void Reserve(uint64_t process, uint64_t address, uint64_t bytes);
+
   ProfileBuilder& builder_;
   HeapEvents events_;
   HeapEvents::Name malloc_;
   HeapEvents::Name mmap_;
+  // Reserved addresses are no memory. They are kept as the regions of a heap that has no events.
+  HeapEvents::Name reserve_;
 };
 
 }  // namespace cairn

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "capture/events/uprobes.h"
+#include "capture/heap/heap_gaps.h"
 #include "capture/heap/probe_links.h"
 #include "capture/running_tasks.h"
 #include "machine/linux/live_processes.h"
@@ -45,12 +46,13 @@ class Binaries {
     std::set<std::pair<uint64_t, uint64_t>> seen;
     for (const auto& [pid, tid] : target.tasks) {
       if (pid != tid) continue;
+      const uint32_t thread = LiveThreadOf(pid).value_or(pid);
       for (const MapRecord& map : ReadMappings(pid, processes)) {
         if (map.inode == 0 || !seen.emplace(map.device, map.inode).second) continue;
         // The first also leads to a file that has been deleted or replaced.
-        auto image = TryOpen(fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, map.range.start.value,
-                                         map.range.end.value));
-        if (!image) image = TryOpen(fmt::format("/proc/{}/root{}", pid, map.path));
+        auto image = TryOpen(fmt::format("/proc/{}/map_files/{:x}-{:x}", thread,
+                                         map.range.start.value, map.range.end.value));
+        if (!image) image = TryOpen(fmt::format("/proc/{}/root{}", thread, map.path));
         if (const ElfImage* kept = Keep(std::move(image))) images.push_back(kept);
       }
     }
@@ -71,6 +73,7 @@ class Planner {
     for (const ElfImage* image : at_hand_) {
       functions += sites_.AddFunctions(*image, {});
       sites_.AddPools(*image);
+      std::ranges::move(DescribeRuntimes(*image), std::back_inserter(plan_.gaps));
     }
     if (functions == 0) options_.warn("no binary of the process has a symbol for malloc");
   }
@@ -79,14 +82,15 @@ class Planner {
     const ElfImage* program = binaries_.Keep(OpenProgram(options_.command[0]));
     if (program == nullptr) return;
     at_hand_ = {program};
+    if (IsGo(*program)) plan_.gaps = DescribeRuntimes(*program);
     const std::optional<std::string_view> why = WhyShimIsBlind(*program);
     if (!why) return;
     if (obstacle) {
       plan_.considered.push_back(program->path());
-      options_.warn(fmt::format("{} {}, so only probes can see its allocations, and {}",
-                                program->path(), *why, *obstacle));
-    } else if (!AddWhole(*program)) {
-      options_.warn(
+      plan_.gaps.push_back(fmt::format("{} {}, so only probes can see its allocations, and {}",
+                                       program->path(), *why, *obstacle));
+    } else if (!AddWhole(*program) && !IsGo(*program)) {
+      plan_.gaps.push_back(
           fmt::format("{} {}, and has no symbol for malloc; use a build that is not stripped",
                       program->path(), *why));
     }

@@ -10,6 +10,7 @@ struct ProbePlan {
   std::vector<ProbeSite> sites;
   // Binaries, by their real paths, whose malloc is probed or has been warned of.
   std::vector<std::string> considered;
+  std::vector<std::string> gaps;  // What neither the probes nor the shim will see.
 };
 
 // Chooses the probes for --heap: none, if the shim sees all that was asked for. Throws an Error if

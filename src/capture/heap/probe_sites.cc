@@ -2,7 +2,11 @@
 
 #include <elf.h>
 
+#include <bitset>
+#include <numeric>
+
 #include "base/error.h"
+#include "shim/allocator_table.h"
 #include "symbols/debug_files.h"
 #include "symbols/demangle.h"
 
@@ -21,23 +25,35 @@ struct [[gnu::packed]] PoolNote {
   uint64_t address;
 };
 
-bool DefinesMalloc(std::span<const ElfSymbol> symbols) {
-  return std::ranges::count(symbols, "malloc", &ElfSymbol::name) > 0;
+// By heap::Family.
+std::bitset<heap::kFamilies> FamiliesIn(std::span<const ElfSymbol> symbols) {
+  std::bitset<heap::kFamilies> families;
+  for (size_t family = 0; family < families.size(); ++family) {
+    const std::string_view mark = heap::kFamilyMarks[family];
+    families[family] = std::ranges::count(symbols, mark, &ElfSymbol::name) > 0;
+  }
+  return families;
 }
 
-// The operators of a binary without a malloc call another's, and are seen there.
+constexpr auto kMallocFamily = static_cast<size_t>(heap::Family::kMalloc);
+
 Functions FindStandard(std::span<const ElfSymbol> symbols) {
   Functions functions;
-  if (!DefinesMalloc(symbols)) return functions;
-  absl::flat_hash_map<std::string_view, Shape> shapes;
-  for (const auto& [symbol, shape] : heap::kAllocators) {
-    if (shape != Shape::kPool) shapes[symbol] = shape;
+  const auto families = FamiliesIn(symbols);
+  absl::flat_hash_map<std::string_view, AllocatorSpec> known;
+  for (const auto& [symbol, shape, family, skipped] : heap::kAllocators) {
+    if (shape == Shape::kPool || !families[static_cast<size_t>(family)]) continue;
+    // A probe does not read the text that a function returns.
+    AllocatorSpec& spec =
+        known[symbol] = {.function = symbol,
+                         .shape = shape == Shape::kStrdup ? Shape::kUnknown : shape,
+                         .is_beside_malloc = !families[kMallocFamily]};
+    std::iota(spec.order.begin(), spec.order.end() - skipped, skipped);
   }
   for (const ElfSymbol& symbol : symbols) {
-    const auto found = shapes.find(symbol.name);
-    if (found == shapes.end() || symbol.type != STT_FUNC) continue;
-    functions.try_emplace(symbol.address, AllocatorSpec{.function = std::string(symbol.name),
-                                                        .shape = found->second});
+    const auto found = known.find(symbol.name);
+    if (found != known.end() && symbol.type == STT_FUNC)
+      functions.try_emplace(symbol.address, found->second);
   }
   return functions;
 }
@@ -67,7 +83,10 @@ std::optional<std::string_view> WhyShimIsBlind(const ElfImage& program) {
     if (program.FindDynamicEntry(DT_SONAME)) return std::nullopt;
     return "is static";
   }
-  if (DefinesMalloc(ReadCodeSymbols(program, SHT_DYNSYM))) return "has its own malloc";
+  auto families = FamiliesIn(ReadCodeSymbols(program, SHT_DYNSYM));
+  if (families[kMallocFamily]) return "has its own malloc";
+  families |= FamiliesIn(ReadCodeSymbols(program, SHT_SYMTAB));
+  if (families.reset(kMallocFamily).any()) return "has an allocator linked in";
   return std::nullopt;
 }
 
@@ -98,7 +117,9 @@ size_t ProbeSites::AddFunctions(const ElfImage& image, const AllocatorSpec& spec
     if (entry == nullptr) continue;
     entry->entry = function;
     ++added;
-    if (function.shape == Shape::kFree || function.shape == Shape::kDelete) continue;
+    if (function.shape == Shape::kFree || function.shape == Shape::kDelete ||
+        function.shape == Shape::kUnknown)
+      continue;
     for (const auto& [at, exit] : exits.Of(address)) {
       ProbeSite* site = SiteAt(image, at);
       if (site == nullptr) continue;

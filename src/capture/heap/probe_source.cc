@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "capture/perf_event.h"
+#include "capture/running_tasks.h"
 
 namespace cairn {
 namespace {
@@ -20,12 +21,20 @@ uint64_t FlagsOf(const ProbeSite& site) {
          (starts(heap::Shape::kPool) ? CAIRN_HEAP_READ_POOL : 0);
 }
 
+// A bulk link finds a process's memory through its main thread, whereas a single probe takes any.
+bool HasMainThreads(const Target& target) {
+  return std::ranges::all_of(target.tasks, [](TaskId task) {
+    return task.pid != task.tid || LiveThreadOf(task.pid).value_or(task.pid) == task.pid;
+  });
+}
+
 }  // namespace
 
-ProbeSource::ProbeSource(std::vector<ProbeSite> sites, bool per_process, TraceContext& context,
-                         HeapChanges& changes)
+ProbeSource::ProbeSource(std::vector<ProbeSite> sites, const Target& target, bool per_process,
+                         TraceContext& context, HeapChanges& changes)
     : sites_(std::move(sites)),
       per_process_(per_process),
+      in_bulk_(CanAttachInBulk() && (!per_process || HasMainThreads(target))),
       context_(context),
       calls_(context.ingest, changes) {
   AddProbe(false, changes.events().kind());
@@ -69,14 +78,24 @@ void ProbeSource::MakeGroups() {
   }
 }
 
-std::optional<ProbeSource::Links> ProbeSource::Attach(pid_t pid) const {
+std::optional<ProbeSource::Links> ProbeSource::Attach(pid_t pid) {
   Links all;
+  const std::optional<uint32_t> thread = pid != kEveryProcess ? LiveThreadOf(pid) : std::nullopt;
+  if (!in_bulk_) all.thread = thread;
+  has_lapsed_ |= in_bulk_ && thread && *thread != static_cast<uint32_t>(pid);
+  const pid_t task = all.thread ? static_cast<pid_t>(*all.thread) : pid;
   for (const ProbeGroup& group : groups_) {
-    Links links = AttachProbes(program_, group, pid, in_bulk_);
+    std::vector<FileDescriptor> links = AttachProbes(program_, group, task, in_bulk_);
     if (links.empty() && errno != ESRCH) return std::nullopt;
-    std::ranges::move(links, std::back_inserter(all));
+    std::ranges::move(links, std::back_inserter(all.open));
   }
   return all;
+}
+
+// Closing a link waits for the kernel's readers.
+void ProbeSource::Close(Links links) {
+  closing_.push_back(
+      std::async(std::launch::async, [owned = std::move(links.open)]() mutable { owned.clear(); }));
 }
 
 void ProbeSource::Start() {
@@ -116,12 +135,13 @@ void ProbeSource::OnExit(const ExitRecord& exit) {
         return task.second == exit.task.pid && task.first != exit.task.tid;
       });
   calls_.EndThread(exit, ends_process);
-  if (!ends_process) return;
-  // Closing a link waits for the kernel's readers.
-  if (auto links = links_by_pid_.extract(static_cast<pid_t>(exit.task.pid))) {
-    closing_.push_back(std::async(
-        std::launch::async, [owned = std::move(links.mapped())]() mutable { owned.clear(); }));
-  }
+  const auto pid = static_cast<pid_t>(exit.task.pid);
+  const auto links = links_by_pid_.find(pid);
+  if (links == links_by_pid_.end()) return;
+  if (ends_process) return Close(std::move(links_by_pid_.extract(links).mapped()));
+  if (links->second.thread != exit.task.tid || !LiveThreadOf(pid)) return;
+  has_lapsed_ = true;
+  Close(std::exchange(links->second, Attach(pid).value_or(Links())));
 }
 
 }  // namespace cairn

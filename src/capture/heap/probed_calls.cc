@@ -60,6 +60,10 @@ bool ProbedCalls::IsWithinRelease(const Call& call, uint32_t tid, const RecentSt
 
 void ProbedCalls::Enter(const AllocatorSpec& function, const cairn_heap_call& registers,
                         const RawEvent& event) {
+  if (function.shape == Shape::kUnknown) {
+    unknown_calls_.insert(function.function);
+    return;
+  }
   const TaskId task = event.stack.task;
   const Nanoseconds time = event.stack.time;
   Call call{.function = &function, .sp = registers.sp};
@@ -76,7 +80,7 @@ void ProbedCalls::Enter(const AllocatorSpec& function, const cairn_heap_call& re
     return Apply(call, heap::ChangeInPool(call.arguments.data()), time);
   }
   if (!function.heap.empty()) call.changer.blocks = changes_.events().NameOf(function.heap);
-  process.has_probed_malloc |= function.heap.empty();
+  process.has_probed_malloc |= function.heap.empty() && !function.is_beside_malloc;
   const RecentStack& stack = *ingest_.StateOf(task).recent;
   if (call.stack >= kFirstStack && stack.end == StackEnd::kRoot && stack.levels.size() > 1) {
     call.caller_depth = stack.levels.size() - 1;

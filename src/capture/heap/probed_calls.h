@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "capture/bpf/heap_protocol.h"
 #include "capture/heap/heap_changes.h"
 #include "capture/heap/probe_sites.h"
@@ -19,6 +21,8 @@ class ProbedCalls {
   bool Covers(TaskId task, heap::Operation operation) const;
   // Calls that ended by jumping to a function without probes.
   uint64_t unseen_results() const { return unseen_results_; }
+  // The functions of Shape::kUnknown that were called.
+  const std::set<std::string>& unknown_calls() const { return unknown_calls_; }
 
  private:
   struct Call {
@@ -53,6 +57,7 @@ class ProbedCalls {
   absl::flat_hash_map<uint32_t, Call> last_release_by_tid_;
   absl::flat_hash_map<uint32_t, Process> process_by_pid_;
   uint64_t unseen_results_ = 0;
+  std::set<std::string> unknown_calls_;
 };
 
 }  // namespace cairn

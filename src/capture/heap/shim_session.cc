@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstring>
-#include <filesystem>
 
 #include "base/error.h"
 #include "shim/system.h"
@@ -23,29 +24,33 @@ namespace {
 constexpr uint32_t kFirstGeneration = 1U << 31;
 // The bell's values. A shim sets it to kRung.
 enum : uint32_t { kQuiet, kRung };
+// Seccomp may forbid a thread to wake the recorder, which must then look for itself.
+constexpr timespec kLongestPause = {0, 50'000'000};
+constexpr timespec kPollingPause = {0, 200'000};
 
-FileDescriptor CreateInMemory(const char* name) {
-  FileDescriptor file(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!file) FailWithErrno("cannot make the memory for --heap");
-  return file;
+// Before Linux 5.9, /proc says only whether there are any. It may show another PID namespace.
+uint32_t OwnSeccompFilters() {
+  constexpr std::string_view kKey = "\nSeccomp_filters:";
+  if (prctl(PR_GET_SECCOMP) == 0) return 0;
+  const std::string status = ReadFile("/proc/self/status").value_or("");
+  const size_t line = status.find(kKey);
+  return line != std::string::npos ? std::strtoul(&status[line + kKey.size()], nullptr, 10) : 1;
 }
 
-std::string PathOf(const FileDescriptor& file) {
-  std::error_code error;
-  const std::string self = std::filesystem::read_symlink("/proc/self", error);
-  if (error) Fail("--heap needs /proc to be mounted: {}", error.message());
-  return fmt::format("/proc/{}/fd/{}", self, file.get());
-}
-
-void WriteImage(const FileDescriptor& image, const FileDescriptor& session) {
+void WriteImage(const ShimFile& image, const FileDescriptor& session) {
+  struct stat status{};
+  if (fstat(session.get(), &status) != 0) FailWithErrno("cannot make the memory for --heap");
+  heap::ShimSettings settings = {.mark = CAIRN_SHIM_SETTINGS_MARK,
+                                 .session_device = status.st_dev,
+                                 .session_inode = status.st_ino,
+                                 .session_owner = status.st_uid,
+                                 .recorder_filters = OwnSeccompFilters()};
+  image.path().copy(settings.shim_path, sizeof settings.shim_path - 1);
+  PathInProc(session).copy(settings.session_path, sizeof settings.session_path - 1);
   std::string bytes(cairn_shim_image_start, cairn_shim_image_end);
-  heap::ShimSettings settings = {CAIRN_SHIM_SETTINGS_MARK};
-  const size_t offset = bytes.find(settings.mark);
-  PathOf(image).copy(settings.shim_path, sizeof settings.shim_path - 1);
-  PathOf(session).copy(settings.session_path, sizeof settings.session_path - 1);
-  bytes.replace(offset, sizeof settings, reinterpret_cast<const char*>(&settings), sizeof settings);
-  WriteAll(image, AsBytes(bytes));
-  fcntl(image.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE);
+  bytes.replace(bytes.find(settings.mark), sizeof settings,
+                reinterpret_cast<const char*>(&settings), sizeof settings);
+  WriteAll(image.file(), AsBytes(bytes));
 }
 
 bool KernelTrustsCycleCounter() {
@@ -56,9 +61,7 @@ bool KernelTrustsCycleCounter() {
 }  // namespace
 
 ShimSession::ShimSession(size_t max_depth, bool command_lines)
-    : file_(CreateInMemory("cairn-heap")),
-      image_(CreateInMemory("libcairn_shim.so")),
-      rung_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    : file_(CreateInMemory("cairn-heap")), rung_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   constexpr size_t kBytes = heap::kSegments * heap::kSegmentBytes;
   if (ftruncate(file_.get(), kBytes) == 0) memory_ = MappedFile::Shared(file_.get(), kBytes);
   if (!memory_ || !rung_) {
@@ -76,7 +79,7 @@ ShimSession::ShimSession(size_t max_depth, bool command_lines)
 
 std::string ShimSession::Preload() const {
   const char* others = getenv("LD_PRELOAD");
-  return PathOf(image_) + (others != nullptr && *others != 0 ? fmt::format(":{}", others) : "");
+  return image_.path() + (others != nullptr && *others != 0 ? fmt::format(":{}", others) : "");
 }
 
 void ShimSession::Open() {
@@ -115,7 +118,8 @@ void ShimSession::Listen() {
     const bool rung = session.bell.exchange(kQuiet) != kQuiet;
     if (closing_) break;
     if (rung) RingBell();
-    heap::WaitWhile(session.bell, kQuiet, nullptr);
+    heap::WaitWhile(session.bell, kQuiet,
+                    session.is_bell_mute != 0 ? &kPollingPause : &kLongestPause);
   }
   session.recorder = 0;
 }

@@ -6,12 +6,13 @@
 #include <thread>
 
 #include "base/mapped_file.h"
+#include "capture/heap/shim_file.h"
 #include "shim/protocol.h"
 
 namespace cairn {
 
-// The shim's image and the memory that it shares with the recorder. Programs reach both through the
-// recorder's folder in /proc, so they inherit no descriptor, and nothing is left on disk.
+// The shim's image and the memory that it shares with the recorder. Programs reach both by their
+// paths, so they inherit no descriptor.
 class ShimSession {
  public:
   ShimSession(size_t max_depth, bool command_lines);
@@ -19,6 +20,7 @@ class ShimSession {
 
   // The value of LD_PRELOAD for the command.
   std::string Preload() const;
+  const ShimFile& image() const { return image_; }
   // Programs are traced from Open until Close, or until the recorder dies.
   void Open();
   void Close();
@@ -35,7 +37,7 @@ class ShimSession {
 
   FileDescriptor file_;
   MappedFile memory_;
-  FileDescriptor image_;
+  ShimFile image_;
   FileDescriptor rung_;
   // This thread turns the bell into a descriptor, and owns the futex that shows the recorder alive.
   std::thread listener_;

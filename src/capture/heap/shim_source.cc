@@ -169,7 +169,10 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
   switch (record.type) {
     case RecordType::kRepeated: stack = writer.slots[record.slot % heap::kStackSlots]; break;
     case RecordType::kHandedOver: stack = TakeHandOver(lane, time); break;
-    case RecordType::kStackless: break;
+    case RecordType::kStackless:
+      if (record.operation == heap::Operation::kLoad)
+        return writer.image->NoteLoad(ProcessAddress(record.address));
+      break;
     default: stack = TakeWalk(lane, time);
   }
   if (!recording_ || (covers_ && covers_(writer.task, record.operation))) return;
@@ -209,7 +212,9 @@ StackId ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
 
 void ShimSource::Introduce(Lane& lane, Nanoseconds time) {
   const auto info = PayloadOf<heap::ThreadInfo>(lane.reader);
-  const std::string name(info.name, strnlen(info.name, sizeof info.name));
+  std::string name(info.name, strnlen(info.name, sizeof info.name));
+  // Seccomp may forbid a thread to ask for its name.
+  if (name.empty()) name = ThreadName({info.pid, info.tid}).value_or(lane.writer.name);
   Writer& writer = lane.writer;
   if (!writer.image) {
     std::shared_ptr<TracedImage>& image = image_by_pid_[info.pid];

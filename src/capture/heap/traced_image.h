@@ -62,12 +62,19 @@ class TracedImage {
   // Also publishes the rules that the fast walker lacked.
   StackId StackOf(const heap::HandOverInfo& info, const Memory& memory, FastTables& tables,
                   TaskId task, Nanoseconds time);
+  // The loader has mapped code below this address; if it is zero, it has unmapped some.
+  void NoteLoad(ProcessAddress top) {
+    loaded_below_ = std::max(loaded_below_, top);
+    if (top.value == 0) next_reading_ = 0;
+  }
   void ForgetStacks() { known_stacks_ = {}; }
 
  private:
   StackId AddStack(uint64_t key, const LaneStack& stack, StackEnd end, TaskId task,
                    Nanoseconds time);
   bool IsMapped(ProcessAddress address) const;
+  void Announce(MapRecord& record, Nanoseconds time);
+  void AddLoadedMappings(TaskId task, Nanoseconds time);
   void UpdateMappings(TaskId task, Nanoseconds time);
 
   Ingest& ingest_;
@@ -75,6 +82,7 @@ class TracedImage {
   bool reads_mappings_;
   uint32_t generation_ = 0;
   Nanoseconds next_reading_ = 0;
+  ProcessAddress loaded_below_{};  // Since the mappings were last read.
   std::map<ProcessAddress, MapRecord> mapping_by_end_;
   absl::flat_hash_map<uint64_t, StackId> known_stacks_;
 };

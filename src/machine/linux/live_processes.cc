@@ -30,13 +30,13 @@ class ProcMemory : public ProcessMemory {
   FileDescriptor file_;
 };
 
-std::vector<MappedRegion> RegionsOf(uint32_t pid) {
-  std::vector<MappedRegion> regions = ReadProcessMaps(pid);
+std::vector<MappedRegion> RegionsOf(uint32_t pid, ProcessAddress limit) {
+  std::vector<MappedRegion> regions = ReadProcessMaps(pid, limit);
   // The main thread may have exited before the others.
   std::error_code error;
   for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), error), end;
        regions.empty() && task != end; task.increment(error)) {
-    regions = ReadProcessMaps(std::stoul(task->path().filename()));
+    regions = ReadProcessMaps(std::stoul(task->path().filename()), limit);
   }
   return regions;
 }
@@ -128,8 +128,12 @@ std::unique_ptr<ProcessMemory> LiveProcesses::OpenMemory(uint32_t pid) {
 }
 
 std::vector<ListedMapping> LiveProcesses::ListMappings(uint32_t pid) {
+  return ListMappingsBelow(pid, ProcessAddress(UINT64_MAX));
+}
+
+std::vector<ListedMapping> ListMappingsBelow(uint32_t pid, ProcessAddress limit) {
   std::vector<ListedMapping> mappings;
-  for (const auto& [range, offset, executable, device, inode, path] : RegionsOf(pid)) {
+  for (const auto& [range, offset, executable, device, inode, path] : RegionsOf(pid, limit)) {
     if (path == "[vsyscall]") continue;
     mappings.push_back({{.pid = pid,
                          .range = range,

@@ -36,4 +36,7 @@ class LiveProcesses : public Processes {
   absl::flat_hash_map<HeldKey, Held> held_;
 };
 
+// As LiveProcesses::ListMappings, for those that start below the limit.
+std::vector<ListedMapping> ListMappingsBelow(uint32_t pid, ProcessAddress limit);
+
 }  // namespace cairn

@@ -1,24 +1,37 @@
-// The exported allocator functions. Each lays out a Call and passes it to cairn_dispatch, so that a
-// walk can start from the registers as they were on entry, and meets no frame of the shim.
-#include "shim/allocators.h"
+// The stubs: the exported allocator functions, and then spare ones. Each lays out a Call and passes
+// it to cairn_dispatch, so that a walk can start from the registers as they were on entry, and
+// meets no frame of the shim.
+#include "shim/originals.h"
 
 #define CAIRN_ENTRY(symbol, shape) "cairn_entry " #symbol "\n"
+#define CAIRN_TEXT(number) #number
+#define CAIRN_SPARES(total) "cairn_spares " CAIRN_TEXT(total) "\n"
 
 asm(R"(
   .pushsection .text
   .set cairn_hook, 0
-  .macro cairn_entry name
-    .globl \name
-    .type \name, %function
-    .p2align 4
-  \name:
-    .cfi_startproc
+  .macro cairn_stub
     hint 34  // bti c
     movz x9, cairn_hook
     b cairn_enter
+    .p2align 4
+    .set cairn_hook, cairn_hook + 1
+  .endm
+  .macro cairn_entry name
+    .globl \name
+    .type \name, %function
+  \name:
+    .cfi_startproc
+    cairn_stub
     .cfi_endproc
     .size \name, . - \name
-    .set cairn_hook, cairn_hook + 1
+  .endm
+  .macro cairn_spares total
+    .cfi_startproc
+    .rept \total - cairn_hook
+      cairn_stub
+    .endr
+    .cfi_endproc
   .endm
 
   .type cairn_enter, %function
@@ -49,4 +62,9 @@ cairn_enter:
   ret
   .cfi_endproc
   .size cairn_enter, . - cairn_enter
-)" CAIRN_ALLOCATORS(CAIRN_ENTRY) ".popsection");
+
+  .globl cairn_stubs
+  .hidden cairn_stubs
+  .p2align 4
+cairn_stubs:
+)" CAIRN_EXPORTED_ALLOCATORS(CAIRN_ENTRY) CAIRN_SPARES(CAIRN_MAX_HOOKS) ".popsection");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linux/audit.h>
+
 #include <cstdint>
 
 #include "unwind/fast/fast_format.h"
@@ -7,10 +9,7 @@
 namespace cairn::heap {
 
 // It leaves errno alone, is no cancellation point, and cannot be interposed.
-template <typename... Arguments>
-long SystemCall(long number, Arguments... arguments) {
-  // NOLINTNEXTLINE(google-readability-casting): integers and pointers alike.
-  const uint64_t words[6] = {(uint64_t)arguments...};
+inline long DirectSystemCall(long number, const uint64_t* words) {
   register uint64_t x0 asm("x0") = words[0];
   register uint64_t x1 asm("x1") = words[1];
   register uint64_t x2 asm("x2") = words[2];
@@ -24,6 +23,8 @@ long SystemCall(long number, Arguments... arguments) {
                : "memory");
   return static_cast<long>(x0);
 }
+
+inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_AARCH64;
 
 // The kernel's name for the cycle counter.
 inline constexpr char kCycleCounterClockSource[] = "arch_sys_counter";
@@ -49,7 +50,7 @@ struct Call {
   static constexpr uint32_t kFirstSaved = 19;
   static constexpr uint32_t kLinkRegister = 30;
 
-  uint64_t hook;  // An index into kAllocators.
+  uint64_t hook;  // An index into g_hooks.
   uint64_t arguments[6];
   uint64_t padding;
   uint64_t saved[11];  // From x19 to x29.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <linux/audit.h>
 #include <x86gprintrin.h>
 
 #include <cstdint>
@@ -9,10 +10,7 @@
 namespace cairn::heap {
 
 // It leaves errno alone, is no cancellation point, and cannot be interposed.
-template <typename... Arguments>
-long SystemCall(long number, Arguments... arguments) {
-  // NOLINTNEXTLINE(google-readability-casting): integers and pointers alike.
-  const uint64_t words[6] = {(uint64_t)arguments...};
+inline long DirectSystemCall(long number, const uint64_t* words) {
   register uint64_t r10 asm("r10") = words[3];
   register uint64_t r8 asm("r8") = words[4];
   register uint64_t r9 asm("r9") = words[5];
@@ -22,6 +20,8 @@ long SystemCall(long number, Arguments... arguments) {
                : "rcx", "r11", "memory");
   return number;
 }
+
+inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 
 // The kernel's name for the cycle counter, which it uses only if all CPUs agree on it.
 inline constexpr char kCycleCounterClockSource[] = "tsc";
@@ -39,9 +39,9 @@ inline void PrefetchToWrite(uint64_t address) { asm("prefetchw (%0)" : : "r"(add
 
 // A call to a hooked function, as the entry stub leaves it on the stack.
 struct Call {
-  uint64_t hook;  // An index into kAllocators.
+  uint64_t hook;  // An index into g_hooks.
   uint64_t arguments[6];
-  uint64_t rbx, rbp, r12, r13, r14, r15;
+  uint64_t rbx, r12, r13, r14, r15, rbp;
   uint64_t return_address;
 
   uint64_t fp() const { return rbp; }
