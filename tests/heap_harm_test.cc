@@ -101,6 +101,10 @@ TEST_F(HeapHarm, ThreadThatNamesItselfHasThatName) {
   EXPECT_EQ(Figures({"--thread", "worker"}).Of("leak", "outstanding"), Amount(100'000, 100));
 }
 
+TEST_F(HeapHarm, ShimStartsInsideTheProgramsOwnMalloc) {
+  EXPECT_EQ(Trace({"env", Compile({"heap_early_malloc.c"})}).status, 0);
+}
+
 TEST_F(HeapHarm, RunsWithNoRoomForTheShim) {
   const Outcome outcome = Trace({"prlimit", "--as=16000000", Compile({"heap.c"}), "leak"});
   EXPECT_EQ(outcome.status, 0);

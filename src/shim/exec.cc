@@ -28,21 +28,13 @@ constexpr size_t kVariableLength = sizeof kVariable - 1;
 // A longer environment is passed on as it is, since its copy would not fit every stack.
 constexpr size_t kMaxVariables = 4096;
 
-template <auto& kFunction>
-decltype(&kFunction) g_original;
-
 // The shim's path within the environment that this process started with.
 char* g_inherited;
 
 template <auto& kFunction>
-void Find(const char* name) {
-  g_original<kFunction> = reinterpret_cast<decltype(&kFunction)>(dlsym(RTLD_NEXT, name));
-}
-
-template <auto& kFunction>
 auto Original() {
-  if (g_original<kFunction> == nullptr) FindExecFunctions();
-  return g_original<kFunction>;
+  if (g_next<kFunction> == nullptr) FindExecFunctions();
+  return g_next<kFunction>;
 }
 
 bool IsPreload(const char* entry) { return std::strncmp(entry, kVariable, kVariableLength) == 0; }
@@ -149,13 +141,13 @@ __attribute__((constructor)) void FindInheritedPath() {
 }  // namespace
 
 void FindExecFunctions() {
-  Find<execve>("execve");
-  Find<execvpe>("execvpe");
-  Find<fexecve>("fexecve");
-  Find<posix_spawn>("posix_spawn");
-  Find<posix_spawnp>("posix_spawnp");
-  Find<system>("system");
-  Find<popen>("popen");
+  Next<execve>("execve");
+  Next<execvpe>("execvpe");
+  Next<fexecve>("fexecve");
+  Next<posix_spawn>("posix_spawn");
+  Next<posix_spawnp>("posix_spawnp");
+  Next<system>("system");
+  Next<popen>("popen");
 }
 
 // NOLINTBEGIN(readability-identifier-naming)

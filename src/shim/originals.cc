@@ -1,7 +1,5 @@
 #include "shim/originals.h"
 
-#include <dlfcn.h>
-
 #include "shim/exec.h"
 #include "shim/habits.h"
 #include "shim/loader.h"
@@ -45,15 +43,13 @@ int (*g_clock_gettime)(clockid_t, timespec*) = clock_gettime;
 void FindOriginals() {
   for (uint16_t hook = 0; hook < kExportedCount; ++hook) {
     const Allocator& allocator = kAllocators[hook];
-    void* original = allocator.shape != Shape::kPool ? dlsym(RTLD_NEXT, allocator.symbol) : nullptr;
+    void* original = allocator.shape != Shape::kPool ? FindNext(allocator.symbol) : nullptr;
     AddHook(hook, reinterpret_cast<uint64_t>(original));
   }
   FindExecFunctions();
   FindHabitFunctions();
   FindSeccompFunctions();
   Next<dl_iterate_phdr>("dl_iterate_phdr");
-  // The first call takes the message of a failed search, and the second frees it.
-  if (dlerror() != nullptr) dlerror();
   for (const link_map* map = FirstModule(); map != nullptr; map = map->l_next) {
     const Module module(*map);
     if (IsShim(*map)) {
