@@ -64,6 +64,14 @@ uint64_t Forward(const Call& call) {
                   arguments[5]);
 }
 
+// For the commonest calls: what is like malloc or free exists if it is called, and takes no more
+// than three arguments.
+uint64_t ForwardThree(const Call& call) {
+  using Function = uint64_t(uint64_t, uint64_t, uint64_t);
+  const uint64_t* arguments = call.arguments;
+  return At<Function>(g_hooks[call.hook].original)(arguments[0], arguments[1], arguments[2]);
+}
+
 __attribute__((noinline)) Tracer* OpenTracer(ThreadState& thread) {
   const uint32_t image = StartImage();
   // The parent's thread would be left with a dead task's lane.
@@ -153,8 +161,8 @@ uint64_t OnDelete(ThreadState& thread, const Call& call) {
   return 0;
 }
 
-uint64_t OnCall(ThreadState& thread, Shape shape, const Call& call) {
-  const uint64_t* arguments = call.arguments + g_hooks[call.hook].skipped;
+uint64_t OnCall(ThreadState& thread, Shape shape, const Call& call, uint8_t skipped = 0) {
+  const uint64_t* arguments = call.arguments + skipped;
   if (shape == Shape::kMmap && (arguments[2] & PROT_EXEC) != 0 &&
       (arguments[3] & MAP_ANONYMOUS) == 0) {
     g_may_reuse_addresses = true;
@@ -166,7 +174,8 @@ uint64_t OnCall(ThreadState& thread, Shape shape, const Call& call) {
   if (shape != Shape::kFree || arguments[0] != thread.deleting) {
     Send(thread, ChangeBefore(shape, arguments), call);
   }
-  const uint64_t result = Forward(call);
+  const bool is_common = shape == Shape::kMalloc || shape == Shape::kFree;
+  const uint64_t result = is_common ? ForwardThree(call) : Forward(call);
   uint64_t block = result;
   if (shape == Shape::kPosixMemalign) {
     block = static_cast<int>(result) == 0 ? *At<uint64_t>(arguments[0]) : 0;
@@ -209,15 +218,13 @@ uint64_t Dispatch(const Call& call) {
     case Shape::kNew: return OnNew(thread, call);
     case Shape::kDelete: return OnDelete(thread, call);
     case Shape::kUnknown: return OnUnknownCall(call);
-    default: return OnCall(thread, shape, call);
+    default: return OnCall(thread, shape, call, g_hooks[call.hook].skipped);
   }
 }
 
 // The recorder must hear of a change before any thread takes the generation that follows from it.
-void FollowLoader(const Call& call) {
-  const uint64_t top = AdoptNewModules();
-  if (top == 0 && !IsUnloading()) return;
-  Send(t_thread, {Operation::kLoad, top}, call);
+void AnnounceLoad(uint64_t top, const void* call) {
+  Send(t_thread, {Operation::kLoad, top}, *static_cast<const Call*>(call));
   if (top != 0) ++g_image->loads;
   if (top == 0) g_may_reuse_addresses = true;
   if (g_may_reuse_addresses) g_image->needs_generation = true;
@@ -227,7 +234,10 @@ void FollowLoader(const Call& call) {
 __attribute__((noinline)) uint64_t DispatchRare(const Call& call) {
   SetUp();
   if (!g_loader.Contains(call.return_address)) return Dispatch(call);
-  if (IsTraced() && !t_thread.is_stopped) FollowLoader(call);
+  if (IsTraced() && !t_thread.is_stopped) {
+    if (IsUnloading()) AnnounceLoad(0, &call);
+    AdoptNewModules(AnnounceLoad, &call);
+  }
   const NoLeak excused;
   return Dispatch(call);
 }

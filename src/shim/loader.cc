@@ -49,13 +49,18 @@ void NoteRuntimes(const Module& module) {
   }
 }
 
+struct Announcer {
+  void (*announce)(uint64_t, const void*);
+  const void* context;
+};
+
 // It runs once, inside dl_iterate_phdr, for the lock that guards the lists of all namespaces. New
 // modules are at their ends; to adopt an old one again does no harm.
-int AdoptUnderLock(dl_phdr_info* info, size_t /*size*/, void* top) {
+int AdoptUnderLock(dl_phdr_info* info, size_t /*size*/, void* data) {
   const uint64_t count = info->dlpi_adds - std::exchange(g_adopted, info->dlpi_adds);
-  for (const Namespace* space = g_first_namespace; count > 0 && space != nullptr;
-       space = space->Next()) {
-    if (space->r_state != r_debug::RT_ADD) continue;
+  if (count == 0) return 1;
+  uint64_t top = 0;
+  for (const Namespace* space = g_first_namespace; space != nullptr; space = space->Next()) {
     const link_map* map = space->r_map;
     while (map != nullptr && map->l_next != nullptr) map = map->l_next;
     for (uint64_t left = count; left > 0 && map != nullptr; --left, map = map->l_prev) {
@@ -63,10 +68,11 @@ int AdoptUnderLock(dl_phdr_info* info, size_t /*size*/, void* top) {
       const Module module(*map);
       RedirectDefinitions(module);
       NoteRuntimes(module);
-      auto& highest = *static_cast<uint64_t*>(top);
-      highest = std::max(highest, reinterpret_cast<uint64_t>(map->l_ld));
+      top = std::max(top, reinterpret_cast<uint64_t>(map->l_ld));
     }
   }
+  const auto& announcer = *static_cast<Announcer*>(data);
+  announcer.announce(top, announcer.context);
   return 1;
 }
 
@@ -110,10 +116,9 @@ void AdoptFirstModules() {
   }
 }
 
-uint64_t AdoptNewModules() {
-  uint64_t top = 0;
-  if (IsAnyNamespaceIn(r_debug::RT_ADD)) dl_iterate_phdr(AdoptUnderLock, &top);
-  return top;
+void AdoptNewModules(void (*announce)(uint64_t, const void*), const void* context) {
+  Announcer announcer{announce, context};
+  if (IsAnyNamespaceIn(r_debug::RT_ADD)) dl_iterate_phdr(AdoptUnderLock, &announcer);
 }
 
 bool IsUnloading() { return IsAnyNamespaceIn(r_debug::RT_DELETE); }

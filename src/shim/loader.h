@@ -17,9 +17,9 @@ bool IsShim(const link_map& map);
 
 // Redirects the allocators of the libraries that the program started with.
 void AdoptFirstModules();
-// The same for those that are new, in any namespace. For when the loader calls the allocator.
-// Returns an address above the code of all of them, or zero if there are none.
-uint64_t AdoptNewModules();
+// The same for those that are new, in any namespace. For when the loader calls the allocator. If
+// there are any, it calls `announce` with an address above their code, before the loader can go on.
+void AdoptNewModules(void (*announce)(uint64_t top, const void* context), const void* context);
 bool IsUnloading();
 
 }  // namespace cairn::heap

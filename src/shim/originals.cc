@@ -21,8 +21,11 @@ uint64_t StubAt(uint32_t hook) {
 }
 
 void AddHook(uint16_t allocator, uint64_t original) {
-  g_hooks[g_hook_count++] = {original, kAllocators[allocator].shape, kAllocators[allocator].skipped,
-                             allocator};
+  Hook& hook = g_hooks[g_hook_count++];
+  hook = {original, kAllocators[allocator].shape, kAllocators[allocator].skipped, allocator};
+  // A size that comes second is read as memalign's is, which keeps malloc's own path short.
+  if (hook.shape == Shape::kMalloc && hook.skipped == 1)
+    hook = {original, Shape::kMemalign, 0, allocator};
 }
 
 // A C program has no operator new, but may load a library that brings its own. The shim stops

@@ -39,9 +39,8 @@ bool Walker::Deepen() {
   return true;
 }
 
-inline bool Walker::HasOwnSlots() {
+inline bool Walker::TakeOwnSlots() {
   constexpr uint32_t kOffersForEachTry = 256;
-  if (slots_ != empty_slots) return true;
   void* memory = offers_ % kOffersForEachTry == 0 ? MapZeros(sizeof empty_slots) : nullptr;
   if (memory != nullptr) slots_ = static_cast<Slot*>(memory);
   return memory != nullptr;
@@ -109,14 +108,17 @@ inline uint32_t Walker::FirstUnchanged(uint32_t reads) const {
 }
 
 inline void Walker::Remember() {
-  uint32_t reads = kept_ > 0 ? levels_[kept_ - 1].reads : 0;
-  uint32_t needs = kept_ > 0 ? levels_[kept_ - 1].needs : 0;
+  Level* level = levels_ + kept_;
+  uint32_t reads = kept_ > 0 ? level[-1].reads : 0;
+  uint32_t needs = kept_ > 0 ? level[-1].needs : 0;
+  Word* const words = words_;
   const Word* word = new_words_;
-  for (uint32_t index = 0; index < added_; ++index) {
-    Level& level = levels_[kept_ + index] = (levels_end_ - added_)[index];
-    for (uint32_t left = level.reads; left > 0; --left) words_[reads++] = *word++;
-    level.reads = reads;
-    level.needs = needs = level.needs | (needs & ~level.changes);
+  const Level* const end = levels_end_;
+  for (const Level* added = end - added_; added != end; ++added, ++level) {
+    *level = *added;
+    for (uint32_t left = level->reads; left > 0; --left) words[reads++] = *word++;
+    level->reads = reads;
+    level->needs = needs = level->needs | (needs & ~level->changes);
   }
   remembered_ = kept_ + added_;
 }
@@ -124,7 +126,12 @@ inline void Walker::Remember() {
 uint16_t Walker::OfferSlot(const Origin& origin) {
   // Stacks that take turns in one slot would otherwise be copied at every call.
   constexpr uint32_t kOffersForEachCopy = 7;
-  if (remembered_ == 0 || ++offers_ % kOffersForEachCopy != 0 || !HasOwnSlots()) return kStackSlots;
+  if (remembered_ == 0 || ++offers_ % kOffersForEachCopy != 0) return kStackSlots;
+  return CopyToSlot(origin);
+}
+
+__attribute__((noinline)) uint16_t Walker::CopyToSlot(const Origin& origin) {
+  if (slots_ == empty_slots && !TakeOwnSlots()) return kStackSlots;
   const Level& first = levels_[remembered_ - 1];
   if (first.reads == 0 || first.reads > kWordsInSlot || (first.needs & ~(kFp | kSecond)) != 0) {
     return kStackSlots;

@@ -117,7 +117,8 @@ class Walker : private cairn_fast_walk {
       2 * (sizeof(Level) + kReadsInStep * sizeof(Word)) + sizeof(__u64);
 
   void UseMemory(void* memory, uint32_t depth_limit);
-  bool HasOwnSlots();
+  bool TakeOwnSlots();
+  uint16_t CopyToSlot(const Origin& origin);
   bool Step(const cairn_fast_tables& tables, Level& level);
   bool IsAt(const Level& level) const;
   uint32_t FirstUnchanged(uint32_t reads) const;

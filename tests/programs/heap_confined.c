@@ -36,8 +36,19 @@ static struct sock_fprog* filter(const int* calls, size_t count, unsigned listed
   struct sock_filter* next = code;
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   *next++ = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0);
+  // It compares a mixed form of the number, to use more kinds of instruction.
+  const struct sock_filter mix[] = {BPF_STMT(BPF_ST, 3),
+                                    BPF_STMT(BPF_ALU | BPF_ADD | BPF_K, 5),
+                                    BPF_STMT(BPF_ALU | BPF_LSH | BPF_K, 12),
+                                    BPF_STMT(BPF_LDX | BPF_MEM, 3),
+                                    BPF_STMT(BPF_ALU | BPF_XOR | BPF_X, 0),
+                                    BPF_STMT(BPF_MISC | BPF_TAX, 0),
+                                    BPF_STMT(BPF_LD | BPF_IMM, 3),
+                                    BPF_STMT(BPF_ALU | BPF_MUL | BPF_X, 0)};
+  next = mempcpy(next, mix, sizeof mix);
   for (size_t i = 0; i < count; i++) {
-    *next++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i], 0, 1);
+    *next++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
+                                           3 * ((calls[i] + 5) << 12 ^ calls[i]), 0, 1);
     *next++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, listed);
   }
   *next++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, others);
