@@ -100,16 +100,17 @@ std::optional<std::vector<cairn_fast_mapping>> FastTables::EntriesOf(
   std::vector<cairn_fast_mapping> entries;
   uint64_t all_pages = 0;
   for (const MappedModule& mapping : mappings) {
-    const ModuleRange extent = ExtentOf(*mapping.rules);
+    const auto known = modules_.find(mapping.rules);
+    const bool is_new = known == modules_.end();
+    const ModuleRange extent = is_new ? ExtentOf(*mapping.rules) : known->second.extent;
     const ModuleRange mapped{mapping.module_start, mapping.module_start + mapping.range.size()};
     const ModuleRange code = mapped.Within(extent);
     if (code.empty() || mapped.start.value % kPageBytes != 0) continue;
     // What cannot fit even in empty tables is left to the full walker.
-    if (!modules_.contains(mapping.rules) &&
-        (all_pages += extent.size() / kPageBytes) > CAIRN_FAST_PAGES) {
+    if (is_new && (all_pages += extent.size() / kPageBytes) > CAIRN_FAST_PAGES) {
       continue;
     }
-    const Module* module = FindOrAdd(*mapping.rules);
+    const Module* module = is_new ? FindOrAdd(*mapping.rules) : &known->second;
     if (module == nullptr) return std::nullopt;
     entries.push_back(
         {(mapping.range.start + (code.start - mapped.start)).value,
