@@ -86,6 +86,15 @@ TEST_F(ConfinedHeap, RunsUntracedAndCairnSaysWhy) {
   EXPECT_THAT(Cairn({"heap"}).err, HasSubstr(unknown));
 }
 
+TEST_F(ConfinedHeap, RunsUnderTwoRecorders) {
+  const std::string program = Compile({"heap_confined.c"}, {"-l:libseccomp.so.2"});
+  const Words inner = {CairnPath(), "record", "--heap", "-o", "inner.cairn", "--"};
+  EXPECT_EQ(Trace(inner + Words{"timeout", "300", program, "deny", "leak"}).status, 0);
+  // One shim is the other's caller, and gets its blame.
+  for (const std::string file : {"profile.cairn", "inner.cairn"})
+    EXPECT_EQ(Figures({file, "--focus", "leak"}).Total("outstanding"), Amount(10'000, 100));
+}
+
 using HeapHarm = HeapRecording;
 
 TEST_F(HeapHarm, ThreadsTakeLittleAddressSpace) {
