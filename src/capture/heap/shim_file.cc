@@ -74,7 +74,7 @@ FileDescriptor CreateInMemory(const char* name) {
   return file;
 }
 
-std::string PathInProc(const FileDescriptor& file) {
+std::string PathForOthers(const FileDescriptor& file) {
   std::error_code error;
   const std::string self = fs::read_symlink("/proc/self", error);
   if (error) Fail("--heap needs /proc to be mounted: {}", error.message());
@@ -87,7 +87,7 @@ ShimFile::ShimFile() {
     if (is_private_) return;
   }
   file_ = CreateInMemory("libcairn_shim.so");
-  path_ = PathInProc(file_);
+  path_ = PathForOthers(file_);
 }
 
 // The folder stays, so that its name is never free for another user to take.

@@ -31,6 +31,6 @@ class ShimFile {
 
 // A file that can be sealed, and the path by which other processes reach it. They throw an Error.
 FileDescriptor CreateInMemory(const char* name);
-std::string PathInProc(const FileDescriptor& file);
+std::string PathForOthers(const FileDescriptor& file);
 
 }  // namespace cairn

@@ -46,7 +46,7 @@ void WriteImage(const ShimFile& image, const FileDescriptor& session) {
                                  .session_owner = status.st_uid,
                                  .recorder_filters = OwnSeccompFilters()};
   image.path().copy(settings.shim_path, sizeof settings.shim_path - 1);
-  PathInProc(session).copy(settings.session_path, sizeof settings.session_path - 1);
+  PathForOthers(session).copy(settings.session_path, sizeof settings.session_path - 1);
   std::string bytes(cairn_shim_image_start, cairn_shim_image_end);
   bytes.replace(bytes.find(settings.mark), sizeof settings,
                 reinterpret_cast<const char*>(&settings), sizeof settings);
