@@ -32,6 +32,11 @@ static char* map(long bytes, int protection) {
 static void write_code(char* at, char room, int nops) {
   memcpy(at, (char[]){0x48, 0x83, 0xec, room, 0xff, 0xd7}, 6);
   memset(at + 6, 0x90, nops);
+  if (nops > 5) {
+    // They are jumped over, so that the time goes to the callee.
+    at[6] = (char)0xe9;
+    memcpy(at + 7, &(int){nops - 5}, sizeof(int));
+  }
   memcpy(at + 6 + nops, (char[]){0x48, 0x83, 0xc4, room, 0xc3}, 5);
 }
 STEP void run(char* code, void (*callee)(void)) { ((void (*)(void (*)(void)))code)(callee); }
