@@ -1,5 +1,6 @@
 // Whatever a recording lacks is said, and every command says the same.
 #include <bpf/bpf.h>
+#include <fmt/core.h>
 
 #include <filesystem>
 

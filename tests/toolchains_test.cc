@@ -118,10 +118,18 @@ TEST_F(Toolchains, StaticFunctionsOfOneNameStayApart) {
     EXPECT_TRUE(AllMatch(stacks.With("first;"), R"(main;first;helper \(a\.c\))", 20)) << debug;
     EXPECT_TRUE(AllMatch(stacks.With("main;helper"), R"(main;helper \(b\.c\))", 20)) << debug;
   }
+  EXPECT_EQ(Folded({"--focus", "helper"}).Count(), Folded().Count("helper"));
   // Copies of one function in the source are that function.
   Compile({"namesakes.c"}, {"-g", "-DPART=1", "-c"}, "a.o");
   Record({Compile({"namesakes.c"}, {"-g", "-DPART=2", Path("a.o")})});
   EXPECT_TRUE(AllMatch(Folded().Physical().With("helper"), ";helper(;|$)", 40));
+}
+
+TEST_F(Toolchains, AColdPartIsNoNamesake) {
+  for (const Words& flags : {Words{"-g"}, Words{"-g0", "-fuse-ld=gold"}}) {
+    Record({Compile({"cold_part.c"}, flags)});
+    EXPECT_TRUE(AllMatch(Folded().Physical().With("main;parse"), "main;parse(;|$)", 40));
+  }
 }
 
 TEST_F(Toolchains, OcamlsInnerFunctionsOfOneNameStayApart) {

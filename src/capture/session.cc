@@ -140,6 +140,8 @@ Nanoseconds Session::Pump(Nanoseconds now) {
   const bool has_more = batch.is_cut_short();
   replay_->Post(std::move(batch));
   if (has_more) return 0;
+  // The copy capture's rings fill slowly, and code is trusted only after several readings.
+  if (ingest_.last_unsure_of_code() + kSecond / 10 > now) return now + kMillisecond;
   return is_busy_ ? next_batch_ : kEndOfTime;
 }
 

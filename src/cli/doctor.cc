@@ -43,7 +43,8 @@ class DoctorCommand : public ReadingCommand {
                           Counted(report.stacks, "stack"), WithCommas(report.whole()),
                           WithCommas(report.repaired), WithCommas(report.broken),
                           Share(report.broken, report.stacks)));
-    if (report.stacks == 0) return;
+    if (report.stacks == 0)
+      return out.Prose("No selected event was recorded with its stack; perf needs -g for that.");
     if (report.repaired > 0) {
       out.Prose(fmt::format("With the repaired, {} are whole.",
                             WholeShare(report.stacks - report.broken, report.stacks)));

@@ -27,6 +27,7 @@ class Ingest {
   const IngestOptions& options() const { return options_; }
   // Any thread may ask.
   Nanoseconds last_in_generated_code() const { return stacks_.last_in_generated_code(); }
+  Nanoseconds last_unsure_of_code() const { return stacks_.last_unsure_of_code(); }
 
   // Event times are stored as the time since this moment.
   void SetStart(Nanoseconds start) { start_ = start; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "shim/filters.h"
 #include "shim/gaps.h"
@@ -157,7 +158,7 @@ bool Tracer::SendStack(uint64_t sp) {
   return end == sp + kFiberBytes;
 }
 
-// The first time that a walk sticks at some place, the thread waits for the rules: that is cheaper
+// The first times that a walk sticks at some place, the thread waits for the rules: that is cheaper
 // than copying its stack again and again, and keeps its modules mapped while the recorder looks.
 __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Origin& origin,
                                                 uint32_t generation) {
@@ -166,9 +167,12 @@ __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Orig
   info.registers[CAIRN_FAST_SP] = origin.sp;
   info.limited = SendStack(origin.sp) ? 1 : 0;
   const uint64_t failure = info.stuck_at ^ uint64_t { generation + g_image->loads } << 48;
-  uint64_t& last = failures_[(failure ^ failure >> 8) % kRememberedFailures];
-  info.waits = last != failure ? 1 : 0;
-  last = failure;
+  // Generated code sticks every time, and the recorder trusts it only after this many readings.
+  constexpr uint8_t kMostWaits = 8;
+  const size_t index = (failure ^ failure >> 8) % kRememberedFailures;
+  if (std::exchange(failures_[index], failure) != failure) waits_[index] = 0;
+  info.waits = waits_[index] < kMostWaits ? 1 : 0;
+  waits_[index] += info.waits;
   Record* record = lane_.Reserve(kWordsIn<HandOverInfo>);
   std::memcpy(record + 1, &info, sizeof info);
   Finish(record, RecordType::kHandedOver, change, kWordsIn<HandOverInfo>);

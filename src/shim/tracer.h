@@ -33,6 +33,7 @@ class Tracer {
 
   uint64_t sent_;
   uint64_t failures_[kRememberedFailures];
+  uint8_t waits_[kRememberedFailures];  // How often the thread has waited at each.
   LaneWriter lane_;
   Walker walker_;
 };

@@ -184,6 +184,8 @@ std::optional<std::string> Demangled(std::string_view symbol) {
   return std::nullopt;
 }
 
+bool IsClone(std::string_view symbol) { return WithoutCloneSuffix(symbol) != symbol; }
+
 std::string FunctionName(std::string_view symbol) {
   if (std::optional<std::string> name = Demangled(symbol)) return *std::move(name);
   return symbol.starts_with('?') ? std::string(symbol) : BareSymbol(symbol);

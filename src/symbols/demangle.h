@@ -11,5 +11,7 @@ namespace cairn {
 std::string FunctionName(std::string_view symbol);
 // The same, but nothing unless the symbol is mangled: by C++, Rust, D or OCaml.
 std::optional<std::string> Demangled(std::string_view symbol);
+// Whether the symbol has the suffix of a compiler's clone or part of a function, such as `.cold`.
+bool IsClone(std::string_view symbol);
 
 }  // namespace cairn

@@ -1,5 +1,7 @@
 #include "symbols/namesakes.h"
 
+#include <algorithm>
+
 #include "symbols/demangle.h"
 
 namespace cairn {
@@ -48,24 +50,30 @@ Namesakes::Namesakes(std::span<const Symbol> symbols) {
   absl::erase_if(by_stem_, [](const auto& entry) { return entry.second.size() < 2; });
 }
 
-bool Namesakes::HasNamesake(const Symbol& symbol, const std::string& suffix, Namer* lines) {
+std::string Namesakes::FindSuffix(const Symbol& symbol, Namer* lines) const {
+  const auto alike = by_stem_.find(StemOf(symbol.name));
+  if (alike == by_stem_.end()) return "";
   const std::string name = FunctionName(symbol.name);
-  // Such as `f.cold`, which is local even if `f` is not.
-  const bool is_part = StemOf(symbol.name) != symbol.name;
-  for (const Symbol* other : by_stem_.at(StemOf(symbol.name))) {
-    if (FunctionName(other->name) != name) continue;
-    const std::string others = Distinction(*other, lines);
-    if (others != suffix && !(is_part && others.empty())) return true;
+  std::vector<const Symbol*> functions = alike->second;
+  std::erase_if(functions, [&](const Symbol* other) {
+    return IsClone(other->name) || FunctionName(other->name) != name;
+  });
+  // A clone is local even if its function is not, and may start at a line of another file. So it
+  // goes with the static function of its own unit, or else has the plain name.
+  const Symbol* own = &symbol;
+  if (IsClone(symbol.name)) {
+    const auto found = std::ranges::find(functions, symbol.source_file, &Symbol::source_file);
+    if (found == functions.end()) return "";
+    own = *found;
   }
-  return false;
+  const std::string suffix = Distinction(*own, lines);
+  const auto differs = [&](const Symbol* other) { return Distinction(*other, lines) != suffix; };
+  return std::ranges::any_of(functions, differs) ? suffix : "";
 }
 
 const std::string& Namesakes::SuffixOf(const Symbol& symbol, Namer* lines) {
   const auto [entry, added] = suffixes_.try_emplace(&symbol);
-  if (added && by_stem_.contains(StemOf(symbol.name))) {
-    std::string suffix = Distinction(symbol, lines);
-    if (!suffix.empty() && HasNamesake(symbol, suffix, lines)) entry->second = std::move(suffix);
-  }
+  if (added) entry->second = FindSuffix(symbol, lines);
   return entry->second;
 }
 

@@ -23,7 +23,7 @@ class Namesakes {
   const std::string& SuffixOf(const SymbolTable::Symbol& symbol, Namer* lines);
 
  private:
-  bool HasNamesake(const SymbolTable::Symbol& symbol, const std::string& suffix, Namer* lines);
+  std::string FindSuffix(const SymbolTable::Symbol& symbol, Namer* lines) const;
 
   absl::flat_hash_map<std::string_view, std::vector<const SymbolTable::Symbol*>,
                       std::hash<std::string_view>>

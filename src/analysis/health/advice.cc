@@ -30,7 +30,8 @@ bool HasRuntimeStacks(const Profile& profile) {
 
 Advice AdviceFor(const Profile& profile, StackEnd end) {
   Advice advice{std::string(TextOf(end).cause), std::string(TextOf(end).fix)};
-  const bool in_kernel = facts::Text(profile, facts::kCapture) == "kernel";
+  const std::string_view capture = facts::Text(profile, facts::kCapture);
+  const bool in_kernel = capture == "kernel";
   if (end == StackEnd::kUnreadableStack && facts::Number(profile, facts::kSwapBytes) > 0) {
     advice.fix = "this machine has swap; if the stack was swapped out, free some memory";
   } else if (end == StackEnd::kStackCopyTooSmall && in_kernel) {
@@ -39,7 +40,8 @@ Advice AdviceFor(const Profile& profile, StackEnd end) {
     advice.cause +=
         ": perf events copy at most 64 KB, and stop at the first page of a large frame that was "
         "never touched";
-  } else if ((end == StackEnd::kOffTheStack || end == StackEnd::kChangedCode) && in_kernel) {
+  } else if ((end == StackEnd::kOffTheStack || end == StackEnd::kChangedCode) &&
+             (in_kernel || capture == "shim")) {
     advice.fix.clear();
   } else if (end == StackEnd::kGeneratedCode && HasRuntimeStacks(profile)) {
     advice = {advice.cause + ", and its runtime keeps its calls on stacks of its own"};

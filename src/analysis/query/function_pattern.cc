@@ -17,6 +17,9 @@ NamePattern::NamePattern(std::string pattern) : pattern_(std::move(pattern)) {
 
 bool NamePattern::Matches(const std::string& name) const {
   if (regex_) return RE2::PartialMatch(name, *regex_);
+  // The plain name stands for all functions that only their files tell apart.
+  if (name.starts_with(pattern_) && name.ends_with(')') && name.rfind(" (") == pattern_.size())
+    return true;
   if (!pattern_.starts_with(name)) return false;
   // A name may be pasted with the mark that the output gave it.
   const std::string_view mark = std::string_view(pattern_).substr(name.size());

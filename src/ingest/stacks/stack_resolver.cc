@@ -186,6 +186,8 @@ void StackResolver::Fulfil(PendingStack& job) {
 StackId StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> kernel,
                                  RecentStack& recent) {
   ClearIfOfOldSegment(recent, builder_);
+  if (job.hand_over && job.end == StackEnd::kChangedCode)
+    last_unsure_of_code_.store(job.time, std::memory_order_relaxed);
   fresh_.clear();
   size_t kept = 0;
   for (PlacedFrame frame : job.frames) {

@@ -21,6 +21,8 @@ class StackResolver {
   std::variant<StackId, StackKey> Resolve(const StackRecord& record, ThreadState& thread);
   // The time of the last stack that had generated code in it. Any thread may ask.
   Nanoseconds last_in_generated_code() const { return last_in_generated_code_; }
+  // The same for one that broke there, because the code had not been read in time.
+  Nanoseconds last_unsure_of_code() const { return last_unsure_of_code_; }
 
   // Hands out jobs and audits, and interns the stacks that are done.
   void Advance(Nanoseconds time);
@@ -57,6 +59,7 @@ class StackResolver {
   LabelFrames labels_;
   const bool has_workers_;
   std::atomic<Nanoseconds> last_in_generated_code_ = 0;
+  std::atomic<Nanoseconds> last_unsure_of_code_ = 0;
   std::vector<uint64_t> packed_chain_;
   // The stack in hand: so many frames of the thread's recent stack, and then these.
   size_t shared_ = 0;
