@@ -1,3 +1,4 @@
+#include <absl/strings/ascii.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -127,6 +128,28 @@ TEST_F(DebugInfo, DebuginfodIsAskedOnlyWhenItIsSet) {
       Must(WithServer("8002") + Words{"timeout", "300", "unshare", "--net", "--pid", "--kill-child",
                                       "--mount-proc", "sh", "-ec", script, CairnPath()})));
   ExpectInlinedCall(Folded({"again"}));
+}
+
+TEST_F(DebugInfo, ADebuginfodThatFailsIsNoMiss) {
+  NEEDS_TOOL("python3");
+  CompileStripped();
+  RecordPlain();
+  const Child server({"python3", "-u", SourcePath("tests/programs/status_server.py")}, folder_);
+  ASSERT_TRUE(server.AwaitOutput("\n"));
+  const std::string url(absl::StripAsciiWhitespace(server.Out()));
+  const auto warnings_for = [&](const std::string& place) {
+    return Run(WithServer("0") + Words{"DEBUGINFOD_URLS=" + url + place, CairnPath(), "top"}).err;
+  };
+  // Were a failure cached, the next server would not be asked.
+  for (const std::string status : {"401", "503"})
+    EXPECT_THAT(warnings_for(status), HasSubstr("error: " + status));
+  const std::string id = Must({"sh", "-c", "readelf -n program | awk '/Build ID/{printf $3}'"});
+  std::filesystem::create_directories(Path("login/buildid/" + id));
+  Write("login/buildid/" + id + "/debuginfo", "<html>Log in</html>");
+  EXPECT_THAT(warnings_for("login"), HasSubstr("damaged"));
+  Write("login/buildid/" + id + "/debuginfo", "");
+  EXPECT_THAT(warnings_for("login"), HasSubstr("empty"));
+  EXPECT_THAT(warnings_for("404"), testing::Not(HasSubstr("warning")));
 }
 
 TEST_F(DebugInfo, SilentDebuginfodIsGivenUp) {

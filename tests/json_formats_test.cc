@@ -5,6 +5,7 @@
 namespace cairn::test {
 namespace {
 
+using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -64,6 +65,21 @@ TEST_F(JsonFormats, V8SamplesAreInTimeOrderAndStandForWallTime) {
   EXPECT_EQ(FoldedFrom(absl::StrReplaceAll(
                 kV8Text, {{", \"children\": [7]", ""}, {"\"id\": 7", "\"parent\": 2, \"id\": 7"}})),
             counts);
+}
+
+TEST_F(JsonFormats, NamesakesStayApart) {
+  const auto names_with = [&](const std::string& text, const std::string& from,
+                              const std::string& to) {
+    return MustCairn({"table", Write("made", absl::StrReplaceAll(text, {{from, to}})), "--by",
+                      "function", "--csv"});
+  };
+  const std::string idle = R"js("(idle)", "url": "")js";
+  EXPECT_THAT(names_with(kV8Text, idle, R"("work", "url": "file:///b/app.js", "lineNumber": 9)"),
+              AllOf(HasSubstr("work (/a/app.js)"), HasSubstr("work (/b/app.js)")));
+  EXPECT_THAT(names_with(kV8Text, idle, R"("work", "url": "file:///a/app.js", "lineNumber": 2)"),
+              AllOf(HasSubstr("work (app.js:10:0)"), HasSubstr("work (app.js:3:0)")));
+  EXPECT_THAT(names_with(kSpeedscopeText, R"("main")", R"("work", "file": "b/a.py")"),
+              HasSubstr("work (b/a.py)"));
 }
 
 TEST_F(JsonFormats, V8FaultsAreNamed) {

@@ -19,6 +19,7 @@ TEST_F(OtherKinds, AreNamedWithTheirConverters) {
            {"# tracer: nop\n  sh-12 [000] d..2. 5.000100: sched_switch: a\n", "ftrace",
             "perf record"},
            {R"({"traceEvents": []})", "Chrome trace", "speedscope"},
+           {R"([{"name": "a", "ph": "B", "ts": 1}])", "Chrome trace", "speedscope"},
            {R"({"name": "a package"})", "no Firefox, V8 or speedscope", ""}}) {
     EXPECT_THAT(Complaint(start, 1), AllOf(HasSubstr(name), HasSubstr(command)));
   }
@@ -60,7 +61,7 @@ TEST_F(OtherKinds, HeaptrackIsRefusedAndTheAdviceWorks) {
   Must({"heaptrack", "-o", "recorded", "ls"});
   const std::string file = Must({"sh", "-c", "printf %s recorded.*"});
   EXPECT_THAT(Complaint(Read(file), 1), HasSubstr("heaptrack_print -f FILE -F out.folded"));
-  Must({"heaptrack_print", "-f", file, "-F", "out.folded"});
+  Must({"heaptrack_print", "-f", file, "-F", "out.folded", "--flamegraph-cost-type", "peak"});
   EXPECT_GT(Json({"top", "out.folded"})["total"], 0);
 }
 

@@ -222,7 +222,41 @@ TEST_F(PerfFaults, ThreadsOfTheScriptMayHaveAnyName) {
         OpenProfile(Write("part", text.substr(text.find("\n\n" + name + " "))), {});
     EXPECT_EQ(profile.threads.at(0).name, name);
   }
-  EXPECT_THAT(Cairn({"info", Script({"-F", "comm,tid,ip,sym"})}).err, HasSubstr("-F +time"));
+}
+
+TEST_F(PerfFaults, TheScriptMayHaveFewColumns) {
+  RecordFaults({"-g"}, {"one", "worker 7", "PERF_RECORD_X", "# x", "a:b: c", "sshd:", "123"});
+  const auto table = [&](const Words& flags, const std::string& keys) {
+    return MustCairn({"table", Script(flags), "--by", keys, "--csv"});
+  };
+  for (const Words& form : {Words{}, Words{"-G"}}) {
+    for (const std::string fields : {"", "period,", "event,", "tid,", "comm,", "comm,event,",
+                                     "comm,pid,tid,period,", "comm,tid,dso,srcline,"}) {
+      EXPECT_EQ(table(form + Words{"-F", fields + "ip,sym"}, "stack"),
+                table(form + Words{"-F", fields + "time,ip,sym"}, "stack"))
+          << fields;
+    }
+    EXPECT_EQ(
+        Json({"top", Script(form + Words{"-F", "period,event,ip,sym"}), "--weight", "period"}),
+        Json(
+            {"top", Script(form + Words{"-F", "time,period,event,ip,sym"}), "--weight", "period"}));
+    EXPECT_THAT(table(form + Words{"-F", "comm,ip,sym"}, "thread"),
+                testing::AllOf(HasSubstr("\nsshd:"), HasSubstr("\n123")));
+    for (const std::string fields : {"comm,period", "comm,misc,ip,sym"}) {
+      EXPECT_EQ(Json({"top", Script(form + Words{"-F", fields})})["total"],
+                Json({"top", Script(form)})["total"])
+          << fields;
+    }
+    Script(form + Words{"-F", "comm,tid,ip,sym"});
+    EXPECT_THAT(Complaint(Read("script") + "Check IO/CPU overload!\n", 1), HasSubstr("neither"));
+    EXPECT_EQ(table(form + Words{"-F", "comm,tid,ip,sym", "--show-task-events"}, "thread,stack"),
+              table(form + Words{"-F", "comm,tid,ip,sym"}, "thread,stack"));
+    for (const std::string fields : {"comm,tid", "comm,tid,ip,sym", "comm,tid,period"}) {
+      EXPECT_EQ(table(form + Words{"-F", fields}, "thread"),
+                table(form + Words{"-F", fields + ",time"}, "thread"))
+          << fields;
+    }
+  }
 }
 
 // Files in the pipe form that are made here, for what the installed perf or kernel may lack.

@@ -150,6 +150,10 @@ TEST_F(Pprof, NegativeValuesCancelOrAreShownApart) {
   EXPECT_EQ(net, Theirs(file, "cpu"));
   EXPECT_EQ(Ours({file}), (SelfWeights{{"grew", 70}}));
   EXPECT_THAT(Cairn({"top", file}).err, HasSubstr("--event NegativeProfile"));
+  Make({"alloc_objects/count", "alloc_space/bytes", "inuse_space/bytes"},
+       {{"main;freed", {0, 0, -4096}}});
+  EXPECT_THAT(Cairn({"top", file}).err, HasSubstr("--event NegativeInUse"));
+  EXPECT_EQ(Ours({file, "--event", "NegativeInUse"}), (SelfWeights{{"freed", 4096}}));
   Make({"cpu/seconds"}, {{"main", {INT64_MAX / 2}}});
   EXPECT_THAT(Complaint(Read("made.pb"), 1), HasSubstr("limit"));
 }
@@ -157,10 +161,11 @@ TEST_F(Pprof, NegativeValuesCancelOrAreShownApart) {
 TEST_F(Pprof, MemoryInUseIsNeverCappedByWhatWasAllocated) {
   const std::string file = Make({"alloc-space/bytes", "heap-space/bytes"}, {{"main", {10, 4000}}});
   EXPECT_THAT(Cairn({"top", file, "--weight", "outstanding"}).err,
-              AllOf(HasSubstr("sum:heap-space"), HasSubstr("no weight 'outstanding'; they have")));
-  EXPECT_THAT(
-      MustCairn({"table", file, "--by", "function", "--columns", "sum:heap-space", "--csv"}),
-      HasSubstr("main,4000"));
+              AllOf(HasSubstr("--event InUse"), HasSubstr("no weight 'outstanding'; they have")));
+  EXPECT_EQ(Ours({file, "--event", "InUse"}), (SelfWeights{{"main", 4000}}));
+  // A difference in which less was allocated, and more was kept.
+  Make({"alloc_space/bytes", "inuse_space/bytes"}, {{"main", {500, 400}}, {"main", {-900, -100}}});
+  EXPECT_EQ(Ours({file, "--event", "InUse"}), (SelfWeights{{"main", 300}}));
 }
 
 TEST_F(Pprof, GoroutinesMayStartAnywhere) {
@@ -177,7 +182,7 @@ TEST_F(Pprof, ExportsHaveAPeriodAStartAndOnlyUtf8) {
   made.On(1).Add(3, "main;a\xe2\x82 \xed\xa0\x80 \xc0\xaf \xc3\xa9\xf0\x9f\x98\x80");
   made.builder().SetFact(facts::kStarted, "1700000000000000000");
   made.Save(Path("profile.cairn"));
-  const std::string name = "a\ufffd\ufffd \ufffd\ufffd\ufffd \ufffd\ufffd \u00e9\U0001f600";
+  const std::string name = "a\ufffd \ufffd \ufffd \u00e9\U0001f600";
   MustCairn({"export", "--format", "pprof", "-o", "out"});
   EXPECT_THAT(Must({"env", "TZ=UTC", "go", "tool", "pprof", "-raw", "out"}),
               AllOf(HasSubstr("PeriodType: cpu nanoseconds\nPeriod: 1000000\n"),

@@ -177,7 +177,8 @@ TEST(FlameGraph, KeepsNamesAsTextAndWidthsInProportion) {
   GroupTree tree(view, paths, Grouping::OfCalls(false));
   const std::string svg = FlameGraphSvg(tree, "</text>");
   EXPECT_THAT(svg, HasSubstr(">&lt;/text&gt;</text>"));
-  EXPECT_THAT(svg, HasSubstr("<title>&lt;b&gt;&amp;?????é (3 samples, 75.00%) in app</title>"));
+  EXPECT_THAT(svg,
+              HasSubstr("<title>&lt;b&gt;&amp;\ufffd\ufffd?é (3 samples, 75.00%) in app</title>"));
   EXPECT_THAT(svg, testing::AllOf(HasSubstr(R"(width="1180.00")"), HasSubstr(R"(width="885.00")")));
 }
 

@@ -186,6 +186,10 @@ TEST_F(TextFormats, UnpacksFilesAndPipes) {
 TEST_F(TextFormats, FoldedWeightsAreNeverMisread) {
   EXPECT_THAT(Complaint("main;a 10 20\nmain;b 3 4\n", 1), HasSubstr("two weights"));
   EXPECT_THAT(Complaint("p;a 99999999999999999999\n", 1), HasSubstr("line 1"));
+  for (const std::string text : {" 18\nmain;a 2\n", "main;a 2\n 18\n"})
+    EXPECT_EQ(Json({"top", Write("stackless", text)})["total"], 20);
+  EXPECT_THAT(Complaint("   2000\n   2000\n", 1), HasSubstr("not a Cairn recording"));
+  EXPECT_THAT(Complaint("@[\n\tffffffff81000000 schedule+5\n]: 999\n", 1), HasSubstr("line 3"));
   EXPECT_THAT(Complaint("p;a 1,000\n", 1), HasSubstr("line 1"));
   EXPECT_EQ(FoldedFrom("p;Thread 1 20\np;b 4\n"), SortedLines("p;Thread 1 20\np;b 4\n"));
 }

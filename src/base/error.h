@@ -21,6 +21,7 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+// It also notes a shortage (see shortage.h), since a caller may catch the error and go on.
 std::string ErrnoText(int error_number);
 
 template <typename... Args>

@@ -53,6 +53,7 @@ MappedFile MappedFile::Private(const FileDescriptor& file, int64_t offset) {
   if (fstat(file.get(), &status) != 0) FailWithErrno("cannot read the file's size");
   MappedFile mapped = Map(file.get(), status.st_size - offset, MAP_PRIVATE | MAP_NORESERVE, offset);
   if (!mapped && status.st_size != 0) FailWithErrno("cannot map the file");
+  mapped.status_ = std::make_unique<struct stat>(status);
   return mapped;
 }
 

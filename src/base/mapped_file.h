@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <utility>
 
@@ -13,9 +16,11 @@ namespace cairn {
 class MappedFile {
  public:
   MappedFile() = default;
-  MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  MappedFile(MappedFile&& other) noexcept
+      : bytes_(std::exchange(other.bytes_, {})), status_(std::move(other.status_)) {}
   MappedFile& operator=(MappedFile other) noexcept {
     std::swap(bytes_, other.bytes_);
+    std::swap(status_, other.status_);
     return *this;
   }
   ~MappedFile();
@@ -31,11 +36,14 @@ class MappedFile {
   Bytes bytes() const { return bytes_; }
   uint8_t* data() const { return bytes_.data(); }
   explicit operator bool() const { return !bytes_.empty(); }
+  // That of the file when Private mapped it; null for other memory.
+  const struct stat* status() const { return status_.get(); }
 
  private:
   static MappedFile Map(int descriptor, size_t size, int flags, int64_t offset = 0);
 
   std::span<uint8_t> bytes_;
+  std::unique_ptr<const struct stat> status_;
 };
 
 }  // namespace cairn

@@ -10,9 +10,12 @@ std::atomic<int> shortage = 0;
 
 }  // namespace
 
+bool IsShortage(int error_number) {
+  return error_number == EMFILE || error_number == ENFILE || error_number == ENOMEM;
+}
+
 void NoteShortage(int error_number) {
-  if (error_number == EMFILE || error_number == ENFILE || error_number == ENOMEM)
-    shortage = error_number;
+  if (IsShortage(error_number)) shortage = error_number;
 }
 
 std::string_view DescribeShortage() {

@@ -4,6 +4,8 @@
 
 namespace cairn {
 
+bool IsShortage(int error_number);
+
 // When descriptors or memory run out, a file that could not be opened looks like one that is
 // missing, and the advice for that is false. So such failures are noted here, from any thread, and
 // the command says at its end what really happened. Other error numbers are ignored.

@@ -10,6 +10,7 @@
 #include <array>
 #include <climits>
 #include <filesystem>
+#include <optional>
 #include <random>
 
 #include "base/error.h"
@@ -22,6 +23,9 @@ struct Destination {
   FileDescriptor folder;  // None for what a link in /proc leads to, such as /dev/stdout.
   std::string name;
   FileDescriptor existing;
+  // The user whose link led root into a folder that is open to all, such as /tmp.
+  std::optional<uid_t> guide;
+  std::optional<int> own_descriptor;  // The path stands for this, as /dev/stdout does for 1.
 };
 
 struct statx StatusOf(const FileDescriptor& file) {
@@ -34,11 +38,25 @@ FileDescriptor Locate(int folder, const std::string& name, int flags = 0) {
   return FileDescriptor(openat(folder, name.c_str(), O_PATH | O_CLOEXEC | flags));
 }
 
-bool IsSafeToFollow(const FileDescriptor& link, const Destination& target) {
+bool IsOpenToAll(const struct statx& status) {
+  return S_ISDIR(status.stx_mode) && (status.stx_mode & S_IWOTH) != 0;
+}
+
+// Whether root may go where a link leads. It notes a link that leaves root among others' files.
+bool MayFollow(const FileDescriptor& link, Destination& target) {
   const uid_t owner = StatusOf(link).stx_uid;
   const struct statx reached = StatusOf(target.existing ? target.existing : target.folder);
-  const bool is_open_to_all = S_ISDIR(reached.stx_mode) && (reached.stx_mode & S_IWOTH) != 0;
-  return geteuid() != 0 || owner == 0 || owner == reached.stx_uid || is_open_to_all;
+  if (geteuid() != 0 || owner == 0 || owner == reached.stx_uid) return true;
+  target.guide = owner;
+  return IsOpenToAll(reached);
+}
+
+std::optional<int> OwnDescriptorAt(const Destination& link) {
+  const struct statx folder = StatusOf(link.folder);
+  const struct statx own = StatusOf(Locate(AT_FDCWD, "/proc/self/fd"));
+  int number = 0;
+  const bool is_own = folder.stx_ino == own.stx_ino && folder.stx_dev_minor == own.stx_dev_minor;
+  return is_own && absl::SimpleAtoi(link.name, &number) ? std::optional(number) : std::nullopt;
 }
 
 // Throws an Error that holds only the reason.
@@ -47,13 +65,19 @@ Destination Follow(int start, const std::filesystem::path& path, int& links_left
   if (path.is_absolute()) at.existing = Locate(AT_FDCWD, "/");
   for (const std::filesystem::path& part : path.relative_path()) {
     if (!at.existing) throw Error(ErrnoText(ENOENT));
-    at = {std::move(at.existing), part.empty() ? "." : part.string()};
+    at = {.folder = std::move(at.existing),
+          .name = part.empty() ? "." : part.string(),
+          .guide = at.guide};
     at.existing = Locate(at.folder.get(), at.name, O_NOFOLLOW);
     if (!at.existing && errno != ENOENT) throw Error(ErrnoText(errno));
-    if (!at.existing || !S_ISLNK(StatusOf(at.existing).stx_mode)) continue;
+    if (!at.existing) continue;
+    const struct statx status = StatusOf(at.existing);
+    if (at.guide && status.stx_uid != at.guide && !IsOpenToAll(status))
+      Fail("another user's link leads to {}, which is not theirs", at.name);
+    if (!S_ISLNK(status.stx_mode)) continue;
     if (struct statfs system{};
         fstatfs(at.existing.get(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC) {
-      at = {.existing = Locate(at.folder.get(), at.name)};
+      at = {.existing = Locate(at.folder.get(), at.name), .own_descriptor = OwnDescriptorAt(at)};
       continue;
     }
     if (--links_left < 0) throw Error(ErrnoText(ELOOP));
@@ -61,7 +85,7 @@ Destination Follow(int start, const std::filesystem::path& path, int& links_left
     if (readlinkat(at.existing.get(), "", text.data(), text.size() - 1) < 0)
       throw Error(ErrnoText(errno));
     Destination target = Follow(at.folder.get(), text.data(), links_left);
-    if (!IsSafeToFollow(at.existing, target))
+    if (!MayFollow(at.existing, target))
       Fail("{} is another user's link to {}, which is not theirs", at.name, text.data());
     at = std::move(target);
   }
@@ -96,6 +120,15 @@ StagedFile::StagedFile(std::string path, mode_t mode, Earlier earlier) try
   if (path_.empty()) throw Error(ErrnoText(ENOENT));
   Destination place = Follow(AT_FDCWD, path_, links_left);
   const struct statx old = StatusOf(place.existing);
+  if (const std::optional<int> own = place.own_descriptor; own && place.existing) {
+    // Those that Cairn opens for itself close on exec.
+    if (fcntl(*own, F_GETFD) != 0 || (fcntl(*own, F_GETFL) & O_ACCMODE) == O_RDONLY)
+      Fail("descriptor {} is not open for writing", *own);
+    // Opening a file anew would lose the shell's place in it, and its wish to append.
+    if (S_ISREG(old.stx_mode) || S_ISSOCK(old.stx_mode))
+      file_ = FileDescriptor(fcntl(*own, F_DUPFD_CLOEXEC, 0));
+    if (file_) return;
+  }
   const bool is_fixed = (old.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 ||
                         faccessat(place.folder.get(), ".", W_OK, AT_EACCESS) != 0;
   if (!place.folder || (place.existing && !S_ISREG(old.stx_mode)) ||

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <cmath>
@@ -21,6 +22,8 @@ std::string Printable(std::string_view text) {
   }
   return printable;
 }
+
+std::string ValidUtf8(std::string_view text) { return utf8::replace_invalid(text); }
 
 std::string AsShellWord(const std::string& text) {
   const auto is_plain = [](char letter) {

@@ -8,6 +8,9 @@ namespace cairn {
 
 // The text with each control character replaced by '?', so that a terminal shows it as text.
 std::string Printable(std::string_view text);
+// The text with U+FFFD for each sequence that is not UTF-8. Names need this before they go into a
+// format that demands UTF-8: the kernel cuts a thread's name at any byte.
+std::string ValidUtf8(std::string_view text);
 // The text in quotes, unless a shell would take it as it is.
 std::string AsShellWord(const std::string& text);
 

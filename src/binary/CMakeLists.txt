@@ -1,1 +1,1 @@
-cairn_stage(binary USES base LINKS PkgConfig::libelf PkgConfig::libdw PkgConfig::libzstd ZLIB::ZLIB)
+cairn_stage(binary USES base LINKS PkgConfig::libelf PkgConfig::libdw PkgConfig::libzstd PkgConfig::libdeflate ZLIB::ZLIB)

@@ -2,8 +2,10 @@
 
 #include <endian.h>
 #include <gelf.h>
-#include <zlib.h>
+#include <libdeflate.h>
 #include <zstd.h>
+
+#include <memory>
 
 #include "base/error.h"
 
@@ -22,12 +24,17 @@ MappedFile Unpack(uint32_t method, Bytes packed, uint64_t size) {
   } catch (const Error&) {
     return {};
   }
-  uLongf written = size;
+  size_t written = 0;
   if (method == kZstdMethod) {
     written = ZSTD_decompress(room.data(), size, packed.data(), packed.size());
-  } else if (method != ELFCOMPRESS_ZLIB ||
-             uncompress(room.data(), &written, packed.data(), packed.size()) != Z_OK) {
-    return {};
+  } else if (method == ELFCOMPRESS_ZLIB) {
+    // It takes a third of zlib's time, and most recordings name a frame from libc's debug file.
+    const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
+        libdeflate_alloc_decompressor(), &libdeflate_free_decompressor);
+    if (!state || libdeflate_zlib_decompress(state.get(), packed.data(), packed.size(), room.data(),
+                                             size, &written) != LIBDEFLATE_SUCCESS) {
+      return {};
+    }
   }
   return written == size ? std::move(room) : MappedFile();
 }

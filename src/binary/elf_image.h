@@ -38,6 +38,7 @@ class ElfImage : public Image {
   const std::string& path() const { return path_; }
   const std::string& build_id() const { return build_id_; }
   uint32_t fingerprint() const { return fingerprint_; }
+  const MappedFile& file() const { return file_; }
   Bytes file_bytes() const { return file_.bytes(); }
   Elf* elf() const { return elf_.get(); }
   const std::vector<Section>& sections() const { return sections_; }

@@ -73,8 +73,13 @@ std::vector<ElfSymbol> ReadCodeSymbols(const ElfImage& image, uint32_t table_typ
 }
 
 std::vector<Relocation> ReadRelocations(const ElfImage& image) {
-  constexpr int kMaxTables = 16;
   std::vector<Relocation> relocations;
+  ForEachRelocation(image, [&](const Relocation& one) { relocations.push_back(one); });
+  return relocations;
+}
+
+void ForEachRelocation(const ElfImage& image, absl::FunctionRef<void(const Relocation&)> visit) {
+  constexpr int kMaxTables = 16;
   int tables = 0;
   for (const Section& section : image.sections()) {
     if (section.type != SHT_RELA || section.range.start.value == 0) continue;
@@ -84,10 +89,10 @@ std::vector<Relocation> ReadRelocations(const ElfImage& image) {
     Elf_Data* entries = DataOf(image, section.index);
     Elf_Data* symbols = DataOf(image, section.link);
     const std::string_view strings = StringsOf(image, table.sh_link);
+    const bool is_of_plt = section.name == ".rela.plt";
     GElf_Rela entry;
     for (int i = 0; gelf_getrela(entries, i, &entry) != nullptr; ++i) {
-      Relocation relocation{.slot = ModuleAddress(entry.r_offset),
-                            .is_jump_slot = section.name == ".rela.plt"};
+      Relocation relocation{.slot = ModuleAddress(entry.r_offset), .is_jump_slot = is_of_plt};
       GElf_Sym symbol;
       if (GELF_R_SYM(entry.r_info) == 0) {
         relocation.target = ModuleAddress(entry.r_addend);
@@ -95,10 +100,9 @@ std::vector<Relocation> ReadRelocations(const ElfImage& image) {
         relocation.symbol = StringAt(strings, symbol.st_name);
         if (symbol.st_shndx != SHN_UNDEF) relocation.target = ModuleAddress(symbol.st_value);
       }
-      relocations.push_back(relocation);
+      visit(relocation);
     }
   }
-  return relocations;
 }
 
 }  // namespace cairn

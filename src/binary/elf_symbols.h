@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <string_view>
 #include <vector>
 
@@ -30,5 +32,7 @@ struct Relocation {
 };
 
 std::vector<Relocation> ReadRelocations(const ElfImage& image);
+// A large program has a million, nearly all of them without a symbol.
+void ForEachRelocation(const ElfImage& image, absl::FunctionRef<void(const Relocation&)> visit);
 
 }  // namespace cairn

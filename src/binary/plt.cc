@@ -14,14 +14,15 @@ std::vector<PltStub> ReadPltStubs(const ElfImage& image) {
   std::vector<PltStub> stubs;
   if (image.machine() == Machine::kOther) return stubs;
   const auto read_stub = image.machine() == Machine::kAmd64 ? x86_64::ReadStub : aarch64::ReadStub;
-  const std::vector<Relocation> relocations = ReadRelocations(image);
+  std::vector<Relocation> relocations;
+  ForEachRelocation(image, [&](const Relocation& relocation) {
+    if (relocation.is_jump_slot || !relocation.symbol.empty()) relocations.push_back(relocation);
+  });
   absl::flat_hash_map<ModuleAddress, const Relocation*> by_slot;
   std::vector<const Relocation*> jump_slots;
   for (const Relocation& relocation : relocations) {
     if (relocation.is_jump_slot) jump_slots.push_back(&relocation);
-    if (relocation.is_jump_slot || !relocation.symbol.empty()) {
-      by_slot[relocation.slot] = &relocation;
-    }
+    by_slot[relocation.slot] = &relocation;
   }
   for (const std::string_view name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
     const Section* section = image.FindSection(name);

@@ -1,7 +1,8 @@
 #include "cli/flame_graph_svg.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
-#include <re2/re2.h>
+#include <utf8.h>
 
 #include <algorithm>
 
@@ -23,34 +24,16 @@ struct Box {
   uint64_t left = 0;  // The weight to its left.
 };
 
-// The first `most` characters, as XML. Bytes that XML does not allow become '?'.
+// The first `most` characters, as XML. That allows all of UTF-8 but U+FFFE and U+FFFF.
 std::string Escaped(std::string_view name, size_t most = SIZE_MAX) {
-  // The well-formed sequences of UTF-8, without U+FFFE and U+FFFF.
-  static const RE2 kCharacter(
-      R"(([\xc2-\xdf]|\xe0[\xa0-\xbf]|[\xe1-\xec\xee][\x80-\xbf]|\xed[\x80-\x9f]|\xef[\x80-\xbe]|)"
-      R"((\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf]|)"
-      R"(\xef\xbf[\x80-\xbd])",
-      RE2::Latin1);
-  const std::string printable = Printable(name);
-  std::string xml;
-  for (re2::StringPiece rest(printable); !rest.empty(); --most) {
-    if (most == 1 && rest.size() > 1) return xml + "…";
-    const char* first = rest.data();
-    const bool ascii = static_cast<uint8_t>(*first) < 0x80;
-    if (!ascii && RE2::Consume(&rest, kCharacter)) {
-      xml.append(first, rest.data());
-      continue;
-    }
-    rest.remove_prefix(1);
-    switch (*first) {
-      case '&': xml += "&amp;"; break;
-      case '<': xml += "&lt;"; break;
-      case '>': xml += "&gt;"; break;
-      case '"': xml += "&quot;"; break;
-      default: xml += ascii ? *first : '?';
-    }
-  }
-  return xml;
+  std::u32string characters = utf8::utf8to32(ValidUtf8(Printable(name)));
+  if (characters.size() > most) characters.replace(most - 1, std::string::npos, U"…");
+  return absl::StrReplaceAll(utf8::utf32to8(characters), {{"&", "&amp;"},
+                                                          {"<", "&lt;"},
+                                                          {">", "&gt;"},
+                                                          {"\"", "&quot;"},
+                                                          {"\ufffe", "\ufffd"},
+                                                          {"\uffff", "\ufffd"}});
 }
 
 // The hue tells the role. The shade comes from the name, so it is the same in every graph.

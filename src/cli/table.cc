@@ -8,7 +8,6 @@
 #include "analysis/query/group_tree.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "cli/reading_command.h"
 
 namespace cairn {

@@ -17,6 +17,7 @@ class V8Nodes {
     for (const json::Value node : list.Items()) {
       const uint64_t id = IdOf(node["id"].Number());
       if (!nodes_.try_emplace(id, Node{node["callFrame"]}).second) Fail("two nodes have ID {}", id);
+      names_.Add(NameOf(node["callFrame"]), PlaceOf(node["callFrame"]));
     }
     for (const json::Value node : list.Items()) {
       const uint64_t id = IdOf(node["id"].Number());
@@ -72,27 +73,32 @@ class V8Nodes {
     }
   }
 
-  FrameId FrameOf(json::Value call) {
-    std::string name(call["functionName"].Text().value_or(""));
+  static std::string_view NameOf(json::Value call) {
+    return call["functionName"].Text().value_or("");
+  }
+
+  // Native functions have none, nor have V8's own "(root)", "(idle)" and "(garbage collector)".
+  static ScriptNames::Place PlaceOf(json::Value call) {
     const std::string_view url = call["url"].Text().value_or("");
-    // V8 counts both from zero.
-    const auto line = static_cast<uint32_t>(RoundedValue(call["lineNumber"].NumberOr(-1)) + 1);
-    const auto column = static_cast<uint32_t>(RoundedValue(call["columnNumber"].NumberOr(-1)) + 1);
-    if (url.empty()) {
-      // Native functions, and V8's own "(root)", "(program)", "(idle)" and "(garbage collector)".
-      return builder_.AddNamedFrame(
-          {builder_.AddFunction(name.empty() ? "(anonymous)" : name, NamelessModule(builder_))});
-    }
-    // Without their places, all the closures of a script would be one function.
-    if (name.empty()) {
-      name = fmt::format("(anonymous {}:{}:{})", url.substr(url.rfind('/') + 1), line, column);
-    }
-    const std::string_view script = url.starts_with("file:///") ? url.substr(7) : url;
-    return builder_.AddNamedFrame(ScriptLine(builder_, name, script, line));
+    if (url.empty()) return {};
+    const auto counted_from_one = [&](std::string_view key) {
+      return static_cast<uint32_t>(RoundedValue(call[key].NumberOr(-1)) + 1);
+    };
+    return {url.starts_with("file:///") ? url.substr(7) : url, counted_from_one("lineNumber"),
+            counted_from_one("columnNumber")};
+  }
+
+  FrameId FrameOf(json::Value call) {
+    const ScriptNames::Place place = PlaceOf(call);
+    const std::string name = names_.NameOf(NameOf(call), place);
+    return builder_.AddNamedFrame(place.script.empty()
+                                      ? Line{builder_.AddFunction(name, NamelessModule(builder_))}
+                                      : ScriptLine(builder_, name, place.script, place.line));
   }
 
   ProfileBuilder& builder_;
   absl::flat_hash_map<uint64_t, Node> nodes_;
+  ScriptNames names_;
 };
 
 struct V8Sample {

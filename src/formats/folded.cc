@@ -29,6 +29,11 @@ std::optional<FoldedLine> Split(std::string_view line) {
   return FoldedLine{stack, RoundedValue(*real), std::floor(*real) != *real};
 }
 
+// One space and a weight stand for samples without a stack.
+std::optional<FoldedLine> SplitLast(const TextLines& lines) {
+  return Split(lines.indentation() == " " ? lines.indented() : Trimmed(lines.indented()));
+}
+
 std::string_view TakeName(std::string_view& stack) {
   const std::string_view name = stack.substr(0, stack.find(';'));
   stack.remove_prefix(std::min(name.size() + 1, stack.size()));
@@ -118,13 +123,14 @@ class FoldedStacks {
 }  // namespace
 
 bool IsFolded(Bytes start) {
-  const std::optional<std::string_view> line = TextLines(start).Next();
+  TextLines lines(start);
+  const std::optional<std::string_view> line = lines.Next();
   if (!line || line->find('\0') != std::string_view::npos) return false;
   constexpr ptrdiff_t kSureDepth = 100;  // The weight of so long a line may lie past `start`.
   const bool has_bad_weight = line->find(';') < line->rfind(' ') &&
                               line->find(' ') != std::string_view::npos &&
                               absl::ascii_isdigit(line->back());
-  return Split(*line) || has_bad_weight || std::ranges::count(*line, ';') > kSureDepth;
+  return SplitLast(lines) || has_bad_weight || std::ranges::count(*line, ';') > kSureDepth;
 }
 
 void ReadFolded(const Input& input, ProfileBuilder& builder) {
@@ -137,8 +143,8 @@ void ReadFolded(const Input& input, ProfileBuilder& builder) {
   int64_t total = 0;
   uint64_t rounded = 0;
   TextLines lines(input.bytes);
-  while (const std::optional<std::string_view> line = lines.Next()) {
-    std::optional<FoldedLine> folded = Split(*line);
+  while (lines.Next()) {
+    std::optional<FoldedLine> folded = SplitLast(lines);
     if (!folded && lines.lacks_newline()) {
       WarnCutShort(builder, input.bytes.size());
       break;

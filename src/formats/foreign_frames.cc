@@ -1,5 +1,7 @@
 #include "formats/foreign_frames.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "formats/text_input.h"
@@ -32,6 +34,10 @@ std::string_view WithoutRustHash(std::string_view name) {
   return hashed ? name.substr(0, mark) : name;
 }
 
+std::string_view FileNameIn(std::string_view path) {
+  return path.substr(path.find_last_of("/\\") + 1);
+}
+
 bool IsSame(const Line& a, const Line& b) {
   return a.function == b.function && a.file == b.file && a.number == b.number &&
          a.inlined == b.inlined;
@@ -54,7 +60,7 @@ std::string TidyFunctionName(std::string_view name) {
 }
 
 ModuleKind ModuleKindOf(std::string_view path) {
-  const std::string_view name = path.substr(path.find_last_of("/\\") + 1);
+  const std::string_view name = FileNameIn(path);
   if (path == "[vdso]") return ModuleKind::kVdso;
   if (path == "[unknown]") return ModuleKind::kUnknown;
   if (path == "[generated]" || path == "//anon" || path.starts_with("[JIT]") ||
@@ -86,6 +92,24 @@ Line ScriptLine(ProfileBuilder& builder, std::string_view name, std::string_view
                 uint32_t line) {
   const ModuleId module = builder.AddModule({ModuleKind::kGenerated, std::string(script)});
   return {builder.AddFunction(name, module), builder.String(script), line};
+}
+
+void ScriptNames::Add(std::string_view name, const Place& place) {
+  Namesakes& known =
+      by_name_and_file_.try_emplace({name, FileNameIn(place.script)}, Namesakes{place})
+          .first->second;
+  known.scripts_differ |= place.script != known.first.script;
+  known.lines_differ |= place.line != known.first.line || place.column != known.first.column;
+}
+
+std::string ScriptNames::NameOf(std::string_view name, const Place& place) const {
+  const std::string_view file = FileNameIn(place.script);
+  const Namesakes& known = by_name_and_file_.at({name, file});
+  std::string where(known.scripts_differ ? place.script : file);
+  if (known.lines_differ || (name.empty() && place.line != 0))
+    where += fmt::format(":{}:{}", place.line, place.column);
+  if (name.empty()) return where.empty() ? "(anonymous)" : fmt::format("(anonymous {})", where);
+  return where == file ? std::string(name) : fmt::format("{} ({})", name, where);
 }
 
 FrameId StrayFrame(ProfileBuilder& builder, uint64_t address) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <optional>
 #include <span>
 #include <string>
@@ -30,6 +32,32 @@ ModuleId NamelessModule(ProfileBuilder& builder, ModuleKind kind = ModuleKind::k
 // A function of a script, which is its module.
 Line ScriptLine(ProfileBuilder& builder, std::string_view name, std::string_view script,
                 uint32_t line);
+
+// Reports know a function by its name and its file's name, which many scripts share (index.js,
+// __init__.py). This tells such functions apart. The texts must outlive it.
+class ScriptNames {
+ public:
+  // Where a function is defined. Zeros stand for what is not known.
+  struct Place {
+    std::string_view script;
+    uint32_t line = 0;
+    uint32_t column = 0;
+  };
+
+  // Every function must be added before the first is named.
+  void Add(std::string_view name, const Place& place);
+  // Such as "run", or "run (/app/index.js)", or "run (app.js:12:5)".
+  std::string NameOf(std::string_view name, const Place& place) const;
+
+ private:
+  struct Namesakes {
+    Place first;
+    bool scripts_differ = false;
+    bool lines_differ = false;
+  };
+  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, Namesakes> by_name_and_file_;
+};
+
 // An address that is in no module.
 FrameId StrayFrame(ProfileBuilder& builder, uint64_t address);
 

@@ -19,7 +19,7 @@ struct OtherKind {
 constexpr std::string_view kByGoPprof =
     "convert it with `go tool pprof -proto PROGRAM FILE > out.pb.gz`, or fetch it without `debug=`";
 constexpr std::string_view kByGooglePprof =
-    "convert it with `google-pprof --collapsed PROGRAM FILE > out.folded`";
+    "convert it with `google-pprof --collapsed --no-auto-signal-frm PROGRAM FILE > out.folded`";
 
 // The first that matches counts.
 constexpr std::array<OtherKind, 17> kOtherKinds = {{
@@ -39,7 +39,7 @@ constexpr std::array<OtherKind, 17> kOtherKinds = {{
     {R"(FLR\x00)", "a Java Flight Recorder file",
      "convert it with async-profiler's `jfrconv -o collapsed FILE out.folded`"},
     {R"(v [0-9a-f]{3,6}(?: [0-9a-f]+)?\r?\n[xXI] )", "a heaptrack recording",
-     "convert it with `heaptrack_print -f FILE -F out.folded`"},
+     "convert it with `heaptrack_print -f FILE -F out.folded --flamegraph-cost-type peak`"},
     {R"(Nettrace\x14\x00)", "a .NET trace",
      "convert it with `dotnet-trace convert --format Speedscope FILE`"},
     {R"(# callgrind format|version: \d+\s*\ncreator: |(?:desc: .*\n)+cmd: )",
@@ -49,9 +49,7 @@ constexpr std::array<OtherKind, 17> kOtherKinds = {{
     {R"(gmon\x01\x00\x00\x00)", "gprof's gmon.out", "it holds no stacks, so use `gprof`"},
     {R"(\x7fELF)", "a program, a library or a core dump",
      "record a program with `cairn record -- PROGRAM`"},
-    {R"((?:[^:\n]*\n)?\t +[0-9a-f]+(?: [^\n]*)?\r?\n(?:\t +[0-9a-f]+\b|\r?\n))",
-     "`perf script` text that has neither times nor events",
-     "print it with `perf script -F +time`"},
+    {R"(\[\s*\{[^\]]*"ph"\s*:)", "a Chrome trace", "open it in speedscope, and export it"},
 }};
 
 }  // namespace

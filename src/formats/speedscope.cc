@@ -36,7 +36,11 @@ class SpeedscopeReader {
         cut_short_(document.cut_short()),
         builder_(builder),
         described_(root_["shared"]["frames"].Items()),
-        frames_(described_.size()) {}
+        frames_(described_.size()) {
+    // A frame's line may be the one that was running, so only its file tells its function.
+    for (const json::Value frame : described_)
+      names_.Add(frame["name"].Text().value_or(""), {frame["file"].Text().value_or("")});
+  }
 
   void Read() {
     const std::vector<json::Value> profiles = root_["profiles"].Items();
@@ -137,10 +141,9 @@ class SpeedscopeReader {
     const json::Value frame = described_[index];
     const std::string_view name = frame["name"].Text().value_or("");
     const std::string file(frame["file"].Text().value_or(""));
-    // The file stands for the module, so that functions of one name in two files stay apart.
     const ModuleId module = builder_.AddModule({ModuleKind::kFile, file});
     const Line line{
-        builder_.AddFunction(name.empty() ? "(anonymous)" : name, module), builder_.String(file),
+        builder_.AddFunction(names_.NameOf(name, {file}), module), builder_.String(file),
         static_cast<uint32_t>(json::Numbers::AsIndex(frame["line"].Number()).value_or(0))};
     return frames_[index].emplace(builder_.AddNamedFrame(line));
   }
@@ -166,6 +169,7 @@ class SpeedscopeReader {
   TaskIndex tasks_{builder_};
   const std::vector<json::Value> described_;
   std::vector<std::optional<FrameId>> frames_;
+  ScriptNames names_;
   bool has_times_ = false;
   double start_ = NAN;  // In nanoseconds.
   Nanoseconds end_ = 0;

@@ -48,7 +48,7 @@ std::optional<std::string_view> TextLines::Next() {
 }
 
 std::optional<std::string_view> TextLines::NextOrComment() {
-  while (next_ < text_.size()) {
+  for (follows_blank_line_ = false; next_ < text_.size(); follows_blank_line_ = true) {
     size_t end = start_ = next_;
     while (end < text_.size() && text_[end] != '\n' && text_[end] != '\r') ++end;
     next_ = end + (text_.substr(end).starts_with("\r\n") ? 2 : 1);

@@ -40,6 +40,8 @@ class TextLines {
   std::string_view indentation() const {
     return text_.substr(start_, line_.data() - &text_[start_]);
   }
+  std::string_view indented() const { return {&text_[start_], line_.end()}; }
+  bool follows_blank_line() const { return follows_blank_line_; }
   // If so, the file may have been cut in it.
   bool lacks_newline() const { return next_ > text_.size(); }
   [[noreturn]] void Reject(std::string_view problem) const;
@@ -50,6 +52,7 @@ class TextLines {
   size_t start_ = 0;
   size_t next_ = 0;
   size_t number_ = 0;
+  bool follows_blank_line_ = false;
 };
 
 }  // namespace cairn

@@ -26,6 +26,11 @@ std::optional<KindId> FindKind(const Profile& profile, const EventKind& kind) {
   return found - profile.events.begin();
 }
 
+std::optional<KindId> FindStoredAllocations(const Profile& profile) {
+  const std::optional<KindId> exact = FindKind(profile, StoredAllocationKind());
+  return exact ? exact : FindKind(profile, StoredSampleKind());
+}
+
 // Takes a kind out of the profile. Its losses count for the kind `heir`.
 EventSet RemoveKind(Profile& profile, KindId kind, KindId heir) {
   EventSet removed = std::move(profile.events[kind]);
@@ -37,6 +42,16 @@ EventSet RemoveKind(Profile& profile, KindId kind, KindId heir) {
   return removed;
 }
 
+// Moves the rows of another kind, if the profile has it, to the stored allocations.
+void Absorb(Profile& profile, const EventKind& kind) {
+  const KindId stored = *FindStoredAllocations(profile);
+  const std::optional<KindId> other = FindKind(profile, kind);
+  if (!other || other == stored) return;
+  std::ranges::copy(profile.events[*other].blocks,
+                    std::back_inserter(profile.events[stored].blocks));
+  RemoveKind(profile, *other, stored);
+}
+
 }  // namespace
 
 EventKind StoredAllocationKind() {
@@ -45,13 +60,23 @@ EventKind StoredAllocationKind() {
            FieldOf(kAddressField, FieldType::kAddress)}};
 }
 
+EventKind StoredSampleKind() {
+  EventKind kind = StoredAllocationKind();
+  kind.fields.push_back(FieldOf(kCountField, FieldType::kNumber));
+  return kind;
+}
+
+bool HoldsStoredAllocations(const EventKind& kind) {
+  return kind == StoredAllocationKind() || kind == StoredSampleKind();
+}
+
 EventKind StoredReleaseKind() {
   return {"HeapRelease",
           {FieldOf("allocation", FieldType::kNumber), FieldOf("part", FieldType::kBytes)}};
 }
 
 void NumberAllocations(Profile& segment, uint64_t first) {
-  const std::optional<KindId> allocations = FindKind(segment, StoredAllocationKind());
+  const std::optional<KindId> allocations = FindStoredAllocations(segment);
   const std::optional<KindId> releases = FindKind(segment, StoredReleaseKind());
   if (!allocations || !releases) return;
   uint64_t next = first;
@@ -67,23 +92,18 @@ void NumberAllocations(Profile& segment, uint64_t first) {
 }
 
 void JoinHeapEvents(Profile& profile, std::vector<Nanoseconds> process_ends) {
-  const std::optional<KindId> allocations = FindKind(profile, StoredAllocationKind());
-  const std::optional<KindId> releases = FindKind(profile, StoredReleaseKind());
-  if (!allocations || !releases) return;
-  if (std::ranges::any_of(profile.events[*allocations].blocks,
+  if (!FindStoredAllocations(profile) || !FindKind(profile, StoredReleaseKind())) return;
+  Absorb(profile, StoredSampleKind());
+  const KindId allocations = *FindStoredAllocations(profile);
+  if (std::ranges::any_of(profile.events[allocations].blocks,
                           [](const EventSet::Entry& entry) { return !entry.first_allocation; })) {
     Fail("the recording is corrupt: some of it has allocations, and no kind for their releases");
   }
   process_ends.resize(profile.processes.size(), profile.Duration());
-  EventSet released = RemoveKind(profile, *releases, *allocations);
-  const KindId stored = *allocations - (*allocations > *releases ? 1 : 0);
+  EventSet released = RemoveKind(profile, *FindKind(profile, StoredReleaseKind()), allocations);
   // An exported recording holds rows that are joined already, and a folder may hold both forms.
-  if (const std::optional<KindId> joined = FindKind(profile, JoinedHeapKind())) {
-    std::ranges::copy(profile.events[*joined].blocks,
-                      std::back_inserter(profile.events[stored].blocks));
-    RemoveKind(profile, *joined, stored);
-  }
-  EventSet& heap = profile.events[*FindKind(profile, StoredAllocationKind())];
+  Absorb(profile, JoinedHeapKind());
+  EventSet& heap = profile.events[*FindStoredAllocations(profile)];
   heap.kind = JoinedHeapKind();
   heap.releases =
       std::make_shared<HeapReleases>(std::move(released), profile.threads, std::move(process_ends));

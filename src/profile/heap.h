@@ -18,10 +18,18 @@ inline constexpr std::string_view kReleaseStackField = "release_stack";
 inline constexpr int64_t kNeverReleased = INT64_MAX;
 // A key of Profile::facts: what the recorder could not see, one line for each thing.
 inline constexpr std::string_view kHeapGapsFact = "heap_gaps";
+// Another: the bytes for each sample, if not every allocation was recorded.
+inline constexpr std::string_view kHeapSampleFact = "heap_sample_bytes";
 
 // Rows must be added in time order. They are numbered in that order, through the whole recording.
 EventKind StoredAllocationKind();
 enum AllocationValue : uint8_t { kAllocatedBytes, kAllocatedHeap, kAllocatedAddress };
+
+// A recording of samples has this kind instead. Each row has one more value: how many allocations
+// it stands for. Its bytes are those of all of them.
+EventKind StoredSampleKind();
+inline constexpr size_t kSampledCount = kAllocatedAddress + 1;
+bool HoldsStoredAllocations(const EventKind& kind);
 
 // Its values are the allocation's number, and the bytes if they are only a part of it, or else
 // zero. With kProcessEnded for a number, the second value is when the thread's process ended.

@@ -49,7 +49,7 @@ Endings MatchParts(std::span<const Release> releases, EventBlock& block) {
   auto next = sorted.begin();
   for (uint32_t row = 0; row < block.size(); ++row) {
     const size_t rest = rows.size();
-    add(row, nullptr, block.values[kAllocatedBytes][row], 1);
+    add(row, nullptr, block.values[kAllocatedBytes][row], block.values[kJoinedCount][row]);
     for (; next != sorted.end() && (*next)->row == row; ++next) {
       const int64_t part = (*next)->part;
       if (endings[rest] != nullptr || part < 0) FailToMatch();
@@ -110,6 +110,7 @@ HeapJoiner::HeapJoiner(const EventSet& events, std::span<const size_t> indexes,
   wants_releases_ = Wants(kJoinedReleased) || Wants(kJoinedLifetime) || Wants(kJoinedThread) ||
                     Wants(kJoinedStack);
   columns_.Add(FieldColumn(kAllocatedBytes));
+  if (Wants(kJoinedCount)) columns_.Add(FieldColumn(kSampledCount));
   if (wants_releases_) columns_.Add(kTimeColumn);
   if (Wants(kJoinedLifetime)) columns_.Add(kThreadColumn);
   if (Wants(kJoinedThread)) release_columns_.Add(kThreadColumn);
@@ -151,9 +152,12 @@ std::optional<HeapJoiner::Taken> HeapJoiner::Take() {
 void HeapJoiner::Join(const Taken& taken, EventBlock& block) const {
   if (!events_.blocks[taken.index].first_allocation) return;
   const size_t allocations = block.size();
+  const bool has_counts = block.values.size() > kSampledCount;
   block.values.resize(kJoinedValues);
+  if (has_counts) std::swap(block.values[kSampledCount], block.values[kJoinedCount]);
   for (size_t field = kJoinedReleased; field < kJoinedValues; ++field) {
-    block.values[field].Fill(allocations, field == kJoinedCount ? 1 : 0);
+    if (field != kJoinedCount || !has_counts)
+      block.values[field].Fill(allocations, field == kJoinedCount ? 1 : 0);
   }
   const bool has_parts = std::ranges::any_of(taken.releases, &Release::part);
   const Endings endings =

@@ -37,7 +37,7 @@ class ProfileWriter::OpenSegment {
 
   // Returns how many allocations the part held.
   uint64_t Add(SegmentPart part) {
-    for (const EventKind& kind : part.kinds) kinds_.push_back({kind == StoredAllocationKind()});
+    for (const EventKind& kind : part.kinds) kinds_.push_back({HoldsStoredAllocations(kind)});
     AddTables(tables_.Tables(part));
     uint64_t allocations = 0;
     for (KindId kind = 0; kind < part.events.size(); ++kind) {

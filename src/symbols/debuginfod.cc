@@ -1,8 +1,11 @@
 #include "symbols/debuginfod.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <re2/re2.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -24,6 +27,7 @@ struct Library {
   CAIRN_IMPORT(end);
   CAIRN_IMPORT(find_debuginfo);
   CAIRN_IMPORT(set_progressfn);
+  CAIRN_IMPORT(set_verbose_fd);
 #undef CAIRN_IMPORT
 };
 
@@ -60,8 +64,19 @@ int ReportProgress(debuginfod_client* /*client*/, long done, long total) {
   return transfer.was_given_up ? 1 : 0;
 }
 
-// The library takes a download that was given up for a file that no server has, and remembers that
-// with an empty file. It does not say where, so this looks in each place that it documents.
+// The library gives the same error for a server that fails as for one that lacks the file. Only
+// its log tells them apart. For a download that gave no file; empty if no server failed.
+std::string FindServerFailure(const std::string& text) {
+  static const RE2 kResponse(R"(server response .*\nurl \d+ (.+))", RE2::Latin1);
+  re2::StringPiece rest(text);
+  for (std::string failure; RE2::FindAndConsume(&rest, kResponse, &failure);) {
+    if (!absl::StrContains(failure, "error: 404")) return failure;
+  }
+  return absl::StrContains(text, "server response No error") ? "it sent an empty file" : "";
+}
+
+// The library remembers every failed download as a file that no server has, with an empty file.
+// It does not say where, so this looks in each place that it documents.
 void ForgetMiss(const std::string& build_id) {
   for (const auto& [variable, folder] : {std::pair(DEBUGINFOD_CACHE_PATH_ENV_VAR, "."),
                                          {"XDG_CACHE_HOME", "debuginfod_client"},
@@ -82,6 +97,17 @@ std::string Explain(int error_number) {
   }
   if (error_number == ENOENT) return "the debuginfod servers do not have it";
   return fmt::format("debuginfod failed ({})", ErrnoText(error_number));
+}
+
+Download OpenDownload(const FileDescriptor& file, const std::string& build_id,
+                      std::string_view name) {
+  try {
+    auto image = std::make_unique<ElfImage>(MappedFile::Private(file), std::string(name));
+    if (image->build_id() == build_id) return {std::move(image)};
+    return {.failure = "debuginfod sent a file of another build"};
+  } catch (const Error&) {
+    return {.failure = "debuginfod sent a damaged file"};
+  }
 }
 
 }  // namespace
@@ -109,17 +135,27 @@ Download DownloadDebugImage(const std::string& build_id, std::string_view name) 
   transfer = {Printable(std::filesystem::path(name).filename().string())};
   kLibrary.set_progressfn(client.get(), ReportProgress);
   IsTimeUp();
+  const FileDescriptor log(memfd_create("debuginfod", MFD_CLOEXEC));
+  kLibrary.set_verbose_fd(client.get(), log.get());
+  char* path = nullptr;
   const FileDescriptor file(kLibrary.find_debuginfo(
-      client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, nullptr));
-  if (!file && transfer.was_given_up) ForgetMiss(build_id);
-  if (!file) return {.failure = Explain(-file.get())};
-  try {
-    auto image = std::make_unique<ElfImage>(MappedFile::Private(file), std::string(name));
-    if (image->build_id() == build_id) return {std::move(image)};
-    return {.failure = "debuginfod sent a file of another build"};
-  } catch (const Error&) {
-    return {.failure = "debuginfod sent a damaged file"};
+      client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, &path));
+  const std::unique_ptr<char, void (*)(void*)> cached(path, std::free);
+  const std::string logged = ReadFile(PathInProc(log)).value_or("");
+  if (std::getenv(DEBUGINFOD_VERBOSE_ENV_VAR) != nullptr) fmt::print(stderr, "{}", logged);
+  if (!file) {
+    const std::string failure = FindServerFailure(logged);
+    if (transfer.was_given_up || !failure.empty()) ForgetMiss(build_id);
+    if (transfer.was_given_up || failure.empty()) {
+      return {.failure = Explain(-file.get()),
+              .is_missing = file.get() == -ENOENT && !transfer.was_given_up};
+    }
+    return {.failure = fmt::format("debuginfod failed ({})", failure)};
   }
+  Download download = OpenDownload(file, build_id, name);
+  // Such as a login page, which would else stand in for the file from now on.
+  if (!download.image && cached) unlink(cached.get());
+  return download;
 }
 
 }  // namespace cairn

@@ -12,7 +12,8 @@ bool HasDebugServers();
 
 struct Download {
   std::unique_ptr<ElfImage> image;
-  std::string failure;  // Empty if there are no servers.
+  std::string failure;      // Empty if there are no servers.
+  bool is_missing = false;  // The servers answered that they lack it, which is common.
 };
 
 // Gets the debug file with this build ID from the servers, or from their cache on this machine. It

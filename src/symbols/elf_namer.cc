@@ -91,7 +91,8 @@ AddressNames ElfNamer::Name(ModuleAddress address) {
     names.end_of_named_code = symbols_.EndBefore(address);
     return names;
   }
-  const std::string function = FunctionName(symbol->name);
+  std::string& function = function_names_[symbol];
+  if (function.empty()) function = FunctionName(symbol->name);
   AddressNames names;
   if (dwarf_ && symbol->is_shared) {
     names = dwarf_->NameShared(address, function);

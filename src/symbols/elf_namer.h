@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <deque>
 #include <memory>
 
@@ -28,6 +30,7 @@ class ElfNamer : public Namer {
   SymbolTable symbols_;
   Namesakes namesakes_;
   SymbolTable stubs_;
+  absl::flat_hash_map<const SymbolTable::Symbol*, std::string> function_names_;
   std::deque<std::string> stub_names_;
   std::unique_ptr<Namer> go_;
   std::unique_ptr<DwarfNamer> dwarf_;

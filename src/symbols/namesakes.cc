@@ -44,7 +44,7 @@ Namesakes::Namesakes(std::span<const Symbol> symbols) {
   constexpr size_t kMostCompared = 32;
   for (const Symbol& symbol : symbols) {
     if (!CanHaveNamesake(symbol.name)) continue;
-    std::vector<const Symbol*>& alike = by_stem_[StemOf(symbol.name)];
+    auto& alike = by_stem_[StemOf(symbol.name)];
     if (alike.size() < kMostCompared) alike.push_back(&symbol);
   }
   absl::erase_if(by_stem_, [](const auto& entry) { return entry.second.size() < 2; });
@@ -54,7 +54,7 @@ std::string Namesakes::FindSuffix(const Symbol& symbol, Namer* lines) const {
   const auto alike = by_stem_.find(StemOf(symbol.name));
   if (alike == by_stem_.end()) return "";
   const std::string name = FunctionName(symbol.name);
-  std::vector<const Symbol*> functions = alike->second;
+  std::vector<const Symbol*> functions(alike->second.begin(), alike->second.end());
   std::erase_if(functions, [&](const Symbol* other) {
     return IsClone(other->name) || FunctionName(other->name) != name;
   });

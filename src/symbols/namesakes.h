@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 
 #include <span>
 #include <string>
@@ -25,7 +26,7 @@ class Namesakes {
  private:
   std::string FindSuffix(const SymbolTable::Symbol& symbol, Namer* lines) const;
 
-  absl::flat_hash_map<std::string_view, std::vector<const SymbolTable::Symbol*>,
+  absl::flat_hash_map<std::string_view, absl::InlinedVector<const SymbolTable::Symbol*, 2>,
                       std::hash<std::string_view>>
       by_stem_;
   absl::flat_hash_map<const SymbolTable::Symbol*, std::string> suffixes_;

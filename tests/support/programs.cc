@@ -84,6 +84,8 @@ Outcome Child::Wait() {
 
 InFolder::InFolder() : folder_(fs::temp_directory_path() / "cairn-test-XXXXXX") {
   if (mkdtemp(folder_.data()) == nullptr) FailWithErrno("cannot make {}", folder_);
+  // Each test starts with an empty cache, and leaves the user's alone.
+  setenv("CAIRN_CACHE", CachePath().c_str(), 1);
 }
 
 InFolder::~InFolder() {
@@ -93,6 +95,7 @@ InFolder::~InFolder() {
     fs::copy(folder_, keep / fs::path(folder_).filename(), ignored);
   }
   fs::remove_all(folder_, ignored);
+  fs::remove_all(CachePath(), ignored);
 }
 
 std::string InFolder::Write(const std::string& name, const std::string& content) const {

@@ -61,6 +61,7 @@ class InFolder : public testing::Test {
   std::string Write(const std::string& name, const std::string& content) const;
   std::string Read(const std::string& name) const;
 
+  std::string CachePath() const { return folder_ + "-cache"; }
   Outcome Run(const Words& words) const { return Child(words, folder_).Wait(); }
   Outcome Cairn(const Words& arguments) const { return Run(Words{CairnPath()} + arguments); }
   // These throw if the program fails, and return its output.

@@ -103,6 +103,8 @@ Stacks EachCapture::Settled(const std::string& function, const std::string& righ
   Stacks all = Folded(focus).Physical();
   EXPECT_TRUE(AllMatch(all.Without(R"(^\[broken\])"), right));
   if (InKernel()) return all;
+  const nlohmann::json causes = Json(Words{"info"} + focus)["stacks"]["causes"];
+  EXPECT_LE(all.Count(R"(^\[broken\];[^;]*_\[j\])"), causes.value("changed_code", 0)) << causes;
   const nlohmann::json events = Json(Words{"dump"} + focus)["events"];
   return Folded(focus + Words{"--from", events.at(events.size() / 2)["time_s"].dump()}).Physical();
 }

@@ -53,7 +53,7 @@ class EachCapture : public Recording, public testing::WithParamInterface<std::st
   void Record(const Words& command, const Words& flags = {}) const;
   // The copy capture reads generated code late, and must mark the stacks from before it has seen
   // that code stay as it is. So of the stacks with this function, it gives the later half. It
-  // also checks that every one that is called whole matches `right`.
+  // also checks that each whole one matches `right`, and that those cut there have that cause.
   Stacks Settled(const std::string& function, const std::string& right) const;
   static bool InKernel() { return GetParam() == "kernel"; }
 };

@@ -114,10 +114,27 @@ bool GroupTree::HasChildren(GroupId id) {
   return !grouping_.as_call_tree || !ChildrenOf(id).empty();
 }
 
+// `counted_for` has, for each path, the group below which it was last counted, plus one.
+uint64_t GroupTree::CountCallsBelow(GroupId id, std::vector<GroupId>& counted_for) const {
+  const std::vector<CallPaths::Node>& nodes = paths_.nodes();
+  counted_for.resize(nodes.size());
+  uint64_t count = 0;
+  for (uint32_t place = groups_[id].begin; place < groups_[id].end; ++place) {
+    for (PathId path = KeyOfCell(order_[place], NextLevelOf(id));
+         path != CallPaths::kEmpty && counted_for[path] != id + 1; path = nodes[path].caller) {
+      counted_for[path] = id + 1;
+      ++count;
+    }
+  }
+  return count;
+}
+
 uint64_t GroupTree::CountGroups() {
   const auto groups_for = [&](CellId cell, uint32_t level) -> uint32_t {
     return keys_[level].is_stack ? path_order_.DepthOf(KeyOfCell(cell, level)) : 1;
   };
+  const bool ends_in_callees = keys_.back().is_stack && !grouping_.inverted;
+  std::vector<GroupId> counted_for;
   uint64_t count = 0;
   // Each has how many groups of its level lie on the way to it, itself included.
   for (std::vector<std::pair<GroupId, uint32_t>> pending = {{kRoot, 0}}; !pending.empty();) {
@@ -125,6 +142,11 @@ uint64_t GroupTree::CountGroups() {
     pending.pop_back();
     const Group group = groups_[id];
     count += id != kRoot ? 1 : 0;
+    // Below the last key but one, the groups are the distinct paths of the cells.
+    if (ends_in_callees && NextLevelOf(id) + 1 == keys_.size() && SymbolOf(id) == nullptr) {
+      count += CountCallsBelow(id, counted_for);
+      continue;
+    }
     // Most groups hang in a chain below a single cell, and need not be made to be counted.
     if (group.end - group.begin == 1) {
       for (uint32_t level = group.level; level < keys_.size(); ++level) {

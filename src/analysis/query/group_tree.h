@@ -137,6 +137,7 @@ class GroupTree {
   void AddCallees(GroupId parent, uint32_t level, PathId path, uint32_t begin, uint32_t end);
   void AddCallers(GroupId parent, uint32_t level, uint32_t begin, uint32_t end);
   void WeighChildren(GroupId parent);
+  uint64_t CountCallsBelow(GroupId id, std::vector<GroupId>& counted_for) const;
 
   // Putting them in order; group_sorting.cc.
   SortItem SortItemOf(GroupId id, Scope scope) const;

@@ -47,7 +47,7 @@ CallPaths::CallPaths(const Profile& profile, Detail detail)
     : profile_(profile),
       detail_(detail),
       path_of_stack_(profile.stacks.size(), kNotYet),
-      latest_symbols_(profile.functions.size(), kBroken) {
+      symbols_of_frame_(profile.frames.size()) {
   nodes_.reserve(profile.stacks.size());
   first_callees_.reserve(profile.stacks.size());
   AddSymbol("[broken]", "", Role::kMarker);
@@ -69,14 +69,12 @@ SymbolId CallPaths::AddSymbol(std::string name, std::string_view module, Role ro
 }
 
 SymbolId CallPaths::SymbolOf(FunctionId function, Role role) {
-  SymbolId& latest = latest_symbols_[function];
-  if (symbols_[latest].role == role) return latest;
   const auto [entry, added] = symbol_of_function_.try_emplace({function, role});
   if (added) {
     const Module& module = profile_.modules[profile_.functions[function].module];
     entry->second = AddSymbol(profile_.NameOf(function), module.identity.FileName(), role);
   }
-  return latest = entry->second;
+  return entry->second;
 }
 
 PathId CallPaths::Extend(PathId caller, SymbolId symbol) {
@@ -94,21 +92,32 @@ PathId CallPaths::Extend(PathId caller, SymbolId symbol) {
   return next;
 }
 
-PathId CallPaths::ExtendByFrame(PathId path, FrameId id) {
+void CallPaths::AddSymbolsOf(FrameId id) {
   const Frame& frame = profile_.frames[id];
   const ModuleIdentity& module = profile_.modules[frame.module].identity;
   const Role role = RoleOf(frame, module.kind);
   const bool by_address = detail_ == Detail::kAddresses;
   const bool in_binary = module.kind == ModuleKind::kFile || module.kind == ModuleKind::kVdso;
-  if (by_address && role == Role::kLabel) return path;
+  if (by_address && role == Role::kLabel) return;
   if (by_address && in_binary && !frame.Has(Frame::kNoAddress)) {
-    return Extend(path, AddSymbol(fmt::format("{}+{:#x}", module.path, frame.address.value),
-                                  module.FileName(), role));
+    frame_symbols_.push_back(AddSymbol(fmt::format("{}+{:#x}", module.path, frame.address.value),
+                                       module.FileName(), role));
+    return;
   }
   for (const Line& line : profile_.LinesOf(id)) {
     if (by_address && line.inlined) continue;
-    path = Extend(path, SymbolOf(line.function, RoleOf(profile_, id, line)));
+    frame_symbols_.push_back(SymbolOf(line.function, RoleOf(profile_, id, line)));
   }
+}
+
+PathId CallPaths::ExtendByFrame(PathId path, FrameId frame) {
+  SymbolRange& range = symbols_of_frame_[frame];
+  if (range.end == 0) {
+    range.begin = frame_symbols_.size();
+    AddSymbolsOf(frame);
+    range.end = frame_symbols_.size();
+  }
+  for (uint32_t at = range.begin; at < range.end; ++at) path = Extend(path, frame_symbols_[at]);
   return path;
 }
 

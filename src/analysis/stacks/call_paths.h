@@ -67,7 +67,14 @@ class CallPaths {
   std::vector<SymbolId> SymbolsOf(PathId path) const;
 
  private:
+  // Places in `frame_symbols_`. Both are zero until the frame is first met.
+  struct SymbolRange {
+    uint32_t begin = 0;
+    uint32_t end = 0;
+  };
+
   PathId ExtendByFrame(PathId path, FrameId frame);
+  void AddSymbolsOf(FrameId frame);
   SymbolId SymbolOf(FunctionId function, Role role);
 
   const Profile& profile_;
@@ -76,9 +83,10 @@ class CallPaths {
   std::vector<Symbol> symbols_;
   std::vector<PathId> path_of_stack_;
   std::vector<StackId> missing_;
-  // Most paths have one callee, and most functions one role. Only the rest need the hash maps.
+  std::vector<SymbolRange> symbols_of_frame_;
+  std::vector<SymbolId> frame_symbols_ = {kBroken};  // The first is unused, so no range ends at 0.
+  // Most paths have one callee. Only the rest need the hash map.
   std::vector<PathId> first_callees_ = {kEmpty};
-  std::vector<SymbolId> latest_symbols_;  // By FunctionId.
   absl::flat_hash_map<std::pair<PathId, SymbolId>, PathId> later_callees_;
   absl::flat_hash_map<std::pair<FunctionId, Role>, SymbolId> symbol_of_function_;
   absl::flat_hash_map<std::tuple<std::string, std::string, Role>, SymbolId> symbol_ids_;

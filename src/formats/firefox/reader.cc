@@ -84,9 +84,11 @@ class Reader {
     markers_.AddSchemas(meta);
     for (const Value thread : process["threads"].Items()) {
       if (thread.Text()) {
-        children.push_back(thread);
+        if (!thread.Text()->empty()) children.push_back(thread);
         continue;
       }
+      if (!thread["samples"].Items().empty())
+        Fail("its samples are a list, as in Gecko's versions before 3, which are not read");
       const uint32_t pid = IdOf(thread["pid"]);
       const uint32_t tid = IdOf(thread["tid"]);
       // Often only the main thread has its process's name. Old files have neither names nor IDs.

@@ -43,6 +43,9 @@ void SampleReader::ReadSamples(Value table, const ThreadInput& input) {
   const bool weighs_time = table["weightType"].Text() == "tracing-ms";
   const bool has_cpu = std::ranges::any_of(std::views::iota(size_t{0}, cpu.size()),
                                            [&](size_t row) { return !std::isnan(cpu[row]); });
+  if (!has_cpu && !stacks.empty() && !std::exchange(lacks_cpu_, true))
+    builder_.Warn(
+        "it has samples without CPU times, which count as CPU even if their thread slept");
   // A row without a stack is no sample; its CPU time goes to the next one.
   double cpu_ms = 0;
   for (size_t row = 0; row < stacks.size(); ++row) {

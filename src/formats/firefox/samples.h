@@ -25,6 +25,7 @@ class SampleReader {
   KindId samples_;
   std::map<std::string_view, KindId> allocations_;
   double interval_ms_;
+  bool lacks_cpu_ = false;
   bool counts_cycles_ = false;
   double cpu_units_per_ms_ = 0;
 };

@@ -6,6 +6,7 @@
 
 #include "formats/folded.h"
 #include "formats/foreign_frames.h"
+#include "formats/perf/bare_script.h"
 #include "formats/perf/event_names.h"
 #include "formats/perf/script_lines.h"
 #include "formats/task_index.h"
@@ -93,19 +94,40 @@ std::optional<SampleLine> SampleWithBrokenName(TextLines& lines, std::string_vie
   return std::nullopt;
 }
 
+bool StartsWithSample(Bytes bytes) {
+  TextLines lines(bytes);
+  while (const std::optional<std::string_view> line = lines.NextOrComment()) {
+    std::optional<SampleLine> sample = SampleAt(lines, *line);
+    if (!(sample && sample->time) && NamesSideBandRecord(*line)) continue;
+    if (!sample && line->starts_with('#')) continue;
+    if (!sample) sample = SampleWithBrokenName(lines, *line);
+    if (!sample || sample->command.find('\0') != std::string::npos) return false;
+    // A period in the first column looks like a thread's ID, but for its padding.
+    if (!sample->time && sample->command.empty() && !ParseBareLine(lines.indented()).tid)
+      return false;
+    // A folded stack may hold what looks like the other columns.
+    return sample->command.find(';') == std::string::npos ||
+           (sample->command.size() <= kLongestThreadName && (sample->time || !IsFolded(bytes)));
+  }
+  return false;
+}
+
 class ScriptReader {
  public:
   ScriptReader(const Input& input, ProfileBuilder& builder) : input_(input), builder_(builder) {}
 
   void Read() {
+    if (!StartsWithSample(input_.bytes)) bare_ = BareScript::Recognize(input_.bytes);
+    if (bare_) bare_->Survey(input_.bytes);
     Survey();
     TextLines lines(input_.bytes);
-    uint64_t side_band = 0;
     while (const std::optional<std::string_view> line = lines.NextOrComment()) {
-      std::optional<SampleLine> sample = SampleAt(lines, *line, lacks_ids_);
+      std::optional<SampleLine> sample =
+          bare_ ? bare_->SampleAt(lines) : SampleAt(lines, *line, lacks_ids_);
+      if (bare_ && bare_->starts_lone_chain()) Begin({}, lines);
       if (!sample) {
-        if (line->starts_with("PERF_RECORD_")) {
-          ++side_band;
+        if (!lines.indentation().starts_with('\t') && NamesSideBandRecord(*line)) {
+          ++side_band_;
           continue;
         }
         if (line->starts_with('#') || AddToSample(*line, lines)) continue;
@@ -116,16 +138,10 @@ class ScriptReader {
         WarnCutShort(builder_, input_.bytes.size());
         break;
       }
-      Flush();
-      if (IsSideBand(*sample)) {
-        ++side_band;
-      } else if (sample->event != kMetricEvent) {
-        sample_ = sample;
-        kind_ = KindOf(*sample, lines);
-      }
+      Begin(*sample, lines);
     }
     Flush();
-    WarnSkipped(builder_, side_band, "side-band record");
+    WarnSkipped(builder_, side_band_, "side-band record");
   }
 
  private:
@@ -134,11 +150,23 @@ class ScriptReader {
     SourceNote source;
   };
 
+  void Begin(const SampleLine& sample, const TextLines& lines) {
+    Flush();
+    if (IsSideBand(sample)) {
+      ++side_band_;
+    } else if (sample.event != kMetricEvent) {
+      sample_ = sample;
+      kind_ = KindOf(sample, lines);
+    }
+  }
+
   // Finds the first time, and the names of main threads, which are those of their processes.
   void Survey() {
+    std::optional<BareScript> bare = bare_;
     TextLines lines(input_.bytes);
     while (const std::optional<std::string_view> line = lines.NextOrComment()) {
-      const std::optional<SampleLine> sample = SampleAt(lines, *line);
+      const std::optional<SampleLine> sample =
+          bare ? bare->SampleAt(lines) : SampleAt(lines, *line);
       if (!sample || IsSideBand(*sample)) continue;
       start_ = std::min(start_, sample->time.value_or(0));
       lacks_ids_ |= !sample->tid;
@@ -267,7 +295,9 @@ class ScriptReader {
   ProfileBuilder& builder_;
   TaskIndex tasks_{builder_};
   KindNames names_{builder_};
+  std::optional<BareScript> bare_;
   Nanoseconds start_ = kEndOfTime;
+  uint64_t side_band_ = 0;
   bool lacks_ids_ = false;  // Some samples have no thread ID.
   bool frames_have_tabs_ = false;
   absl::flat_hash_map<uint32_t, std::string_view> process_names_;
@@ -286,18 +316,7 @@ class ScriptReader {
 }  // namespace perf
 
 bool IsPerfScript(Bytes start) {
-  TextLines lines(start);
-  while (const std::optional<std::string_view> line = lines.NextOrComment()) {
-    std::optional<perf::SampleLine> sample = perf::SampleAt(lines, *line);
-    if (!sample && line->starts_with('#')) continue;
-    if (!sample) sample = perf::SampleWithBrokenName(lines, *line);
-    if (!sample || sample->command.find('\0') != std::string::npos) return false;
-    // A folded stack may hold what looks like the other columns.
-    return sample->command.find(';') == std::string::npos ||
-           (sample->command.size() <= perf::kLongestThreadName &&
-            (sample->time || !IsFolded(start)));
-  }
-  return false;
+  return perf::StartsWithSample(start) || perf::BareScript::Recognize(start);
 }
 
 void ReadPerfScript(const Input& input, ProfileBuilder& builder) {

@@ -13,12 +13,17 @@ namespace {
 
 using Words = absl::InlinedVector<std::string_view, 8>;
 
+constexpr size_t kMostWords = 24;  // Before the event.
+
 // perf pads its numbers, and often only their widths tell them apart. These include a space.
 constexpr size_t kIdWidth = 6;
 constexpr size_t kPeriodWidth = 11;
 constexpr size_t kFrameAddressWidth = 17;
 // Of a data address, a weight or a physical address, which no space precedes.
 constexpr size_t kOtherNumberWidth = 16;
+
+// Which numbers after a thread's name count as its ID.
+enum class Ids : uint8_t { kAny, kPadded, kNone };
 
 std::string_view TakeWord(std::string_view& text) {
   const std::string_view word = text.substr(0, text.find_first_of(" \t"));
@@ -70,7 +75,7 @@ bool EndsInDate(const Words& words) {
 }
 
 // The command may hold spaces and numbers, so the words before `next` are read backwards.
-void ParseStart(Words words, std::string_view next, bool only_padded_ids, SampleLine& sample) {
+void ParseStart(Words words, std::string_view next, Ids ids, SampleLine& sample) {
   const auto last_width = [&]() -> size_t {
     return words.size() > 1 ? words.back().end() - words[words.size() - 2].end() : 0;
   };
@@ -86,7 +91,7 @@ void ParseStart(Words words, std::string_view next, bool only_padded_ids, Sample
     drop();
     drop();
   }
-  if (!words.empty() && words.back().find_first_not_of("KUHGgMESp") == std::string::npos) {
+  if (!words.empty() && words.back().find_first_not_of(kProcessorModes) == std::string::npos) {
     // The processor's mode fills six columns, and a time's seconds the next five.
     constexpr ptrdiff_t kModeAndSecondsWidth = 11;
     SampleLine ignored;
@@ -98,7 +103,8 @@ void ParseStart(Words words, std::string_view next, bool only_padded_ids, Sample
     }
   }
   if (!words.empty() && ParseCpu(words.back(), sample)) drop();
-  const bool may_be_id = !only_padded_ids || words.size() == 1 || last_width() >= kIdWidth;
+  const bool may_be_id =
+      ids == Ids::kAny || (ids == Ids::kPadded && (words.size() == 1 || last_width() >= kIdWidth));
   if (!words.empty() && may_be_id && ParseTask(words.back(), sample)) drop();
   if (!words.empty()) sample.command = {words.front().begin(), words.back().end()};
 }
@@ -141,7 +147,6 @@ size_t FindLastNumber(std::string_view text, size_t least_width) {
 }  // namespace
 
 std::optional<SampleLine> ParseSampleLine(std::string_view line, bool only_padded_ids) {
-  constexpr size_t kMostWords = 24;
   // What looks like the time or the event may be part of the thread's name. A later word then wins.
   std::optional<SampleLine> found;
   bool has_exact_time = false;
@@ -150,7 +155,7 @@ std::optional<SampleLine> ParseSampleLine(std::string_view line, bool only_padde
     const std::string_view word = TakeWord(rest);
     SampleLine sample{.time = ParseTime(word)};
     if (sample.time || (IsEventWord(word) && !words.empty() && !has_exact_time)) {
-      ParseStart(words, word, only_padded_ids, sample);
+      ParseStart(words, word, only_padded_ids ? Ids::kPadded : Ids::kAny, sample);
       const bool is_whole = sample.time || sample.tid;
       if (found && sample.command.size() > kLongestThreadName) break;
       if (sample.time) {
@@ -166,6 +171,35 @@ std::optional<SampleLine> ParseSampleLine(std::string_view line, bool only_padde
     words.push_back(word);
   }
   return found;
+}
+
+bool NamesSideBandRecord(std::string_view line) {
+  static const RE2 kRecord(R"((?:^| )PERF_RECORD_(?:\S{4}|AUX offset))", RE2::Latin1);
+  return RE2::PartialMatch(re2::StringPiece(line.data(), line.size()), kRecord);
+}
+
+SampleLine ParseBareLine(std::string_view line, BareColumns columns) {
+  const std::string_view start =
+      line.substr(0, FindLastNumber(WithoutLaterFields(line), kFrameAddressWidth));
+  SampleLine sample{.rest = line.substr(start.size())};
+  Words words;
+  for (std::string_view rest = Trimmed(start); !rest.empty() && words.size() < kMostWords;) {
+    const std::string_view word = TakeWord(rest);
+    // Only a tracepoint's name is followed by more words, and it is longer than a thread's.
+    const bool is_past_name =
+        !columns.has_name || static_cast<size_t>(word.end() - line.begin()) > kLongestThreadName;
+    if (columns.has_event && IsEventWord(word) && (rest.empty() || is_past_name)) {
+      sample.event = word.substr(0, word.size() - 1);
+      sample.rest = After(word, line);
+      break;
+    }
+    words.push_back(word);
+  }
+  if (words.size() == 1 && words[0].end() - line.begin() + 1 == kPeriodWidth)
+    sample.period = ParseNumber<int64_t>(words[0]);
+  if (!sample.period)
+    ParseStart(words, sample.rest, columns.has_id ? Ids::kPadded : Ids::kNone, sample);
+  return sample;
 }
 
 std::string_view WithoutLaterFields(std::string_view text) {

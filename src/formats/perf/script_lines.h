@@ -11,6 +11,9 @@ namespace cairn::perf {
 // The kernel's limit. A name may hold any bytes, also those that look like perf's other columns.
 inline constexpr size_t kLongestThreadName = 15;
 
+// The letters that -F +misc prints.
+inline constexpr std::string_view kProcessorModes = "KUHGgMESp";
+
 // "command PID[/TID] [CPU] TIME: PERIOD EVENT: ...", of which the time or the event is needed.
 struct SampleLine {
   std::string_view command;
@@ -34,6 +37,17 @@ struct FrameLine {
 
 // With `only_padded_ids`, a number that perf has not padded is the end of the thread's name.
 std::optional<SampleLine> ParseSampleLine(std::string_view line, bool only_padded_ids = false);
+// It goes by a word that is too long for a thread's name, so it needs no other column.
+bool NamesSideBandRecord(std::string_view line);
+
+// What a line may hold, besides a period and a frame.
+struct BareColumns {
+  bool has_name = true;
+  bool has_event = true;
+  bool has_id = true;
+};
+// For text whose -F has too few columns for ParseSampleLine. The line must keep its indentation.
+SampleLine ParseBareLine(std::string_view line, BareColumns columns = {});
 std::optional<FrameLine> ParseFrameLine(std::string_view line);
 
 // Without the fields that perf prints after a sample's frames: registers, branches, instructions,

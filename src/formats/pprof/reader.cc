@@ -28,6 +28,13 @@ class Reader {
     if (!types_.count) kind_.fields.push_back({std::string(kCountField)});
     Survey();
     const KindId kind = builder_.AddKind(kind_);
+    if (types_.live_bytes && !released_) {
+      in_use_ = builder_.AddKind(KindOfBytes("InUse"));
+      builder_.SetFact(DefaultWeightKey("InUse"), std::string(kBytesField));
+      builder_.Warn(
+          "more is in use than was allocated, so it has no weight 'outstanding'; `--event InUse` "
+          "shows what is in use");
+    }
     for (size_t index = 0; index < message_.samples.size(); ++index) {
       Load(index);
       Add(kind);
@@ -69,24 +76,33 @@ class Reader {
   // Finds what must be known before the first event: the labels, the negative values, and which
   // weights the values can give.
   void Survey() {
-    bool live_exceeds_bytes = false;
     for (size_t index = 0; index < message_.samples.size(); ++index) {
       Load(index);
       DescribeLabels();
       NoteDebts();
       counts_mislead_ |= CountIsNotOfCpu();
-      live_exceeds_bytes |= types_.live_bytes && values_[*types_.live_bytes] >
-                                                     std::max<int64_t>(values_[*types_.bytes], 0);
     }
-    if (live_exceeds_bytes) {
-      builder_.Warn(fmt::format(
-          "more is in use than was allocated, so it has no weight 'outstanding'; `cairn table "
-          "--columns sum:{}` sums what is in use",
-          kind_.fields[*types_.live_bytes].name));
-    } else if (types_.live_bytes) {
+    if (types_.live_bytes && !LiveExceedsBytes()) {
       released_ = kind_.fields.size();
       kind_.fields.push_back({std::string(kReleasedField), FieldType::kDuration});
     }
+  }
+
+  // In a difference, that may show only once the debts are paid.
+  bool LiveExceedsBytes() {
+    const auto unpaid = debts_;
+    bool exceeds = false;
+    for (size_t index = 0; index < message_.samples.size() && !exceeds; ++index) {
+      Load(index);
+      if (!debts_.empty()) PayDebts(ThreadOfSample(), stacks_.Intern(sample_.locations));
+      exceeds = values_[*types_.live_bytes] > values_[*types_.bytes];
+    }
+    debts_ = unpaid;
+    return exceeds;
+  }
+
+  static EventKind KindOfBytes(std::string name) {
+    return {std::move(name), {{std::string(kBytesField), FieldType::kBytes}}};
   }
 
   // Some profilers count every tick of the wall clock, or every kind of event, as a sample.
@@ -132,22 +148,39 @@ class Reader {
     }
   }
 
-  // What is left unpaid becomes a kind of its own.
-  void AddDebts() {
-    absl::erase_if(debts_, [](const auto& entry) { return std::ranges::max(entry.second) == 0; });
-    if (debts_.empty()) return;
-    EventKind negative = types_.kind;
-    negative.name = "Negative" + kind_.name;
+  bool IsOwed(size_t type) const {
+    return std::ranges::any_of(debts_, [&](const auto& entry) { return entry.second[type] > 0; });
+  }
+
+  // Its fields are the types from `first` on.
+  void AddKindOfDebts(const EventKind& negative, size_t first, std::string_view weight) {
     const KindId kind = builder_.AddKind(negative);
+    size_t stacks = 0;
     for (const auto& [key, debts] : debts_) {
-      builder_.AddEvent(kind, {0, key.first, key.second, kNoCpu, debts});
+      const auto values = std::span(debts).subspan(first, negative.fields.size());
+      if (std::ranges::max(values) == 0) continue;
+      builder_.AddEvent(kind, {0, key.first, key.second, kNoCpu, values});
+      ++stacks;
     }
-    if (counts_mislead_ || !types_.count) {
-      builder_.SetFact(DefaultWeightKey(negative.name), types_.FavouredWeight());
-    }
+    builder_.SetFact(DefaultWeightKey(negative.name), std::string(weight));
     builder_.Warn(
         fmt::format("the totals leave out {} with negative values; `--event {}` shows them",
-                    Counted(debts_.size(), "stack"), negative.name));
+                    Counted(stacks, "stack"), negative.name));
+  }
+
+  // What is left unpaid becomes a kind of its own, under a weight that has some of it.
+  void AddDebts() {
+    const std::vector<Field>& fields = types_.kind.fields;
+    std::optional<size_t> weight = counts_mislead_ || !types_.count ? shown_ : types_.count;
+    for (size_t type = fields.size(); type-- > 0 && !(weight && IsOwed(*weight));) {
+      if (IsWeight(fields[type].name)) weight = type;
+    }
+    if (weight && IsOwed(*weight))
+      AddKindOfDebts({"Negative" + kind_.name, fields}, 0, fields[*weight].name);
+    // Less may be in use than before, although more was allocated.
+    if (types_.live_bytes != types_.bytes && types_.live_bytes && IsOwed(*types_.live_bytes)) {
+      AddKindOfDebts(KindOfBytes("NegativeInUse"), *types_.live_bytes, kBytesField);
+    }
   }
 
   ThreadId ThreadOfSample() {
@@ -186,6 +219,8 @@ class Reader {
     const ThreadId thread = ThreadOfSample();
     const StackId stack = stacks_.Intern(sample_.locations);
     PayDebts(thread, stack);
+    if (in_use_ && values_[*types_.live_bytes] > 0)
+      builder_.AddEvent(*in_use_, {0, thread, stack, kNoCpu, {&values_[*types_.live_bytes], 1}});
     Values values = values_;
     if (!types_.count) values.push_back(ImpliedCount());
     const size_t amounts = values.size();
@@ -218,6 +253,7 @@ class Reader {
   const std::optional<size_t> shown_ = kind_.FindField(types_.FavouredWeight());
   const bool has_period_ = shown_ && shown_ == types_.in_periods && message_.period > 1;
   std::optional<size_t> released_;
+  std::optional<KindId> in_use_;  // If what is in use cannot be the weight `outstanding`.
   bool counts_mislead_ = false;
   Sample sample_;
   Values values_;  // The sample's, one for each type.

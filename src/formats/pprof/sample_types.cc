@@ -60,12 +60,12 @@ bool CountsSamples(std::string_view name) {
   return name.empty() || Mentions(name, kSamples);
 }
 
+}  // namespace
+
 bool IsWeight(std::string_view name) {
   return name == kCountField || name == kCpuField || name == kWallField || name == kBytesField ||
          name == kPeriodField || name == waits::kWaitField || name == waits::kReadyField;
 }
-
-}  // namespace
 
 SampleTypes::SampleTypes(const Message& message) {
   if (message.sample_types.size() > kMaxEventFields) {

@@ -9,6 +9,9 @@
 
 namespace cairn::pprof {
 
+// Whether --weight takes a field of this name.
+bool IsWeight(std::string_view name);
+
 // What a message's sample types measure. Each becomes the field of the same index, under the name
 // of the weight that fits it, if there is one.
 struct SampleTypes {

@@ -1,7 +1,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <ranges>
 
-#include "base/utf8.h"
+#include "base/text.h"
 #include "formats/export.h"
 #include "formats/foreign_frames.h"
 #include "formats/input.h"

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/user_folders.h"
 #include "symbols/windows/pdb_namer.h"
 
 namespace cairn {
@@ -35,8 +36,7 @@ std::string Variable(const char* name) {
 fs::path CacheOf(const SymbolStore& store) {
   // A path such as C:\symbols means nothing here.
   if (!store.cache.empty() && store.cache.find('\\') == std::string::npos) return store.cache;
-  const std::string home = Variable("XDG_CACHE_HOME");
-  return fs::path(home.empty() ? Variable("HOME") + "/.cache" : home) / "cairn/symbols";
+  return CacheHome() / "cairn/symbols";
 }
 
 // "a.pdb" is "a.pd_" when it is packed in a cabinet.
@@ -156,9 +156,11 @@ std::string Fetch(const SymbolStore& store, const std::string& name, const std::
   }
   if (const PartFile pointer(CacheOf(store)); got(folder + kPointerName, pointer)) {
     const std::string place = ReadPointer(pointer.path());
+    if (place.empty()) Fail("its file.ptr is empty");
     if (!SymbolStore{place}.IsServer()) return FollowPointer(place, "/");
+    refusal = 0;
     if (got_plain(place)) return target;
-    Fail("its file.ptr leads to {}, which does not give it", place);
+    if (refusal == 0) Fail("its file.ptr leads to {}, which does not give it", place);
   }
   if (refusal == 0) return "";
   Fail("the server answered with HTTP status {}{}", refusal,
