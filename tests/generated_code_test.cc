@@ -33,6 +33,8 @@ class GeneratedCode : public EachCapture {
 };
 FOR_EACH_CAPTURE(GeneratedCode);
 
+using Excerpting = Recording;
+
 TEST_P(GeneratedCode, IsNamedByTimeFromAPerfMapOrAJitDump) {
   NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   Compile({"x86_64/generator.c"});
@@ -49,7 +51,18 @@ TEST_P(GeneratedCode, WithoutNamesStaysVisibleAndGetsAdvice) {
   EXPECT_THAT(RecordApart("mkfifo /tmp/perf-1.map; exec ./program none"),
               HasSubstr("--perf-basic-prof"));
   const std::string right = R"(^_start;.*;main;[^;]+_\[j\];burn)";
-  EXPECT_TRUE(AllMatch(Settled("^burn$", right), right, 200));
+  for (const std::string callee : {"^burn$", "^burn_again$"})
+    EXPECT_TRUE(AllMatch(Settled(callee, right), right, 200));
+}
+
+TEST_F(Excerpting, KernelWalksGeneratedCodeUntilAnyOfItChanges) {
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  NEEDS_BPF();
+  Record({Compile({"x86_64/far_rewrites.c"})}, {"--capture", "kernel"});
+  const Stacks whole = Folded().Physical().With("burn").Without("broken");
+  EXPECT_TRUE(AllMatch(whole, R"(^_start;.*;main;middle;[^;]+_\[j\];burn)", 200));
+  // All but the first few samples have a generated frame.
+  EXPECT_GT(Json({"info"})["stacks"]["finished_in_kernel"], 200);
 }
 
 TEST_P(GeneratedCode, AnotherUsersPerfMapIsRefused) {

@@ -52,6 +52,13 @@ TEST_F(Harm, AShortageIsNamedAndNeverACrash) {
     expect_truth("--as=" + std::to_string(megabytes << 20), "ulimit|out of memory");
 }
 
+TEST_F(Harm, ALimitOnFileSizesIsNamed) {
+  const Outcome outcome =
+      Run({"prlimit", "--fsize=1000000", CairnPath(), "record", "--heap", "--", "true"});
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("ulimit -f"));
+}
+
 TEST_F(Harm, CtrlCReachesTheCommandOnceAndEndsAShellLoop) {
   NEEDS_TOOL("script");
   Write("command",
@@ -85,11 +92,44 @@ TEST_F(Harm, RootFollowsAnotherUsersLinkOnlyToTheirOwn) {
     EXPECT_THAT(Cairn({"record", "-o", path, "--", "true"}).err, HasSubstr("another user's link"));
     EXPECT_THAT(Cairn({"info", "-o", path}).err, HasSubstr("another user's link"));
   }
-  EXPECT_EQ(Read("precious"), "precious");
+  Must({"sh", "-c",
+        "mkdir -m 1777 open; cp precious open; ln -s ../open theirs; chown -h 65534 theirs/open"});
+  EXPECT_THAT(Cairn({"info", "-o", "theirs/open/precious"}).err, HasSubstr("another user's link"));
+  MustCairn({"info", "-o", "theirs/open/new"});
+  EXPECT_EQ(Read("precious") + Read("open/precious"), "preciousprecious");
   EXPECT_FALSE(std::filesystem::exists(Path("absent")));
   MustCairn({"info", "-o", "theirs/fair"});
   EXPECT_EQ(Read("theirs/own"), MustCairn({"info"}));
   EXPECT_EQ(Owner("theirs/own"), "65534:0\n");
+}
+
+TEST_F(Harm, StandardOutputByItsPathKeepsWhatTheShellWrote) {
+  Record({"true"});
+  Must({"sh", "-c", "{ echo before; $0 info -o /dev/stdout; echo after; } >log", CairnPath()});
+  EXPECT_EQ(Read("log"), "before\n" + MustCairn({"info"}) + "after\n");
+  EXPECT_THAT(Run({"sh", "-c", "$0 info -o /dev/stdin <log", CairnPath()}).err,
+              HasSubstr("not open for writing"));
+  EXPECT_THAT(Run({"sh", "-c", "$0 record -o /dev/stdout -- echo hello >piped", CairnPath()}).err,
+              HasSubstr("hello"));
+  EXPECT_THAT(Cairn({"info", "piped"}).err,
+              testing::AnyOf("", HasSubstr("warning: the recording has no")));
+  EXPECT_THAT(Read("piped"), testing::Not(HasSubstr("hello\n")));
+}
+
+TEST_F(Harm, AsAContainersFirstProcessItReapsOrphans) {
+  SKIP_UNLESS(geteuid() == 0, "root, for namespaces");
+  const std::string script =
+      "orphan=$(sleep 0.1 >/dev/null & echo $!); "
+      "timeout 60 sh -c \"while kill -0 $orphan; do sleep 0.05; done\"";
+  Must({"unshare", "--pid", "--fork", "--mount-proc", CairnPath(), "record", "--", "sh", "-c",
+        script});
+}
+
+TEST_F(Harm, NothingIsWrittenOverACommandsPrompt) {
+  NEEDS_TOOL("script");
+  Write("command", "printf 'Sure? '; sleep 1.5; echo yes");
+  EXPECT_THAT(Must({"script", "-qec", CairnPath() + " record -- sh command", "/dev/null"}),
+              HasSubstr("Sure? yes"));
 }
 
 TEST_F(Harm, UnderSudoFilesBelongToItsUser) {

@@ -63,6 +63,23 @@ TEST_F(HeapCoverage, AllocatorsOwnFunctionsAreSeen) {
   EXPECT_THAT(Figures().Gaps(), testing::ElementsAre(HasSubstr("mi_heap_destroy was called")));
 }
 
+TEST_F(HeapCoverage, AnAllocatorThatThrowsHidesNothing) {
+  const std::string library =
+      Compile({"heap_throwing.cpp"}, {"-shared", "-fPIC", "-DLIBRARY"}, "allocator.so");
+  EXPECT_EQ(Trace({Compile({"heap_throwing.cpp"}, {library})}).status, 0);
+  EXPECT_EQ(Figures().Of("leak", "outstanding"), Amount(100'000, 100));
+  EXPECT_EQ(Figures().Of("keep", "outstanding"), Amount(77, 1));
+}
+
+TEST_F(HeapCoverage, ALibraryThatBindsDeeplyCannotHideAFilterOrAChild) {
+  const std::string plugin =
+      Compile({"heap_deep_plugin.c"}, {"-shared", "-fPIC", "-DPLUGIN"}, "plugin");
+  const Outcome outcome =
+      Trace({Compile({"heap_deep_plugin.c"}), plugin, Compile({"heap.c"}, {}, "child")});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(Figures().Of("leak", "outstanding"), Amount(100'000, 100));
+}
+
 TEST_F(HeapCoverage, AllocatorLinkedInBesideMallocIsProbed) {
   const std::string program = Compile({"heap_allocators.c"});
   EXPECT_THAT(Trace({"env", program}).err, HasSubstr("has an allocator linked in"));

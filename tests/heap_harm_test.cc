@@ -120,6 +120,24 @@ TEST_F(HeapHarm, RunsWithNoRoomForTheShim) {
   EXPECT_THAT(outcome.err, HasSubstr("program ran out of the addresses"));
 }
 
+TEST_F(HeapHarm, IsTracedUnderLimitsOfTheShell) {
+  Compile({"heap.c"});
+  const Words record = {CairnPath(), "record", "--heap", "--"};
+  for (const Words& words : {Words{"prlimit", "--as=1000000000"} + record,
+                             Words{"prlimit", "--fsize=200000000"} + record,
+                             record + Words{"sh", "-c", "exec 3>&-; ulimit -n 4; exec $0 $1"}}) {
+    Must(words + Words{"./program", "leak"});
+    EXPECT_EQ(Figures().Of("leak", "outstanding"), Amount(100'000, 100)) << words[1];
+  }
+}
+
+TEST_F(HeapHarm, AShellStartedWithoutTheShimIsReported) {
+  Write("clears.c", R"(#include <stdlib.h>
+                       int main(void) { return clearenv() + system("exit 0"); })");
+  Must({"cc", "clears.c", "-o", "clears"});
+  EXPECT_THAT(Trace({"./clears"}).err, HasSubstr("clears took Cairn's library out of LD_PRELOAD"));
+}
+
 class PreloadPath : public HeapRecording {
  protected:
   Words Recorder(const std::string& script) const {

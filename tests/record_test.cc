@@ -107,6 +107,29 @@ TEST_F(Recorder, MostStacksFinishInTheKernel) {
   EXPECT_GT(stacks["finished_in_kernel"], 2 * stacks["handed_over"].get<int>());
 }
 
+TEST_F(Recorder, SamplingHooksNeitherSystemCallsNorFaults) {
+  NEEDS_BPF();
+  EXPECT_EQ(MustCairn({"record", "--capture", "kernel", "--", "sh", "-c",
+                       "grep -h tp_name /proc/$PPID/fdinfo/* | cut -f2 | LC_ALL=C sort"}),
+            "mmap_lock_released\nsched_process_exec\nsched_process_fork\nsched_process_free\n");
+}
+
+TEST_F(Recorder, StacksStayWholeWhileTheKernelCopiesTheirPages) {
+  NEEDS_BPF();
+  Record({Compile({"forking.c"})}, {"--capture", "kernel"});
+  const Stacks writing = Folded().Physical().With("write_to_stack");
+  EXPECT_GT(writing.Count(), 100);
+  EXPECT_GE(writing.Count("^_start;.*;main;write_to_stack"), writing.Count() * 0.995)
+      << writing.With("broken").Heaviest();
+}
+
+TEST_F(Recorder, OnlyTheDrainingThreadRunsAheadOfTheProgram) {
+  SKIP_UNLESS(geteuid() == 0, "root");
+  const std::string priorities = MustCairn(
+      {"record", "--", "sh", "-c", "sleep 0.6; cut -d' ' -f19 /proc/$PPID/task/*/stat | sort -n"});
+  EXPECT_THAT(priorities, testing::MatchesRegex("-20\n(0\n)+"));
+}
+
 TEST_F(Recorder, KernelCaptureSamplesShortProcesses) {
   NEEDS_BPF();
   Record(ShortProcesses(), {"--capture", "kernel"});

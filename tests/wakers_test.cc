@@ -62,6 +62,18 @@ TEST_P(Wakers, ALocalPacketComesFromItsSender) {
   EXPECT_THAT(Kinds("send_packets"), ElementsAre(Pair("thread", Gt(10))));
 }
 
+TEST_P(Wakers, AThreadThatHasGivenUpItsIdIsStillKnown) {
+  ASSERT_EQ(TraceCase("exit"), 0);
+  int by_last = 0;
+  for (const nlohmann::json& event : Events("CSwitch", {"--focus", "await_child"})) {
+    const std::string waker = event["fields"]["waker"];
+    if (waker.empty()) continue;
+    EXPECT_THAT(waker, testing::MatchesRegex(R"(.+ \([1-9][0-9]{0,6}\))"));
+    by_last += waker.starts_with("last") ? 1 : 0;
+  }
+  EXPECT_GT(by_last, 10);
+}
+
 TEST_P(Wakers, APageFaultIsNoInterrupt) {
   constexpr int kUnsupported = 77;
   const int status = TraceCase("fault");

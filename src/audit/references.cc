@@ -14,7 +14,7 @@ bool StandsLikeAFunction(ModuleRules& rules, ModuleRange range) {
     return rows.Covers(at) || rules.TableFunctionAt(at);
   };
   if (range.start.value % kAlignment != 0 && !rules.TableFunctionAt(range.start - 1) &&
-      !rules.Code().pointed_at().contains(range.start)) {
+      !rules.Code().IsPointedAt(range.start)) {
     return false;
   }
   const std::optional<Instruction> next = rules.Code().Decode(range.end);

@@ -2,7 +2,9 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,8 +13,10 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/shortage.h"
 #include "capture/bpf/heap_protocol.h"
 #include "capture/bpf_details.h"
+#include "capture/kernel_layout.h"
 #include "capture/preempt_count.h"
 #include "capture/running_tasks.h"
 // The skeleton needs the types of protocol.h.
@@ -45,8 +49,6 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
     bpf_program__set_expected_attach_type(programs.on_heap_call,
                                           static_cast<bpf_attach_type>(CAIRN_UPROBE_MULTI));
   }
-  bpf_program__set_autoload(programs.on_user_fault, bpf_program__autoload(programs.on_counter));
-  bpf_program__set_autoattach(programs.on_user_fault, false);
   bpf_program__set_autoload(programs.on_switch, uses(Hook::kSwitchOut));
   bpf_program__set_autoload(programs.on_wake, uses(Hook::kWake));
   bpf_program__set_autoload(programs.on_first_wake, uses(Hook::kWake));
@@ -58,8 +60,7 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
 
 [[noreturn]] void FailToLoad(int error_number) {
   if (error_number == EPERM) Fail("loading BPF programs needs root, or CAP_BPF and CAP_PERFMON");
-  if (error_number == EMFILE || error_number == ENFILE || error_number == ENOMEM)
-    Fail("cannot load the BPF programs: {}", ErrnoText(error_number));
+  if (IsShortage(error_number)) Fail("cannot load the BPF programs: {}", ErrnoText(error_number));
   if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
     Fail("the kernel has no BTF type information (CONFIG_DEBUG_INFO_BTF)");
   }
@@ -78,7 +79,9 @@ BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
   if (probes.size() > CAIRN_MAX_PROBES) Fail("it takes at most {} probes", +CAIRN_MAX_PROBES);
   Load(target, probes, options);
   tables_ = MappedFile::Shared(bpf_map__fd(skeleton_->maps.tables), sizeof(cairn_fast_tables));
-  if (!tables_) FailWithErrno("cannot map the BPF tables");
+  excerpts_ =
+      MappedFile::Shared(bpf_map__fd(skeleton_->maps.excerpts), sizeof(cairn_excerpt_tables));
+  if (!tables_ || !excerpts_) FailWithErrno("cannot map the BPF tables");
   CreateRings();
   const uint32_t start = target.from_exec ? CAIRN_START_AT_EXEC : CAIRN_START_NOW;
   for (const auto [pid, tid] : target.tasks) {
@@ -88,9 +91,6 @@ BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
     }
   }
   if (cairn_bpf__attach(skeleton_.get()) != 0) FailWithErrno("cannot attach the BPF programs");
-  if (const int program = bpf_program__fd(skeleton_->progs.on_user_fault); program >= 0) {
-    descriptors_.emplace_back(bpf_raw_tracepoint_open("page_fault_user", program));
-  }
   for (size_t index = 0; index < probes.size(); ++index) Attach(probes[index], index);
 }
 
@@ -99,8 +99,12 @@ BpfPrograms::~BpfPrograms() = default;
 void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
                        const IngestOptions& options) {
   if (std::getenv("CAIRN_BPF_LOG") == nullptr) libbpf_set_print(nullptr);
-  skeleton_.reset(cairn_bpf__open());
+  const FileDescriptor layout(memfd_create("cairn-layout", MFD_CLOEXEC));
+  const std::string layout_path = PathInProc(layout);
+  const bpf_object_open_opts how{.sz = sizeof how, .btf_custom_path = layout_path.c_str()};
+  if (layout) skeleton_.reset(cairn_bpf__open_opts(&how));
   if (!skeleton_) FailWithErrno("cannot open the BPF programs");
+  if (!WriteKernelLayout(*bpf_object__btf(skeleton_->obj), layout)) FailToLoad(errno);
   const uint32_t cpu_limit = cpus_.back() + 1;
   ring_bytes_ = std::max<uint32_t>(std::bit_floor(kAllRingsBytes / cpus_.size()), kLeastRingBytes);
   skeleton_->rodata->settings = {
@@ -197,9 +201,9 @@ void BpfPrograms::Attach(const Probe& probe, size_t index) {
     if (!link) FailWithErrno("cannot attach to {}", probe.name);
     descriptors_.push_back(std::move(link));
     if (!is_counter) continue;
-    for (PerfRing& ring : PerfRing::MapAll({event.get()}, getpagesize(), getpagesize())) {
-      counter_rings_.push_back(std::move(ring));
-    }
+    std::optional<PerfRing> ring = PerfRing::TryMap(event.get(), getpagesize());
+    if (!ring) FailToMapPerfRing();
+    counter_rings_.push_back(*std::move(ring));
   }
 }
 
@@ -228,9 +232,8 @@ uint64_t BpfPrograms::CountSkipped() const {
   uint64_t count = 0;
   for (bpf_program* program = nullptr;
        (program = bpf_object__next_program(skeleton_->obj, program)) != nullptr;) {
-    // These two only keep the tables fresh, and record nothing.
-    const auto& programs = skeleton_->progs;
-    if (program == programs.on_mappings_unlocked || program == programs.on_user_fault) continue;
+    // This one only keeps the tables fresh, and records nothing.
+    if (program == skeleton_->progs.on_mappings_unlocked) continue;
     bpf_prog_info info{};
     uint32_t size = sizeof info;
     if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
@@ -245,6 +248,10 @@ uint64_t BpfPrograms::CountUnfollowed() const {
 
 uint64_t BpfPrograms::CountLostMoves() const {
   return std::atomic_ref(skeleton_->bss->lost_moves).load();
+}
+
+FileDescriptor BpfPrograms::ShareNamingProgram() const {
+  return FileDescriptor(fcntl(bpf_program__fd(skeleton_->progs.name_address), F_DUPFD_CLOEXEC, 0));
 }
 
 void BpfPrograms::SetLabelUse(uint32_t generation, bool has_labels) {

@@ -8,6 +8,7 @@
 #include "capture/perf_event.h"
 #include "capture/probe.h"
 #include "capture/target.h"
+#include "unwind/excerpts/excerpt_format.h"
 
 struct cairn_bpf;  // NOLINT(readability-identifier-naming)
 
@@ -24,6 +25,9 @@ class BpfPrograms {
   cairn_fast_tables& tables() const {
     return *reinterpret_cast<cairn_fast_tables*>(tables_.data());
   }
+  cairn_excerpt_tables& excerpts() const {
+    return *reinterpret_cast<cairn_excerpt_tables*>(excerpts_.data());
+  }
   BpfRing& hand_over_ring() { return rings_.front(); }
   std::span<BpfRing> cpu_rings() { return std::span(rings_).subspan(1); }
   // Each is readable from when a program asks for the recorder, until AcknowledgeWakes.
@@ -36,6 +40,9 @@ class BpfPrograms {
   uint64_t CountSkipped() const;
   uint64_t CountUnfollowed() const;
   uint64_t CountLostMoves() const;
+
+  // That of bpf/kernel_names.h. It works after all the rest has gone.
+  FileDescriptor ShareNamingProgram() const;
 
   void SetLabelUse(uint32_t generation, bool has_labels);
   void SetEnabled(bool enabled);
@@ -55,6 +62,7 @@ class BpfPrograms {
   uint32_t ring_bytes_ = 0;
   std::unique_ptr<cairn_bpf, Deleter> skeleton_;
   MappedFile tables_;
+  MappedFile excerpts_;
   std::vector<FileDescriptor> descriptors_;
   FileDescriptor cpu_wakes_;
   FileDescriptor hand_over_wakes_;

@@ -87,6 +87,12 @@ void Command::Reap(int flags) {
 
 std::optional<Command::Exit> Command::Poll() {
   Reap(WNOHANG);
+  // A container's first process inherits all orphans, which would else stay as zombies.
+  for (siginfo_t child{}; getpid() == 1 &&
+                          waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                          child.si_pid != 0 && child.si_pid != pid_;) {
+    waitpid(child.si_pid, nullptr, 0);
+  }
   return exit_;
 }
 

@@ -3,8 +3,10 @@
 #include <cstddef>
 
 #include "capture/bpf_details.h"
+#include "capture/bpf_kernel_namer.h"
 #include "capture/bpf_programs.h"
 #include "profile/facts.h"
+#include "unwind/fast/native_fast_walker.h"
 
 namespace cairn {
 namespace {
@@ -52,14 +54,26 @@ void ReadHandOverWords(std::span<const uint64_t> words, HandOver& hand_over) {
   while (!in.done()) hand_over.replaced_returns.push_back(in.Read<ReplacedReturn>());
 }
 
+// As in the full walker, the frames past a guess count only if the walk then comes to its end.
+std::span<const uint64_t> UpToGuess(std::span<const uint64_t> frames) {
+  const auto guess = std::ranges::find_if(frames, [](uint64_t frame) {
+    return UnpackFrame(frame).source == FrameSource::kFramePointer;
+  });
+  return guess == frames.end() ? frames : frames.first(guess - frames.begin() + 1);
+}
+
 class KernelCapture : public RecordSource {
  public:
   KernelCapture(const Target& target, std::span<const Probe> probes, Ingest& ingest)
       : probes_(probes),
         ingest_(ingest),
         programs_(target, probes, ingest.options()),
+        excerpts_(programs_.excerpts()),
         tables_(ingest, programs_.tables()),
-        lost_(probes.size()) {}
+        lost_(probes.size()) {
+    const auto program = std::make_shared<FileDescriptor>(programs_.ShareNamingProgram());
+    ingest.binaries().kernel().PreferNamer([program] { return OpenBpfKernelNamer(*program); });
+  }
 
   std::vector<int> Descriptors() const override { return {programs_.cpu_rings_descriptor()}; }
   std::vector<int> PatientDescriptors() const override {
@@ -125,7 +139,7 @@ class KernelCapture : public RecordSource {
     // A waker that is not recorded has no generation, and gets no tables.
     const Generation generation =
         record.generation != 0
-            ? Generation{&tables_.get(), record.generation, record.generation_start}
+            ? Generation{&tables_.get(), record.generation, record.generation_start, &excerpts_}
             : Generation();
     std::optional<StackCopy> copy;
     if (IsHandOver(record)) {
@@ -151,7 +165,9 @@ class KernelCapture : public RecordSource {
       case CAIRN_RECORD_NO_USER_STACK: stack.user = StackEnd::kNoUserStack; break;
       case CAIRN_RECORD_WHOLE: stack.user.emplace<FastWalk>() = {words, StackEnd::kRoot}; break;
       case CAIRN_RECORD_TOO_DEEP: stack.user = FastWalk{words, StackEnd::kDepthLimit}; break;
-      case CAIRN_RECORD_OVERLOAD: stack.user = FastWalk{words, StackEnd::kOverload}; break;
+      case CAIRN_RECORD_OVERLOAD:
+        stack.user = FastWalk{UpToGuess(words), StackEnd::kOverload};
+        break;
       case CAIRN_RECORD_CHAIN: stack.user = CallChain{words}; break;
       case CAIRN_RECORD_32_BIT_CHAIN:
         stack.user = CallChain{words, StackEnd::kUnsupportedAbi};
@@ -203,6 +219,7 @@ class KernelCapture : public RecordSource {
   std::span<const Probe> probes_;
   Ingest& ingest_;
   BpfPrograms programs_;
+  ExcerptTables excerpts_;
   WalkerTables tables_;
   // These three are the draining thread's.
   absl::flat_hash_map<uint16_t, Pieces> pieces_;

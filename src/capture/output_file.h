@@ -17,6 +17,7 @@ class OutputFile {
   void Claim() { file_.Commit(); }
   // Another thread may call this, one at a time.
   void Write(Bytes bytes);
+  bool IsStandardOutput();
   uint64_t size() const { return size_; }
 
  private:

@@ -93,17 +93,12 @@ bool IsThrottle(Bytes record) {
   return ByteReader(record, "a perf record").Read<perf_event_header>().type == PERF_RECORD_THROTTLE;
 }
 
-std::vector<PerfRing> PerfRing::MapAll(const std::vector<int>& events, size_t bytes,
-                                       size_t least_bytes) {
-  for (; bytes >= least_bytes; bytes /= 2) {
-    std::vector<PerfRing> rings;
-    for (const int event : events) {
-      MappedFile memory = MappedFile::Shared(event, bytes + getpagesize());
-      if (!memory) break;
-      rings.push_back(PerfRing(std::move(memory)));
-    }
-    if (rings.size() == events.size()) return rings;
-  }
+std::optional<PerfRing> PerfRing::TryMap(int event, size_t bytes) {
+  MappedFile memory = MappedFile::Shared(event, bytes + getpagesize());
+  return memory ? std::optional(PerfRing(std::move(memory))) : std::nullopt;
+}
+
+void FailToMapPerfRing() {
   Fail(
       "too little locked memory for the ring buffers. Raise `ulimit -l`, or: "
       "sudo sysctl kernel.perf_event_mlock_kb=8192");

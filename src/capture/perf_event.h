@@ -22,15 +22,16 @@ FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu);
 [[noreturn]] void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes,
                                       bool everywhere);
 
+[[noreturn]] void FailToMapPerfRing();
+
 // Whether the record says that the kernel has stopped an event for a while, as it fired too often.
 bool IsThrottle(Bytes record);
 
 // The ring buffer of a perf event.
 class PerfRing {
  public:
-  // Settles for less than `bytes`, down to `least_bytes`, if locked memory is short.
-  static std::vector<PerfRing> MapAll(const std::vector<int>& events, size_t bytes,
-                                      size_t least_bytes);
+  // Absent if locked memory is short.
+  static std::optional<PerfRing> TryMap(int event, size_t bytes);
 
   // Visits the records that wait, until `visit` returns false.
   void Drain(absl::FunctionRef<bool(Bytes)> visit);

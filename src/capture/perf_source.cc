@@ -120,16 +120,29 @@ void PerfSource::Connect(const Event& event) const {
     FailWithErrno("cannot share a perf ring");
 }
 
-void PerfSource::MapRings(size_t bytes, size_t least_bytes) {
-  if (recipes_.empty()) return;
+bool PerfSource::TryMapRings(size_t bytes) {
   perf_event_attr owner{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
   owner.disabled = owner.exclude_kernel = owner.exclude_hv = owner.watermark = 1;
-  owner.wakeup_watermark = recipes_.front().attributes.wakeup_watermark;
+  // A small ring must wake the recorder while it still has room.
+  owner.wakeup_watermark =
+      std::min<size_t>(recipes_.front().attributes.wakeup_watermark, bytes / 4);
+  rings_.clear();
+  ring_owners_.clear();
   for (const int cpu : cpus_) {
     if (!ring_owners_.emplace_back(TryOpenPerfEvent(owner, 0, cpu)))
       FailToOpenPerfEvent("a ring", owner, false);
+    std::optional<PerfRing> ring = PerfRing::TryMap(ring_owners_.back().get(), bytes);
+    if (!ring) return false;
+    rings_.push_back(*std::move(ring));
   }
-  rings_ = PerfRing::MapAll(Descriptors(), bytes, least_bytes);
+  return true;
+}
+
+void PerfSource::MapRings(size_t bytes, size_t least_bytes) {
+  if (recipes_.empty()) return;
+  while (!TryMapRings(bytes)) {
+    if ((bytes /= 2) < least_bytes) FailToMapPerfRing();
+  }
   for (const Event& event : events_) Connect(event);
 }
 

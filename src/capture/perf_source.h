@@ -36,6 +36,7 @@ class PerfSource : public RecordSource {
   };
   // How many records each copy has lost. It is empty before Linux 6.0.
   std::vector<Loss> ReadLosses() const;
+  // Settles for less than `bytes`, down to `least_bytes`, if locked memory is short.
   void MapRings(size_t bytes, size_t least_bytes);
 
   std::vector<PerfRing> rings_;
@@ -56,6 +57,7 @@ class PerfSource : public RecordSource {
 
   // Empty on failure.
   std::vector<Event> OpenCopies(Recipe& recipe, std::span<const TaskId> tasks) const;
+  bool TryMapRings(size_t bytes);
   void Connect(const Event& event) const;
 
   Target target_;

@@ -51,6 +51,8 @@ struct Probe {
   uint16_t extent_offset = 0;
   std::string filter;         // In the language of tracepoints. Only the copy capture has it.
   std::string uprobe_binary;  // Empty unless it is a uprobe.
+  // For any kind of uprobe: what to do instead, should it slow the program.
+  std::string cheaper_choice;
 
   Hook hook = Hook::kPerfEvent;
   std::vector<uint16_t> system_calls;

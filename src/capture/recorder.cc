@@ -1,6 +1,7 @@
 #include "capture/recorder.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,9 +18,18 @@ namespace {
 constexpr Nanoseconds kFlushInterval = 500 * kMillisecond;
 constexpr Nanoseconds kLongestSleep = 50 * kMillisecond;
 
-// The recorder must keep up with what it records, and holds descriptors for each CPU.
+// The thread that drains the rings must keep up with what is recorded. The threads that it starts
+// must not take the CPU from the program, and so do not inherit its priority.
+void RaiseOwnPriority() {
+  const sched_param none{};
+  if (sched_getscheduler(0) == SCHED_OTHER &&
+      sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none) == 0) {
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+  }
+}
+
+// The recorder holds descriptors and rings for each CPU.
 void RaiseOwnLimits() {
-  setpriority(PRIO_PROCESS, 0, PRIO_MIN);
   for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
     rlimit limit{};
     getrlimit(resource, &limit);
@@ -140,11 +150,16 @@ Command::Exit Record(const RecordOptions& options,
   std::unique_ptr<ShimSession> shim;
   std::unique_ptr<Command> command;
   if (!options.command.empty()) {
-    if (options.heap)
-      shim = std::make_unique<ShimSession>(options.ingest.max_depth, options.ingest.command_lines);
+    // What the command prints must not end up inside the recording.
+    if (output.IsStandardOutput()) dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (options.heap) {
+      shim = std::make_unique<ShimSession>(options.ingest.max_depth, options.ingest.command_lines,
+                                           options.heap_sample_bytes);
+    }
     command = std::make_unique<Command>(options.command, shim ? shim->Preload() : "");
   }
   SignalWatch signals;
+  RaiseOwnPriority();
   RaiseOwnLimits();
   ShareOneHeap();
   auto recorder = std::make_unique<Recorder>(options, command.get(), shim.get(), signals, output);

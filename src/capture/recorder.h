@@ -33,6 +33,7 @@ struct RecordOptions {
 
   std::vector<WantedEvent> events;
   bool heap = false;
+  uint64_t heap_sample_bytes = 0;       // With zero, every allocation is recorded.
   std::vector<std::string> allocators;  // See ParseAllocator.
   uint32_t frequency = 999;
   Nanoseconds delay = 0;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "capture/bpf_details.h"
 #include "capture/copy_capture.h"
+#include "capture/events/probe_cost.h"
 #include "capture/heap/heap_capture.h"
 #include "capture/kernel_capture.h"
 #include "capture/kernel_freeze.h"
@@ -48,6 +49,7 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
     heap_ = heap.get();
     tracers_.push_back(std::move(heap));
   }
+  if (auto cost = WatchProbeCost(context_)) tracers_.push_back(std::move(cost));
   if (shim != nullptr) sources_.push_back(heap_->OpenShimSource());
   if (shim == nullptr || !context_.probes.empty())
     task_watcher_ = sources_.emplace_back(WatchTasks(target, followed_, ingest_)).get();

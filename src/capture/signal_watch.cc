@@ -3,6 +3,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <bit>
 #include <csignal>
 
 #include "base/error.h"
@@ -27,7 +28,7 @@ SignalWatch::SignalWatch() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM,
-                           SIGCHLD, SIGWINCH, SIGPWR}) {
+                           SIGCHLD, SIGWINCH, SIGPWR, SIGXCPU, SIGVTALRM, SIGPROF, SIGIO}) {
     sigaddset(&signals, signal);
   }
   for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&signals, signal);
@@ -46,7 +47,12 @@ void SignalWatch::PassOnTo(Command& command) {
     const bool reached_both = info->ssi_code == SI_KERNEL && signal != SIGALRM &&
                               getpgid(command.pid()) == getpgrp() &&
                               (signal != SIGHUP || getsid(0) != getpid());
-    if (!reached_both && !command.Poll()) kill(command.pid(), signal);
+    if (reached_both || command.Poll()) continue;
+    if (info->ssi_code == SI_QUEUE) {
+      sigqueue(command.pid(), signal, {.sival_ptr = std::bit_cast<void*>(info->ssi_ptr)});
+    } else {
+      kill(command.pid(), signal);
+    }
   }
 }
 

@@ -73,6 +73,22 @@ void Arguments::Number(const Spec& spec, uint64_t least, uint64_t most, uint64_t
   })->default_str(value != 0 ? std::to_string(value) : "");
 }
 
+void Arguments::Size(const Spec& spec, uint64_t most, uint64_t& bytes) {
+  Add(*app_, group_, spec, [=, &bytes](const std::string& text) {
+    std::string number = text;
+    try {
+      CLI::AsSizeValue(/*kb_is_1000=*/false)(number);
+    } catch (const CLI::ValidationError&) {
+      number.clear();
+    }
+    if (text.find_first_of("0123456789") != 0 || !ParseWhole(number, bytes) || bytes == 0 ||
+        bytes > most) {
+      throw UsageError(fmt::format("{} takes from 1 to {} bytes, such as 4096 or 512K, not '{}'",
+                                   spec.names, most, text));
+    }
+  });
+}
+
 void Arguments::Seconds(const Spec& spec, std::optional<uint64_t>& nanoseconds) {
   Add(*app_, group_, spec, [=, &nanoseconds](const std::string& text) {
     constexpr double kMost = 1e10;

@@ -31,6 +31,8 @@ class Arguments {
   // A flag that may repeat, or all remaining positional arguments.
   void List(const Spec& spec, std::vector<std::string>& values);
   void Number(const Spec& spec, uint64_t least, uint64_t most, uint64_t& value);
+  // At least one byte. It may end in K, M or G, which are powers of 1024.
+  void Size(const Spec& spec, uint64_t most, uint64_t& bytes);
   void Seconds(const Spec& spec, std::optional<uint64_t>& nanoseconds);
   // Everything from the first positional argument on, or after "--".
   void CommandLine(const std::string& help, std::vector<std::string>& words);

@@ -97,6 +97,8 @@ class Heap : public ReadingCommand {
                                       {"short_lived_s", InUnits(options_.short_lived, kSecond)},
                                       {"lost", lost},
                                       {"gaps", gaps}});
+      if (const auto bytes = facts::Number(profile, kHeapSampleFact))
+        document.Set("sample_bytes", *bytes);
       out.Print(WithLists(WithTotals(document, report.totals), profile, report));
       return;
     }

@@ -8,8 +8,11 @@
 #include "base/error.h"
 #include "base/near_matches.h"
 #include "base/shortage.h"
+#include "base/text.h"
+#include "base/user_folders.h"
 #include "cli/output.h"
 #include "cli/subcommand.h"
+#include "machine/cache/fact_cache.h"
 
 namespace cairn {
 namespace {
@@ -37,12 +40,30 @@ void PrintCommands(std::FILE* out) {
              "Each command has --help.\n");
 }
 
+// Only a folder that the user has named is worth a warning.
+void ChooseCache() {
+  if (const char* named = std::getenv("CAIRN_CACHE"); named != nullptr && *named != 0) {
+    UseFactCache(named, [](const std::string& folder) {
+      Warn(fmt::format(
+          "the cache {} is not used: it cannot be written, or another user can write to it",
+          Printable(folder)));
+    });
+  } else if (const std::filesystem::path home = CacheHome(); !home.empty()) {
+    UseFactCache(home / "cairn", nullptr);
+  }
+}
+
 int RunCommand(const Entry& entry, std::span<const std::string> words) {
   const std::unique_ptr<Subcommand> command = entry.make();
   try {
     Arguments arguments(std::string(entry.name), std::string(entry.summary));
     command->Declare(arguments);
-    const int status = arguments.Parse({words.begin(), words.end()}) ? command->Run() : 0;
+    bool no_cache = false;
+    arguments.Group("Options");
+    arguments.Flag("--no-cache", "Do without the cache of facts about binaries", no_cache);
+    const bool should_run = arguments.Parse({words.begin(), words.end()});
+    if (!no_cache) ChooseCache();
+    const int status = should_run ? command->Run() : 0;
     if (std::fflush(stdout) != 0) FailWithErrno("cannot write the output");
     return status;
   } catch (const UsageError& error) {

@@ -9,6 +9,8 @@
 #include "cli/progress_line.h"
 #include "formats/open.h"
 #include "formats/recording_folder.h"
+#include "profile/facts.h"
+#include "profile/heap.h"
 
 namespace cairn {
 
@@ -80,6 +82,12 @@ Profile ReadingCommand::Open(const std::string& path) {
   }
   Profile profile = OpenProfile(path, {symbol_folders_});
   for (const std::string& warning : profile.warnings) Warn(warning);
+  if (const std::string_view bytes = facts::Text(profile, kHeapSampleFact); !bytes.empty()) {
+    Warn(
+        fmt::format("heap figures are estimates, from one allocation for about every {} bytes; "
+                    "what is less than a few times that may be missing or far off",
+                    Printable(std::string(bytes))));
+  }
   for (const std::string& reason : ExplainIdlePatterns(profile, asked_)) Warn(reason);
   if (!asked_.transforms.empty() && !DefersTransforms()) {
     why_empty_ = ExplainEmptySelection(profile, asked_);

@@ -9,6 +9,7 @@
 #include "capture/recorder.h"
 #include "cli/reading_command.h"
 #include "profile/waits.h"
+#include "shim/byte_picker.h"
 
 namespace cairn {
 namespace {
@@ -51,6 +52,9 @@ class RecordSubcommand : public Subcommand {
     arguments.List({"--on", "EVENTS", "Also record these, without stacks"}, without_stacks_);
     arguments.Flag("--heap", "Record every allocation and release, in place of Profile",
                    options_.heap);
+    arguments.Size({"--heap-sample", "BYTES",
+                    "As --heap, but only one allocation for about every BYTES, such as 512K"},
+                   heap::kLongestSampleInterval, options_.heap_sample_bytes);
     arguments.List({"--allocator", "SPEC",
                     "With --heap, also probe a function, as in 'get(_,size)' or 'put(_,block)', or "
                     "a binary's own malloc"},
@@ -67,6 +71,7 @@ class RecordSubcommand : public Subcommand {
   }
 
   int Run() override {
+    options_.heap |= options_.heap_sample_bytes != 0;
     ChooseTarget();
     if (output_ == "-") throw UsageError("a recording goes to a file, not to standard output");
     if (options_.duration == 0) throw UsageError("-d takes more than 0 seconds");
@@ -85,7 +90,8 @@ class RecordSubcommand : public Subcommand {
       EraseProgress();
       Warn(warning);
     };
-    if (isatty(STDERR_FILENO) != 0 && tcgetpgrp(STDERR_FILENO) == getpgrp()) {
+    // A command shares the terminal, and would lose its prompt under the line of progress.
+    if (options_.command.empty() && tcgetpgrp(STDERR_FILENO) == getpgrp()) {
       options_.on_progress = [&](const RecordTotals& totals) { ShowProgress(totals); };
     }
     try {
@@ -132,7 +138,6 @@ class RecordSubcommand : public Subcommand {
                        whole, lost, ByteSize(totals.file_bytes));
   }
 
-  // The cursor goes back to the start of the line, so that the command's own output replaces it.
   void ShowProgress(const RecordTotals& totals) {
     fmt::print(stderr, "\r\033[Kcairn: {:.0f} s, {}\r", InUnits(totals.duration, kSecond),
                Describe(totals));

@@ -1,6 +1,7 @@
 #include "ingest/heap_events.h"
 
 #include <algorithm>
+#include <array>
 
 #include "profile/heap.h"
 
@@ -13,9 +14,10 @@ uint64_t EndOf(uint64_t address, uint64_t bytes) {
 
 }  // namespace
 
-HeapEvents::HeapEvents(ProfileBuilder& builder)
+HeapEvents::HeapEvents(ProfileBuilder& builder, bool is_sampled)
     : builder_(builder),
-      allocation_kind_(builder.AddKind(StoredAllocationKind())),
+      is_sampled_(is_sampled),
+      allocation_kind_(builder.AddKind(is_sampled ? StoredSampleKind() : StoredAllocationKind())),
       release_kind_(builder.AddKind(StoredReleaseKind())) {}
 
 HeapEvents::Name HeapEvents::NameOf(std::string_view text) {
@@ -41,9 +43,13 @@ void HeapEvents::Add(KindId kind, const Call& call, std::span<const int64_t> val
   builder_.AddEvent(kind, {time, call.thread, call.stack, kNoCpu, values});
 }
 
-uint64_t HeapEvents::AddAllocation(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
+uint64_t HeapEvents::AddAllocation(Heap heap, uint64_t address, uint64_t bytes, const Call& call,
+                                   uint64_t count) {
   const StringId name = names_[static_cast<size_t>(heap.name)].IdIn(builder_);
-  Add(allocation_kind_, call, {{static_cast<int64_t>(bytes), name, static_cast<int64_t>(address)}});
+  const std::array<int64_t, kSampledCount + 1> values = {static_cast<int64_t>(bytes * count), name,
+                                                         static_cast<int64_t>(address),
+                                                         static_cast<int64_t>(count)};
+  Add(allocation_kind_, call, std::span(values).first(kSampledCount + (is_sampled_ ? 1 : 0)));
   return next_row_++;
 }
 
@@ -54,10 +60,10 @@ void HeapEvents::AddRelease(const Piece& piece, const Call& call) {
 }
 
 [[gnu::flatten]] void HeapEvents::Allocate(Heap heap, uint64_t address, uint64_t bytes,
-                                           const Call& call) {
+                                           const Call& call, uint64_t count) {
   const auto [entry, added] = LiveIn(heap).row_of_block.try_emplace(address);
   if (!added) AddRelease({.row = entry->second}, {call.time, call.thread});
-  entry->second = AddAllocation(heap, address, bytes, call);
+  entry->second = AddAllocation(heap, address, bytes, call, count);
 }
 
 [[gnu::flatten]] bool HeapEvents::Release(Heap heap, uint64_t address, const Call& call) {
@@ -73,7 +79,7 @@ void HeapEvents::Map(Heap heap, uint64_t address, uint64_t bytes, const Call& ca
   bytes = EndOf(address, bytes) - address;
   if (bytes == 0) return;
   Unmap(heap, address, bytes, call);
-  Restore(heap, {{address, bytes, AddAllocation(heap, address, bytes, call)}});
+  Restore(heap, {{address, bytes, AddAllocation(heap, address, bytes, call, 1)}});
 }
 
 void HeapEvents::Unmap(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {

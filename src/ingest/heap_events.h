@@ -34,15 +34,17 @@ class HeapEvents {
   // What a call that may still fail, such as realloc, is about to release.
   using Withdrawn = absl::InlinedVector<Piece, 1>;
 
-  explicit HeapEvents(ProfileBuilder& builder);
+  // Only if it `is_sampled` may an allocation have a count.
+  explicit HeapEvents(ProfileBuilder& builder, bool is_sampled = false);
 
   Name NameOf(std::string_view text);
   // For losses.
   KindId kind() const { return allocation_kind_; }
   uint64_t allocations() const { return next_row_; }
 
-  // A block that is still live at this address is released first.
-  void Allocate(Heap heap, uint64_t address, uint64_t bytes, const Call& call);
+  // A block that is still live at this address is released first. A sample stands for `count`
+  // blocks of its size.
+  void Allocate(Heap heap, uint64_t address, uint64_t bytes, const Call& call, uint64_t count = 1);
   // Returns false, and does nothing, if the block's allocation was not seen.
   bool Release(Heap heap, uint64_t address, const Call& call);
   // Regions differ from blocks in that any range of them can be released or replaced.
@@ -72,10 +74,12 @@ class HeapEvents {
 
   Live& LiveIn(Heap heap);
   void Add(KindId kind, const Call& call, std::span<const int64_t> values);
-  uint64_t AddAllocation(Heap heap, uint64_t address, uint64_t bytes, const Call& call);
+  uint64_t AddAllocation(Heap heap, uint64_t address, uint64_t bytes, const Call& call,
+                         uint64_t count);
   void AddRelease(const Piece& piece, const Call& call);
 
   ProfileBuilder& builder_;
+  const bool is_sampled_;
   KindId allocation_kind_;
   KindId release_kind_;
   std::vector<TextKey> names_ = {TextKey()};

@@ -28,13 +28,6 @@ size_t CountFramesUpToStaleRule(const FastWalk& walk, const ProcessCode& code, N
   return 0;
 }
 
-// In a container or on an overlay, /proc can give another path or inode than the event did.
-bool IsKnown(const MapRecord& listed, const ProcessCode& code) {
-  const BinaryMapping* known = code.Find(listed.range.start, listed.time);
-  return known != nullptr && (known->inode == listed.inode ||
-                              known->module->identity().FileName() == listed.Identity().FileName());
-}
-
 }  // namespace
 
 Ingest::Ingest(ProfileBuilder& builder, const IngestOptions& options)
@@ -69,12 +62,12 @@ void Ingest::Map(const MapRecord& record, ProcessState& process) {
 }
 
 void Ingest::ApplyDueReading(ProcessState& process, Nanoseconds time) {
-  const bool was_trusted = looks_for_changes_ && !process.trust.Doubt(time, gap_end_);
-  const std::optional<std::vector<MapRecord>> mappings = process.trust.TakeDue(time);
-  if (!mappings) return;
-  if (!was_trusted) process.code.Clear(mappings->front().time);
-  for (const MapRecord& mapping : *mappings) {
-    if (!was_trusted || !IsKnown(mapping, process.code)) Map(mapping, process);
+  if (looks_for_changes_ && !process.trust.Doubt(time, gap_end_)) {
+    for (const MapRecord& mapping : process.trust.TakeUnseen(time, process.code))
+      Map(mapping, process);
+  } else if (const auto mappings = process.trust.TakeDue(time)) {
+    process.code.Clear(mappings->front().time);
+    for (const MapRecord& mapping : *mappings) Map(mapping, process);
   }
 }
 

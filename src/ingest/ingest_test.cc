@@ -170,5 +170,43 @@ TEST_F(SlowBinary, OverloadsItsOwnStacksRatherThanUseUpMemory) {
   EXPECT_THAT(samples, testing::Each(testing::AnyOf(kSavedCalls[0], "!")));
 }
 
+// While its mappings are listed, the process maps generated code over all that it had.
+class ReplacedWhileListed : public LiveProcesses {
+ public:
+  std::vector<ListedMapping> ListMappings(uint32_t pid) override {
+    std::vector<ListedMapping> listed = LiveProcesses::ListMappings(pid);
+    for (ListedMapping& mapping : listed)
+      mapping.record = {.pid = pid, .range = mapping.record.range, .path = "//anon"};
+    replaced_at = Now();
+    return listed;
+  }
+  Nanoseconds replaced_at = 0;
+};
+
+class LookingForChanges : public test::Replaying {
+ protected:
+  explicit LookingForChanges(const std::shared_ptr<ReplacedWhileListed>& processes =
+                                 std::make_shared<ReplacedWhileListed>())
+      : Replaying(0, {}, processes), processes_(processes) {}
+  std::shared_ptr<ReplacedWhileListed> processes_;
+};
+
+TEST_F(LookingForChanges, AListOfMappingsHoldsOnlyFromItsEnd) {
+  const SavedProcess process = Start("program");
+  Announce(process);
+  ingest_.LookForUnseenChanges();
+  AddHandOver(process, 0);
+  ASSERT_NE(processes_->replaced_at, 0);
+  const StackCopy copy = process.stacks[0].Memory();
+  ingest_.AddEvent(
+      samples_,
+      {processes_->replaced_at - 1, TaskOf(process), HandOver{process.stacks[0].registers, &copy}},
+      0, {});
+  AddHandOver(process, 0);
+  ingest_.Finish();
+  EXPECT_THAT(SamplesIn(std::move(builder_).Finish()),
+              ElementsAre(kSavedCalls[0], kSavedCalls[0], testing::StartsWith("!")));
+}
+
 }  // namespace
 }  // namespace cairn

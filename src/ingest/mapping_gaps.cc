@@ -1,6 +1,26 @@
 #include "ingest/mapping_gaps.h"
 
 namespace cairn {
+namespace {
+
+// In a container or on an overlay, /proc can give another path or inode than the event did.
+bool IsSameFile(const MapRecord& listed, const BinaryMapping& known) {
+  return known.inode == listed.inode ||
+         known.module->identity().FileName() == listed.Identity().FileName();
+}
+
+bool HasChangedSince(Nanoseconds since, ProcessRange range, const ProcessCode& code,
+                     Nanoseconds now) {
+  constexpr uint64_t kSmallestPage = 4096;
+  if (code.last_change() < since) return false;
+  for (ProcessAddress page = range.start; page < range.end; page = page + kSmallestPage) {
+    const BinaryMapping* known = code.Find(page, now);
+    if (known != nullptr && known->since >= since) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 void MappingTrust::ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& processes) {
   gap_end = std::max(gap_end, unseen_change_);
@@ -34,6 +54,19 @@ std::optional<std::vector<MapRecord>> MappingTrust::TakeDue(Nanoseconds time) {
   std::vector<MapRecord> mappings = std::move(reading_->mappings);
   reading_.reset();
   return mappings;
+}
+
+// While the list was read, the events are the better witness: they have exact times.
+std::vector<MapRecord> MappingTrust::TakeUnseen(Nanoseconds time, const ProcessCode& code) {
+  if (!reading_ || time < reading_->end) return {};
+  Reading reading = *std::exchange(reading_, std::nullopt);
+  std::erase_if(reading.mappings, [&](const MapRecord& listed) {
+    const BinaryMapping* known = code.Find(listed.range.start, time);
+    return (known != nullptr && IsSameFile(listed, *known)) ||
+           HasChangedSince(reading.start, listed.range, code, time);
+  });
+  for (MapRecord& mapping : reading.mappings) mapping.time = reading.end;
+  return std::move(reading.mappings);
 }
 
 }  // namespace cairn

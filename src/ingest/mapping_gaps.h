@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/stack_end.h"
+#include "machine/process_code.h"
 #include "machine/processes.h"
 
 namespace cairn {
@@ -46,6 +47,8 @@ class MappingTrust {
   void ReadNowAndThen(uint32_t pid, Nanoseconds time, Processes& processes);
   // Once the replay has reached the reading, these must replace all of the process's mappings.
   std::optional<std::vector<MapRecord>> TakeDue(Nanoseconds time);
+  // For mappings that are not in doubt: those of a reading that `code` has had no event for.
+  std::vector<MapRecord> TakeUnseen(Nanoseconds time, const ProcessCode& code);
 
  private:
   struct Reading {

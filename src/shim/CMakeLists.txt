@@ -11,6 +11,9 @@ target_compile_options(cairn_shim PRIVATE -fno-exceptions -fno-rtti -fvisibility
                        -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 # Sanitizers and allocators' own profilers follow frame pointers from inside the original function.
 set_source_files_properties(hooks.cc PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
+# These functions must end in jumps, and make no frame.
+set_source_files_properties(shortcuts.cc PROPERTIES COMPILE_OPTIONS
+                            "-fno-builtin;-fomit-frame-pointer;-foptimize-sibling-calls")
 # Or the compiler would turn these loops into calls to themselves.
 set_source_files_properties(strings.cc PROPERTIES COMPILE_OPTIONS -ffreestanding)
 target_link_options(cairn_shim PRIVATE -nodefaultlibs -Wl,-z,now,-z,defs,-z,separate-code,--hash-style=both)

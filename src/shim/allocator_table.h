@@ -8,8 +8,11 @@ namespace cairn::heap {
 // Those that the shim exports. It exports no allocator's own function, since programs ask whether
 // these exist to learn which allocator they have.
 // clang-format off
-#define CAIRN_EXPORTED_ALLOCATORS(X) \
-  X(malloc, kMalloc) X(free, kFree) X(calloc, kCalloc) X(realloc, kRealloc) \
+#define CAIRN_EXPORTED_ALLOCATORS(X) CAIRN_SHORTCUT_ALLOCATORS(X) CAIRN_STUB_ALLOCATORS(X)
+// shortcuts.cc defines these, and the entry stubs the others.
+#define CAIRN_SHORTCUT_ALLOCATORS(X) \
+  X(malloc, kMalloc) X(free, kFree) X(calloc, kCalloc) X(realloc, kRealloc)
+#define CAIRN_STUB_ALLOCATORS(X) \
   X(reallocarray, kReallocArray) X(memalign, kMemalign) X(aligned_alloc, kMemalign) \
   X(posix_memalign, kPosixMemalign) X(valloc, kMalloc) X(pvalloc, kMalloc) \
   X(mmap, kMmap) X(mmap64, kMmap) X(munmap, kMunmap) X(mremap, kMremap) \
@@ -119,6 +122,7 @@ inline constexpr uint32_t kAllocatorCount = sizeof kAllocators / sizeof *kAlloca
 // They come first.
 #define CAIRN_ONE_MORE(symbol, shape) +1  // NOLINT(bugprone-macro-parentheses)
 inline constexpr uint32_t kExportedCount = CAIRN_EXPORTED_ALLOCATORS(CAIRN_ONE_MORE);
+inline constexpr uint32_t kShortcutCount = CAIRN_SHORTCUT_ALLOCATORS(CAIRN_ONE_MORE);
 #undef CAIRN_ONE_MORE
 
 }  // namespace cairn::heap

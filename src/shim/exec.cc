@@ -63,9 +63,13 @@ bool PrepareNextProgram(const char* path) {
 }
 
 // For functions that take the environment for themselves. Spaces are separators.
-void BlankIfUnreachable() {
-  if (!PrepareNextProgram(nullptr) && g_inherited != nullptr) {
-    std::memset(g_inherited, ' ', std::strlen(g_settings.shim_path));
+void PrepareShell() {
+  const char* preloaded = getenv("LD_PRELOAD");
+  if (!PrepareNextProgram(nullptr)) {
+    if (g_inherited != nullptr) std::memset(g_inherited, ' ', std::strlen(g_settings.shim_path));
+  } else if (preloaded == nullptr || std::strstr(preloaded, g_settings.shim_path) == nullptr) {
+    // Another thread may be reading the environment, so the shim cannot put itself back.
+    NoteGap(Gap::kClearedPreload);
   }
 }
 
@@ -203,12 +207,12 @@ CAIRN_EXPORT int posix_spawnp(pid_t* pid, const char* file,
 }
 
 CAIRN_EXPORT int system(const char* command) {
-  BlankIfUnreachable();
+  PrepareShell();
   return Original<::system>()(command);
 }
 
 CAIRN_EXPORT FILE* popen(const char* command, const char* mode) {
-  BlankIfUnreachable();
+  PrepareShell();
   return Original<::popen>()(command, mode);
 }
 // NOLINTEND(readability-identifier-naming)

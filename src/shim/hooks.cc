@@ -3,15 +3,20 @@
 #include "shim/hooks.h"
 
 #include <sys/auxv.h>
+#include <unwind.h>
 
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "shim/gaps.h"
 #include "shim/loader.h"
 #include "shim/originals.h"
 #include "shim/process.h"
+#include "shim/sampled_blocks.h"
+#include "shim/sampler.h"
 #include "shim/sanitizers.h"
+#include "shim/shortcuts.h"
 #include "shim/system.h"
 #include "shim/tracer.h"
 
@@ -26,15 +31,18 @@ struct ThreadState {
   bool is_stopped;
   // The call in progress. What an allocator asks of another is not the program's doing.
   const Call* inside;
+  uint64_t inside_hook;
   // Operators new and delete run the program's code and throw, so nothing may stay set across them:
   // these two only excuse the one call through which they do their work.
   bool in_new;
   uint64_t deleting;
   Change block_for_new;
   uint64_t last_block;  // Inverted, or a leak checker would take it for a reference.
+  Sampler sampler;
 };
 
-thread_local ThreadState t_thread;
+constinit thread_local ThreadState t_thread = {};
+bool g_is_sampling;
 bool g_has_begun;
 Module::Range g_rare_callers = {0, UINT64_MAX};
 // A library was unloaded, or the program maps a file's code itself. The recorder's tables keep such
@@ -50,6 +58,8 @@ __attribute__((constructor, noinline)) void SetUp() {
   FindOriginals();
   JoinSession();
   if (g_session != nullptr) StartImage();
+  g_is_sampling = g_session != nullptr && g_session->sample_interval != 0;
+  if (g_is_sampling) StartSampledBlocks();
   AdoptFirstModules();
   errno = saved_errno;
   g_rare_callers = g_loader;
@@ -90,7 +100,7 @@ Tracer* TracerOf(ThreadState& thread) {
   return is_open ? thread.tracer : OpenTracer(thread);
 }
 
-void Send(ThreadState& thread, const Change& change, const Origin& origin,
+void Send(ThreadState& thread, const Change& change, const Origin& origin, uint64_t count,
           const char* pool = nullptr) {
   if (thread.sending) {  // A signal handler interrupted this function.
     ++g_session->lost;
@@ -103,6 +113,7 @@ void Send(ThreadState& thread, const Change& change, const Origin& origin,
     ++g_session->lost;
   } else {
     if (pool != nullptr) tracer->SendPoolName(pool);
+    if (count > 1) tracer->SendCount(count);
     tracer->Send(change, origin);
   }
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -110,8 +121,11 @@ void Send(ThreadState& thread, const Change& change, const Origin& origin,
 }
 
 // The stack is that of the original function as it is entered.
-void Send(ThreadState& thread, const Change& change, const Call& call) {
-  if (change) Send(thread, change, {&call, g_hooks[call.hook].original, call.SpAtEntry()});
+void Send(ThreadState& thread, Change change, const Call& call) {
+  if (!change) return;
+  const uint64_t count = g_is_sampling ? thread.sampler.Weigh(change) : 1;
+  if (count > 0)
+    Send(thread, change, {&call, g_hooks[call.hook].original, call.SpAtEntry()}, count);
 }
 
 // A signal handler may have jumped out of the call, which then never ended.
@@ -128,7 +142,7 @@ __attribute__((noinline)) bool IsStillInside(ThreadState& thread, const Call& ca
 
 void OnPoolEvent(ThreadState& thread, const Call& call) {
   if (const Change change = ChangeInPool(call.arguments); change && !thread.is_stopped) {
-    Send(thread, change, {&call, call.CallSite(), call.SpInCaller()},
+    Send(thread, change, {&call, call.CallSite(), call.SpInCaller()}, 1,
          At<const char>(call.arguments[1]));
   }
 }
@@ -171,6 +185,7 @@ uint64_t OnCall(ThreadState& thread, Shape shape, const Call& call, uint8_t skip
     return Forward(call);
   }
   thread.inside = &call;
+  thread.inside_hook = call.hook;
   if (shape != Shape::kFree || arguments[0] != thread.deleting) {
     Send(thread, ChangeBefore(shape, arguments), call);
   }
@@ -200,6 +215,24 @@ uint64_t OnUnknownCall(const Call& call) {
 
 bool IsTraced() { return g_session != nullptr && HasRecorder(*g_session); }
 
+void NoteInnerCall(const ThreadState& thread, Shape shape, const Call& call) {
+  if (thread.sending) ++g_session->lost;
+  if (!g_is_sampling || thread.is_stopped || thread.inside_hook >= kShortcutCount) return;
+  const bool is_of_regions = shape >= Shape::kMmap && shape <= Shape::kMprotect;
+  if (!is_of_regions || !IsInAllocator(call.return_address)) CloseShortcuts();
+}
+
+uint64_t OnOwnCall(ThreadState& thread, Shape shape, const Call& call) {
+  switch (shape) {
+    case Shape::kMalloc: return OnCall(thread, Shape::kMalloc, call);
+    case Shape::kFree: return OnCall(thread, Shape::kFree, call);
+    case Shape::kNew: return OnNew(thread, call);
+    case Shape::kDelete: return OnDelete(thread, call);
+    case Shape::kUnknown: return OnUnknownCall(call);
+    default: return OnCall(thread, shape, call, g_hooks[call.hook].skipped);
+  }
+}
+
 uint64_t Dispatch(const Call& call) {
   if (!IsTraced()) return Forward(call);
   ThreadState& thread = t_thread;
@@ -209,17 +242,13 @@ uint64_t Dispatch(const Call& call) {
     return 0;
   }
   if (thread.inside != nullptr && IsStillInside(thread, call)) {
-    if (thread.sending) ++g_session->lost;
+    NoteInnerCall(thread, shape, call);
     return Forward(call);
   }
-  switch (shape) {
-    case Shape::kMalloc: return OnCall(thread, Shape::kMalloc, call);
-    case Shape::kFree: return OnCall(thread, Shape::kFree, call);
-    case Shape::kNew: return OnNew(thread, call);
-    case Shape::kDelete: return OnDelete(thread, call);
-    case Shape::kUnknown: return OnUnknownCall(call);
-    default: return OnCall(thread, shape, call, g_hooks[call.hook].skipped);
-  }
+  if (g_is_sampling) thread.sampler.BeginCall();
+  const uint64_t result = OnOwnCall(thread, shape, call);
+  if (g_is_sampling && !thread.in_new) thread.sampler.EndCall();
+  return result;
 }
 
 // The recorder must hear of a change before any thread takes the generation that follows from it.
@@ -254,6 +283,19 @@ bool PrepareThread() {
 void StopTracingThread() {
   t_thread.is_stopped = true;
   t_thread.inside = At<const Call>(alignof(Call));
+}
+
+// The unwinder calls this as an exception passes an entry stub, whose call then never returns.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" _Unwind_Reason_Code cairn_personality(int /*version*/, _Unwind_Action actions) {
+  ThreadState& thread = t_thread;
+  if ((actions & _UA_CLEANUP_PHASE) == 0 || thread.is_stopped) return _URC_CONTINUE_UNWIND;
+  if (const Call* call = std::exchange(thread.inside, nullptr)) {
+    const Shape shape = g_hooks[call->hook].shape;
+    if (shape == Shape::kRealloc || shape == Shape::kReallocArray)
+      Send(thread, {Operation::kRestore}, *call);
+  }
+  return _URC_CONTINUE_UNWIND;
 }
 
 // NOLINTNEXTLINE(readability-identifier-naming): the entry stubs call it.

@@ -90,15 +90,17 @@ bool IsShim(const link_map& map) { return map.l_ld == _DYNAMIC; }
 void AdoptFirstModules() {
   const link_map* program = FirstModule();
   if (program == nullptr) return;
-  bool is_ahead = true;
+  const link_map* shim = nullptr;
   bool is_overtaken = false;
   for (const link_map* map = program; map != nullptr; map = map->l_next, ++g_adopted) {
     const Module module(*map);
     NoteRuntimes(module);
-    is_ahead &= !IsShim(*map);
+    if (IsShim(*map)) shim = map;
+    if (shim != nullptr && module.Find("__errno_location") != nullptr)
+      RedirectWrapped(module, Module(*shim));
     // A program calls its own functions directly, so those take probes.
     if (map == program || IsShim(*map) || !RedirectDefinitions(module)) continue;
-    if (!is_ahead || module.Find("malloc") == nullptr) continue;
+    if (shim != nullptr || module.Find("malloc") == nullptr) continue;
     is_overtaken = true;
     NoteGap(Gap::kPreloadedAhead, module.path());
   }

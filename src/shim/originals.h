@@ -18,7 +18,7 @@ struct alignas(16) Hook {
 #define CAIRN_MAX_HOOKS 1024
 inline constexpr uint32_t kStubBytes = 16;
 
-extern Hook g_hooks[CAIRN_MAX_HOOKS];
+extern Hook g_hooks[CAIRN_MAX_HOOKS] __attribute__((visibility("hidden")));
 // The C library's own, which neither a sanitizer nor a library that fakes the time has replaced.
 extern int (*g_clock_gettime)(clockid_t, timespec*);
 

@@ -87,7 +87,9 @@ long OpenSession() {
     file = SystemCall(SYS_openat, AT_FDCWD, path, kOpenFlags);
   }
   SystemCall(SYS_close, place);
-  return file;
+  // A process with one free descriptor must go by the path, which was the recorder's just now.
+  return file == -EMFILE ? SystemCall(SYS_openat, AT_FDCWD, g_settings.session_path, kOpenFlags)
+                         : file;
 }
 
 Session* MapSession() {

@@ -5,6 +5,11 @@
 // This process's link to the recorder.
 namespace cairn::heap {
 
+struct Callers {
+  uint64_t start = 0;
+  uint64_t bytes = 0;
+};
+
 // The kernel clears this in the child of any kind of fork.
 struct Image {
   std::atomic<uint32_t> id;
@@ -14,6 +19,7 @@ struct Image {
   // Code may have gone, and other code may take its addresses.
   std::atomic<bool> needs_generation;
   std::atomic<bool> sent_command_line;
+  Callers shortcut_callers;  // See shortcuts.h.
 };
 
 // It is read before the program can rewrite it or forbid system calls. A forked child inherits it.

@@ -66,6 +66,7 @@ enum class Gap : uint8_t {
   kUnknownSeccomp,
   kStrictSeccomp,
   kNoRoom,
+  kClearedPreload,
   // A library.
   kPreloadedAhead,
   kNotRedirected,
@@ -102,6 +103,7 @@ struct Session {
   uint32_t max_depth;
   uint32_t wants_command_lines;
   uint32_t uses_cycle_counter;  // Otherwise ticks are nanoseconds of CLOCK_MONOTONIC.
+  uint32_t sample_interval;     // In bytes. With zero, every change is sent.
 
   alignas(kCacheLineBytes) std::atomic<uint32_t> bell;  // A futex, set to wake the recorder.
   std::atomic<uint32_t> is_bell_mute;  // A process may set the bell, but may not wake anyone.
@@ -109,6 +111,7 @@ struct Session {
   std::atomic<uint32_t> lanes_used;
   std::atomic<uint32_t> untraced_programs;
   std::atomic<uint64_t> lost;
+  std::atomic<uint64_t> last_seed;
   // A thread claims these; the recorder frees them once the thread is gone.
   std::atomic<uint8_t> large_ring_taken[kLargeRings];
   std::atomic<uint8_t> lane_taken[kMaxLanes];
@@ -149,6 +152,7 @@ enum class RecordType : uint8_t {
   kFrames,      // Keeps the lane's outermost `kept` frames, and adds those that follow.
   kStackPiece,  // The stack's bytes at `address`.
   kPoolName,
+  kCount,             // It is a sample, and stands for so many allocations as `bytes` says.
   kCommandLinePiece,  // So many `bytes` of it follow. The pieces come before the first kThread.
   kWrap,  // The next record is at the start of the ring. Only the first word is written.
 };

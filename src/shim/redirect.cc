@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "shim/gaps.h"
+#include "shim/next_function.h"
 #include "shim/originals.h"
 #include "shim/system.h"
 
@@ -64,6 +65,21 @@ bool RedirectDefinitions(const Module& module) {
   }
   if (!is_whole) NoteGap(Gap::kNotRedirected, module.path());
   return true;
+}
+
+void RedirectWrapped(const Module& library, const Module& shim) {
+  const Module::Unprotected table(library, library.symbols());
+  for (const char* name : {"syscall", "prctl", "sigaltstack", "pthread_setname_np", "execve",
+                           "execvpe", "fexecve", "execv", "execvp", "execl", "execle", "execlp",
+                           "posix_spawn", "posix_spawnp", "system", "popen"}) {
+    // If another library's wrapper comes next, that would find the shim's again, and loop.
+    const auto next = reinterpret_cast<uint64_t>(FindNext(name));
+    for (Module::Symbol* symbol = library.Find(name); table && symbol != nullptr;
+         symbol = library.Find(name, symbol)) {
+      if (library.bias() + symbol->st_value == next)
+        symbol->st_value = shim.bias() + shim.Find(name)->st_value - library.bias();
+    }
+  }
 }
 
 void RedirectReferences(const Module& module) {

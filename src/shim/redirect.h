@@ -10,6 +10,8 @@ namespace cairn::heap {
 
 // The loader binds all later references to the stubs. Returns whether it defines any allocator.
 bool RedirectDefinitions(const Module& module);
+// The same for the other functions of the C library that the shim wraps, such as prctl and execve.
+void RedirectWrapped(const Module& library, const Module& shim);
 // For references that the loader had bound before.
 void RedirectReferences(const Module& module);
 // The loader calls the malloc family through pointers that no relocation names.

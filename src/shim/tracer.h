@@ -16,6 +16,10 @@ class Tracer {
   void Send(const Change& change, const Origin& origin);
   // The pool of the next change.
   void SendPoolName(const char* name);
+  // How many allocations it stands for, if not one.
+  void SendCount(uint64_t count) {
+    *lane_.Reserve(0) = {.type = RecordType::kCount, .bytes = count};
+  }
   // After a call to Send that never returned.
   void Recover() { walker_.Forget(); }
 

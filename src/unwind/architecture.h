@@ -24,6 +24,9 @@ struct Retpoline {
   ModuleRange jump;  // From the label to the end of the return.
 };
 
+// How much the bytes at an address, and just before it, look like the start of a function.
+enum class EntryHint : uint8_t { kNone, kPossible, kSure };
+
 // What differs between processors. It is a property of a binary, not of the host.
 class Architecture {
  public:
@@ -56,6 +59,18 @@ class Architecture {
   virtual std::vector<Retpoline> FindRetpolines(const Image& /*image*/,
                                                 ModuleRange /*range*/) const {
     return {};
+  }
+  // These three serve code/simple_function.h. A prologue pushes the frame pointer, and sets it.
+  virtual bool HasPrologueAt(const Image& /*image*/, ModuleAddress /*address*/) const {
+    return false;
+  }
+  virtual EntryHint EntryAt(const Image& /*image*/, ModuleAddress /*address*/) const {
+    return EntryHint::kNone;
+  }
+  // The last address of the range that has a hint.
+  virtual std::optional<ModuleAddress> LastEntryIn(const Image& /*image*/,
+                                                   ModuleRange /*range*/) const {
+    return std::nullopt;
   }
   // The rule for code that returns from a signal handler, if `address` is in such code.
   virtual std::optional<Rule> SignalReturnRule(const Image& image, ModuleAddress address) const = 0;

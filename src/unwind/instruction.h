@@ -37,6 +37,8 @@ struct Effect {
   Register base = kNoRegister;
   uint8_t size = sizeof(uint64_t);
   int64_t offset = 0;
+
+  bool operator==(const Effect&) const = default;
 };
 
 // What unwinding needs to know about an instruction, on any architecture.
@@ -58,6 +60,14 @@ struct Instruction {
   bool IsCall() const { return flow == Flow::kCall || flow == Flow::kIndirectCall; }
   bool FallsThrough() const { return flow == Flow::kNext || flow == Flow::kBranch || IsCall(); }
   bool JumpsDirectly() const { return flow == Flow::kJump || flow == Flow::kBranch; }
+  // What a call's callee does is not counted.
+  bool Writes(Register number) const {
+    for (const Effect& effect : effects) {
+      if (effect.target == number && effect.kind < Effect::Kind::kStore) return true;
+    }
+    return (clobbered & Bit(number)) != 0;
+  }
+  bool operator==(const Instruction&) const = default;
 };
 
 }  // namespace cairn

@@ -11,6 +11,15 @@ void FunctionTable::SetEntries(std::vector<Entry> entries) {
   if (!std::ranges::is_sorted(entries_, {}, &Entry::start)) {
     std::ranges::stable_sort(entries_, {}, &Entry::start);
   }
+  sizes_.assign(entries_.size(), 0);
+}
+
+ModuleRange FunctionTable::KnownRangeOf(const Entry& entry) {
+  uint32_t& size = sizes_[&entry - entries_.data()];
+  if (size != 0) return {entry.start, entry.start + size};
+  const ModuleRange range = RangeOf(entry);
+  if (range.start == entry.start && range.size() <= UINT32_MAX) size = range.size();
+  return range;
 }
 
 void FunctionTable::ForEachEntry(ModuleRange range, absl::FunctionRef<void(const Entry&)> visit) {
@@ -23,7 +32,8 @@ void FunctionTable::ForEachEntry(ModuleRange range, absl::FunctionRef<void(const
   }
   for (; entry != entries_.end() && entry->start < range.end; ++entry) {
     try {
-      visit(*entry);
+      const ModuleRange function = KnownRangeOf(*entry);
+      if (function.empty() || function.Overlaps(range)) visit(*entry);
     } catch (const Error&) {
       continue;  // One damaged entry costs only its own function.
     }
@@ -50,8 +60,8 @@ std::optional<ModuleRange> FunctionTable::FunctionAt(ModuleAddress address) {
 
 void FunctionTable::ForEachFunction(ModuleRange range, absl::FunctionRef<void(ModuleRange)> visit) {
   ForEachEntry(range, [&](const Entry& entry) {
-    const ModuleRange function = RangeOf(entry);
-    if (!function.empty() && function.Overlaps(range)) visit(function);
+    const ModuleRange function = KnownRangeOf(entry);
+    if (!function.empty()) visit(function);
   });
 }
 

@@ -33,6 +33,7 @@ class RuleSource {
   // The function, or the part of one, that holds `address`.
   virtual std::optional<ModuleRange> FunctionAt(ModuleAddress address) = 0;
   virtual void ForEachFunction(ModuleRange range, absl::FunctionRef<void(ModuleRange)> visit) = 0;
+  virtual bool is_from_other_file() const { return false; }
 };
 
 // The sources of a module that are preferred to its code, taken together. This base has none.
@@ -67,9 +68,12 @@ class FunctionTable : public RuleSource {
   virtual void VisitRows(const Entry& entry, ModuleRange wanted, RowVisitor visit) = 0;
 
  private:
+  ModuleRange KnownRangeOf(const Entry& entry);
+  // Those that overlap the range, or have none of their own.
   void ForEachEntry(ModuleRange range, absl::FunctionRef<void(const Entry&)> visit);
 
   std::vector<Entry> entries_;
+  std::vector<uint32_t> sizes_;  // By entry; zero until it has been read.
 };
 
 }  // namespace cairn

@@ -59,7 +59,8 @@ STEP void read_zeros(void) {
   FOR_CPU_MS(budget_ms) result = fread(buffer, 1, sizeof buffer, zeros);
 }
 
-STEP unsigned long leaf(unsigned long value) { return value * 3; }
+// A division takes long enough for some samples to fall here on any processor.
+STEP unsigned long leaf(unsigned long value) { return ~value / (value % 1000 + 3); }
 
 STEP void copy_some(char* to, const char* from, size_t size) {
   memcpy(to, from, size);

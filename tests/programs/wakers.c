@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common.h"
@@ -73,7 +74,28 @@ static int serve_faults(void) {
   return 0;
 }
 
+STEP void await_child(void) { result = wait(NULL); }
+
+static void* outlive_main_thread(void* unused) {
+  pthread_setname_np(pthread_self(), "last");
+  usleep(10000 * SLOWDOWN);
+  return (void*)syscall(SYS_exit, 0);
+}
+
+// A thread that ends after its main thread gives up its ID before it wakes the parent.
+static int await_children(void) {
+  for (int i = 0; i < ROUNDS; i++) {
+    if (fork() == 0) {
+      pthread_create(&(pthread_t){0}, NULL, outlive_main_thread, NULL);
+      syscall(SYS_exit, 0);
+    }
+    await_child();
+  }
+  return 0;
+}
+
 int main(int count, char** words) {
+  if (!strcmp(words[1], "exit")) return await_children();
   if (!strcmp(words[1], "fault")) return serve_faults();
   descriptor = socket_to_itself();
   const int by_timer = !strcmp(words[1], "timeout");

@@ -25,8 +25,9 @@ inline std::string OwnCallsOf(const Profile& profile, StackId stack) {
 // Gives an Ingest the records of saved processes, on a clock of its own.
 class Replaying : public WithSavedStacks {
  protected:
-  explicit Replaying(size_t workers, WalkLimits limits = {})
-      : ingest_(builder_, {{.processes = std::make_shared<LiveProcesses>()}, workers, limits}) {}
+  explicit Replaying(size_t workers, WalkLimits limits = {},
+                     std::shared_ptr<Processes> processes = std::make_shared<LiveProcesses>())
+      : ingest_(builder_, {{.processes = std::move(processes)}, workers, limits}) {}
 
   static TaskId TaskOf(const SavedProcess& process) { return {process.pid, process.pid}; }
 

@@ -7,8 +7,9 @@
 namespace cairn::verify {
 namespace {
 
-cairn_fast_tables& TablesIn(const MappedFile& memory) {
-  return *reinterpret_cast<cairn_fast_tables*>(memory.data());
+template <typename Tables>
+Tables& TablesIn(const MappedFile& memory) {
+  return *reinterpret_cast<Tables*>(memory.data());
 }
 
 IngestOptions LiveOptions(const SearchPaths& paths) {
@@ -23,8 +24,10 @@ IngestOptions LiveOptions(const SearchPaths& paths) {
 RecorderWalks::RecorderWalks(const SearchPaths& paths)
     : ingest_(builder_, LiveOptions(paths)),
       table_memory_(MappedFile::Zeros(sizeof(cairn_fast_tables))),
-      tables_(ingest_, TablesIn(table_memory_)),
-      fast_(TablesIn(table_memory_)) {}
+      excerpt_memory_(MappedFile::Zeros(sizeof(cairn_excerpt_tables))),
+      excerpts_(TablesIn<cairn_excerpt_tables>(excerpt_memory_)),
+      tables_(ingest_, TablesIn<cairn_fast_tables>(table_memory_)),
+      fast_(TablesIn<cairn_fast_tables>(table_memory_)) {}
 
 void RecorderWalks::AnnounceIfChanged(const TracedProcess& process) {
   if (std::exchange(announced_[process.pid()], process.generation()) == process.generation())
@@ -41,8 +44,9 @@ void RecorderWalks::AnnounceIfChanged(const TracedProcess& process) {
 RecorderWalks::Result RecorderWalks::Take(pid_t thread, const Registers& registers,
                                           const TracedProcess& process) {
   AnnounceIfChanged(process);
-  const Generation generation{&tables_.get(), process.generation()};
+  const Generation generation{&tables_.get(), process.generation(), kEndOfTime, &excerpts_};
   StackRecord record{Now(), {static_cast<uint32_t>(process.pid()), static_cast<uint32_t>(thread)}};
+  fast_.UseExcerpts(TablesIn<cairn_excerpt_tables>(excerpt_memory_), record.task.pid, record.time);
   const std::optional<Walk> fast =
       fast_.WalkStack(registers, process, generation.number, ingest_.options().max_depth);
   std::vector<uint64_t> packed;
@@ -51,6 +55,7 @@ RecorderWalks::Result RecorderWalks::Take(pid_t thread, const Registers& registe
     record.user = FastWalk{packed, fast->end, generation};
   } else {
     record.user = HandOver{registers, &process, generation, {.is_held_still = true}};
+    std::get<HandOver>(record.user).last_fast_frame = fast_.last_frame();
   }
   ingest_.StackNow(record);
   const RecentStack& stack = *ingest_.StateOf(record.task).recent;

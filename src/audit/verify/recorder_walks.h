@@ -25,6 +25,8 @@ class RecorderWalks {
   ProfileBuilder builder_;
   Ingest ingest_;
   MappedFile table_memory_;
+  MappedFile excerpt_memory_;
+  ExcerptTables excerpts_;
   WalkerTables tables_;
   NativeFastWalker fast_;
   absl::flat_hash_map<pid_t, uint32_t> announced_;  // The generation of each process.

@@ -1,7 +1,9 @@
-// The programs that the recorder attaches. It loads only those that it needs.
+// The programs that the recorder attaches. It loads only those that it needs. Those that every
+// recording needs are plain raw tracepoints: for typed ones, libbpf must read the kernel's types.
 
 #include "capture/bpf/events.h"
 #include "capture/bpf/heap_calls.h"
+#include "capture/bpf/kernel_names.h"
 #include "capture/bpf/mappings.h"
 #include "capture/bpf/process_details.h"
 #include "capture/bpf/scheduler.h"
@@ -21,6 +23,8 @@ int on_counter(struct bpf_perf_event_data* sample) {
   if (!slot) return 0;
   slot->record.period = sample->sample_period;
   slot->record.address = sample->addr;
+  const __s64 sp = sp_of(&sample->regs);
+  if (sp < 0) slot->kernel_sp = sp;
   end_event(sample, slot, mm);
   return 0;
 }

@@ -36,11 +36,7 @@ static __always_inline int has_generated_code(const struct slot* slot) {
 // Without notes, the recorder has yet to see the newest mappings, and any address may be one.
 static __always_inline int may_be_generated(const struct slot* slot, __u64 address) {
   if (!slot->has_notes) return address - LOWEST_CODE_ADDRESS < 1ULL << 48;
-  __u64 found = 0;
-#pragma unroll
-  for (int i = 0; i < CAIRN_FAST_GENERATED_RANGES; i++)
-    found |= address - slot->notes.generated[i].start < slot->notes.generated[i].bytes;
-  return found;
+  return cairn_fast_is_generated(&slot->notes, address);
 }
 
 static __always_inline int follows_call(__u64 address) {
@@ -71,7 +67,8 @@ static __always_inline int needs_long_copy(const struct slot* slot, __u64 addres
 
 // Sends code from `start` on. If some of that is absent, it sends the part that shares a page with
 // `needed`. Returns the address after what it sent, or zero.
-static __noinline __u64 send_code_piece(struct slot* slot, __u64 start, __u64 needed) {
+VERIFIED_ONCE __u64 send_code_piece(struct slot* slot, __u64 start, __u64 needed) {
+  if (!slot) return 0;
   struct cairn_code_piece* piece = bpf_ringbuf_reserve(&hand_overs, sizeof *piece, 0);
   if (!piece) return 0;
   piece->type = CAIRN_RECORD_CODE_PIECE;
@@ -101,7 +98,8 @@ static long send_more_code(__u32 round, struct slot_context* context) {
 }
 
 // The slot's `left` counts the copies that may still be sent.
-static __noinline int send_code(struct slot* slot, __u64 address, int is_in_stack) {
+VERIFIED_ONCE int send_code(struct slot* slot, __u64 address, int is_in_stack) {
+  if (!slot) return 0;
   // Mixing in the time spares clearing the table for each hand-over.
   __u64* copied = &slot->copied[hash_of(address) & (COPIED_ADDRESSES - 1)];
   if (*copied == (address ^ slot->record.time)) return 0;
@@ -151,7 +149,8 @@ static long look_for_code(__u32 round, struct slot_context* context) {
 }
 
 // It comes after the stacks have been sent.
-static __noinline int send_generated_code(struct slot* slot) {
+VERIFIED_ONCE int send_generated_code(struct slot* slot) {
+  if (!slot) return 0;
   if (!has_generated_code(slot)) return 0;
   slot->left = MOST_CODE_COPIES;
   const __u64 pc = pc_of(&slot->registers);

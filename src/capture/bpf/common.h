@@ -13,6 +13,10 @@
 
 const volatile struct cairn_settings settings;
 
+// The verifier checks a static function again for each way that leads to it, and a global one only
+// once. In return, such a function must allow for a null pointer, and can return only a number.
+#define VERIFIED_ONCE __noinline
+
 static __always_inline __u64 bounded(__u64 value, __u64 most) {
   barrier_var(value);
   if (value > most) value = most;

@@ -1,17 +1,10 @@
 // Records an event with its stack, walked here if the tables allow and else handed over.
 #pragma once
 
+#include "capture/bpf/excerpts.h"
 #include "capture/bpf/hand_over.h"
 #include "capture/bpf/labels.h"
 #include "capture/bpf/processes.h"
-
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(map_flags, BPF_F_MMAPABLE);
-  __uint(max_entries, 1);
-  __uint(key_size, sizeof(__u32));
-  __uint(value_size, sizeof(struct cairn_fast_tables));
-} tables SEC(".maps");
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
@@ -36,7 +29,8 @@ static __always_inline void take_chain(void* context, struct slot* slot, __u8 ty
   slot->record.user_words = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
-static __noinline int walk_user_stack(struct slot* slot) {
+VERIFIED_ONCE int walk_user_stack(struct slot* slot) {
+  if (!slot) return 0;
   const __u32 zero = 0;
   struct cairn_fast_context context = {bpf_map_lookup_elem(&tables, &zero), &slot->walk,
                                        slot->words};
@@ -100,12 +94,14 @@ static __always_inline long output_to_ring(void* ring, struct cairn_record* reco
 
 // Sends the record and the words after it. Returns zero on success.
 static __always_inline long send_to_cpu_ring(struct slot* slot, __u64 size) {
-  void* ring = bpf_map_lookup_elem(&rings, &slot->record.cpu);
+  const __u32 cpu = slot->record.cpu;  // Linux 6.1 takes no key from a global function's argument.
+  void* ring = bpf_map_lookup_elem(&rings, &cpu);
   return ring ? output_to_ring(ring, &slot->record, size) : 1;
 }
 
 // Returns zero on success.
-static __noinline long send(struct slot* slot) {
+VERIFIED_ONCE long send(struct slot* slot) {
+  if (!slot) return 1;
   __u64 words = bounded(slot->record.user_words, CAIRN_FAST_MAX_DEPTH);
   const __u64 kernel = bounded(slot->record.kernel_words, CAIRN_MAX_KERNEL_DEPTH);
   if (kernel) bpf_probe_read_kernel(&slot->words[words], kernel * sizeof(__u64), slot->kernel);
@@ -153,6 +149,7 @@ static __always_inline struct slot* begin_event(void* context, __u32 index,
   record->generation_start = *(const volatile __u64*)&process->generation_start;
   record->generation = *(const volatile __u32*)&process->generation;
   record->period = record->address = record->label_words = slot->payload_bytes = 0;
+  slot->kernel_sp = slot->copied_page = slot->old_page = 0;
   if (probe_at(index)->flags & CAIRN_PROBE_KERNEL_STACK) {
     const long bytes =
         bpf_get_stack(context, slot->kernel, CAIRN_MAX_KERNEL_DEPTH * sizeof(__u64), 0);

@@ -12,7 +12,8 @@ static __noinline __u64 go_thread_of(__u64 g) {
 }
 
 // Leaves `go.m` zero for any other thread, and `go.g` zero if it runs no goroutine.
-static __noinline int find_go_thread(struct slot* slot, __u64 tls) {
+VERIFIED_ONCE int find_go_thread(struct slot* slot, __u64 tls) {
+  if (!slot) return 0;
   struct go_thread* go = &slot->go;
   go->g = go->low = go->high = 0;
   go->m = go_thread_of(user_word(tls - sizeof(__u64)));

@@ -64,7 +64,8 @@ static __always_inline __u64 bytes_to_send(struct slot* slot, __u64 sp) {
 }
 
 // Leaves the cursor at the end of what it sent.
-static __noinline int send_range(struct slot* slot, __u64 start, __u64 bytes) {
+VERIFIED_ONCE int send_range(struct slot* slot, __u64 start, __u64 bytes) {
+  if (!slot) return 0;
   if (bpf_ringbuf_query(&hand_overs, BPF_RB_AVAIL_DATA) + bytes > settings.hand_over_budget_bytes) {
     slot->record.type = CAIRN_RECORD_OVERLOAD;
   }
@@ -123,7 +124,8 @@ static __noinline int find_own_stack(struct slot* slot) {
 
 // The stack may have been entered by a call from another one. That is most often the thread's own.
 // Any others are known only from where the fast walker has been.
-static __noinline int send_linked_stacks(struct slot* slot) {
+VERIFIED_ONCE int send_linked_stacks(struct slot* slot) {
+  if (!slot) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 top = own_stack_top(task);
   if (top && !is_in_first_stack(slot, top) && !is_on_signal_stack(task, slot->stacks[0])) {
@@ -175,7 +177,8 @@ static __always_inline void send_wine_frame(struct slot* slot, __u64 address) {
   send_range(slot, address - WINE_FRAME_BYTES, 2 * WINE_FRAME_BYTES);
 }
 
-static __noinline int add_wine_stacks(struct slot* slot) {
+VERIFIED_ONCE int add_wine_stacks(struct slot* slot) {
+  if (!slot) return 0;
   const __u64 sp = slot->stacks[0];
   if (is_on_windows_stack(slot, sp)) {
     send_wine_frame(slot, slot->walk.registers[WINE_FIRST_FRAME_REGISTER]);
@@ -187,7 +190,8 @@ static __noinline int add_wine_stacks(struct slot* slot) {
 }
 
 // Leaves the record as a hand-over, or as an overload with the frames walked so far.
-static __noinline int hand_over(struct slot* slot) {
+VERIFIED_ONCE int hand_over(struct slot* slot) {
+  if (!slot) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 reached = slot->walk.registers[CAIRN_FAST_SP];
   copy_in_dwarf_order(&slot->registers, slot->walk.registers);

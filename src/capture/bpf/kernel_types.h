@@ -52,6 +52,23 @@ struct mm_struct {
 
 struct vm_area_struct {
   unsigned long vm_start, vm_end;
+  struct mm_struct* vm_mm;
+};
+
+typedef struct {
+  unsigned long pte;
+} pte_t;
+
+typedef struct {
+  unsigned long pmd;
+} pmd_t;
+
+struct vm_fault {
+  struct vm_area_struct* vma;
+  unsigned long address;
+  pmd_t* pmd;
+  pte_t orig_pte;
+  pte_t* pte;
 };
 
 struct list_head {

@@ -56,7 +56,8 @@ static long look_for_label(__u32 round, struct slot_context* context) {
 }
 
 // Adds a FoundLabel to the user words for each label.
-static __noinline int take_labels(struct slot* slot) {
+VERIFIED_ONCE int take_labels(struct slot* slot) {
+  if (!slot) return 0;
   const __u32 generation = slot->record.generation;
   const __u64 use = label_use[generation & (CAIRN_FAST_SPACES - 1)];
   // Other walks finish here only after the recorder has seen the process.

@@ -19,7 +19,7 @@ static __noinline int send_move(const struct process* process, __u64 old_address
 
 // Every call that changes mappings takes this lock, and ordinary system calls do not. Unmapping
 // needs no new generation: that code cannot run until something is mapped there.
-SEC("tp_btf/mmap_lock_released")
+SEC("raw_tp/mmap_lock_released")
 int on_mappings_unlocked(__u64* unused) {
   const struct pt_regs* registers = (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
   const __u64 call = system_call_number(registers);

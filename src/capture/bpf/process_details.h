@@ -88,15 +88,15 @@ static __noinline int send_details(struct task_struct* task, const struct proces
   return 0;
 }
 
-SEC("tp_btf/sched_process_fork")
+SEC("raw_tp/sched_process_fork")
 int on_fork(__u64* arguments) {
   struct task_struct* child = (void*)arguments[1];
-  const struct process* process = follow_fork((void*)arguments[0], child);
+  const struct process* process = follow_fork(bpf_get_current_task_btf(), child);
   if (process) send_details(child, process, 0);
   return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+SEC("raw_tp/sched_process_exec")
 int on_exec(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   const struct process* process = follow_exec(task);

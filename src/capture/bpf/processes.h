@@ -118,7 +118,7 @@ static __always_inline struct process* process_of(struct task_struct* task, int 
 // Null unless the child is a new process that is recorded.
 static __always_inline struct process* follow_fork(struct task_struct* parent,
                                                    struct task_struct* child) {
-  const __u32 key = child->tgid;
+  const __u32 key = BPF_CORE_READ(child, tgid);
   if (key == (__u32)parent->tgid) return 0;
   const struct process* from = process_of(parent, 0);
   if (!from) {
@@ -143,10 +143,10 @@ static __always_inline struct process* follow_exec(struct task_struct* task) {
 }
 
 // This comes after the exit, so that the work of exiting is recorded too.
-SEC("tp_btf/sched_process_free")
+SEC("raw_tp/sched_process_free")
 int on_free(__u64* arguments) {
   struct task_struct* task = (void*)arguments[0];
-  const __u32 key = task->pid;
+  const __u32 key = BPF_CORE_READ(task, pid);
   const struct process* process = bpf_map_lookup_elem(&processes, &key);
   if (!process || process->identity != (__u64)BPF_CORE_READ(task, signal)) return 0;
   bpf_map_delete_elem(&wanted, &process->pid);

@@ -95,6 +95,11 @@ struct cairn_task_registers {
   __u64 registers[CAIRN_FAST_REGISTERS + 1];  // The last is the pc.
 };
 
+struct cairn_name_request {
+  __u64 address;
+  char text[400];  // The stack of a BPF program has no room for more.
+};
+
 enum cairn_probe_flag {
   CAIRN_PROBE_USER_STACK = 1,
   CAIRN_PROBE_KERNEL_STACK = 2,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf/machine.h"
+#include "unwind/excerpts/excerpt_format.h"
 #include "unwind/fast/fast_walk_state.h"
 
 enum {
@@ -31,6 +32,10 @@ struct slot {
   struct cairn_fast_walk walk;  // First, so that a pointer to it is one to the slot.
   __u64 busy;
   struct user_registers registers;
+  __u64 kernel_sp;    // Zero unless a sample interrupted the kernel.
+  __u64 copied_page;  // That which the kernel is copying, if one has been found.
+  __u64 old_page;     // Where the kernel itself has its bytes.
+  struct cairn_excerpt_walk excerpt;
   // One read of the stack costs as much as a page of it, so the rest of the page is kept.
   __u64 window_start;
   __u64 window_bytes;
@@ -79,6 +84,14 @@ struct {
   __type(value, struct slot);
 } slots SEC(".maps");
 
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct cairn_fast_tables));
+} tables SEC(".maps");
+
 static __always_inline struct slot* try_slot(__u32 index) {
   struct slot* slot = bpf_map_lookup_elem(&slots, &index);
   if (!slot || __sync_lock_test_and_set(&slot->busy, 1)) return 0;
@@ -110,7 +123,8 @@ static __always_inline __u64 user_word(__u64 address) {
 
 // Returns zero on success. It also notes the pages past a jump to another stack, since a hand-over
 // could not find them by itself.
-static __noinline int move_window(struct slot* slot, __u64 start) {
+VERIFIED_ONCE int move_window(struct slot* slot, __u64 start) {
+  if (!slot) return 1;
   enum { LARGEST_USUAL_FRAME = 64 << 10 };
   const __u64 page = start & -(__u64)CAIRN_FAST_PAGE_BYTES;
   const __u64 bytes = CAIRN_FAST_PAGE_BYTES - (start & (CAIRN_FAST_PAGE_BYTES - 1));
@@ -141,6 +155,10 @@ static __always_inline int cairn_fast_read(struct cairn_fast_walk* walk, __u64 a
   return 0;
 }
 
+int find_excerpt(struct slot* slot);
+
+#define CAIRN_FAST_OTHER_RULE(walk) \
+  (find_excerpt((struct slot*)(walk)) ? &((struct slot*)(walk))->excerpt.rule : 0)
 #define CAIRN_FAST_LOOP(count, function, context) bpf_loop(count, function, context, 0)
 #define CAIRN_FAST_NOTE_FRAME(walk, depth, sp) (((struct slot*)(walk))->frame_starts[depth] = (sp))
 #include "unwind/fast/fast_walker.h"

@@ -117,7 +117,9 @@ void AddUprobe(const WantedEvent& wanted, const UprobeRecipe& recipe, TraceConte
               .user_stack = wanted.with_stack,
               .kernel_stack = false,
               .kinds = {kind},
-              .uprobe_binary = recipe.binary};
+              .uprobe_binary = recipe.binary,
+              .cheaper_choice =
+                  "sample with --stackwalk Profile, or probe a function that is called less often"};
   probe.attributes.sample_period = 1;
   probe.handle = [&ingest = context.ingest, kind](const RawEvent& event) {
     ingest.AddEvent(kind, event.stack, event.cpu, {});

@@ -17,7 +17,11 @@ namespace cairn {
 
 HeapCapture::HeapCapture(const RecordOptions& options, const Target& target, ShimSession* shim,
                          TraceContext& context)
-    : context_(context), session_(shim), changes_(context.ingest.builder()) {
+    : context_(context),
+      session_(shim),
+      changes_(context.ingest.builder(), options.heap_sample_bytes != 0) {
+  if (options.heap_sample_bytes != 0)
+    context.ingest.builder().SetFact(kHeapSampleFact, std::to_string(options.heap_sample_bytes));
   ProbePlan plan = PlanProbes(options, target);
   checked_paths_.insert(plan.considered.begin(), plan.considered.end());
   for (const std::string& gap : plan.gaps) ReportGap(gap);
@@ -29,7 +33,7 @@ HeapCapture::HeapCapture(const RecordOptions& options, const Target& target, Shi
   }
   if (!plan.sites.empty()) {
     probes_ = std::make_unique<ProbeSource>(std::move(plan.sites), target, shim == nullptr, context,
-                                            changes_);
+                                            changes_, options.heap_sample_bytes);
   }
   if (shim == nullptr && !probes_)
     Fail("found nothing to probe; name the program's allocator with --allocator");
@@ -128,9 +132,11 @@ void HeapCapture::Finish(Nanoseconds /*end*/) {
     }
   }
   if (changes_.events().allocations() == 0 && gaps_.empty()) {
-    context_.warn(
-        "no allocation was seen; if the program has an allocator of its own, name its functions "
-        "with --allocator");
+    context_.warn(!facts::Text(context_.ingest.builder().profile(), kHeapSampleFact).empty()
+                      ? "no allocation was picked; give --heap-sample fewer bytes"
+                      : "no allocation was seen; if the program has an allocator of its own, name "
+                        "its functions "
+                        "with --allocator");
   }
 }
 

@@ -13,12 +13,13 @@ void HeapChanges::Apply(Thread& thread, const heap::Change& change, Nanoseconds 
   using enum heap::Operation;
   const auto& [operation, address, bytes] = change;
   const HeapEvents::Call call{time, thread.key.IdIn(builder_), stack};
+  const uint64_t count = std::exchange(thread.count, 1);
   const HeapEvents::Heap blocks{thread.process, thread.blocks.value_or(malloc_)};
   const HeapEvents::Heap regions{thread.process, mmap_};
   const HeapEvents::Heap reserve{thread.process, reserve_};
   const HeapEvents::Heap pool{thread.process, thread.pool};
   switch (operation) {
-    case kAllocate: return events_.Allocate(blocks, address, bytes, call);
+    case kAllocate: return events_.Allocate(blocks, address, bytes, call, count);
     case kRelease: events_.Release(blocks, address, call); return;
     case kMap:
       events_.WithdrawRange(reserve, address, bytes);
@@ -51,7 +52,7 @@ void HeapChanges::Apply(Thread& thread, const heap::Change& change, Nanoseconds 
       break;
     case kReallocate:
       events_.Release(thread.withdrawn, call);
-      if (address != 0) events_.Allocate(blocks, address, bytes, call);
+      if (address != 0) events_.Allocate(blocks, address, bytes, call, count);
       break;
     case kRemap:
       events_.Release(thread.withdrawn, call);

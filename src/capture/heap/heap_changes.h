@@ -13,15 +13,16 @@ class HeapChanges {
     ThreadKey key;
     std::optional<HeapEvents::Name> blocks;  // The heap of its blocks, if that is not malloc.
     HeapEvents::Name pool{};                 // For the next change to a pool.
+    uint64_t count = 1;                      // How many allocations the next change stands for.
     // By the call that the thread is in.
     HeapEvents::Withdrawn withdrawn;
     HeapEvents::Name withdrawn_from{};
     HeapEvents::Withdrawn withdrawn_reserve;
   };
 
-  explicit HeapChanges(ProfileBuilder& builder)
+  HeapChanges(ProfileBuilder& builder, bool is_sampled)
       : builder_(builder),
-        events_(builder),
+        events_(builder, is_sampled),
         malloc_(events_.NameOf("malloc")),
         mmap_(events_.NameOf("mmap")),
         reserve_(events_.NameOf(std::string_view("\0reserve", 8))) {}

@@ -46,8 +46,12 @@ std::string DescribeGap(heap::Gap gap, std::string_view subject) {
           "releases are not seen");
     case kNoRoom:
       return with_subject(
-          "ran out of the addresses or the 16,384 threads that tracing needs, so some or all of "
-          "its allocations and releases are not seen; see ulimit -v");
+          "ran out of the addresses or the threads that tracing has room for, so some or all of "
+          "its allocations and releases are not seen; see ulimit -v and -f");
+    case kClearedPreload:
+      return with_subject(
+          "took Cairn's library out of LD_PRELOAD and then called system or popen, so the programs "
+          "that those started are not seen");
     case kPreloadedAhead:
       return with_subject(
           "is ahead of Cairn's library in LD_PRELOAD, so what libraries allocate as the program "

@@ -31,12 +31,12 @@ bool HasMainThreads(const Target& target) {
 }  // namespace
 
 ProbeSource::ProbeSource(std::vector<ProbeSite> sites, const Target& target, bool per_process,
-                         TraceContext& context, HeapChanges& changes)
+                         TraceContext& context, HeapChanges& changes, uint64_t sample_bytes)
     : sites_(std::move(sites)),
       per_process_(per_process),
       in_bulk_(CanAttachInBulk() && (!per_process || HasMainThreads(target))),
       context_(context),
-      calls_(context.ingest, changes) {
+      calls_(context.ingest, changes, sample_bytes) {
   AddProbe(false, changes.events().kind());
   AddProbe(true, changes.events().kind());
   context.followed.on_exit.emplace_back([this](const ExitRecord& exit) { OnExit(exit); });
@@ -46,6 +46,11 @@ void ProbeSource::AddProbe(bool with_stack, KindId kind) {
   Probe probe{
       .name = "the allocator", .user_stack = with_stack, .kernel_stack = false, .kinds = {kind}};
   probe.hook = Hook::kHeapCall;
+  probe.cheaper_choice = per_process_
+                             ? "start the program with `cairn record --heap -- COMMAND`, which "
+                               "needs none, or with --heap-sample 512K, which costs least"
+                             : "--heap needs none where malloc comes from a shared library, and "
+                               "pools report themselves through cairn/heap.h";
   probe.attaches_in_bulk = in_bulk_;
   probe.on_loaded = [this, with_stack](int program, uint16_t index) {
     program_ = program;

@@ -17,7 +17,7 @@ class ProbeSource {
   // them from their start. Those of running processes are in libc, where they would slow the whole
   // machine, and so go into each followed process.
   ProbeSource(std::vector<ProbeSite> sites, const Target& target, bool per_process,
-              TraceContext& context, HeapChanges& changes);
+              TraceContext& context, HeapChanges& changes, uint64_t sample_bytes);
 
   const ProbedCalls& calls() const { return calls_; }
   // Whether a process was without probes at some time, because one of its threads had ended.

@@ -1,6 +1,7 @@
 #include "capture/heap/probed_calls.h"
 
 #include <cstring>
+#include <random>
 
 #include "shim/protocol.h"
 
@@ -9,8 +10,9 @@ namespace cairn {
 using heap::Operation;
 using heap::Shape;
 
-ProbedCalls::ProbedCalls(Ingest& ingest, HeapChanges& changes)
+ProbedCalls::ProbedCalls(Ingest& ingest, HeapChanges& changes, uint64_t sample_bytes)
     : ingest_(ingest), changes_(changes) {
+  if (sample_bytes != 0) picker_.emplace().Start(sample_bytes, std::random_device()());
   ingest.OnNewSegment([this](ProfileCopier& copier) { CarryStacks(copier); });
 }
 
@@ -135,7 +137,14 @@ void ProbedCalls::Abandon(Call& call, Nanoseconds time) {
   ingest_.AddLoss(changes_.events().kind(), time, 1);
 }
 
-void ProbedCalls::Apply(Call& call, const heap::Change& change, Nanoseconds time) {
+void ProbedCalls::Apply(Call& call, heap::Change change, Nanoseconds time) {
+  const bool is_new = change.operation == Operation::kAllocate;
+  if (picker_ && change.address != 0 && (is_new || change.operation == Operation::kReallocate)) {
+    const uint64_t count = picker_->Weigh(change.bytes);
+    if (count == 0 && is_new) return;
+    if (count == 0) change.address = 0;
+    call.changer.count = count;
+  }
   changes_.Apply(call.changer, change, ingest_.SinceStart(time), call.stack);
 }
 

@@ -6,6 +6,7 @@
 #include "capture/heap/heap_changes.h"
 #include "capture/heap/probe_sites.h"
 #include "capture/probe.h"
+#include "shim/byte_picker.h"
 
 namespace cairn {
 
@@ -13,7 +14,8 @@ namespace cairn {
 // belongs to the calls that began with the same stack pointer.
 class ProbedCalls {
  public:
-  ProbedCalls(Ingest& ingest, HeapChanges& changes);
+  // Unless `sample_bytes` is zero, it keeps only a sample of the blocks.
+  ProbedCalls(Ingest& ingest, HeapChanges& changes, uint64_t sample_bytes);
 
   void Add(const ProbeSite& site, const cairn_heap_call& call, const RawEvent& event);
   void EndThread(const ExitRecord& exit, bool ends_process);
@@ -47,12 +49,13 @@ class ProbedCalls {
              const RawEvent& event);
   void Leave(Exit exit, const cairn_heap_call& registers, const RawEvent& event);
   void Abandon(Call& call, Nanoseconds time);
-  void Apply(Call& call, const heap::Change& change, Nanoseconds time);
+  void Apply(Call& call, heap::Change change, Nanoseconds time);
   bool IsWithinRelease(const Call& call, uint32_t tid, const RecentStack& stack) const;
   static bool IsWithin(const Call& inner, const Call& outer, const RecentStack& stack);
 
   Ingest& ingest_;
   HeapChanges& changes_;
+  std::optional<heap::BytePicker> picker_;
   absl::flat_hash_map<uint32_t, std::vector<Call>> calls_by_tid_;  // In progress; outermost first.
   absl::flat_hash_map<uint32_t, Call> last_release_by_tid_;
   absl::flat_hash_map<uint32_t, Process> process_by_pid_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/user_folders.h"
 #include "shim/protocol.h"
 
 namespace cairn {
@@ -21,24 +22,14 @@ constexpr std::string_view kShimPrefix = "libcairn_shim-";
 
 // The folders that everyone shares come last, since a cleaner may free the name there.
 std::vector<std::string> ParentsForShim() {
-  const auto under = [](const char* variable, const char* rest) {
-    const char* value = std::getenv(variable);
-    return value != nullptr && *value == '/' ? fmt::format("{}{}", value, rest) : "";
-  };
-  return {under("XDG_RUNTIME_DIR", ""), "/run",     "/var/cache", under("XDG_CACHE_HOME", ""),
-          under("HOME", "/.cache"),     "/var/tmp", "/tmp",       "/dev/shm"};
-}
-
-// Whether only this user and root can change the folder, or put another in its place.
-bool IsOutOfOthersReach(const fs::path& folder) {
-  for (fs::path at = folder;; at = at.parent_path()) {
-    struct stat status{};
-    if (lstat(at.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return false;
-    if (status.st_uid != geteuid() && status.st_uid != 0) return false;
-    const bool is_sticky_parent = at != folder && (status.st_mode & S_ISVTX) != 0;
-    if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 && !is_sticky_parent) return false;
-    if (at == at.parent_path()) return true;
-  }
+  const char* runtime = std::getenv("XDG_RUNTIME_DIR");
+  return {runtime != nullptr && *runtime == '/' ? runtime : "",
+          "/run",
+          "/var/cache",
+          CacheHome(),
+          "/var/tmp",
+          "/tmp",
+          "/dev/shm"};
 }
 
 // A recorder holds a lock on its file, from a moment after it has made it.

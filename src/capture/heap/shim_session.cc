@@ -3,13 +3,17 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <random>
 
 #include "base/error.h"
+#include "base/task_status.h"
 #include "shim/system.h"
 
 // NOLINTBEGIN(readability-identifier-naming): shim/image.s has these names.
@@ -28,13 +32,10 @@ enum : uint32_t { kQuiet, kRung };
 constexpr timespec kLongestPause = {0, 50'000'000};
 constexpr timespec kPollingPause = {0, 200'000};
 
-// Before Linux 5.9, /proc says only whether there are any. It may show another PID namespace.
+// Before Linux 5.9, /proc says only whether there are any.
 uint32_t OwnSeccompFilters() {
-  constexpr std::string_view kKey = "\nSeccomp_filters:";
   if (prctl(PR_GET_SECCOMP) == 0) return 0;
-  const std::string status = ReadFile("/proc/self/status").value_or("");
-  const size_t line = status.find(kKey);
-  return line != std::string::npos ? std::strtoul(&status[line + kKey.size()], nullptr, 10) : 1;
+  return TaskStatusNumber(kOwnProcess, "Seccomp_filters").value_or(1);
 }
 
 void WriteImage(const ShimFile& image, const FileDescriptor& session) {
@@ -53,6 +54,23 @@ void WriteImage(const ShimFile& image, const FileDescriptor& session) {
   WriteAll(image.file(), AsBytes(bytes));
 }
 
+// The file is sparse, but counts in full against these limits. A smaller one takes fewer threads.
+size_t ChooseSessionBytes() {
+  constexpr size_t kLeast = heap::LargeRingOffset(heap::kLargeRings - 1) / heap::kSegmentBytes + 1;
+  rlimit addresses{};
+  rlimit file_size{};
+  getrlimit(RLIMIT_AS, &addresses);
+  getrlimit(RLIMIT_FSIZE, &file_size);
+  const size_t segments = std::min(
+      std::clamp<size_t>(addresses.rlim_cur / 4 / heap::kSegmentBytes, kLeast, heap::kSegments),
+      file_size.rlim_cur / heap::kSegmentBytes);
+  if (segments < kLeast) {
+    Fail("--heap needs a file of {} MB in memory; raise `ulimit -f`",
+         kLeast * heap::kSegmentBytes >> 20);
+  }
+  return segments * heap::kSegmentBytes;
+}
+
 bool KernelTrustsCycleCounter() {
   return ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource") ==
          fmt::format("{}\n", heap::kCycleCounterClockSource);
@@ -60,20 +78,22 @@ bool KernelTrustsCycleCounter() {
 
 }  // namespace
 
-ShimSession::ShimSession(size_t max_depth, bool command_lines)
+ShimSession::ShimSession(size_t max_depth, bool command_lines, uint32_t sample_interval)
     : file_(CreateInMemory("cairn-heap")), rung_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  constexpr size_t kBytes = heap::kSegments * heap::kSegmentBytes;
-  if (ftruncate(file_.get(), kBytes) == 0) memory_ = MappedFile::Shared(file_.get(), kBytes);
-  if (!memory_ || !rung_) {
-    FailWithErrno("cannot reserve {} MB of addresses for --heap; see ulimit -v and -f",
-                  kBytes >> 20);
-  }
+  const size_t bytes = ChooseSessionBytes();
+  if (ftruncate(file_.get(), static_cast<off_t>(bytes)) == 0)
+    memory_ = MappedFile::Shared(file_.get(), bytes);
+  if (!memory_ || !rung_)
+    FailWithErrno("cannot reserve {} MB of addresses for --heap; see `ulimit -v`", bytes >> 20);
   fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
-  madvise(memory_.data(), kBytes, MADV_DONTDUMP);
+  madvise(memory_.data(), bytes, MADV_DONTDUMP);
+  while (heap::SmallRingOffset(lanes_ - 1) >= bytes) shared().lane_taken[--lanes_] = 1;
   WriteImage(image_, file_);
   shared().max_depth = max_depth;
   shared().wants_command_lines = command_lines ? 1 : 0;
   shared().uses_cycle_counter = KernelTrustsCycleCounter() ? 1 : 0;
+  shared().sample_interval = sample_interval;
+  shared().last_seed = std::random_device()();
   shared().last_generation = kFirstGeneration;
 }
 

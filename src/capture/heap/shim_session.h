@@ -15,7 +15,7 @@ namespace cairn {
 // paths, so they inherit no descriptor.
 class ShimSession {
  public:
-  ShimSession(size_t max_depth, bool command_lines);
+  ShimSession(size_t max_depth, bool command_lines, uint32_t sample_interval);
   ~ShimSession() { Close(); }
 
   // The value of LD_PRELOAD for the command.
@@ -26,6 +26,8 @@ class ShimSession {
   void Close();
 
   heap::Session& shared() const { return *reinterpret_cast<heap::Session*>(memory_.data()); }
+  // How many lanes have their rings in the file.
+  uint32_t lanes() const { return lanes_; }
   const uint8_t* BytesAt(size_t offset) const { return memory_.data() + offset; }
   // It becomes readable when a thread rings the bell, and stays so until AnswerBell.
   int descriptor() const { return rung_.get(); }
@@ -37,6 +39,7 @@ class ShimSession {
 
   FileDescriptor file_;
   MappedFile memory_;
+  uint32_t lanes_ = heap::kMaxLanes;
   ShimFile image_;
   FileDescriptor rung_;
   // This thread turns the bell into a descriptor, and owns the futex that shows the recorder alive.

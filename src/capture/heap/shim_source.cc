@@ -7,6 +7,7 @@
 #include "capture/proc_details.h"
 #include "capture/running_tasks.h"
 #include "machine/walks/stopped_thread_memory.h"
+#include "shim/byte_picker.h"
 #include "shim/system.h"
 
 namespace cairn {
@@ -69,7 +70,7 @@ void ShimSource::BeginBatch() {
   if (now - swept_ >= kSweepInterval) Sweep(swept_ = now);
   drained_ticks_ = clock_.Read();
   heap::Session& shared = session_.shared();
-  while (lanes_.size() < std::min(shared.lanes_used.load(), heap::kMaxLanes)) {
+  while (lanes_.size() < std::min(shared.lanes_used.load(), session_.lanes())) {
     lanes_.push_back({LaneReader(session_, lanes_.size())});
   }
   for (Lane& lane : lanes_) lane.reader.Refresh();
@@ -138,6 +139,8 @@ void ShimSource::Prepare(Lane& lane) {
   Writer& writer = lane.writer;
   if (record.type == RecordType::kFrames) {
     writer.stack.Change(record.kept, words);
+  } else if (record.type == RecordType::kCount) {
+    writer.thread.count = std::clamp<uint64_t>(record.bytes, 1, 2 * heap::kLongestSampleInterval);
   } else if (record.type == RecordType::kPoolName) {
     writer.thread.pool = changes_.events().NameOf(
         AsText(BytesOf(words)).substr(0, std::min(record.bytes, heap::kMaxPoolNameBytes)));
@@ -175,7 +178,10 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
       break;
     default: stack = TakeWalk(lane, time);
   }
-  if (!recording_ || (covers_ && covers_(writer.task, record.operation))) return;
+  if (!recording_ || (covers_ && covers_(writer.task, record.operation))) {
+    writer.thread.count = 1;
+    return;
+  }
   if (!std::exchange(writer.has_changed_heap, true))
     writer.image->any_thread = writer.thread.key = ingest_.ThreadOf(writer.task);
   changes_.Apply(writer.thread, {record.operation, record.address, record.bytes},

@@ -17,6 +17,29 @@ FrameTable::Known* FrameTable::Find(const PlacedFrame& frame) {
   return found != frames.end() ? &found->second : nullptr;
 }
 
+bool FrameTable::IsCheckedCall(FrameId caller, const PlacedFrame& callee, Known* known) const {
+  if (known != nullptr && known->usual_caller == caller) return true;
+  const auto passed = passed_by_caller_.find(caller);
+  const ModuleAddress inside = callee.address - (UnpackFrame(callee.packed).is_return ? 1 : 0);
+  if ((passed == passed_by_caller_.end() || !passed->second.Has(*callee.binary, inside)) &&
+      (known == nullptr || !checked_calls_.contains({caller, known->id}))) {
+    return false;
+  }
+  if (known != nullptr) known->usual_caller = caller;
+  return true;
+}
+
+void FrameTable::NoteCheckedCall(FrameId caller, FrameId callee, const PassedCallees& passed) {
+  if (!passed.is_any && passed.function.empty()) {
+    checked_calls_.insert({caller, callee});
+    return;
+  }
+  const auto [entry, added] = passed_by_caller_.try_emplace(caller, passed);
+  if (passed.is_any) entry->second = passed;
+  if (!entry->second.is_any && entry->second.function != passed.function)
+    checked_calls_.insert({caller, callee});
+}
+
 FrameId FrameTable::Intern(Entry& entry, const Frame& frame) {
   return entry.unnamed.emplace_back(builder_.AddFrame(frame));
 }
@@ -67,6 +90,7 @@ FrameTable::Unnamed FrameTable::Close(std::shared_ptr<Binary> binary) {
 void FrameTable::StartSegment(const Profile& sealed, ProfileCopier& copier) {
   last_entry_ = nullptr;
   checked_calls_ = {};
+  passed_by_caller_ = {};
   closed_modules_ = {};
   for (const auto& [serial, old] : std::exchange(entries_, {})) {
     if (old.unnamed.empty()) continue;

@@ -27,18 +27,15 @@ class FrameTable {
   explicit FrameTable(ProfileBuilder& builder) : builder_(builder) {}
 
   ModuleId ModuleOf(Binary& binary) { return EntryOf(binary).module; }
-  // For these two, the frame must have a binary; for Add, also its facts.
+  // For these three, the frame must have a binary; for Add, also its facts.
   Known* Find(const PlacedFrame& frame);
+  void Prefetch(const PlacedFrame& frame) { EntryOf(*frame.binary).frames.prefetch(KeyOf(frame)); }
   FrameId Add(const PlacedFrame& frame);
   FrameId AddKernelFrame(Binary& kernel, ModuleAddress address, bool is_return);
 
-  bool IsCheckedCall(FrameId caller, Known& callee) const {
-    if (callee.usual_caller != caller && !checked_calls_.contains({caller, callee.id}))
-      return false;
-    callee.usual_caller = caller;
-    return true;
-  }
-  void NoteCheckedCall(FrameId caller, FrameId callee) { checked_calls_.insert({caller, callee}); }
+  // `known` is the callee's, or null if that frame is new.
+  bool IsCheckedCall(FrameId caller, const PlacedFrame& callee, Known* known) const;
+  void NoteCheckedCall(FrameId caller, FrameId callee, const PassedCallees& passed);
 
   // The frames that have not been taken before, for each binary that has any. Those whose names may
   // come later are given again until they have one, or `is_last_chance`.
@@ -70,6 +67,7 @@ class FrameTable {
   absl::node_hash_map<uint64_t, Entry> entries_;  // By Binary::serial.
   Entry* last_entry_ = nullptr;
   absl::flat_hash_set<std::pair<FrameId, FrameId>> checked_calls_;
+  absl::flat_hash_map<FrameId, PassedCallees> passed_by_caller_;  // The first that it got.
   absl::flat_hash_set<ModuleId> closed_modules_;
 };
 

@@ -18,7 +18,8 @@ size_t CountSharedFrames(std::span<const uint64_t> packed, const RecentStack& re
   const size_t most = std::min(recent.levels.size(), packed.size());
   size_t shared = 0;
   while (shared < most && recent.levels[shared].is_stable &&
-         recent.levels[shared].frame.packed == packed[packed.size() - 1 - shared]) {
+         recent.levels[shared].frame.packed ==
+             (packed[packed.size() - 1 - shared] & ~CAIRN_FRAME_FACTS)) {
     ++shared;
   }
   return shared;
@@ -72,23 +73,35 @@ StackResolver::StackResolver(ProfileBuilder& builder, BinaryCatalog& binaries, F
       walks_(most_workers, limits,
              [this](StackJob& job) { Fulfil(static_cast<PendingStack&>(job)); }) {}
 
-// Null unless the frame's ID and facts are known.
-FrameTable::Known* StackResolver::Place(uint64_t packed, const ProcessCode& code, Nanoseconds time,
-                                        Level& level) {
+StackResolver::Level StackResolver::Place(uint64_t packed, const ProcessCode& code,
+                                          Nanoseconds time) {
   const WalkedFrame walked = UnpackFrame(packed);
   const BinaryMapping* mapping = code.Find(walked.is_return ? walked.pc - 1 : walked.pc, time);
+  PlacedFrame frame{.packed = packed & ~CAIRN_FRAME_FACTS,
+                    .binary = mapping != nullptr ? mapping->module.get() : &binaries_.unknown(),
+                    .address = mapping != nullptr ? mapping->ToModule(walked.pc)
+                                                  : ModuleAddress(walked.pc.value)};
+  if (!frame.binary->is_generated()) frames_.Prefetch(frame);
+  return {.frame = frame, .binary_serial = frame.binary->serial(), .is_stable = mapping != nullptr};
+}
+
+// Gives the level its ID and facts, if that needs no job, and says whether its call needs a check.
+void StackResolver::LookUp(Level& level, uint64_t packed, std::optional<FrameId> caller,
+                           bool has_unchecked_call) {
   PlacedFrame& frame = level.frame;
-  frame.packed = packed;
-  frame.binary = mapping != nullptr ? mapping->module.get() : &binaries_.unknown();
-  frame.address =
-      mapping != nullptr ? mapping->ToModule(walked.pc) : ModuleAddress(walked.pc.value);
-  level.binary_serial = frame.binary->serial();
-  level.is_stable = mapping != nullptr;
-  FrameTable::Known* known = frame.binary->is_generated() ? nullptr : frames_.Find(frame);
-  if (known == nullptr) return nullptr;
-  level.id = known->id;
-  frame.facts = known->facts;
-  return known;
+  frame.needs_call_check = has_unchecked_call;
+  if (frame.binary->is_generated()) return;
+  FrameTable::Known* known = frames_.Find(frame);
+  if (has_unchecked_call && caller && level.is_stable)
+    frame.needs_call_check = !frames_.IsCheckedCall(*caller, frame, known);
+  if (known != nullptr) {
+    level.id = known->id;
+    frame.facts = known->facts;
+  } else if ((packed & CAIRN_FRAME_HAS_FACTS) != 0 && level.is_stable) {
+    frame.facts = {(packed & CAIRN_FRAME_IS_ROOT) != 0, (packed & CAIRN_FRAME_HAS_RECORD) != 0,
+                   (packed & CAIRN_FRAME_IS_SIGNAL) != 0};
+    level.id = frames_.Add(frame);
+  }
 }
 
 std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, ThreadState& thread,
@@ -97,6 +110,7 @@ std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, Thre
   RecentStack& recent = *thread.recent;
   ClearIfOfOldSegment(recent, builder_);
   job.time = record.time;
+  job.pid = record.task.pid;
   fresh_.clear();
   shared_ = 0;
   if (const auto* hand_over = std::get_if<HandOver>(&record.user)) {
@@ -125,14 +139,14 @@ std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, Thre
   bool is_all_known = true;
   std::optional<FrameId> caller;
   if (shared > 0) caller = recent.levels[shared - 1].id;
+  // Most frames are far out in memory, so all are asked for before the first is used.
+  for (size_t depth = shared; depth < packed.size(); ++depth)
+    fresh_.push_back(Place(packed[packed.size() - 1 - depth], code, record.time));
   for (size_t depth = shared; depth < packed.size(); ++depth) {
-    Level& level = fresh_.emplace_back();
-    FrameTable::Known* known = Place(packed[packed.size() - 1 - depth], code, record.time, level);
-    const bool is_known = known != nullptr;
-    level.frame.needs_call_check = fast != nullptr && depth > 0 &&
-                                   !(is_known && caller && frames_.IsCheckedCall(*caller, *known));
-    is_all_known &= is_known && !level.frame.needs_call_check;
-    caller = is_known ? std::optional(level.id) : std::nullopt;
+    Level& level = fresh_[depth - shared];
+    LookUp(level, packed[packed.size() - 1 - depth], caller, fast != nullptr && depth > 0);
+    is_all_known &= level.frame.facts && !level.frame.needs_call_check;
+    caller = level.frame.facts ? std::optional(level.id) : std::nullopt;
   }
   if (!is_all_known) {
     job.labels.assign(record.labels.begin(), record.labels.end());
@@ -193,7 +207,7 @@ StackId StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> 
   for (PlacedFrame frame : job.frames) {
     const bool is_mapped = frame.binary != nullptr && frame.binary != &binaries_.unknown();
     if (!is_mapped) frame.binary = &binaries_.unknown();
-    if (frame.binary->is_generated())
+    if (job.hand_over && frame.binary->is_generated())
       last_in_generated_code_.store(job.time, std::memory_order_relaxed);
     frame.needs_call_check = false;
     const uint64_t serial = frame.binary->serial();
@@ -212,9 +226,10 @@ StackId StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> 
   const bool is_whole_chain = job.may_end_at_root && !job.frames.empty();
   const StackEnd end = is_whole_chain ? EndOfChain(job.frames.front(), job.end) : job.end;
   StackId stack = Intern(kept, kernel, end, job.time, recent);
+  auto passed = job.passed.begin();
   for (size_t depth = 1; depth < job.frames.size(); ++depth) {
     if (job.frames[depth].needs_call_check)
-      frames_.NoteCheckedCall(recent.levels[depth - 1].id, recent.levels[depth].id);
+      frames_.NoteCheckedCall(recent.levels[depth - 1].id, recent.levels[depth].id, *passed++);
   }
   if (!job.labels.empty()) stack = labels_.Insert(job.labels, *job.code, recent, job.frames.size());
   return stack;

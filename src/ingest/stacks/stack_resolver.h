@@ -19,7 +19,7 @@ class StackResolver {
   StackId ResolveNow(const StackRecord& record, ThreadState& thread);
   // Leaves any job to a worker, and then returns a key.
   std::variant<StackId, StackKey> Resolve(const StackRecord& record, ThreadState& thread);
-  // The time of the last stack that had generated code in it. Any thread may ask.
+  // The time of the last hand-over with generated code in it. Any thread may ask.
   Nanoseconds last_in_generated_code() const { return last_in_generated_code_; }
   // The same for one that broke there, because the code had not been read in time.
   Nanoseconds last_unsure_of_code() const { return last_unsure_of_code_; }
@@ -42,8 +42,9 @@ class StackResolver {
   // If it returns nothing, it has filled the job but for its frames. Those are in shared_ and
   // fresh_.
   std::optional<StackId> TryLookUps(const StackRecord& record, ThreadState& thread, StackJob& job);
-  FrameTable::Known* Place(uint64_t packed, const ProcessCode& code, Nanoseconds time,
-                           Level& level);
+  Level Place(uint64_t packed, const ProcessCode& code, Nanoseconds time);
+  void LookUp(Level& level, uint64_t packed, std::optional<FrameId> caller,
+              bool has_unchecked_call);
   void GiveAllFrames(const RecentStack& recent, StackJob& job) const;
   bool GiveNewFrames(RecentStack& recent, PendingStack& job);
   void Fulfil(PendingStack& job);

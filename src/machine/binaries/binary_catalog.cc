@@ -2,7 +2,6 @@
 
 #include "machine/binaries/elf_binary.h"
 #include "machine/binaries/huge_page_copies.h"
-#include "machine/binaries/kernel_binary.h"
 #include "machine/binaries/pe_binary.h"
 #include "machine/replayed_processes.h"
 
@@ -18,7 +17,8 @@ bool IsAnonymous(std::string_view path) {
 
 BinaryCatalog::BinaryCatalog(MachineOptions options)
     : options_(std::move(options)),
-      kernel_(MakeKernelBinary({ModuleKind::kKernel, "[kernel]", options_.boot_id})),
+      kernel_(std::make_shared<KernelBinary>(
+          ModuleIdentity{ModuleKind::kKernel, "[kernel]", options_.boot_id})),
       unknown_(std::make_shared<Binary>(ModuleIdentity{ModuleKind::kUnknown, "[unknown]"})) {
   if (!options_.processes)
     options_.processes = std::make_shared<ReplayedProcesses>(options_.search_paths);

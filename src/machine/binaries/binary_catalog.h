@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "machine/binaries/generated_code.h"
+#include "machine/binaries/kernel_binary.h"
 #include "machine/process_code.h"
 #include "machine/walks/rule_publisher.h"
 
@@ -24,7 +25,7 @@ class BinaryCatalog {
   const MachineOptions& options() const { return options_; }
   Processes& processes() const { return *options_.processes; }
   RulePublisher& publisher() const { return *publisher_; }
-  Binary& kernel() const { return *kernel_; }
+  KernelBinary& kernel() const { return *kernel_; }
   // Stands for addresses outside all executable memory.
   Binary& unknown() const { return *unknown_; }
 
@@ -58,7 +59,7 @@ class BinaryCatalog {
 
   MachineOptions options_;
   const std::shared_ptr<RulePublisher> publisher_ = std::make_shared<RulePublisher>();
-  const std::shared_ptr<Binary> kernel_;
+  const std::shared_ptr<KernelBinary> kernel_;
   const std::shared_ptr<Binary> unknown_;
   Entries entries_;
   uint32_t last_generated_ = 0;

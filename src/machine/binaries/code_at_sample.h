@@ -38,6 +38,8 @@ struct CodeAtSample {
   std::vector<Copy> copies;
   // The thread is stopped until its stack has been walked, so the code of its frames stays.
   bool is_held_still = false;
+  // If not zero, the fast walker found that this process had the code of its excerpts.
+  uint32_t walked_process = 0;
 };
 
 }  // namespace cairn

@@ -1,8 +1,11 @@
 #include "machine/binaries/elf_binary.h"
 
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/error.h"
+#include "machine/cache/cached_namer.h"
 #include "symbols/debuginfod.h"
 #include "symbols/elf_namer.h"
 
@@ -21,6 +24,14 @@ void UnmapInnerPages(Bytes bytes) {
   madvise(const_cast<uint8_t*>(bytes.data()), bytes.size() / page * page, MADV_DONTNEED);
 }
 
+// The key of the image's content in the shared cache. Small binaries are read sooner than an entry.
+std::optional<std::string> CacheKeyOf(const ElfImage& image, uint64_t most_read = UINT64_MAX) {
+  constexpr size_t kLeastFileBytes = 96 << 10;
+  if (image.file_bytes().size() < kLeastFileBytes || SharedFactCache() == nullptr)
+    return std::nullopt;
+  return SharedFactCache()->KeyOf(image.file(), most_read);
+}
+
 class ElfBinary : public Binary {
  public:
   ElfBinary(OpenedFile file, ModuleIdentity identity, SourceList sources, SearchPaths paths)
@@ -34,6 +45,13 @@ class ElfBinary : public Binary {
     if (!paths_.root) return;
     for_names_.searched = DebugImage(for_rules_) == nullptr;
     DebugImage(ForNames());
+  }
+
+  ~ElfBinary() override {
+    if (rules_key_.empty() || !IsUsable()) return;
+    // A correction takes facts away.
+    if (elf_rules_->kept().size() != cached_facts_ || elf_rules_->corrections() > 0)
+      SharedFactCache()->TryWrite(rules_key_, [&] { return elf_rules_->kept().Write(); });
   }
 
   const Image* image() const override { return for_rules_.image.get(); }
@@ -53,7 +71,25 @@ class ElfBinary : public Binary {
     if (image() == nullptr || ArchitectureOf(image()->machine()) == nullptr) return nullptr;
     elf_rules_ = std::make_unique<ModuleRules>(*for_rules_.image, sources_,
                                                [this] { return DebugImage(for_rules_); });
+    LoadKeptFacts();
     return elf_rules_.get();
+  }
+
+  void LoadKeptFacts() {
+    // Stacks wait for this. A larger file gets its key when it is named.
+    constexpr uint64_t kMostBytesToRead = 128 << 20;
+    const std::optional<std::string> content = CacheKeyOf(*for_rules_.image, kMostBytesToRead);
+    if (!content) return;
+    rules_key_ = "rules " + *content;
+    for (const FrameSource source : sources_.sources())
+      rules_key_ += fmt::format(" {}", static_cast<int>(source));
+    KeptFacts& kept = elf_rules_->kept();
+    try {
+      kept = KeptFacts::Read(AsBytes(SharedFactCache()->Read(rules_key_).value_or("")));
+    } catch (const Error&) {
+      kept = KeptFacts::Read({});
+    }
+    cached_facts_ = kept.size();
   }
 
   bool NamingNeedsCodeLock() const override { return image() != nullptr && !for_names_.image; }
@@ -65,11 +101,23 @@ class ElfBinary : public Binary {
       Download download = DownloadDebugImage(identity().build_id, identity().path);
       files.debug = std::move(download.image);
       download_failure_ = download.failure;
+      if (!download.failure.empty() && !download.is_missing) problems_ = {download.failure};
     }
     const ElfImage* named = IsUsable() ? files.image.get() : files.debug.get();
     if (named == nullptr) return nullptr;
-    return std::make_unique<ElfNamer>(*named, files.debug.get(), paths_);
+    const ElfImage* debug = files.debug.get();
+    const auto open = [=, this] { return std::make_unique<ElfNamer>(*named, debug, paths_); };
+    // A table of symbols alone is read as soon as an entry is.
+    if (!HasDwarf(debug != nullptr ? *debug : *named)) return open();
+    const std::optional<std::string> own = CacheKeyOf(*named);
+    const std::optional<std::string> other = debug != nullptr ? CacheKeyOf(*debug) : "";
+    if (!own || !other) return open();
+    return OpenCachedNamer(*SharedFactCache(), fmt::format("names {} {}", *own, *other), open, [=] {
+      return !named->ChangedOnDisk() && (debug == nullptr || !debug->ChangedOnDisk());
+    });
   }
+
+  std::vector<std::string> NamingProblems() override { return problems_; }
 
   std::string NamingAdvice() override {
     if (!IsUsable()) return "the binary is missing or was replaced; give its folder with --symbols";
@@ -119,7 +167,10 @@ class ElfBinary : public Binary {
   Files for_names_;
   const bool has_labels_;
   std::string download_failure_;
+  std::vector<std::string> problems_;
   std::unique_ptr<ModuleRules> elf_rules_;
+  std::string rules_key_;  // Empty if its facts are not cached.
+  size_t cached_facts_ = 0;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace cairn {
 namespace {
 
-constexpr uint64_t kBytesBefore = 4 << 10;
+constexpr uint64_t kBytesBefore = 16 << 10;
 constexpr uint64_t kBytesAfter = 16 << 10;
 constexpr uint64_t kComparedBytes = 48;
 constexpr Nanoseconds kTrustedFor = 2 * kMillisecond;
@@ -114,23 +114,37 @@ std::vector<uint8_t> GeneratedCode::Read(ModuleRange range) const {
   return bytes;
 }
 
-std::shared_ptr<GeneratedCode::Window> GeneratedCode::ReadWindow(ModuleAddress address,
-                                                                 ModuleRange mapping) {
+std::shared_ptr<GeneratedCode::Window> GeneratedCode::ReadAround(ModuleAddress address,
+                                                                 ModuleRange mapping) const {
   const ModuleRange range = Around(address, kBytesBefore, kBytesAfter, mapping);
   const Nanoseconds began = Now();
   std::vector<uint8_t> bytes = Read(range);
   if (bytes.size() <= address - range.start) return nullptr;
+  return std::make_shared<Window>(range.start, std::move(bytes), Reading{began, Now()},
+                                  architecture_, sources_);
+}
+
+std::shared_ptr<GeneratedCode::Window> GeneratedCode::ReadWindow(ModuleAddress address,
+                                                                 ModuleRange mapping) {
+  std::shared_ptr<Window> window = ReadAround(address, mapping);
+  if (!window) return nullptr;
   ++windows_made_;
-  return latest_windows_[address.value / kPageBytes] = std::make_shared<Window>(
-             range.start, std::move(bytes), Reading{began, Now()}, architecture_, sources_);
+  return latest_windows_[address.value / kPageBytes] = std::move(window);
 }
 
 std::shared_ptr<GeneratedCode::Window> GeneratedCode::WindowOf(const CodeAtSample::Copy& copy) {
   return std::make_shared<Window>(copy.start, copy.bytes, std::nullopt, architecture_, sources_);
 }
 
+const ExcerptHistory::Entry* GeneratedCode::ExcerptAt(ModuleAddress address,
+                                                      const Sight& sight) const {
+  const uint32_t process = sight.sample.walked_process;
+  return process != 0 ? excerpts_.Find(process, address, sight.time) : nullptr;
+}
+
 std::shared_ptr<ModuleRules> GeneratedCode::RulesAt(ModuleAddress address, const Sight& sight) {
-  const CodeAtSample::Copy* copy = sight.sample.Find(address);
+  const ExcerptHistory::Entry* excerpt = ExcerptAt(address, sight);
+  const CodeAtSample::Copy* copy = excerpt != nullptr ? &excerpt->code : sight.sample.Find(address);
   if (!memory_ && copy == nullptr) return nullptr;
   DropWindowsIfMany();
   Place& place = places_[address];
@@ -257,15 +271,42 @@ GeneratedCode::Confirmed GeneratedCode::Confirm(CodePoint point, const Sight& si
                          : ConfirmByReading(place, point, sight);
 }
 
-ModuleAddress GeneratedCode::FrameAddress(ModuleAddress address, Nanoseconds time) {
+ModuleAddress GeneratedCode::FrameAddress(ModuleAddress address, const Sight& sight) {
   if (!files_) return address;
   const Place& place = places_[address];
   const ModuleAddress versioned = address + (uint64_t{place.version} << kVersionShift);
   if (!sightings_.contains(versioned)) {
     const auto function = place.window ? place.window->rules().FunctionAt(address) : std::nullopt;
-    sightings_[versioned] = {time, files_->PerfMapBytes(), function ? function->start : address};
+    const ExcerptHistory::Entry* excerpt = ExcerptAt(address, sight);
+    sightings_[versioned] = {sight.time,
+                             excerpt != nullptr ? excerpt->perf_map_bytes : files_->PerfMapBytes(),
+                             function ? function->start : address};
   }
   return versioned;
+}
+
+void GeneratedCode::Publish(const GeneratedStep& step, bool was_stuck, const Sight& sight,
+                            uint32_t process, ExcerptTables& tables) {
+  const ModuleAddress inside = step.point.inside();
+  const auto is_current = [&](const cairn_excerpt& old) {
+    const ModuleAddress start(old.start);
+    return old.valid_from > sight.time ||
+           ExcerptChecksum(start, Read({start, start + old.bytes})) == old.checksum;
+  };
+  if (const auto old = tables.Find(process, inside)) {
+    const bool lacks_load = step.kept_callers_sp && (old->rule.flags & CAIRN_FAST_LOAD_CFA) == 0;
+    if (!lacks_load && (!was_stuck || is_current(old->excerpt))) return;
+  }
+  if (!files_ || !excerpts_.MayTry(inside, sight.time)) return;
+  const std::shared_ptr<Window> window = ReadAround(inside, sight.mapping);
+  // The step says nothing of code that has been written since the sample.
+  const CodeAtSample::Copy* copy = sight.sample.Find(inside);
+  if (!window || (copy != nullptr && !window->Agrees(*copy, Near(inside, sight.mapping)))) return;
+  const uint64_t perf_map_bytes = files_->PerfMapBytes();
+  std::optional<Excerpt> excerpt = MakeExcerpt(window->rules(), step);
+  if (!excerpt) return;
+  const ExcerptTables::Receipt receipt = tables.Publish(process, *excerpt);
+  excerpts_.Add(process, std::move(*excerpt), receipt, perf_map_bytes);
 }
 
 void GeneratedCode::DropWindowsIfMany() {

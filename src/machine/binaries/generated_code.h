@@ -4,6 +4,7 @@
 
 #include "machine/binaries/binary.h"
 #include "machine/binaries/code_at_sample.h"
+#include "machine/binaries/excerpt_history.h"
 #include "machine/linux/jit_files.h"
 #include "machine/options.h"
 #include "unwind/walk/code_map.h"
@@ -12,8 +13,8 @@ namespace cairn {
 
 // The code that one process generated. It is read from the process in windows. It changes without
 // notice, so a window's rule counts only if its code was copied at the sample, or was read before
-// the sample and after it with the same result. The fast walker never sees it. As with any Binary,
-// threads share it, and its rules need the code lock.
+// the sample and after it with the same result. The fast walker sees only excerpts of it. As with
+// any Binary, threads share it, and its rules need the code lock.
 class GeneratedCode : public Binary {
  public:
   // `number` tells it from all other generated code in the recording.
@@ -36,12 +37,16 @@ class GeneratedCode : public Binary {
     std::shared_ptr<ModuleRules> rules;
   };
 
-  // These three need the code lock. The rules are null if the code cannot be read. They are right
+  // These four need the code lock. The rules are null if the code cannot be read. They are right
   // for the few bytes around the address, and a step out of the frame needs those of Confirm.
   std::shared_ptr<ModuleRules> RulesAt(ModuleAddress address, const Sight& sight);
   Confirmed Confirm(CodePoint point, const Sight& sight);
   // The address for a frame. Where code was replaced, its top byte tells the versions apart.
-  ModuleAddress FrameAddress(ModuleAddress address, Nanoseconds time);
+  ModuleAddress FrameAddress(ModuleAddress address, const Sight& sight);
+  // Lets the fast walker take a step of the full walker's. If it `was_stuck` there, an excerpt that
+  // it already has may be out of date.
+  void Publish(const GeneratedStep& step, bool was_stuck, const Sight& sight, uint32_t process,
+               ExcerptTables& tables);
 
  private:
   class Window;
@@ -73,8 +78,11 @@ class GeneratedCode : public Binary {
   std::string NamingAdvice() override { return files_ ? files_->Advice() : ""; }
 
   std::vector<uint8_t> Read(ModuleRange range) const;
+  std::shared_ptr<Window> ReadAround(ModuleAddress address, ModuleRange mapping) const;
+  // The same, and keeps it for other addresses of the page.
   std::shared_ptr<Window> ReadWindow(ModuleAddress address, ModuleRange mapping);
   std::shared_ptr<Window> WindowOf(const CodeAtSample::Copy& copy);
+  const ExcerptHistory::Entry* ExcerptAt(ModuleAddress address, const Sight& sight) const;
   void ReadAgain(Place& place, CodePoint point, const Sight& sight);
   Certainty CertaintyOfReadings(const Place& place, CodePoint point, const Sight& sight) const;
   Confirmed ConfirmByCopy(Place& place, CodePoint point, const Sight& sight,
@@ -90,6 +98,7 @@ class GeneratedCode : public Binary {
   absl::flat_hash_map<ModuleAddress, Place> places_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<Window>> latest_windows_;  // By page.
   absl::flat_hash_map<ModuleAddress, Sighting> sightings_;
+  ExcerptHistory excerpts_;
   size_t windows_made_ = 0;
   // How often, at distinct times, a place was found as it had been, since any was found rewritten.
   uint64_t calm_readings_ = 0;

@@ -4,38 +4,24 @@
 #include "symbols/kernel_namer.h"
 
 namespace cairn {
-namespace {
 
-class KernelBinary : public Binary {
- public:
-  using Binary::Binary;
+bool KernelBinary::IsRunning() const { return identity().build_id == BootId(); }
 
- private:
-  bool IsRunning() const { return identity().build_id == BootId(); }
+std::unique_ptr<Namer> KernelBinary::OpenNamer() {
+  if (!IsRunning()) return nullptr;
+  if (std::unique_ptr<Namer> namer = preferred_ ? preferred_() : nullptr) return namer;
+  std::string kallsyms = ReadFile("/proc/kallsyms").value_or("");
+  // Hidden addresses are all zeros, and real ones start with ones.
+  hidden_ = kallsyms.find("\nff") == std::string::npos;
+  return std::make_unique<KernelNamer>(std::move(kallsyms));
+}
 
-  std::unique_ptr<Namer> OpenNamer() override {
-    if (!IsRunning()) return nullptr;
-    std::string kallsyms = ReadFile("/proc/kallsyms").value_or("");
-    // Hidden addresses are all zeros, and real ones start with ones.
-    hidden_ = kallsyms.find("\nff") == std::string::npos;
-    return std::make_unique<KernelNamer>(std::move(kallsyms));
-  }
-
-  std::string NamingAdvice() override {
-    if (!IsRunning()) return "the kernel that was recorded is not the one that is running";
-    return hidden_ ? "the kernel hides its addresses; record as root, with kernel.kptr_restrict at "
-                     "1 or less"
-                   : "some code, such as a BPF program or a module, was unloaded before it could "
-                     "be named";
-  }
-
-  bool hidden_ = false;
-};
-
-}  // namespace
-
-std::unique_ptr<Binary> MakeKernelBinary(ModuleIdentity identity) {
-  return std::make_unique<KernelBinary>(std::move(identity));
+std::string KernelBinary::NamingAdvice() {
+  if (!IsRunning()) return "the kernel that was recorded is not the one that is running";
+  return hidden_ ? "the kernel hides its addresses; record as root, with kernel.kptr_restrict at "
+                   "1 or less"
+                 : "some code, such as a BPF program or a module, was unloaded before it could "
+                   "be named";
 }
 
 }  // namespace cairn

@@ -1,10 +1,26 @@
 #pragma once
 
+#include <functional>
+
 #include "machine/binaries/binary.h"
 
 namespace cairn {
 
 // Linux. It has names only while the boot that the identity names is running.
-std::unique_ptr<Binary> MakeKernelBinary(ModuleIdentity identity);
+class KernelBinary : public Binary {
+ public:
+  using Binary::Binary;
+
+  // Unless `open` gives null, /proc/kallsyms is not read. It must be set before any naming.
+  void PreferNamer(std::function<std::unique_ptr<Namer>()> open) { preferred_ = std::move(open); }
+
+ private:
+  bool IsRunning() const;
+  std::unique_ptr<Namer> OpenNamer() override;
+  std::string NamingAdvice() override;
+
+  std::function<std::unique_ptr<Namer>()> preferred_;
+  bool hidden_ = false;
+};
 
 }  // namespace cairn

@@ -20,7 +20,7 @@ std::unique_ptr<Binary> FindRecordedBinary(const ModuleIdentity& identity,
     case ModuleKind::kVdso:
       return MakeElfBinary({.elf = FindBinary(identity, paths)}, identity, SourceList::Auto(),
                            paths);
-    case ModuleKind::kKernel: return MakeKernelBinary(identity);
+    case ModuleKind::kKernel: return std::make_unique<KernelBinary>(identity);
     default: return std::make_unique<Binary>(identity);
   }
 }

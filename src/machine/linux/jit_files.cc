@@ -1,7 +1,5 @@
 #include "machine/linux/jit_files.h"
 
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -17,13 +15,8 @@ constexpr off_t kMaxPerfMapBytes = 1 << 30;
 
 // In real time; zero if not known.
 Nanoseconds StartOf(uint32_t pid) {
-  constexpr size_t kStartField = 19;  // Counted from the one after the name.
-  const std::string stat = ReadFile(fmt::format("/proc/{}/stat", pid)).value_or("");
-  const std::vector<std::string> fields =
-      absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
-  uint64_t ticks = 0;
-  if (fields.size() <= kStartField || !absl::SimpleAtoi(fields[kStartField], &ticks)) return 0;
-  return Now(CLOCK_REALTIME) - Now(CLOCK_BOOTTIME) + ticks * (kSecond / sysconf(_SC_CLK_TCK));
+  const std::optional<TaskTimes> times = ReadTaskTimes(pid);
+  return times ? Now(CLOCK_REALTIME) - Now(CLOCK_BOOTTIME) + times->start : 0;
 }
 
 }  // namespace

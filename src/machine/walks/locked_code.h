@@ -25,6 +25,8 @@ class LockedCode : public CodeMap {
     return *code_.mappings()[location.module].module;
   }
 
+  GeneratedCode::Sight SightOf(const BinaryMapping& mapping) const;
+
  private:
   struct Held {
     Binary* binary;
@@ -32,7 +34,6 @@ class LockedCode : public CodeMap {
   };
 
   void Lock(Binary& binary);
-  GeneratedCode::Sight SightOf(const BinaryMapping& mapping) const;
 
   const CodeSnapshot& code_;
   Nanoseconds time_;

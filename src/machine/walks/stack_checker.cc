@@ -13,7 +13,7 @@ ProcessAddress InsideOf(const WalkedFrame& frame) {
   return frame.is_return ? frame.pc - 1 : frame.pc;
 }
 
-void Describe(PlacedFrame& frame, Nanoseconds time, LockedCode& code) {
+void Describe(PlacedFrame& frame, const CodeSnapshot& snapshot, LockedCode& code) {
   const WalkedFrame walked = UnpackFrame(frame.packed);
   const std::optional<CodeLocation> inside = code.MoveTo(InsideOf(walked));
   frame.facts.emplace();
@@ -29,19 +29,66 @@ void Describe(PlacedFrame& frame, Nanoseconds time, LockedCode& code) {
                    rule->signal_frame};
   }
   if (inside->generated) {
+    const GeneratedCode::Sight sight = code.SightOf(snapshot.mappings()[inside->module]);
     frame.address =
-        static_cast<GeneratedCode*>(frame.binary)->FrameAddress(inside->address, time) + past;
+        static_cast<GeneratedCode*>(frame.binary)->FrameAddress(inside->address, sight) + past;
+  }
+}
+
+// Nearly every step passes by the call alone, with no look at the callee's rule: the fast walker
+// has none of those that would ask for more. Absent if this one does not.
+std::optional<PassedCallees> CheckPlainCall(const PlacedFrame& outer, const PlacedFrame& inner,
+                                            LockedCode& code) {
+  const WalkedFrame caller = UnpackFrame(outer.packed);
+  const std::optional<CodeLocation> from = code.LocateFrame(caller.pc, caller.is_return);
+  const std::optional<CodeLocation> to = code.Locate(InsideOf(UnpackFrame(inner.packed)));
+  if (!caller.is_return || !from || !to || from->rules == nullptr || from->generated ||
+      to->generated)
+    return std::nullopt;
+  ModuleRules& rules = *from->rules;
+  const std::optional<CallSite> call =
+      rules.architecture().CallBefore(rules.image(), from->address);
+  if (!call) return std::nullopt;
+  if (!call->target) return PassedCallees{.is_any = true};
+  const bool is_own = to->rules == &rules;
+  if (!rules.calls().CanReach(*call->target, is_own ? std::optional(to->address) : std::nullopt))
+    return std::nullopt;
+  return PassedCallees{
+      rules.calls().ReachesAnywhere(*call->target), code.BinaryAt(*to).serial(),
+      is_own ? rules.TableFunctionAt(to->address).value_or(ModuleRange()) : ModuleRange()};
+}
+
+void PublishExcerpts(const StackJob& job, const Walk& walk, LockedCode& code) {
+  const HandOver& hand_over = *job.hand_over;
+  // Only a walk that has come to its end bears out its guesses.
+  if (hand_over.generation.excerpts == nullptr ||
+      (IsBroken(walk.end) && walk.end != StackEnd::kDepthLimit)) {
+    return;
+  }
+  for (size_t depth = 0; depth < walk.frames.size(); ++depth) {
+    const WalkedFrame& frame = walk.frames[depth];
+    const BinaryMapping* mapping = job.code->Find(InsideOf(frame));
+    if (mapping == nullptr || !mapping->module->is_generated()) continue;
+    const GeneratedStep step{{ModuleAddress(frame.pc.value), frame.is_return},
+                             frame.source == FrameSource::kFramePointer,
+                             std::ranges::binary_search(walk.kept_callers_sp, depth)};
+    const bool is_repeat = depth > 0 && frame == walk.frames[depth - 1] && !step.kept_callers_sp;
+    if (is_repeat) continue;
+    code.MoveTo(InsideOf(frame));
+    static_cast<GeneratedCode&>(*mapping->module)
+        .Publish(step, UnpackFrame(hand_over.last_fast_frame).pc == frame.pc,
+                 code.SightOf(*mapping), job.pid, *hand_over.generation.excerpts);
   }
 }
 
 }  // namespace
 
 void StackChecker::Run(StackJob& job) {
-  const CodeAtSample nothing;
-  LockedCode code(*job.code, job.time, job.hand_over ? job.hand_over->code : nothing);
+  const CodeAtSample walked{.walked_process = job.pid};
+  LockedCode code(*job.code, job.time, job.hand_over ? job.hand_over->code : walked);
   if (job.hand_over) WalkHandOver(job, code);
   for (PlacedFrame& frame : job.frames) {
-    if (!frame.facts) Describe(frame, job.time, code);
+    if (!frame.facts) Describe(frame, *job.code, code);
   }
   if (!job.hand_over) return CheckCalls(job, code);
   last_code_ = job.code;
@@ -88,6 +135,7 @@ void StackChecker::Publish(const StackJob& job, const Walk& walk, LockedCode& co
     tables.PublishCode(*location.rules, location.address);
   };
   std::ranges::for_each(walk.frames, publish);
+  PublishExcerpts(job, walk, code);
   if (IsBroken(walk.end) && job.hand_over->last_fast_frame != 0)
     publish(UnpackFrame(job.hand_over->last_fast_frame));
   // Other processes may share the generation, and have other code at the new addresses.
@@ -114,7 +162,14 @@ void StackChecker::CheckCalls(StackJob& job, LockedCode& code) {
     if (!job.frames[depth].needs_call_check) continue;
     const WalkedFrame callee = UnpackFrame(job.frames[depth].packed);
     code.MoveTo(InsideOf(callee));
-    if (IsPlausibleStep(UnpackFrame(job.frames[depth - 1].packed), callee, code)) continue;
+    const WalkedFrame caller = UnpackFrame(job.frames[depth - 1].packed);
+    const std::optional<PassedCallees> plain =
+        CheckPlainCall(job.frames[depth - 1], job.frames[depth], code);
+    if (plain || IsPlausibleStep(caller, callee, code)) {
+      job.passed.push_back(plain.value_or(PassedCallees()));
+      continue;
+    }
+    job.passed.clear();
     first_true = depth;
     job.end = StackEnd::kBadReturnAddress;
     const std::optional<CodeLocation> location = code.MoveTo(InsideOf(callee));

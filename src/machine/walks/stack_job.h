@@ -2,6 +2,7 @@
 
 #include "machine/binaries/code_at_sample.h"
 #include "machine/process_code.h"
+#include "unwind/excerpts/excerpt_tables.h"
 #include "unwind/fast/fast_tables.h"
 #include "unwind/walk/full_walker.h"
 
@@ -13,6 +14,7 @@ struct Generation {
   uint32_t number = 0;
   // The tables hold only mappings from before this.
   Nanoseconds start = kEndOfTime;
+  ExcerptTables* excerpts = nullptr;  // Null if the walker uses none.
 };
 
 // Registers and memory for the full walker.
@@ -42,9 +44,21 @@ struct FrameFacts {
   bool is_signal_frame = false;
 };
 
+// The callees for which one call's check has the same result as for the one that has passed it.
+struct PassedCallees {
+  bool Has(const Binary& binary, ModuleAddress inside) const {
+    return is_any || (binary.serial() == binary_serial && function.Contains(inside));
+  }
+
+  bool is_any = false;
+  uint64_t binary_serial = 0;
+  ModuleRange function;
+};
+
 // A frame, and where it is in its binary.
 struct PlacedFrame {
-  uint64_t packed = 0;       // As the fast walker leaves it. For the kernel, the plain address.
+  // As the fast walker leaves it, but without CAIRN_FRAME_FACTS. For the kernel, the plain address.
+  uint64_t packed = 0;
   Binary* binary = nullptr;  // Null outside all executable memory.
   ModuleAddress address;
   std::optional<FrameFacts> facts;  // Absent until its rule has been looked up.
@@ -59,6 +73,7 @@ struct StackJob {
   virtual ~StackJob() = default;
 
   Nanoseconds time = 0;
+  uint32_t pid = 0;
   std::shared_ptr<const CodeSnapshot> code;
   // If present, the walk sets the rest.
   std::optional<HandOver> hand_over;
@@ -66,6 +81,8 @@ struct StackJob {
   StackEnd end = StackEnd::kRoot;
   bool may_end_at_root = false;  // Then `end` holds only if the outermost frame is none.
   std::vector<FoundLabel> labels;
+  // For each frame that needs a check of its call and has passed it, in their order.
+  std::vector<PassedCallees> passed;
 };
 
 inline uint64_t PackFrame(const WalkedFrame& frame) {

@@ -1,11 +1,7 @@
 // The stubs: the exported allocator functions, and then spare ones. Each lays out a Call and passes
 // it to cairn_dispatch, so that a walk can start from the registers as they were on entry, and
 // meets no frame of the shim.
-#include "shim/originals.h"
-
-#define CAIRN_ENTRY(symbol, shape) "cairn_entry " #symbol "\n"
-#define CAIRN_TEXT(number) #number
-#define CAIRN_SPARES(total) "cairn_spares " CAIRN_TEXT(total) "\n"
+#include "shim/entry_list.h"
 
 asm(R"(
   .pushsection .text
@@ -38,6 +34,7 @@ asm(R"(
   .p2align 4
 cairn_enter:
   .cfi_startproc
+  .cfi_personality 0x1b, cairn_personality
   push %rbp
   .cfi_adjust_cfa_offset 8
   .cfi_offset %rbp, -16
@@ -59,4 +56,4 @@ cairn_enter:
   .hidden cairn_stubs
   .p2align 4
 cairn_stubs:
-)" CAIRN_EXPORTED_ALLOCATORS(CAIRN_ENTRY) CAIRN_SPARES(CAIRN_MAX_HOOKS) ".popsection");
+)" CAIRN_ALL_ENTRIES ".popsection");

@@ -5,5 +5,6 @@
 #define CAIRN_FAST_SECOND 30  // The link register, for a leaf that a signal interrupted.
 #define CAIRN_FAST_FP 29
 #define CAIRN_FAST_SP 31
+#define CAIRN_FAST_CALLS_PUSH 0  // A call leaves its return address in a register.
 // Pointer authentication keeps its signature in the bits above these.
 #define CAIRN_FAST_ADDRESS_MASK ((1ULL << 48) - 1)

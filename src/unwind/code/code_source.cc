@@ -8,6 +8,9 @@ namespace {
 using Outcome = Trace::Outcome;
 
 constexpr uint64_t kChunkBytes = 8 << 10;
+// With so many more simple frames than other code, a module is taken to keep frame pointers
+// throughout. A runtime's hand-made routines often have such frames too, but need the sweeps.
+constexpr int64_t kScoreOfFramePointers = 200;
 // How far back the entry of a function that has no exit is looked for.
 constexpr uint64_t kWideBytes = 128 << 10;
 // Traces that fail can go over the same bytes again and again; this bounds them.
@@ -108,7 +111,7 @@ void CodeSource::Analyse(ModuleRange range) {
     }
   }
   for (const ModuleRange gap : gaps) {
-    for (const ModuleAddress address : Within(code_.pointed_at(), gap)) {
+    for (const ModuleAddress address : code_.PointedAtIn(gap)) {
       TraceToExits(address, /*entries_only=*/true);
       seeds.push_back(address);
     }
@@ -186,6 +189,7 @@ void CodeSource::TraceToExits(ModuleAddress seed, bool entries_only) {
   const Outcome outcome = trace.Run(nullptr);
   if (trace.habits().meets_data && !generated_) return;
   if (outcome == Outcome::kOpen) open_seeds_.insert(seed);
+  if (outcome == Outcome::kOpen && generated_) TraceFromEntry(seed, trace);
   if (outcome != Outcome::kConfirmed || (entries_only && !trace.StartsAtEntry())) return;
   constexpr size_t kFewestInFunction = 6;
   Keep(trace, seed, trace.size() >= kFewestInFunction && !trace.habits().leaves_unbalanced);
@@ -233,7 +237,6 @@ void CodeSource::TraceByHabits(ModuleAddress seed) {
 }
 
 void CodeSource::Keep(const Trace& trace, ModuleAddress seed, bool surely_code) {
-  ++revision_;
   std::vector<ModuleRange> instructions;
   std::vector<const Rule*> at_calls;
   std::vector<const Rule*> at_dispatch;
@@ -295,18 +298,26 @@ std::optional<Rule> CodeSource::RuleAt(CodePoint point) {
   const auto analysed = [&] {
     return point.is_return ? rows_.Covers(inside) : rows_.StartsAt(inside);
   };
-  if (!analysed() && !generated_) AnalyseAround(inside, kChunkBytes / 2, 0);
-  if (!analysed()) {
+  const auto call = point.is_return && !analysed()
+                        ? code_.architecture().CallBefore(code_.image(), point.pc)
+                        : std::nullopt;
+  const ModuleAddress seed = call ? call->start : point.pc;
+  const auto trace_from_point = [&] {
     work_left_ = FlowGraph::kMaxNodes;
-    const auto call =
-        point.is_return ? code_.architecture().CallBefore(code_.image(), point.pc) : std::nullopt;
-    if (!point.is_return || call)
-      TraceToExits(call ? call->start : point.pc, /*entries_only=*/false);
-    open_seeds_.erase(call ? call->start : point.pc);
-  }
+    if (!point.is_return || call) TraceToExits(seed, /*entries_only=*/false);
+    open_seeds_.erase(seed);
+  };
+  if (!analysed() && !generated_ && (!point.is_return || call)) TrySimple(seed, inside);
+  // Where most functions have such a frame, the rest are few and far between, and a sweep is
+  // wasted.
+  if (!analysed() && simple_score_ > kScoreOfFramePointers) trace_from_point();
+  if (!analysed() && !generated_) AnalyseAround(inside, kChunkBytes / 2, 0);
+  if (!analysed()) trace_from_point();
   if (!analysed() && !generated_) {
-    AnalyseAround(inside, kWideBytes, kChunkBytes);
-    GuessOpenSeeds(Around(inside, kWideBytes, kChunkBytes));
+    // Where frame pointers are kept, the full walker has a good guess of its own.
+    const uint64_t before = simple_score_ > kScoreOfFramePointers ? kChunkBytes : kWideBytes;
+    AnalyseAround(inside, before, kChunkBytes);
+    GuessOpenSeeds(Around(inside, before, kChunkBytes));
   }
   const Rule* rule = analysed() ? rows_.RuleAt(inside) : nullptr;
   return rule != nullptr ? std::optional(*rule) : std::nullopt;

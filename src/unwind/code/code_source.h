@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "unwind/code/derived_rows.h"
+#include "unwind/code/simple_function.h"
 #include "unwind/code/trace.h"
 
 namespace cairn::code {
@@ -24,7 +25,7 @@ class CodeSource : public RuleSource {
   };
   using Observer = std::function<void(const Trace::Step&, const CallerFrame&)>;
 
-  // Generated code is mixed with data, so it is only traced forward from where it runs.
+  // Generated code is mixed with data, so it is not swept, but traced from where it runs.
   CodeSource(ModuleCode& code, RuleTables& tables, bool generated)
       : code_(code), tables_(tables), generated_(generated) {}
 
@@ -38,8 +39,6 @@ class CodeSource : public RuleSource {
   void AnalyseAll(Observer observer = nullptr);
   const DerivedRows& rows() const { return rows_; }
   const absl::btree_map<ModuleAddress, Function>& functions() const { return functions_; }
-  // Grows whenever rules are added.
-  uint32_t revision() const { return revision_; }
 
  private:
   // A run of code that was counted to the function before it, though nothing there can lead to it.
@@ -56,9 +55,16 @@ class CodeSource : public RuleSource {
   bool ContinuesOtherCode(ModuleAddress seed);
   void GuessOpenSeeds(ModuleRange range);
 
+  bool IsTooLargeToSweep();
+  void TrySimple(ModuleAddress seed, ModuleAddress inside);
+  void TrySimpleEntry(ModuleAddress entry, ModuleRange gap);
+  void TrySimpleBlock(ModuleAddress seed, ModuleRange gap);
+  void KeepSimple(const SimpleFunction& function);
+
   const Rule* KnownAt(ModuleAddress address);
   void TraceAssuming(ModuleAddress seed, const Rule& rule);
   void TraceToExits(ModuleAddress seed, bool entries_only);
+  void TraceFromEntry(ModuleAddress seed, const Trace& onward);
   void TraceByHabits(ModuleAddress seed);
   const Function* FunctionEndingAt(ModuleAddress address) const;
   void Keep(const Trace& trace, ModuleAddress seed, bool surely_code);
@@ -75,7 +81,9 @@ class CodeSource : public RuleSource {
   absl::btree_set<ModuleAddress> open_seeds_;
   int64_t work_left_ = 0;
   Observer observer_;
-  uint32_t revision_ = 0;
+  std::optional<uint64_t> bytes_without_tables_;
+  absl::flat_hash_set<ModuleAddress> tried_entries_;
+  int64_t simple_score_ = 0;  // How often TrySimple has found a frame, less how often nothing.
 };
 
 }  // namespace cairn::code

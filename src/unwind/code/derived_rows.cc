@@ -20,19 +20,29 @@ void DerivedRows::Page::SetRule(uint32_t start, uint32_t end, uint32_t rule) {
   if (next == runs.begin() || next[-1].rule != rule) runs.insert(next, {start, rule});
 }
 
-void DerivedRows::Set(ModuleRange instruction, const std::optional<Rule>& rule) {
-  const uint32_t number = rule ? NumberOf(*rule) : 0;
-  for (ModuleAddress at = instruction.start; at < instruction.end;) {
+void DerivedRows::Cover(ModuleRange range, uint32_t number, bool is_one_instruction) {
+  if (extent_.empty()) extent_ = range;
+  extent_ = {std::min(extent_.start, range.start), std::max(extent_.end, range.end)};
+  for (ModuleAddress at = range.start; at < range.end;) {
     std::unique_ptr<Page>& page = pages_[at.value / kPageBytes];
     if (!page) page = std::make_unique<Page>();
     const uint32_t start = at.value % kPageBytes;
-    const uint32_t end = std::min(start + (instruction.end - at), kPageBytes);
+    const uint32_t end = std::min(start + (range.end - at), kPageBytes);
     page->SetRule(start, end, number);
+    ++page->revision;
     for (uint32_t offset = start; offset < end; ++offset, at = at + 1) {
       page->covered[offset] = true;
-      page->starts[offset] = at == instruction.start;
+      page->starts[offset] = !is_one_instruction || at == range.start;
     }
   }
+}
+
+void DerivedRows::Set(ModuleRange instruction, const std::optional<Rule>& rule) {
+  Cover(instruction, rule ? NumberOf(*rule) : 0, /*is_one_instruction=*/true);
+}
+
+void DerivedRows::SetRun(ModuleRange run, const Rule& rule) {
+  Cover(run, NumberOf(rule), /*is_one_instruction=*/false);
 }
 
 const Rule* DerivedRows::RuleAt(ModuleAddress address) const {

@@ -16,6 +16,13 @@ class DerivedRows {
  public:
   // `rule` is absent for an instruction that was understood but has no rule.
   void Set(ModuleRange instruction, const std::optional<Rule>& rule);
+  // For several instructions at once. Any of their bytes then counts as the start of one.
+  void SetRun(ModuleRange run, const Rule& rule);
+  // It grows whenever a rule in the address's page is set.
+  uint32_t RevisionOfPage(ModuleAddress address) const {
+    const Page* page = PageAt(address);
+    return page != nullptr ? page->revision : 0;
+  }
 
   // Whether an analysed instruction starts at, or covers, the address.
   bool StartsAt(ModuleAddress address) const {
@@ -29,6 +36,8 @@ class DerivedRows {
   // The rule of the instruction that covers the address. It lives as long as this object.
   const Rule* RuleAt(ModuleAddress address) const;
   void ForEachRow(ModuleRange range, RowVisitor visit) const;
+  // From the first analysed instruction to the last.
+  ModuleRange extent() const { return extent_; }
 
  private:
   // Bytes with one rule, up to the next run or the end of the page.
@@ -42,6 +51,7 @@ class DerivedRows {
     std::bitset<kPageBytes> starts;
     std::bitset<kPageBytes> covered;
     std::vector<Run> runs = {Run()};
+    uint32_t revision = 0;
   };
 
   const Page* PageAt(ModuleAddress address) const {
@@ -49,11 +59,13 @@ class DerivedRows {
     return found != pages_.end() ? found->second.get() : nullptr;
   }
   uint32_t NumberOf(const Rule& rule);
+  void Cover(ModuleRange range, uint32_t number, bool is_one_instruction);
 
   absl::flat_hash_map<uint64_t, std::unique_ptr<Page>> pages_;
   std::deque<Rule> rules_;
   absl::flat_hash_map<Rule, uint32_t> numbers_;
   uint32_t last_number_ = 0;
+  ModuleRange extent_;
 };
 
 }  // namespace cairn::code

@@ -61,6 +61,8 @@ bool IsNeverReturningName(std::string_view name) {
                                                        "__cxa_pure_virtual",
                                                        "_ZSt9terminatev",
                                                        "_ZSt10unexpectedv"};
+  // Nearly all names of a large program are of this kind.
+  if (name.starts_with("_Z") && !name.starts_with("_ZSt")) return false;
   name = name.substr(0, name.find('@'));
   return std::ranges::find(kNames, name) != kNames.end() ||
          (name.starts_with("_ZSt") && name.find("__throw_") != std::string_view::npos);
@@ -71,7 +73,9 @@ Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
   for (const uint32_t table : {SHT_SYMTAB, SHT_DYNSYM}) {
     for (const ElfSymbol& symbol : ReadCodeSymbols(image, table)) {
       const bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
-      if (is_function && symbol.name.find(".cold") == std::string_view::npos) {
+      const bool is_cold_part =
+          symbol.binding == STB_LOCAL && symbol.name.find(".cold") != std::string_view::npos;
+      if (is_function && !is_cold_part) {
         hints.functions.push_back(symbol.address);
       } else if (symbol.type == STT_NOTYPE && symbol.binding != STB_LOCAL) {
         hints.pointed_at.push_back(symbol.address);
@@ -82,11 +86,12 @@ Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
       }
     }
   }
-  for (const Relocation& relocation : ReadRelocations(image)) {
-    if (IsNeverReturningName(relocation.symbol)) hints.never_return.insert(relocation.slot);
-    if (!relocation.symbol.empty()) hints.linked_names[relocation.slot] = relocation.symbol;
+  ForEachRelocation(image, [&](const Relocation& relocation) {
     if (!image.CodeAt(relocation.target).empty()) hints.pointed_at.push_back(relocation.target);
-  }
+    if (relocation.symbol.empty()) return;
+    if (IsNeverReturningName(relocation.symbol)) hints.never_return.insert(relocation.slot);
+    hints.linked_names[relocation.slot] = relocation.symbol;
+  });
   for (const PltStub& stub : ReadPltStubs(image)) {
     if (IsNeverReturningName(stub.relocation.symbol)) hints.never_return.insert(stub.range.start);
     hints.functions.push_back(stub.range.start);
@@ -99,6 +104,8 @@ Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
     if (section.executable) hints.sections.push_back(section.range);
   }
   AddPltHeader(image, architecture, hints);
+  // In this order they are quick to put into a tree.
+  std::ranges::sort(hints.functions);
   return hints;
 }
 

@@ -1,5 +1,8 @@
 #include "unwind/code/module_code.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace cairn::code {
 namespace {
 
@@ -12,8 +15,35 @@ ModuleCode::ModuleCode(const Image& image, const Architecture& architecture, Hin
     : image_(image),
       architecture_(architecture),
       hints_(std::move(hints)),
-      entries_(hints_.functions.begin(), hints_.functions.end()),
-      pointed_at_(hints_.pointed_at.begin(), hints_.pointed_at.end()) {}
+      entries_(hints_.functions.begin(), hints_.functions.end()) {
+  for (const ModuleAddress address : std::exchange(hints_.pointed_at, {})) NotePointedAt(address);
+}
+
+void ModuleCode::NotePointedAt(ModuleAddress address) {
+  std::vector<uint16_t>& offsets = pointed_at_[address.value / kPageBytes];
+  const auto offset = static_cast<uint16_t>(address.value % kPageBytes);
+  const auto next = std::ranges::lower_bound(offsets, offset);
+  if (next == offsets.end() || *next != offset) offsets.insert(next, offset);
+}
+
+bool ModuleCode::IsPointedAt(ModuleAddress address) const {
+  const auto page = pointed_at_.find(address.value / kPageBytes);
+  return page != pointed_at_.end() &&
+         std::ranges::binary_search(page->second, address.value % kPageBytes);
+}
+
+std::vector<ModuleAddress> ModuleCode::PointedAtIn(ModuleRange range) const {
+  std::vector<ModuleAddress> addresses;
+  for (ModuleAddress start = range.start - range.start.value % kPageBytes; start < range.end;
+       start = start + kPageBytes) {
+    const auto page = pointed_at_.find(start.value / kPageBytes);
+    if (page == pointed_at_.end()) continue;
+    for (const uint16_t offset : page->second) {
+      if (range.Contains(start + offset)) addresses.push_back(start + offset);
+    }
+  }
+  return addresses;
+}
 
 void ModuleCode::NoteTargetsOf(const Instruction& instruction) {
   if (instruction.flow == Flow::kCall) {
@@ -22,7 +52,7 @@ void ModuleCode::NoteTargetsOf(const Instruction& instruction) {
     ModuleAddress& last = last_jump_to_[instruction.target];
     last = std::max(last, instruction.range.start);
   } else if (instruction.reference.value != 0 && !image_.CodeAt(instruction.reference).empty()) {
-    pointed_at_.insert(instruction.reference);
+    NotePointedAt(instruction.reference);
   }
 }
 
@@ -30,7 +60,7 @@ void ModuleCode::NoteTargetsOf(const Instruction& instruction) {
 bool ModuleCode::StartsOtherCode(ModuleAddress address) const {
   constexpr int kMaxPadding = 32;
   for (int i = 0; i < kMaxPadding; ++i) {
-    if (entries_.contains(address) || pointed_at_.contains(address)) return true;
+    if (entries_.contains(address) || IsPointedAt(address)) return true;
     if (const auto jump = last_jump_to_.find(address); jump != last_jump_to_.end()) {
       const auto between = entries_.upper_bound(address);
       if (between != entries_.end() && *between <= jump->second) return true;

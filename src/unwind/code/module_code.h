@@ -23,7 +23,8 @@ class ModuleCode {
 
   // An entry is called, or is named as a function. What is pointed at may be a label, or data.
   const absl::btree_set<ModuleAddress>& entries() const { return entries_; }
-  const absl::btree_set<ModuleAddress>& pointed_at() const { return pointed_at_; }
+  bool IsPointedAt(ModuleAddress address) const;
+  std::vector<ModuleAddress> PointedAtIn(ModuleRange range) const;  // In order.
   void NoteTargetsOf(const Instruction& instruction);
 
   bool IsJumpedTo(ModuleAddress address) const { return last_jump_to_.contains(address); }
@@ -34,6 +35,7 @@ class ModuleCode {
  private:
   Returns CallReturns(const Instruction& call, bool has_frame, int depth);
   Returns FunctionReturns(ModuleAddress function, int depth);
+  void NotePointedAt(ModuleAddress address);
   bool StartsOtherCode(ModuleAddress address) const;
   Returns Explore(ModuleAddress function, int depth);
 
@@ -41,7 +43,9 @@ class ModuleCode {
   const Architecture& architecture_;
   Hints hints_;
   absl::btree_set<ModuleAddress> entries_;
-  absl::btree_set<ModuleAddress> pointed_at_;
+  // By page, their offsets in order. A large program has a million, and few of its pages are ever
+  // analysed.
+  absl::flat_hash_map<uint64_t, std::vector<uint16_t>> pointed_at_;
   absl::flat_hash_map<ModuleAddress, ModuleAddress> last_jump_to_;
   absl::flat_hash_map<ModuleAddress, Returns> returns_;
 };

@@ -41,6 +41,7 @@ enum cairn_fast_flag {
   // With LOAD_CFA: cfa = *(*(base + cfa_offset) + second_slot) + cfa_addend. The second register
   // then has no slot.
   CAIRN_FAST_LOAD_TWICE = 64,
+  CAIRN_FAST_GUESS = 128,  // Only in an excerpt: the code gave no rule, and this follows fp.
 };
 
 // cfa = base + cfa_offset;  pc = *(cfa + return_slot);  fp = *(cfa + fp_slot);  sp = cfa
@@ -54,7 +55,7 @@ struct cairn_fast_rule {
   __u8 kind;
   __u8 base;
   __u8 flags;
-  __u8 source;
+  __u8 frame_bits;  // The top byte of the frames that it leaves.
 };
 
 #define CAIRN_FAST_NO_SLOT 0x7fff
@@ -96,6 +97,12 @@ struct cairn_fast_tables {
 
 // A walked frame is its pc, with these in the top byte.
 #define CAIRN_FRAME_EXACT (1ULL << 63)
+// What the frame's rule says of it, which spares the recorder a look at the unwind info.
+#define CAIRN_FRAME_HAS_FACTS (1ULL << 62)
+#define CAIRN_FRAME_IS_ROOT (1ULL << 61)
+#define CAIRN_FRAME_IS_SIGNAL (1ULL << 60)
+#define CAIRN_FRAME_HAS_RECORD (1ULL << 59)
+#define CAIRN_FRAME_FACTS (0xfULL << 59)
 #define CAIRN_FRAME_SOURCE_SHIFT 56
 #define CAIRN_FRAME_PC_MASK ((1ULL << CAIRN_FRAME_SOURCE_SHIFT) - 1)
 // NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)

@@ -4,12 +4,9 @@
 #include <atomic>
 #include <bit>
 
-#include "unwind/fast/compact_rule.h"
-
 namespace cairn {
 namespace {
 
-constexpr uint32_t kMaxRowsInPage = (1 << CAIRN_FAST_ROW_COUNT_BITS) - 1;
 constexpr uint32_t kMaxPagesInModule = CAIRN_FAST_PAGES / 4;
 constexpr size_t kMaxMappingsInSpace = CAIRN_FAST_MAPPINGS / 8;
 
@@ -35,19 +32,6 @@ void JoinDownTo(size_t most, std::vector<ProcessRange>& ranges) {
 
 }  // namespace
 
-// The rows of some pages, before they have a place in the tables.
-struct FastTables::CompiledChunk {
-  struct Row {
-    uint32_t offset;
-    uint32_t rule;  // An index into `rules`, plus one. Zero hands over.
-  };
-
-  ModuleAddress start;
-  std::vector<cairn_fast_rule> rules;
-  std::vector<Row> rows;
-  std::vector<uint32_t> row_counts;  // By page.
-};
-
 uint32_t FastTables::NextSerial() { return ++serial_ != 0 ? serial_ : ++serial_; }
 
 bool FastTables::HasSpace(uint32_t generation) const {
@@ -58,11 +42,8 @@ bool FastTables::HasSpace(uint32_t generation) const {
 
 FastTables::Usage FastTables::usage() const {
   const std::lock_guard lock(mutex_);
-  Usage usage;
-  for (const auto& [rules, module] : modules_) {
-    usage.pages += module.page_count();
-    for (const auto& [first, count] : module.rows) usage.rows += count;
-  }
+  Usage usage{.rows = rows_in_use_};
+  for (const auto& [rules, module] : modules_) usage.pages += module.page_count();
   return usage;
 }
 
@@ -75,6 +56,7 @@ void FastTables::Reset() {
   published_.clear();
   free_pages_ = FreeRanges(CAIRN_FAST_PAGES);
   free_rows_ = FreeRanges(CAIRN_FAST_ROWS);
+  rows_in_use_ = 0;
 }
 
 // Empty if the module is too large for the tables.
@@ -91,7 +73,7 @@ FastTables::Module* FastTables::FindOrAdd(const ModuleRules& rules) {
   const std::optional<uint32_t> first_page = free_pages_.Take(module.page_count());
   if (!first_page) return nullptr;
   module.first_page = *first_page;
-  module.published.resize((module.extent.size() + kChunkBytes - 1) / kChunkBytes);
+  module.published.resize(module.page_count());
   return &(modules_[&rules] = std::move(module));
 }
 
@@ -169,9 +151,10 @@ void FastTables::PublishSpace(uint32_t generation, std::span<const MappedModule>
 
 void FastTables::Forget(const ModuleRules& rules) {
   const std::lock_guard lock(mutex_);
+  met_.erase(&rules);
   const auto entry = modules_.extract(&rules);
   if (!entry) return;
-  const Module& module = entry.mapped();
+  Module& module = entry.mapped();
   std::erase_if(published_, [&](const Published& space) {
     for (uint64_t at = space.position; at < space.position + space.mapping_count; ++at) {
       const uint32_t page = tables_.mappings[at % CAIRN_FAST_MAPPINGS].first_page;
@@ -183,42 +166,12 @@ void FastTables::Forget(const ModuleRules& rules) {
   });
   std::fill_n(&tables_.pages[module.first_page], module.page_count(), 0);
   free_pages_.GiveBack(module.first_page, module.page_count());
-  for (const auto& [first, count] : module.rows) free_rows_.GiveBack(first, count);
-}
-
-FastTables::CompiledChunk FastTables::Compile(ModuleRules& rules, ModuleRange chunk) {
-  CompiledChunk compiled{chunk.start};
-  absl::flat_hash_map<RuleBits, uint32_t> numbers;
-  const auto number_of = [&](const Rule& rule) -> uint32_t {
-    const std::optional<cairn_fast_rule> compact = Compact(rule, rules.architecture());
-    if (!compact) return 0;
-    const auto [entry, added] =
-        numbers.try_emplace(std::bit_cast<RuleBits>(*compact), numbers.size() + 1);
-    if (added) compiled.rules.push_back(*compact);
-    return entry->second;
-  };
-  std::vector<uint32_t> rule_of_byte(chunk.size());
-  rules.ForEachRow(chunk, [&](ModuleRange row, const Rule& rule) {
-    row = row.Within(chunk);
-    if (!row.empty())
-      std::fill_n(&rule_of_byte[row.start - chunk.start], row.size(), number_of(rule));
-  });
-  for (size_t page = 0; page < chunk.size(); page += kPageBytes) {
-    uint32_t count = 0;
-    for (uint32_t offset = 0; offset < kPageBytes && count < kMaxRowsInPage; ++offset) {
-      const uint32_t rule = rule_of_byte[page + offset];
-      if (offset > 0 && rule == rule_of_byte[page + offset - 1]) continue;
-      // The last row that fits hands over the rest of the page.
-      compiled.rows.push_back({offset, ++count == kMaxRowsInPage ? 0 : rule});
-    }
-    compiled.row_counts.push_back(count);
-  }
-  return compiled;
+  FreeRows(module);
 }
 
 // Zero, which hands over, if the table is full.
 uint32_t FastTables::IndexOf(const cairn_fast_rule& rule) {
-  const auto bits = std::bit_cast<RuleBits>(rule);
+  const auto bits = std::bit_cast<CompactRuleBits>(rule);
   if (const auto found = rule_indexes_.find(bits); found != rule_indexes_.end()) {
     return found->second;
   }
@@ -236,38 +189,59 @@ bool FastTables::Write(const ModuleRules& rules, const CompiledChunk& chunk) {
   std::vector<uint32_t> indexes = {0};
   for (const cairn_fast_rule& rule : chunk.rules) indexes.push_back(IndexOf(rule));
   uint32_t row = *first_row;
-  for (const auto [offset, rule] : chunk.rows)
-    tables_.rows[row++] = indexes[rule] << CAIRN_FAST_PAGE_BITS | offset;
-
-  const uint64_t offset = chunk.start - module->extent.start;
-  uint32_t page = module->first_page + offset / kPageBytes;
-  row = *first_row;
-  for (const uint32_t count : chunk.row_counts) {
-    Release(tables_.pages[page++], row << CAIRN_FAST_ROW_COUNT_BITS | count);
-    row += count;
+  for (const uint32_t own : chunk.rows) {
+    tables_.rows[row++] =
+        indexes[own >> CAIRN_FAST_PAGE_BITS] << CAIRN_FAST_PAGE_BITS | own % kPageBytes;
   }
-  module->published[offset / kChunkBytes] = rules.additions() + 1;
+  rows_in_use_ += chunk.rows.size();
+
+  row = *first_row;
+  ModuleAddress address = chunk.start;
+  for (const uint32_t count : chunk.row_counts) {
+    const uint64_t page = (address - module->extent.start) / kPageBytes;
+    Release(tables_.pages[module->first_page + page], row << CAIRN_FAST_ROW_COUNT_BITS | count);
+    module->published[page] = rules.AdditionsToPage(address) + 1;
+    row += count;
+    address = address + kPageBytes;
+  }
   module->corrections = rules.corrections();
   return true;
+}
+
+// These may never be needed, so they leave half of the tables to those that are.
+void FastTables::PublishKept(ModuleRules& rules) {
+  const std::lock_guard lock(mutex_);
+  if (!met_.insert(&rules).second) return;
+  const ModuleRange extent = ExtentOf(rules);
+  for (const auto& [start, chunk] : rules.kept().chunks) {
+    if (chunk.range().Within(extent) != chunk.range() || !rules.HasOnlyOwnTables(chunk.range()))
+      continue;
+    if (rows_in_use_ > CAIRN_FAST_ROWS / 2 || !Write(rules, chunk)) return;
+  }
 }
 
 void FastTables::PublishCode(ModuleRules& rules, ModuleAddress address) {
   const ModuleRange extent = ExtentOf(rules);
   if (!extent.Contains(address)) return;
-  const uint64_t index = (address - extent.start) / kChunkBytes;
+  PublishKept(rules);
+  const uint64_t offset = address - extent.start;
   uint32_t published = 0;
   if (const std::lock_guard lock(mutex_); modules_.contains(&rules)) {
     Module& module = modules_.at(&rules);
     if (std::exchange(module.corrections, rules.corrections()) != rules.corrections())
       Retract(module);
-    published = module.published[index];
+    published = module.published[offset / kPageBytes];
   }
-  if (published == rules.additions() + 1) return;
-  if (published != 0 && rules.TableFunctionAt(address)) return;
+  if (published == rules.AdditionsToPage(address) + 1) return;
+  // A table has the rules of the pages around it too, whereas code is analysed as it is met.
+  const bool has_table = rules.TableFunctionAt(address).has_value();
+  if (published != 0 && has_table) return;
 
-  const ModuleAddress start = extent.start + index * kChunkBytes;
-  const CompiledChunk chunk =
-      Compile(rules, ModuleRange{start, start + kChunkBytes}.Within(extent));
+  const uint64_t bytes = has_table ? kChunkBytes : kPageBytes;
+  const ModuleAddress start = extent.start + offset / bytes * bytes;
+  const ModuleRange range = ModuleRange{start, start + bytes}.Within(extent);
+  const CompiledChunk chunk = CompiledChunk::Of(rules, range);
+  if (has_table && rules.HasOnlyOwnTables(range)) rules.kept().Keep(chunk);
   const std::lock_guard lock(mutex_);
   if (Write(rules, chunk)) return;
   Reset();
@@ -282,8 +256,14 @@ void FastTables::Retract(Module& module) {
   for (cairn_fast_space& space : tables_.spaces) {
     if (space.serial != 0) Release(space.serial, NextSerial());
   }
-  for (const auto& [first, count] : std::exchange(module.rows, {}))
+  FreeRows(module);
+}
+
+void FastTables::FreeRows(Module& module) {
+  for (const auto& [first, count] : std::exchange(module.rows, {})) {
     free_rows_.GiveBack(first, count);
+    rows_in_use_ -= count;
+  }
 }
 
 }  // namespace cairn

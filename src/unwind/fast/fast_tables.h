@@ -2,13 +2,12 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <array>
 #include <deque>
 #include <mutex>
 #include <span>
 #include <vector>
 
-#include "unwind/fast/fast_format.h"
+#include "unwind/fast/compact_rule.h"
 #include "unwind/fast/free_ranges.h"
 #include "unwind/module/module_rules.h"
 
@@ -42,7 +41,8 @@ class FastTables {
                     std::vector<ProcessRange> generated = {});
   // Takes the space away, and asks the processes that have this generation to take a new one.
   void Retire(uint32_t generation);
-  // Publishes the rules for the code around `address`, unless they are up to date. If a rule of the
+  // Publishes the rules for the code around `address`, unless they are up to date. The first
+  // call for a module adds the chunks that it has kept. If a rule of the
   // module was corrected, all of them are taken back first. The caller must be the only user of the
   // rules. Other callers do not wait while they are compiled.
   void PublishCode(ModuleRules& rules, ModuleAddress address);
@@ -57,10 +57,10 @@ class FastTables {
   struct Module {
     ModuleRange extent;  // Whole pages.
     uint32_t first_page = 0;
-    // By chunk: one more than ModuleRules::additions when it was published, or zero.
+    // By page: one more than ModuleRules::AdditionsToPage when it was published, or zero.
     std::vector<uint32_t> published;
     size_t corrections = 0;
-    // First row and count. Those of a chunk that was published again stay, since a walk may be
+    // First row and count. Those of a page that was published again stay, since a walk may be
     // reading them.
     std::vector<std::pair<uint32_t, uint32_t>> rows;
 
@@ -71,11 +71,9 @@ class FastTables {
     uint32_t mapping_count;
     uint64_t position;  // Of its first mapping, counting all that were ever written.
   };
-  struct CompiledChunk;
-  using RuleBits = std::array<uint32_t, sizeof(cairn_fast_rule) / sizeof(uint32_t)>;
 
   static ModuleRange ExtentOf(const ModuleRules& rules);
-  static CompiledChunk Compile(ModuleRules& rules, ModuleRange chunk);
+  void PublishKept(ModuleRules& rules);
 
   // These need the lock, and fail if there is no room.
   Module* FindOrAdd(const ModuleRules& rules);
@@ -86,18 +84,21 @@ class FastTables {
   uint32_t IndexOf(const cairn_fast_rule& rule);
   void Withdraw(const Published& published);
   void Retract(Module& module);
+  void FreeRows(Module& module);
   void Reset();
   uint32_t NextSerial();
 
   cairn_fast_tables& tables_;
   mutable std::mutex mutex_;
   absl::flat_hash_map<const ModuleRules*, Module> modules_;
-  absl::flat_hash_map<RuleBits, uint16_t> rule_indexes_;
+  absl::flat_hash_map<CompactRuleBits, uint16_t> rule_indexes_;
   std::deque<Published> published_;
   uint64_t next_mapping_ = 0;
   FreeRanges free_pages_{CAIRN_FAST_PAGES};
   FreeRanges free_rows_{CAIRN_FAST_ROWS};
   uint32_t serial_ = 0;
+  size_t rows_in_use_ = 0;
+  absl::flat_hash_set<const ModuleRules*> met_;
 };
 
 }  // namespace cairn

@@ -5,6 +5,7 @@
 //   int cairn_fast_read(struct cairn_fast_walk*, __u64 address, __u64* word)  zero on success
 //   CAIRN_FAST_LOOP(count, function, context)  if it cannot run a plain loop; as bpf_loop
 //   CAIRN_FAST_NOTE_FRAME(walk, depth, sp)  if it wants to know where each frame starts
+//   CAIRN_FAST_OTHER_RULE(walk)  if it has rules that the tables lack; null for none
 //
 // All state lives in memory and every index is masked, which keeps the BPF verifier's work small.
 #pragma once
@@ -19,6 +20,10 @@ static int cairn_fast_read(struct cairn_fast_walk* walk, __u64 address, __u64* w
 #ifndef CAIRN_FAST_LOOP
 #define CAIRN_FAST_LOOP(count, function, context) \
   for (__u32 round = 0; round != (count) && (function)(round, context) == 0;) ++round
+#endif
+
+#ifndef CAIRN_FAST_OTHER_RULE
+#define CAIRN_FAST_OTHER_RULE(walk) 0
 #endif
 
 #define CAIRN_FAST_INLINE static inline __attribute__((always_inline))
@@ -55,9 +60,16 @@ static long cairn_fast_search_rows(__u32 round, void* data) {
   return cairn_fast_narrow(walk, context->tables->rows[middle] & (CAIRN_FAST_PAGE_BYTES - 1));
 }
 
-// Fills the cache entry from the tables. Returns zero if they have no rule for the address.
-CAIRN_FAST_INLINE int cairn_fast_look_up(struct cairn_fast_context* context, __u64 address,
-                                         struct cairn_fast_cached* entry) {
+CAIRN_FAST_INLINE int cairn_fast_is_generated(const struct cairn_fast_notes* notes, __u64 address) {
+  __u64 found = 0;
+  for (int i = 0; i < CAIRN_FAST_GENERATED_RANGES; i++)
+    found |= address - notes->generated[i].start < notes->generated[i].bytes;
+  return found != 0;
+}
+
+// The address's entry in the table of pages; null if it is in no mapping of the space.
+CAIRN_FAST_INLINE const __u32* cairn_fast_find_page(struct cairn_fast_context* context,
+                                                    __u64 address) {
   const struct cairn_fast_tables* tables = context->tables;
   struct cairn_fast_walk* walk = context->walk;
   walk->key = address;
@@ -68,9 +80,16 @@ CAIRN_FAST_INLINE int cairn_fast_look_up(struct cairn_fast_context* context, __u
       &tables->mappings[walk->low & (CAIRN_FAST_MAPPINGS - 1)];
   const __u64 page_index = (address - mapping->start) >> CAIRN_FAST_PAGE_BITS;
   if (page_index >= mapping->page_count) return 0;
+  return &tables->pages[(mapping->first_page + page_index) & (CAIRN_FAST_PAGES - 1)];
+}
 
-  const __u32 page =
-      CAIRN_FAST_LOAD(tables->pages[(mapping->first_page + page_index) & (CAIRN_FAST_PAGES - 1)]);
+// Fills the cache entry from the tables. Returns zero if they have no rule for the address.
+CAIRN_FAST_INLINE int cairn_fast_look_up(struct cairn_fast_context* context, __u64 address,
+                                         struct cairn_fast_cached* entry) {
+  const struct cairn_fast_tables* tables = context->tables;
+  struct cairn_fast_walk* walk = context->walk;
+  const __u32* found = cairn_fast_find_page(context, address);
+  const __u32 page = found ? CAIRN_FAST_LOAD(*found) : 0;
   if (page == 0) return 0;
   walk->key = address & (CAIRN_FAST_PAGE_BYTES - 1);
   walk->low = page >> CAIRN_FAST_ROW_COUNT_BITS;
@@ -171,14 +190,14 @@ static long cairn_fast_step(__u32 depth, void* data) {
   struct cairn_fast_context* context = (struct cairn_fast_context*)data;
   struct cairn_fast_walk* walk = context->walk;
   const struct cairn_fast_cached* entry = cairn_fast_find(context, walk->pc + walk->exact - 1);
-  if (!entry) return 1;
+  const struct cairn_fast_rule* rule = entry ? &entry->rule : CAIRN_FAST_OTHER_RULE(walk);
+  if (!rule) return 1;
   context->frames[depth & (CAIRN_FAST_MAX_DEPTH - 1)] =
-      walk->pc | (__u64)walk->exact << 63 | (__u64)entry->rule.source << CAIRN_FRAME_SOURCE_SHIFT;
+      walk->pc | (__u64)walk->exact << 63 | (__u64)rule->frame_bits << CAIRN_FRAME_SOURCE_SHIFT;
   walk->depth = depth + 1;
 #ifdef CAIRN_FAST_NOTE_FRAME
   CAIRN_FAST_NOTE_FRAME(walk, depth & (CAIRN_FAST_MAX_DEPTH - 1), walk->registers[CAIRN_FAST_SP]);
 #endif
-  const struct cairn_fast_rule* rule = &entry->rule;
   if (__builtin_expect(rule->kind == CAIRN_FAST_PLAIN_STEP, 1))
     return cairn_fast_apply(walk, rule, CAIRN_FAST_SP, 0);
   if (rule->kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, rule, rule->base, rule->flags);
@@ -196,6 +215,7 @@ CAIRN_FAST_INLINE enum cairn_fast_result cairn_fast_walk_stack(struct cairn_fast
   walk->reached_root = 0;
   walk->in_slot = 0;
   walk->exact = 1;
+  walk->space.generation = generation;
   walk->space.serial = CAIRN_FAST_LOAD(space->serial);
   walk->space.first_mapping = CAIRN_FAST_LOAD(space->first_mapping);
   walk->space.mapping_count = CAIRN_FAST_LOAD(space->mapping_count);

@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "unwind/fast/fast_format.h"
+#include "base/clock.h"
+#include "unwind/excerpts/excerpt_format.h"
 #include "unwind/walk/full_walker.h"
 
 namespace cairn {
@@ -15,14 +16,17 @@ class NativeFastWalker {
   explicit NativeFastWalker(const cairn_fast_tables& tables);
   ~NativeFastWalker();
 
+  // Later walks are of this process at this time, and may use its excerpts.
+  void UseExcerpts(const cairn_excerpt_tables& excerpts, uint32_t process, Nanoseconds time);
   // Absent if the walk would be handed over.
   std::optional<Walk> WalkStack(const Registers& registers, const Memory& memory,
                                 uint32_t generation, size_t max_depth);
+  // The frame at which the last walk stopped, packed.
+  uint64_t last_frame() const;
 
   struct State;
 
  private:
-  const cairn_fast_tables& tables_;
   std::unique_ptr<State> state_;
 };
 

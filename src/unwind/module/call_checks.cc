@@ -47,11 +47,16 @@ bool CallChecks::CanReach(ModuleAddress target, std::optional<ModuleAddress> cal
     const Rule* first = tables_.RuleAt(function->start);
     if (first == nullptr || first->cfa != code_.architecture().entry_rule.cfa) return true;
   }
-  if (!reach_from_.contains(target)) reach_from_[target] = FindReach(target);
-  const Reach& reach = reach_from_[target];
+  if (!kept_.reach_from.contains(target)) kept_.reach_from[target] = FindReach(target);
+  const Reach& reach = kept_.reach_from[target];
   return reach.anywhere || (callee && std::ranges::any_of(reach.functions, [&](ModuleRange range) {
                               return range.Contains(*callee);
                             }));
+}
+
+bool CallChecks::ReachesAnywhere(ModuleAddress target) const {
+  const auto found = kept_.reach_from.find(target);
+  return found != kept_.reach_from.end() && found->second.anywhere;
 }
 
 // As a fiber's return address, makecontext and the like store the first address of a routine that

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
-#include <vector>
-
+#include "unwind/module/kept_facts.h"
 #include "unwind/module/module_tables.h"
 
 namespace cairn {
@@ -12,11 +10,14 @@ namespace cairn {
 // What a module's code says about the return addresses that a walk finds in it.
 class CallChecks {
  public:
-  CallChecks(ModuleTables& tables, LazyCode& code) : tables_(tables), code_(code) {}
+  CallChecks(ModuleTables& tables, LazyCode& code, KeptFacts& kept)
+      : tables_(tables), code_(code), kept_(kept) {}
 
   // Whether a call to `target` can lead to `callee` with no other frame between them, as through
   // tail calls. The callee is absent if it is in another module. In doubt, the answer is yes.
   bool CanReach(ModuleAddress target, std::optional<ModuleAddress> callee);
+  // Whether CanReach has found that the answer for this target is always yes.
+  bool ReachesAnywhere(ModuleAddress target) const;
   // Whether a frame that "returns" to this address was put there to start a fiber.
   bool IsFiberStart(ModuleAddress address);
 
@@ -27,17 +28,13 @@ class CallChecks {
   }
 
  private:
-  // The functions that can be entered from some address without a call.
-  struct Reach {
-    bool anywhere = false;
-    std::vector<ModuleRange> functions;
-  };
+  using Reach = KeptFacts::Reach;
 
   Reach FindReach(ModuleAddress target);
 
   ModuleTables& tables_;
   LazyCode& code_;
-  absl::flat_hash_map<ModuleAddress, Reach> reach_from_;
+  KeptFacts& kept_;
   absl::flat_hash_set<std::pair<ModuleAddress, ModuleAddress>> passed_;
 };
 

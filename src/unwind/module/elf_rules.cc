@@ -27,6 +27,7 @@ class DebugFileSource : public RuleSource {
   void ForEachFunction(ModuleRange range, absl::FunctionRef<void(ModuleRange)> visit) override {
     if (source_) source_->ForEachFunction(range, visit);
   }
+  bool is_from_other_file() const override { return source_ != nullptr; }
 
  private:
   DebugImageFinder find_;

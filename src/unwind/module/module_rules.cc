@@ -9,7 +9,7 @@
 namespace cairn {
 namespace {
 
-// Reading code costs about 0.3 ms a kilobyte. Small modules are audited before the fast walker
+// Reading code is slow. Small modules are audited before the fast walker
 // sees their rules; in large ones, what is suspect or hot.
 constexpr uint64_t kSmallModuleBytes = 96 << 10;
 constexpr uint64_t kAuditAllowanceOfLargeModule = 16 << 10;
@@ -56,7 +56,17 @@ code::CodeSource& ModuleRules::DerivedRules() {
   return *derived_;
 }
 
-uint32_t ModuleRules::additions() const { return derived_ ? derived_->revision() : 0; }
+uint32_t ModuleRules::AdditionsToPage(ModuleAddress address) const {
+  return derived_ ? derived_->rows().RevisionOfPage(address) : 0;
+}
+
+bool ModuleRules::HasOnlyOwnTables(ModuleRange range) const {
+  bool has_others = std::ranges::any_of(tables_.sources(), &RuleSource::is_from_other_file);
+  corrections_.ForEachRow(range, [&](ModuleRange, const Rule&) { has_others = true; });
+  for (ModuleAddress page = range.start; page < range.end; page = page + kPageBytes)
+    has_others |= AdditionsToPage(page) != 0;
+  return !has_others;
+}
 
 std::optional<ModuleRange> ModuleRules::FunctionAt(ModuleAddress address) {
   if (const auto function = TableFunctionAt(address)) return function;

@@ -70,9 +70,14 @@ class ModuleRules {
   bool MayTraceAgain(ModuleAddress address);
   // Otherwise RuleAt and ForEachRow audit the first few functions that they meet.
   void AuditOnlyOnRequest() { audit_allowance_ = 0; }
-  // These grow when rules are changed, and when rules are added.
+  // These grow when rules are changed, and when rules are added to the address's page.
   size_t corrections() const { return corrections_.size(); }
-  uint32_t additions() const;
+  uint32_t AdditionsToPage(ModuleAddress address) const;
+
+  // Whether the range's rows come from tables in the module's own file, and from nowhere else.
+  bool HasOnlyOwnTables(ModuleRange range) const;
+  // It may be replaced before any rule is asked for.
+  KeptFacts& kept() { return kept_; }
 
   ModuleTables& tables() { return tables_; }
   CallChecks& calls() { return calls_; }
@@ -90,11 +95,12 @@ class ModuleRules {
   bool reads_code_ = false;
   uint64_t audit_allowance_ = 0;
 
+  KeptFacts kept_;
   RulePool pool_;
   LazyCode code_;
   ModuleTables tables_{code_, pool_};
-  TableCorrections corrections_{tables_, code_, pool_};
-  CallChecks calls_{tables_, code_};
+  TableCorrections corrections_{tables_, code_, pool_, kept_};
+  CallChecks calls_{tables_, code_, kept_};
   std::unique_ptr<code::CodeSource> derived_;
   // The tables that --unwinder lists after `code`.
   std::vector<std::unique_ptr<RuleSource>> late_tables_;

@@ -9,13 +9,18 @@ namespace cairn {
 
 bool TableCorrections::Audit(ModuleAddress address) {
   const std::optional<ModuleRange> function = tables_.FunctionAt(address);
-  if (!function || !audited_.insert(function->start).second) return false;
+  if (!function || WasAudited(*function)) return false;
+  audited_.insert(function->start);
   // Go's garbage collector walks stacks with this table, so a program with a wrong one would crash.
   const Rule* first = tables_.RuleAt(function->start);
   if (first != nullptr && first->source == FrameSource::kGo) return false;
   std::vector<code::Correction> found = code::Audit(code_.Get(), tables_, *function);
   std::ranges::move(AuditStackSwitches(code_.Get(), tables_, *function), std::back_inserter(found));
   for (const code::Correction& correction : found) Set(correction.instruction, correction.rule);
+  if (found.empty()) kept_.sound_functions.insert(audited_.extract(function->start).value());
+  // A later recording must hand over here, so that it finds the error too.
+  for (auto chunk = kept_.chunks.begin(); !found.empty() && chunk != kept_.chunks.end();)
+    chunk = chunk->second.range().Overlaps(*function) ? kept_.chunks.erase(chunk) : ++chunk;
   return !found.empty();
 }
 

@@ -14,7 +14,7 @@ struct Cursor {
   ProcessAddress pc;
   bool is_return = false;
   bool starts_fiber = false;
-  std::optional<uint64_t> unextended_sp;  // See UnextendedSp.
+  std::optional<uint64_t> unextended_sp;  // See kKeptStackPointerSlot.
   std::optional<CodeLocation> location;
 
   CodePoint point() const { return {location->address, is_return}; }
@@ -116,6 +116,7 @@ class Walker {
     if (has_failed() && here_.unextended_sp) {
       here_.registers.Set(architecture_.sp, *here_.unextended_sp);
       end = Step(rule);
+      if (!has_failed()) walk_.kept_callers_sp.push_back(walk_.frames.size() - 2);
     }
     if (end == StackEnd::kUnknownRegister) {
       if (rule.is_root_without_base) return Step({.source = rule.source});
@@ -257,12 +258,10 @@ class Walker {
     return std::nullopt;
   }
 
-  // An interpreter may extend its caller's frame with local variables. HotSpot's then keeps the
-  // caller's own stack pointer just below its frame record.
   std::optional<uint64_t> UnextendedSp(const Rule& rule, uint64_t cfa) const {
     constexpr uint64_t kMostExtension = 1 << 20;
     if (rule.cfa.base != architecture_.fp) return std::nullopt;
-    const auto kept = memory_.ReadWord(ProcessAddress(cfa - 3 * sizeof(uint64_t)));
+    const auto kept = memory_.ReadWord(ProcessAddress(cfa + kKeptStackPointerSlot));
     return kept && *kept > cfa && *kept - cfa < kMostExtension ? kept : std::nullopt;
   }
 

@@ -21,7 +21,13 @@ struct Walk {
   std::vector<WalkedFrame> frames;  // Innermost first.
   StackEnd end = StackEnd::kRoot;
   std::vector<ProcessAddress> frame_starts;  // From WalkStack: the stack pointer of each frame.
+  // The depths of the frames whose callers could be left only by the stack pointer that they kept.
+  std::vector<size_t> kept_callers_sp;
 };
+
+// An interpreter may extend its caller's frame with local variables. HotSpot's then keeps the
+// caller's own stack pointer just below its frame record, this far from the CFA.
+inline constexpr int64_t kKeptStackPointerSlot = -24;
 
 // The frame with this CFA returns to a uretprobe's trampoline, which goes on to `original`. BPF
 // writes this layout too.

@@ -69,6 +69,31 @@ size_t IndirectCallAtEnd(Bytes code) {
   return 0;
 }
 
+bool StartsWithPrologue(std::string_view code) {
+  constexpr std::string_view kEndbr = "\xf3\x0f\x1e\xfa";
+  if (code.starts_with(kEndbr)) code.remove_prefix(kEndbr.size());
+  return code.starts_with("\x55\x48\x89\xe5");  // push rbp; mov rbp, rsp
+}
+
+constexpr size_t kBytesBeforeHint = 2;
+constexpr char kPushFp = '\x55';
+
+// Compilers align functions, and fill the room between them with int3 or nop. The code starts
+// kBytesBeforeHint before the address.
+EntryHint HintOf(std::string_view code, ModuleAddress address) {
+  constexpr char kInt3 = '\xcc';
+  constexpr char kRet = '\xc3';
+  if (code.size() <= kBytesBeforeHint || code[2] == kInt3) return EntryHint::kNone;
+  const bool is_aligned = address.value % 16 == 0;
+  const bool follows_end = code[1] == kInt3 || code[1] == kRet;
+  // A function may also set up its frame only once it knows that it needs one.
+  if (StartsWithPrologue(code.substr(kBytesBeforeHint)))
+    return is_aligned || follows_end ? EntryHint::kSure : EntryHint::kPossible;
+  // GCC puts other instructions between the two of a prologue.
+  if (!is_aligned || (!follows_end && code[2] != kPushFp)) return EntryHint::kNone;
+  return code[0] == kInt3 && code[1] == kInt3 ? EntryHint::kSure : EntryHint::kPossible;
+}
+
 class Amd64 : public Architecture {
  public:
   Amd64() {
@@ -88,6 +113,28 @@ class Amd64 : public Architecture {
                           .saved = {{kRbp, Formula::Load(kCfa, -16)}},
                           .lost = (Bit(kRip) - 1) & ~Bit(kRbp) & ~Bit(kRsp),
                           .source = FrameSource::kFramePointer};
+  }
+
+  bool HasPrologueAt(const Image& image, ModuleAddress address) const override {
+    return StartsWithPrologue(AsText(image.CodeAt(address)));
+  }
+
+  EntryHint EntryAt(const Image& image, ModuleAddress address) const override {
+    return HintOf(AsText(image.CodeAt(address - kBytesBeforeHint)), address);
+  }
+
+  std::optional<ModuleAddress> LastEntryIn(const Image& image, ModuleRange range) const override {
+    if (!image.CodeAt(range.start - kBytesBeforeHint).empty())
+      range.start = range.start - kBytesBeforeHint;
+    const std::string_view code = AsText(image.CodeAt(range.start));
+    for (size_t offset = std::min(range.size(), code.size()); offset-- > kBytesBeforeHint;) {
+      const ModuleAddress address = range.start + offset;
+      if ((code[offset] == kPushFp || address.value % 16 == 0) &&
+          HintOf(code.substr(offset - kBytesBeforeHint), address) != EntryHint::kNone) {
+        return address;
+      }
+    }
+    return std::nullopt;
   }
 
   bool JumpsThroughFramePointer(const Image& image, ModuleAddress address) const override {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "unwind/x86_64/common_instructions.h"
 #include "unwind/x86_64/registers.h"
 
 namespace cairn::x86_64 {
@@ -32,8 +33,6 @@ bool DecodeWithZydis(Bytes code, Decoded& decoded) {
 }
 
 Register Whole(ZydisRegister zydis) {
-  constexpr std::array<Register, kRip> kInEncodingOrder = {
-      kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15};
   if (zydis < ZYDIS_REGISTER_RAX || zydis > ZYDIS_REGISTER_R15) return kNoRegister;
   return kInEncodingOrder[zydis - ZYDIS_REGISTER_RAX];
 }
@@ -227,6 +226,13 @@ bool IsForeignToUserCode(const ZydisDecodedInstruction& instruction) {
 }  // namespace
 
 std::optional<Instruction> Decode(Bytes code, ModuleAddress address) {
+  std::optional<Instruction> instruction(std::in_place);
+  instruction->range.start = address;
+  if (!DecodeCommon(code, *instruction)) instruction = DecodeAny(code, address);
+  return instruction;
+}
+
+std::optional<Instruction> DecodeAny(Bytes code, ModuleAddress address) {
   const bool zeros = code.size() >= 2 && code[0] == 0 && code[1] == 0;
   Decoded decoded;
   if (zeros || !DecodeWithZydis(code, decoded) || IsForeignToUserCode(decoded.instruction)) {

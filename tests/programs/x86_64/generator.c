@@ -1,5 +1,5 @@
-// Generates two functions in turn at one address, and each calls `burn`.
-// Usage: generator map|dump|none, for the file that names them. With none, there is only one.
+// Generates two functions in turn at one address, which call `burn` and `burn_again`.
+// Usage: generator map|dump|none, for the file that names them.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdint.h>
@@ -11,6 +11,7 @@
 #include "common.h"
 
 STEP void burn(void) { BURN_MS(500); }
+STEP void burn_again(void) { BURN_MS(500); }
 
 static void add_to_dump(int file, void* code, uint64_t size, const char* name) {
   static uint64_t index;
@@ -47,7 +48,7 @@ STEP int main(int count, char** words) {
   char* code =
       mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   usleep(500000 * (SLOWDOWN - 1));  // Under an emulator, the recorder is still busy with the start.
-  for (int second = 0; second < (mode == 'n' ? 1 : 2); second++) {
+  for (int second = 0; second < 2; second++) {
     // sub rsp, room; call rdi; add rsp, room; ret
     const char room = second ? 0x48 : 0x18;
     const char bytes[] = {0x48, 0x83, 0xec, room, 0xff, 0xd7, 0x48, 0x83, 0xc4, room, 0xc3};
@@ -55,7 +56,7 @@ STEP int main(int count, char** words) {
     memcpy(code, bytes, sizeof bytes);
     if (mode == 'd') add_to_dump(file, code, sizeof bytes, name);
     if (mode == 'm') dprintf(file, "%lx %zx %s\n", (uintptr_t)code, sizeof bytes, name);
-    ((void (*)(void (*)(void)))code)(burn);
+    ((void (*)(void (*)(void)))code)(second ? burn_again : burn);
     usleep(200000 *
            SLOWDOWN);  // Generated code is read from the process, a moment after each sample.
   }

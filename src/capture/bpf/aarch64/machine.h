@@ -17,6 +17,7 @@ struct bpf_perf_event_data {
 };
 
 #define RED_ZONE_BYTES 0
+#define PHYSICAL_PAGE_MASK 0x0000fffffffff000ULL  // Of an entry in a page table.
 // The head of a signal frame's record of vector registers, and where the interrupted sp lies from
 // it.
 #define SIGNAL_FRAME_MARK 0x0000021046508001ULL

@@ -17,6 +17,7 @@ struct bpf_perf_event_data {
 };
 
 #define RED_ZONE_BYTES 128
+#define PHYSICAL_PAGE_MASK 0x000ffffffffff000ULL  // Of an entry in a page table.
 // The segment selectors in a signal frame, and where the interrupted sp lies from them.
 #define SIGNAL_FRAME_MARK 0x002b000000000033ULL
 #define SIGNAL_FRAME_SP_OFFSET (-24)

@@ -1,0 +1,47 @@
+#include "shim/byte_picker.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+namespace cairn::heap {
+namespace {
+
+// The sizes add up to one interval, so a picker with a fixed stride would always pick the same one.
+TEST(BytePicker, CountsEverySizeWithoutBias) {
+  constexpr uint64_t kInterval = 1024;
+  constexpr std::array<uint64_t, 4> kSizes = {0, 23, 299, 698};
+  constexpr int kRounds = 400'000;
+  for (const bool lends : {false, true}) {
+    BytePicker picker;
+    picker.Start(kInterval, 1);
+    std::array<uint64_t, kSizes.size()> counts{};
+    uint64_t lent = 0;
+    for (int round = 0; round < kRounds; ++round) {
+      for (size_t i = 0; i < kSizes.size(); ++i) {
+        if (kSizes[i] < lent) {
+          lent -= kSizes[i] + 1;
+          continue;
+        }
+        picker.TakeBack(lent);
+        counts[i] += picker.Weigh(kSizes[i]);
+        lent = lends ? picker.Lend() : 0;
+      }
+    }
+    for (size_t i = 0; i < kSizes.size(); ++i)
+      EXPECT_NEAR(counts[i], kRounds, kRounds * (i == 0 ? 0.2 : 0.03)) << kSizes[i];
+  }
+}
+
+TEST(BytePicker, ManyShortLivesAddUpToo) {
+  uint64_t count = 0;
+  for (uint64_t seed = 0; seed < 200'000; ++seed) {
+    BytePicker picker;
+    picker.Start(1000, seed);
+    count += picker.Weigh(299);
+  }
+  EXPECT_NEAR(count, 200'000, 4000);
+}
+
+}  // namespace
+}  // namespace cairn::heap
