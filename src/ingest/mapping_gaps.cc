@@ -11,9 +11,8 @@ bool IsSameFile(const MapRecord& listed, const BinaryMapping& known) {
 
 bool HasChangedSince(Nanoseconds since, ProcessRange range, const ProcessCode& code,
                      Nanoseconds now) {
-  constexpr uint64_t kSmallestPage = 4096;
   if (code.last_change() < since) return false;
-  for (ProcessAddress page = range.start; page < range.end; page = page + kSmallestPage) {
+  for (ProcessAddress page = range.start; page < range.end; page = page + kPageBytes) {
     const BinaryMapping* known = code.Find(page, now);
     if (known != nullptr && known->since >= since) return true;
   }

@@ -5,9 +5,9 @@
 namespace cairn::code {
 
 uint32_t DerivedRows::NumberOf(const Rule& rule) {
-  if (last_number_ != 0 && rules_[last_number_ - 1] == rule) return last_number_;
+  if (last_number_ != 0 && *rules_[last_number_ - 1] == rule) return last_number_;
   const auto [entry, added] = numbers_.try_emplace(rule, rules_.size() + 1);
-  if (added) rules_.push_back(rule);
+  if (added) rules_.push_back(&entry->first);
   return last_number_ = entry->second;
 }
 
@@ -50,7 +50,7 @@ const Rule* DerivedRows::RuleAt(ModuleAddress address) const {
   if (page == nullptr) return nullptr;
   const Run run =
       std::ranges::upper_bound(page->runs, address.value % kPageBytes, {}, &Run::offset)[-1];
-  return run.rule != 0 ? &rules_[run.rule - 1] : nullptr;
+  return run.rule != 0 ? rules_[run.rule - 1] : nullptr;
 }
 
 void DerivedRows::ForEachRow(ModuleRange range, RowVisitor visit) const {
@@ -61,7 +61,7 @@ void DerivedRows::ForEachRow(ModuleRange range, RowVisitor visit) const {
       const uint64_t end = i + 1 < page->runs.size() ? page->runs[i + 1].offset : kPageBytes;
       const auto [offset, rule] = page->runs[i];
       const ModuleRange row = ModuleRange{base + offset, base + end}.Within(range);
-      if (rule != 0 && !row.empty()) visit(row, rules_[rule - 1]);
+      if (rule != 0 && !row.empty()) visit(row, *rules_[rule - 1]);
     }
   }
 }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 
 #include <bitset>
-#include <deque>
 #include <memory>
 #include <vector>
 
@@ -62,8 +62,8 @@ class DerivedRows {
   void Cover(ModuleRange range, uint32_t number, bool is_one_instruction);
 
   absl::flat_hash_map<uint64_t, std::unique_ptr<Page>> pages_;
-  std::deque<Rule> rules_;
-  absl::flat_hash_map<Rule, uint32_t> numbers_;
+  absl::node_hash_map<Rule, uint32_t> numbers_;
+  std::vector<const Rule*> rules_;  // The keys of `numbers_`. A rule is too large to keep twice.
   uint32_t last_number_ = 0;
   ModuleRange extent_;
 };

@@ -103,9 +103,15 @@ std::optional<std::vector<cairn_fast_mapping>> FastTables::EntriesOf(
   return entries;
 }
 
+// False once another space has taken its slot.
+bool FastTables::IsInPlace(const Published& published) const {
+  return tables_.spaces[published.generation % CAIRN_FAST_SPACES].first_mapping ==
+         published.position % CAIRN_FAST_MAPPINGS;
+}
+
 void FastTables::Withdraw(const Published& published) {
-  cairn_fast_space& space = tables_.spaces[published.generation % CAIRN_FAST_SPACES];
-  if (space.first_mapping == published.position % CAIRN_FAST_MAPPINGS) Release(space.serial, 0);
+  if (IsInPlace(published))
+    Release(tables_.spaces[published.generation % CAIRN_FAST_SPACES].serial, 0);
 }
 
 void FastTables::Retire(uint32_t generation) {
@@ -156,6 +162,7 @@ void FastTables::Forget(const ModuleRules& rules) {
   if (!entry) return;
   Module& module = entry.mapped();
   std::erase_if(published_, [&](const Published& space) {
+    if (!IsInPlace(space)) return true;
     for (uint64_t at = space.position; at < space.position + space.mapping_count; ++at) {
       const uint32_t page = tables_.mappings[at % CAIRN_FAST_MAPPINGS].first_page;
       if (page - module.first_page >= module.page_count()) continue;

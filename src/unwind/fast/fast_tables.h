@@ -82,6 +82,7 @@ class FastTables {
 
   // These need the lock too.
   uint32_t IndexOf(const cairn_fast_rule& rule);
+  bool IsInPlace(const Published& published) const;
   void Withdraw(const Published& published);
   void Retract(Module& module);
   void FreeRows(Module& module);
