@@ -59,12 +59,12 @@ STEP void read_zeros(void) {
   FOR_CPU_MS(budget_ms) result = fread(buffer, 1, sizeof buffer, zeros);
 }
 
-// A division takes long enough for some samples to fall here on any processor.
+// A division takes long enough for some samples to fall in each of these two on any processor.
 STEP unsigned long leaf(unsigned long value) { return ~value / (value % 1000 + 3); }
 
 STEP void copy_some(char* to, const char* from, size_t size) {
   memcpy(to, from, size);
-  result = leaf(result);
+  result = ~leaf(result) / (size + 1);
 }
 
 // The calls are so short that samples fall in prologues, epilogues and stubs.
