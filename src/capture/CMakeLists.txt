@@ -35,3 +35,7 @@ add_custom_target(cairn_skeleton DEPENDS ${skeleton})
 add_dependencies(cairn_capture cairn_skeleton)
 add_dependencies(cairn_generated cairn_skeleton)
 target_include_directories(cairn_capture SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(replay_benchmark EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/programs/replay_benchmark.cc)
+target_link_libraries(replay_benchmark PRIVATE cairn_capture)
+set_target_properties(replay_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
