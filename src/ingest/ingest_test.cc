@@ -77,6 +77,20 @@ TEST_P(IngestWithWorkers, DropsTheFramesOutsideAFalseCallEveryTime) {
   EXPECT_THAT(Finish(), ElementsAre(kSavedCalls[0], "! grow save", "! grow save", kSavedCalls[0]));
 }
 
+TEST_P(IngestWithWorkers, AnOverloadStaysTheCauseIfOnlyItsLastAddressFollowsNoCall) {
+  const auto end_with_false_caller = [&](size_t callee) {
+    std::vector<uint64_t> pcs = process_.stacks[0].true_pcs;
+    pcs.resize(4);
+    ++pcs[callee + 1];
+    const StackId stack =
+        ingest_.StackNow({Tick(), TaskOf(process_), FastWalk{Packed(pcs), StackEnd::kOverload}});
+    EXPECT_EQ(builder_.profile().FramesOf(stack).size(), callee + 1);
+    return builder_.profile().StackEnds()[stack];
+  };
+  EXPECT_EQ(end_with_false_caller(2), StackEnd::kOverload);
+  EXPECT_EQ(end_with_false_caller(1), StackEnd::kBadReturnAddress);
+}
+
 TEST_P(IngestWithWorkers, AFastWalkByTablesOlderThanItsMappingsIsMarked) {
   const auto memory = std::make_unique<cairn_fast_tables>();
   WalkerTables tables(ingest_, *memory);

@@ -171,7 +171,9 @@ void StackChecker::CheckCalls(StackJob& job, LockedCode& code) {
     }
     job.passed.clear();
     first_true = depth;
-    job.end = StackEnd::kBadReturnAddress;
+    // Only the hand-over that was given up could have told what the last address is. It may be the
+    // start of a fiber, which follows no call.
+    if (depth > 1 || job.end != StackEnd::kOverload) job.end = StackEnd::kBadReturnAddress;
     const std::optional<CodeLocation> location = code.MoveTo(InsideOf(callee));
     if (location && location->rules != nullptr && !location->generated)
       publisher_.Audit(*location->rules, location->address);
