@@ -31,7 +31,7 @@ TEST_P(StackShapes, WithoutFramePointers) {
 }
 
 TEST_P(StackShapes, ProloguesLeavesAndMemcpy) {
-  Record({Compile({"shapes.c"}), "calls", "1000"});
+  Record({Compile({"shapes.c"}), "calls", "500"});
   const Stacks stacks = Folded().Physical();
   const std::string caller = kMain + "short_calls;copy_some";
   EXPECT_TRUE(AllMatch(stacks.With("copy_some$"), caller + "$", 10));

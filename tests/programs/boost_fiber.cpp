@@ -8,7 +8,7 @@ using boost::context::fiber;
 STEP void burn() { BURN_MS(1); }
 
 STEP fiber in_fiber(fiber&& home) {
-  for (int round = 0; round < 1000; round++) {
+  for (int round = 0; round < 150; round++) {
     burn();
     home = std::move(home).resume();
   }

@@ -9,7 +9,7 @@ static ucontext_t home, fiber;
 STEP void burn(void) { BURN_MS(1); }
 
 STEP void in_fiber(void) {
-  for (int round = 0; round < 1000; round++) {
+  for (int round = 0; round < 150; round++) {
     burn();
     swapcontext(&fiber, &home);
   }

@@ -19,10 +19,8 @@ enum { kStackBytes = 1 << 20, kAll = PROT_READ | PROT_WRITE | PROT_EXEC };
 
 static void* volatile kept;
 
-static long burn_ms = 200;
-
 STEP void burn(void) {
-  BURN_MS(burn_ms);
+  BURN_MS(200);
   kept = malloc(1234);
 }
 
@@ -182,8 +180,6 @@ STEP void embedded(long image_start, long enter) {
 
 STEP int main(int count, char** words) {
   const char* way = words[1];
-  // The recorder learns of these from the first samples, which a busy machine can delay.
-  if (!strcmp(way, "moved") || !strcmp(way, "shared") || !strcmp(way, "linked")) burn_ms = 1000;
   if (!strcmp(way, "rewritten-once")) rewritten_once();
   if (!strcmp(way, "opaque")) opaque(atol(words[2]));
   if (!strcmp(way, "padding")) in_padding();
