@@ -21,10 +21,13 @@ constexpr Nanoseconds kLongestSleep = 50 * kMillisecond;
 // The thread that drains the rings must keep up with what is recorded. The threads that it starts
 // must not take the CPU from the program, and so do not inherit its priority.
 void RaiseOwnPriority() {
+  // This outweighs nine plain threads. More would starve the workers and the program: a cgroup's
+  // share of time is split among the CPUs by the weight of its threads on each.
+  constexpr int kNice = -10;
   const sched_param none{};
   if (sched_getscheduler(0) == SCHED_OTHER &&
       sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none) == 0) {
-    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    setpriority(PRIO_PROCESS, 0, kNice);
   }
 }
 
