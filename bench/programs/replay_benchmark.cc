@@ -173,7 +173,6 @@ class SyntheticSource : public RecordSource {
 
 void Measure(const char* file, uint32_t cpus, size_t workers, Nanoseconds duration,
              uint32_t hand_over_percent) {
-  constexpr size_t kMostUnwrittenEvents = 32 << 10;
   ProfileBuilder builder;
   Ingest ingest(builder, {{.processes = std::make_shared<LiveProcesses>()}, workers});
   std::ofstream out(file, std::ios::binary);
@@ -185,8 +184,7 @@ void Measure(const char* file, uint32_t cpus, size_t workers, Nanoseconds durati
   ReplayThread replay(true, [&](const RecordBatch& batch) {
     batch.Deliver();
     ingest.Advance(batch.time());
-    if (builder.CountUntakenEvents() >= kMostUnwrittenEvents) segments.Flush();
-    segments.SealIfFull();
+    segments.Advance();
   });
 
   const Nanoseconds start = Now();

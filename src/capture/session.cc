@@ -148,8 +148,6 @@ Nanoseconds Session::Pump(Nanoseconds now) {
 }
 
 void Session::Replay(const RecordBatch& batch) {
-  // More would leave the processor's cache before the writer compresses them, which slows it.
-  constexpr size_t kMostUnwrittenEvents = 32 << 10;
   const Nanoseconds time = std::min(batch.time(), end_);
   for (const auto& tracer : tracers_) tracer->Update();
   for (const auto& source : sources_) source->BeginBatch();
@@ -157,8 +155,7 @@ void Session::Replay(const RecordBatch& batch) {
   for (const auto& source : sources_) source->EndBatch(time);
   ingest_.Advance(time);
   NoteDuration(time);
-  if (builder_.CountUntakenEvents() >= kMostUnwrittenEvents) segments_.Flush();
-  segments_.SealIfFull();
+  segments_.Advance();
 }
 
 void Session::NoteDuration(Nanoseconds until) {

@@ -18,6 +18,13 @@ bool SegmentWriter::IsFull() const {
          ingest_.closed_modules() >= limits_.closed_modules;
 }
 
+void SegmentWriter::Advance() {
+  // More would leave the processor's cache before the writer compresses them, which slows it.
+  constexpr size_t kMostUnwrittenEvents = 32 << 10;
+  if (ingest_.builder().CountUntakenEvents() >= kMostUnwrittenEvents) Flush();
+  SealIfFull();
+}
+
 void SegmentWriter::SealIfFull() {
   if (!is_sealing_ && IsFull()) {
     is_sealing_ = true;

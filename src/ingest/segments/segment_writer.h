@@ -28,6 +28,8 @@ class SegmentWriter {
   // Passes on what is new in the builder. It waits if the worker is several parts behind.
   void Flush();
   void AwaitWritten() { worker_.AwaitAll(); }
+  // What follows each batch of records: it flushes if many events wait, and calls SealIfFull.
+  void Advance();
   // Seals the segment if it is full. Its frames are first named in the background, so this takes
   // several calls. Every ID that is not held by a key may be void afterwards.
   void SealIfFull();
