@@ -17,8 +17,9 @@ void FunctionTable::SetEntries(std::vector<Entry> entries) {
 ModuleRange FunctionTable::KnownRangeOf(const Entry& entry) {
   uint32_t& size = sizes_[&entry - entries_.data()];
   if (size != 0) return {entry.start, entry.start + size};
+  size = kDamaged;  // It stays so if RangeOf throws.
   const ModuleRange range = RangeOf(entry);
-  if (range.start == entry.start && range.size() <= UINT32_MAX) size = range.size();
+  size = range.start == entry.start && range.size() < kDamaged ? range.size() : 0;
   return range;
 }
 
@@ -31,6 +32,7 @@ void FunctionTable::ForEachEntry(ModuleRange range, absl::FunctionRef<void(const
     if (entry[-1].start == entry->start) --entry;
   }
   for (; entry != entries_.end() && entry->start < range.end; ++entry) {
+    if (sizes_[entry - entries_.begin()] == kDamaged) continue;
     try {
       const ModuleRange function = KnownRangeOf(*entry);
       if (function.empty() || function.Overlaps(range)) visit(*entry);

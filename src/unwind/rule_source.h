@@ -68,6 +68,9 @@ class FunctionTable : public RuleSource {
   virtual void VisitRows(const Entry& entry, ModuleRange wanted, RowVisitor visit) = 0;
 
  private:
+  // The size of an entry that cannot be read. Throwing again at each look-up would be slow.
+  static constexpr uint32_t kDamaged = UINT32_MAX;
+
   ModuleRange KnownRangeOf(const Entry& entry);
   // Those that overlap the range, or have none of their own.
   void ForEachEntry(ModuleRange range, absl::FunctionRef<void(const Entry&)> visit);

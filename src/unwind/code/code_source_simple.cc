@@ -9,14 +9,13 @@ namespace {
 // A function that a sweep found may have a switch and keep no frame pointer.
 bool SetsUpFrame(ModuleRange function, const DerivedRows& rows, const Architecture& architecture) {
   constexpr uint64_t kMostBytesToFrame = 256;
+  const Formula bare = RuleOfPhase(FramePhase::kBare, architecture).cfa;
+  const Formula pushed = RuleOfPhase(FramePhase::kPushed, architecture).cfa;
   for (uint64_t offset = 0; offset < std::min(kMostBytesToFrame, function.size()); ++offset) {
     const Rule* rule = rows.RuleAt(function.start + offset);
     if (rule == nullptr) continue;
     if (rule->cfa == architecture.frame_pointer_rule.cfa) return true;
-    if (rule->cfa != RuleOfPhase(FramePhase::kBare, architecture).cfa &&
-        rule->cfa != RuleOfPhase(FramePhase::kPushed, architecture).cfa) {
-      return false;
-    }
+    if (rule->cfa != bare && rule->cfa != pushed) return false;
   }
   return false;
 }
