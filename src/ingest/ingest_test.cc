@@ -45,24 +45,72 @@ TEST_P(IngestWithWorkers, WalksAndNamesHandOvers) {
   EXPECT_EQ(Finish(), meant);
 }
 
-TEST_P(IngestWithWorkers, AHandOverTeachesTheFastWalkerTheSameStack) {
-  const auto memory = std::make_unique<cairn_fast_tables>();
-  WalkerTables tables(ingest_, *memory);
-  NativeFastWalker walker(*memory);
-  for (const test::SavedStack& stack : process_.stacks) {
-    const StackCopy copy = stack.Memory();
-    const StackKey full = ingest_.StackOf(
-        {Tick(), TaskOf(process_), HandOver{stack.registers, &copy, {&tables.get(), 5}}});
+class TaughtWalker : public IngestWithWorkers {
+ protected:
+  static constexpr uint32_t kGeneration = 5;
+
+  StackId Resolved(const SavedProcess& process, decltype(StackRecord::user) user) {
+    const StackKey key = ingest_.StackOf({Tick(), TaskOf(process), std::move(user)});
     ingest_.AwaitStacks();
-    const std::optional<Walk> walk = walker.WalkStack(stack.registers, copy, 5, kDefaultMaxDepth);
-    ASSERT_TRUE(walk);
-    std::vector<uint64_t> frames;
-    std::ranges::transform(walk->frames, std::back_inserter(frames), PackFrame);
-    const StackKey fast = ingest_.StackOf({Tick(), TaskOf(process_), FastWalk{frames}});
-    ingest_.AwaitStacks();
-    EXPECT_GE(full.id(), kFirstStack);
-    EXPECT_EQ(fast.id(), full.id());
+    return key.id();
   }
+  StackId HandedOver(const SavedProcess& process, const test::SavedStack& stack) {
+    const StackCopy copy = stack.Memory();
+    return Resolved(process, HandOver{stack.registers, &copy, {&tables_.get(), kGeneration}});
+  }
+  // Empty if the fast walker does not reach a root.
+  std::vector<uint64_t> FastFrames(const test::SavedStack& stack) {
+    const std::optional<Walk> walk =
+        walker_.WalkStack(stack.registers, stack.Memory(), kGeneration, kDefaultMaxDepth);
+    std::vector<uint64_t> frames;
+    if (walk) std::ranges::transform(walk->frames, std::back_inserter(frames), PackFrame);
+    return frames;
+  }
+  void ExpectBothWalkersAgree(const SavedProcess& process) {
+    for (const test::SavedStack& stack : process.stacks) {
+      const StackId full = HandedOver(process, stack);
+      const std::vector<uint64_t> frames = FastFrames(stack);
+      EXPECT_EQ(frames.size(), stack.true_pcs.size());
+      EXPECT_EQ(Resolved(process, FastWalk{frames}), full);
+      EXPECT_EQ(builder_.profile().StackEnds()[full], StackEnd::kRoot);
+    }
+  }
+
+  std::unique_ptr<cairn_fast_tables> memory_ = std::make_unique<cairn_fast_tables>();
+  WalkerTables tables_{ingest_, *memory_};
+  NativeFastWalker walker_{*memory_};
+};
+
+class TaughtFiber : public TaughtWalker {
+ protected:
+  TaughtFiber() { Announce(fiber_); }
+
+  SavedProcess fiber_ = Start("fiber", {"-DIN_FIBER"});
+};
+
+INSTANTIATE_TEST_SUITE_P(Counts, TaughtWalker, testing::Values(0, 3));
+INSTANTIATE_TEST_SUITE_P(Counts, TaughtFiber, testing::Values(0, 3));
+
+TEST_P(TaughtWalker, FindsTheStackOfTheHandOver) { ExpectBothWalkersAgree(process_); }
+
+TEST_P(TaughtFiber, EndsAtTheStartOfAFiber) { ExpectBothWalkersAgree(fiber_); }
+
+TEST_P(TaughtFiber, TakesNoThreadJustBeforeAFibersStartForARoot) {
+  test::SavedStack stack = fiber_.stacks[0];
+  HandedOver(fiber_, stack);
+  stack.registers.Set(HostArchitecture().pc, stack.true_pcs.back() - 1);
+  EXPECT_THAT(FastFrames(stack), testing::IsEmpty());
+}
+
+TEST_P(TaughtFiber, TrustsNoGuessThatLeadsToAFibersStart) {
+  HandedOver(fiber_, fiber_.stacks[0]);
+  std::vector<uint64_t> frames = FastFrames(fiber_.stacks[0]);
+  ASSERT_GT(frames.size(), 2);
+  frames.erase(frames.end() - 2);
+  frames.end()[-2] =
+      PackFrame({UnpackFrame(frames.end()[-2]).pc, true, FrameSource::kFramePointer});
+  const StackId stack = Resolved(fiber_, FastWalk{frames});
+  EXPECT_EQ(builder_.profile().StackEnds()[stack], StackEnd::kBadReturnAddress);
 }
 
 TEST_P(IngestWithWorkers, DropsTheFramesOutsideAFalseCallEveryTime) {

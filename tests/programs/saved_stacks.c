@@ -59,7 +59,21 @@ KEEP_FRAME int compare(const void* one, const void* other) {
   return one < other;
 }
 
+#ifdef IN_FIBER
 int main(void) {
+  void in_fiber(void);
+  char stack[64 << 10] = {0};
+  ucontext_t fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+  makecontext(&fiber, in_fiber, 0);
+  setcontext(&fiber);
+}
+
+void in_fiber(void) {
+#else
+int main(void) {
+#endif
   for (int depth = 0; depth < 3; ++depth) descend(depth);
   int numbers[2] = {0, 0};
   qsort(numbers, 2, sizeof *numbers, compare);

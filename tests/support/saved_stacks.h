@@ -86,8 +86,8 @@ class SavedProcess {
 class WithSavedStacks : public InFolder {
  protected:
   // Each name is a file of its own, and so another binary.
-  SavedProcess Start(const std::string& name) const {
-    return SavedProcess(Compile({"saved_stacks.c"}, {}, name));
+  SavedProcess Start(const std::string& name, const Words& flags = {}) const {
+    return SavedProcess(Compile({"saved_stacks.c"}, flags, name));
   }
 };
 

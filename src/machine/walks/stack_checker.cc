@@ -58,6 +58,32 @@ std::optional<PassedCallees> CheckPlainCall(const PlacedFrame& outer, const Plac
       is_own ? rules.TableFunctionAt(to->address).value_or(ModuleRange()) : ModuleRange()};
 }
 
+// Only a signal and the start of a fiber leave a caller that is no return address.
+bool IsFiberStart(const PlacedFrame& outer, const PlacedFrame& inner) {
+  return !UnpackFrame(outer.packed).is_return && !inner.facts->is_signal_frame;
+}
+
+// No call can bear out the step to a fiber's start, so its rule must be no guess, and must pass an
+// audit.
+bool MayStepToFiberStart(const WalkedFrame& callee, LockedCode& code, RulePublisher& publisher) {
+  const std::optional<CodeLocation> location = code.MoveTo(InsideOf(callee));
+  if (!location || callee.source == FrameSource::kFramePointer) return false;
+  if (location->generated) return true;
+  if (location->rules == nullptr) return false;
+  publisher.Audit(*location->rules, location->address);
+  // The audit may have been made since the walk, by another stack's job.
+  const Rule* rule =
+      location->rules->RuleAt({location->address + (callee.is_return ? 1 : 0), callee.is_return});
+  return rule != nullptr && rule->source == callee.source;
+}
+
+// The fast walker looks a return address up by the byte before it, which may be on another page.
+void PublishFiberStart(const WalkedFrame& start, LockedCode& code, FastTables& tables) {
+  const CodeLocation location = *code.MoveTo(start.pc);
+  location.rules->calls().NoteFiberStart(location.address);
+  tables.PublishCode(*location.rules, location.address - 1);
+}
+
 void PublishExcerpts(const StackJob& job, const Walk& walk, LockedCode& code) {
   const HandOver& hand_over = *job.hand_over;
   // Only a walk that has come to its end bears out its guesses.
@@ -134,6 +160,7 @@ void StackChecker::Publish(const StackJob& job, const Walk& walk, LockedCode& co
       location.rules->RuleAt({location.address + (frame.is_return ? 1 : 0), frame.is_return});
     tables.PublishCode(*location.rules, location.address);
   };
+  if (walk.ends_at_fiber_start) PublishFiberStart(walk.frames.back(), code, tables);
   std::ranges::for_each(walk.frames, publish);
   PublishExcerpts(job, walk, code);
   if (IsBroken(walk.end) && job.hand_over->last_fast_frame != 0)
@@ -165,7 +192,9 @@ void StackChecker::CheckCalls(StackJob& job, LockedCode& code) {
     const WalkedFrame caller = UnpackFrame(job.frames[depth - 1].packed);
     const std::optional<PassedCallees> plain =
         CheckPlainCall(job.frames[depth - 1], job.frames[depth], code);
-    if (plain || IsPlausibleStep(caller, callee, code)) {
+    if (plain || (IsFiberStart(job.frames[depth - 1], job.frames[depth])
+                      ? MayStepToFiberStart(callee, code, publisher_)
+                      : IsPlausibleStep(caller, callee, code))) {
       job.passed.push_back(plain.value_or(PassedCallees()));
       continue;
     }

@@ -13,8 +13,7 @@ namespace cairn {
 CompiledChunk CompiledChunk::Of(ModuleRules& rules, ModuleRange range) {
   CompiledChunk compiled{range.start};
   absl::flat_hash_map<CompactRuleBits, uint32_t> numbers;
-  const auto number_of = [&](const Rule& rule) -> uint32_t {
-    const std::optional<cairn_fast_rule> compact = Compact(rule, rules.architecture());
+  const auto number_of = [&](const std::optional<cairn_fast_rule>& compact) -> uint32_t {
     if (!compact) return 0;
     const auto [entry, added] =
         numbers.try_emplace(std::bit_cast<CompactRuleBits>(*compact), numbers.size() + 1);
@@ -24,9 +23,12 @@ CompiledChunk CompiledChunk::Of(ModuleRules& rules, ModuleRange range) {
   std::vector<uint32_t> rule_of_byte(range.size());
   rules.ForEachRow(range, [&](ModuleRange row, const Rule& rule) {
     row = row.Within(range);
-    if (!row.empty())
-      std::fill_n(&rule_of_byte[row.start - range.start], row.size(), number_of(rule));
+    if (row.empty()) return;
+    std::fill_n(&rule_of_byte[row.start - range.start], row.size(),
+                number_of(Compact(rule, rules.architecture())));
   });
+  for (const ModuleAddress start : rules.calls().FiberStartsAfter(range))
+    rule_of_byte[start - 1 - range.start] = number_of({{.kind = CAIRN_FAST_BEFORE_FIBER}});
   for (auto page = rule_of_byte.begin(); page != rule_of_byte.end(); page += kPageBytes) {
     uint32_t count = 0;
     for (auto row = page; row != page + kPageBytes && count < kMaxRowsInPage;) {

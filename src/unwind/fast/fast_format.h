@@ -27,7 +27,9 @@ enum cairn_fast_kind {
   CAIRN_FAST_HAND_OVER,
   CAIRN_FAST_STEP,
   CAIRN_FAST_PLAIN_STEP,
-  CAIRN_FAST_ROOT
+  CAIRN_FAST_ROOT,
+  // For the byte before a fiber's start, which is where a return to that start is looked up.
+  CAIRN_FAST_BEFORE_FIBER
 };
 
 enum cairn_fast_flag {

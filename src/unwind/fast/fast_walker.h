@@ -202,6 +202,12 @@ static long cairn_fast_step(__u32 depth, void* data) {
     return cairn_fast_apply(walk, rule, CAIRN_FAST_SP, 0);
   if (rule->kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, rule, rule->base, rule->flags);
   walk->reached_root = rule->kind == CAIRN_FAST_ROOT;
+  if (rule->kind == CAIRN_FAST_BEFORE_FIBER) {
+    // A thread that really stands on that byte is in the code before the fiber's start.
+    walk->reached_root = !walk->exact;
+    walk->depth -= walk->exact;
+    context->frames[depth & (CAIRN_FAST_MAX_DEPTH - 1)] = walk->pc | CAIRN_FRAME_EXACT;
+  }
   return 1;
 }
 

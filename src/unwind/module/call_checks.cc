@@ -86,4 +86,13 @@ bool CallChecks::IsFiberStart(ModuleAddress address) {
   return false;
 }
 
+void CallChecks::NoteFiberStart(ModuleAddress address) {
+  if (!fiber_starts_.contains(address) && !code_.architecture().CallBefore(code_.image(), address))
+    fiber_starts_.insert(address);
+}
+
+std::vector<ModuleAddress> CallChecks::FiberStartsAfter(ModuleRange range) const {
+  return {fiber_starts_.upper_bound(range.start), fiber_starts_.upper_bound(range.end)};
+}
+
 }  // namespace cairn

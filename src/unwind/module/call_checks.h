@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "unwind/module/kept_facts.h"
@@ -20,6 +21,12 @@ class CallChecks {
   bool ReachesAnywhere(ModuleAddress target) const;
   // Whether a frame that "returns" to this address was put there to start a fiber.
   bool IsFiberStart(ModuleAddress address);
+  // Remembers a fiber's start at which a walk has ended, for the fast walker. One that follows a
+  // call is left out, since a return there may be a true one.
+  void NoteFiberStart(ModuleAddress address);
+  // Those of the noted starts that come right after a byte of the range.
+  std::vector<ModuleAddress> FiberStartsAfter(ModuleRange range) const;
+  size_t fiber_starts() const { return fiber_starts_.size(); }
 
   // Remembers the steps within this module that have passed all checks. Both are return addresses.
   void NotePassed(ModuleAddress caller, ModuleAddress callee) { passed_.emplace(caller, callee); }
@@ -36,6 +43,7 @@ class CallChecks {
   LazyCode& code_;
   KeptFacts& kept_;
   absl::flat_hash_set<std::pair<ModuleAddress, ModuleAddress>> passed_;
+  absl::btree_set<ModuleAddress> fiber_starts_;
 };
 
 }  // namespace cairn

@@ -61,7 +61,8 @@ uint32_t ModuleRules::AdditionsToPage(ModuleAddress address) const {
 }
 
 bool ModuleRules::HasOnlyOwnTables(ModuleRange range) const {
-  bool has_others = std::ranges::any_of(tables_.sources(), &RuleSource::is_from_other_file);
+  bool has_others = std::ranges::any_of(tables_.sources(), &RuleSource::is_from_other_file) ||
+                    !calls_.FiberStartsAfter(range).empty();
   corrections_.ForEachRow(range, [&](ModuleRange, const Rule&) { has_others = true; });
   for (ModuleAddress page = range.start; page < range.end; page = page + kPageBytes)
     has_others |= AdditionsToPage(page) != 0;

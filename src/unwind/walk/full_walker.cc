@@ -201,8 +201,9 @@ class Walker {
       return StackEnd::kRoot;
     }
     Cursor caller;
-    if (const auto failure = FindCaller(rule, caller); failure && !StartsFiber(rule, caller))
-      return failure;
+    const std::optional<StackEnd> failure = FindCaller(rule, caller);
+    if (failure && !StartsFiber(rule, caller)) return failure;
+    walk_.ends_at_fiber_start = failure == StackEnd::kBadReturnAddress;
     walk_.frames.back().source = rule.source;
     here_ = caller;
     return std::nullopt;
