@@ -124,6 +124,18 @@ TEST_F(Elsewhere, AChainOfStacksIsFollowed) {
   EXPECT_TRUE(AllMatch(Folded({"--weight", "count"}).Physical().With("burn"), chain));
 }
 
+TEST_F(Elsewhere, FibersAreWalkedInTheKernelFromStartToEnd) {
+  Record({Compile({"x86_64/lying_fiber.c"}, {}, "fibers")});
+  const nlohmann::json stacks = Json({"info"})["stacks"];
+  EXPECT_GT(stacks.value("finished_in_kernel", 0), stacks.value("count", 0) / 2) << stacks;
+  EXPECT_TRUE(AllMatch(Whole("plain", {"overload"}), "^__start_context;plain;burn", 100));
+  EXPECT_TRUE(AllMatch(Whole("liar", {"overload", "bad_return_address"}),
+                       "^__start_context;skipped;liar;burn", 100));
+  const Words in_switch = {"overload", "off_the_stack", "bad_return_address", "did_not_advance"};
+  EXPECT_TRUE(AllMatch(Whole("setcontext", in_switch),
+                       "^(__start_context|_start;.*;run_fiber);setcontext", 20));
+}
+
 TEST_F(Elsewhere, AHelperInsideAnotherFunctionsEntryHasItsCaller) {
   Record({"./program", "helper"});
   const Stacks stacks = Folded().Physical().With("with_helper");

@@ -127,7 +127,7 @@ TEST_F(Recorder, OnlyTheDrainingThreadRunsAheadOfTheProgram) {
   SKIP_UNLESS(geteuid() == 0, "root");
   const std::string priorities = MustCairn(
       {"record", "--", "sh", "-c", "sleep 0.6; cut -d' ' -f19 /proc/$PPID/task/*/stat | sort -n"});
-  EXPECT_THAT(priorities, testing::MatchesRegex("-20\n(0\n)+"));
+  EXPECT_THAT(priorities, testing::MatchesRegex("-10\n(0\n)+"));
 }
 
 TEST_F(Recorder, KernelCaptureSamplesShortProcesses) {

@@ -139,6 +139,19 @@ TEST_P(IngestWithWorkers, AnOverloadStaysTheCauseIfOnlyItsLastAddressFollowsNoCa
   EXPECT_EQ(end_with_false_caller(1), StackEnd::kBadReturnAddress);
 }
 
+TEST_P(IngestWithWorkers, AFalseCallInsideKnownFramesIsNoOverload) {
+  std::vector<uint64_t> pcs = process_.stacks[0].true_pcs;
+  pcs.resize(4);
+  AddSample(TaskOf(process_), FastWalk{Packed(pcs), StackEnd::kOverload});
+  ingest_.AwaitStacks();
+  pcs.erase(pcs.begin() + 1);  // Now descend seems to call save.
+  const std::vector<uint64_t> frames = Packed(pcs);
+  const StackKey key =
+      ingest_.StackOf({Tick(), TaskOf(process_), FastWalk{frames, StackEnd::kOverload}});
+  ingest_.AwaitStacks();
+  EXPECT_EQ(builder_.profile().StackEnds()[key.id()], StackEnd::kBadReturnAddress);
+}
+
 TEST_P(IngestWithWorkers, AFastWalkByTablesOlderThanItsMappingsIsMarked) {
   const auto memory = std::make_unique<cairn_fast_tables>();
   WalkerTables tables(ingest_, *memory);

@@ -181,6 +181,7 @@ bool StackResolver::GiveNewFrames(RecentStack& recent, PendingStack& job) {
   recent.Replace(shared_, {fresh_.begin(), first_new}, job.end, builder_);
   recent.time = job.time;
   job.outermost = recent.levels.back();
+  job.lacks_outer_frames = recent.levels.size() > 1;
   job.end_of_outermost = job.end;
   job.frames.reserve(1 + (fresh_.end() - first_new));
   job.frames.push_back(job.outermost.frame);

@@ -79,9 +79,10 @@ bool MayStepToFiberStart(const WalkedFrame& callee, LockedCode& code, RulePublis
 
 // The fast walker looks a return address up by the byte before it, which may be on another page.
 void PublishFiberStart(const WalkedFrame& start, LockedCode& code, FastTables& tables) {
-  const CodeLocation location = *code.MoveTo(start.pc);
-  location.rules->calls().NoteFiberStart(location.address);
-  tables.PublishCode(*location.rules, location.address - 1);
+  const std::optional<CodeLocation> location = code.MoveTo(start.pc);
+  if (!location || location->rules == nullptr || location->generated) return;
+  location->rules->calls().NoteFiberStart(location->address);
+  tables.PublishCode(*location->rules, location->address - 1);
 }
 
 void PublishExcerpts(const StackJob& job, const Walk& walk, LockedCode& code) {
@@ -202,7 +203,8 @@ void StackChecker::CheckCalls(StackJob& job, LockedCode& code) {
     first_true = depth;
     // Only the hand-over that was given up could have told what the last address is. It may be the
     // start of a fiber, which follows no call.
-    if (depth > 1 || job.end != StackEnd::kOverload) job.end = StackEnd::kBadReturnAddress;
+    const bool is_last_address = depth == 1 && !job.lacks_outer_frames;
+    if (!is_last_address || job.end != StackEnd::kOverload) job.end = StackEnd::kBadReturnAddress;
     const std::optional<CodeLocation> location = code.MoveTo(InsideOf(callee));
     if (location && location->rules != nullptr && !location->generated)
       publisher_.Audit(*location->rules, location->address);

@@ -78,6 +78,7 @@ struct StackJob {
   // If present, the walk sets the rest.
   std::optional<HandOver> hand_over;
   std::vector<PlacedFrame> frames;  // Outermost first.
+  bool lacks_outer_frames = false;  // They are known already, and were left out.
   StackEnd end = StackEnd::kRoot;
   bool may_end_at_root = false;  // Then `end` holds only if the outermost frame is none.
   std::vector<FoundLabel> labels;

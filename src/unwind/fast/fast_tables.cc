@@ -211,7 +211,7 @@ bool FastTables::Write(const ModuleRules& rules, const CompiledChunk& chunk) {
     row += count;
     address = address + kPageBytes;
   }
-  module->corrections = rules.corrections();
+  module->revision = rules.revision();
   return true;
 }
 
@@ -235,8 +235,7 @@ void FastTables::PublishCode(ModuleRules& rules, ModuleAddress address) {
   uint32_t published = 0;
   if (const std::lock_guard lock(mutex_); modules_.contains(&rules)) {
     Module& module = modules_.at(&rules);
-    if (std::exchange(module.corrections, rules.corrections()) != rules.corrections())
-      Retract(module);
+    if (std::exchange(module.revision, rules.revision()) != rules.revision()) Retract(module);
     published = module.published[offset / kPageBytes];
   }
   if (published == rules.AdditionsToPage(address) + 1) return;

@@ -59,7 +59,7 @@ class FastTables {
     uint32_t first_page = 0;
     // By page: one more than ModuleRules::AdditionsToPage when it was published, or zero.
     std::vector<uint32_t> published;
-    size_t corrections = 0;
+    size_t revision = 0;
     // First row and count. Those of a page that was published again stay, since a walk may be
     // reading them.
     std::vector<std::pair<uint32_t, uint32_t>> rows;

@@ -85,6 +85,17 @@ TEST_F(HandOvers, WalkStackGivesOnlyTrueFramesOfAShortCopy) {
   EXPECT_GT(broken, 0);
 }
 
+TEST_F(HandOvers, WalkStackEndsAtAFibersStartOnlyIfThatFitsTheDepth) {
+  const test::SavedProcess fiber = Start("fiber", {"-DIN_FIBER"});
+  SavedCode code(fiber);
+  const SavedStack& stack = fiber.stacks[0];
+  for (const size_t depth : {stack.true_pcs.size(), stack.true_pcs.size() - 1}) {
+    const Walk walk = WalkStack(stack.registers, stack.Memory(), code, {.max_depth = depth});
+    EXPECT_EQ(walk.frames.size(), depth);
+    EXPECT_EQ(walk.ends_at_fiber_start, depth == stack.true_pcs.size());
+  }
+}
+
 TEST_F(HandOvers, WalkStackStopsAtAFalseReturnAddress) {
   SavedStack stack = process_.stacks[0];
   std::ranges::replace(stack.words, stack.true_pcs[2], stack.true_pcs[2] + 1);

@@ -70,8 +70,9 @@ class ModuleRules {
   bool MayTraceAgain(ModuleAddress address);
   // Otherwise RuleAt and ForEachRow audit the first few functions that they meet.
   void AuditOnlyOnRequest() { audit_allowance_ = 0; }
-  // These grow when rules are changed, and when rules are added to the address's page.
-  size_t corrections() const { return corrections_.size() + calls_.fiber_starts(); }
+  size_t corrections() const { return corrections_.size(); }
+  // These grow when the fast walker's rows change, and when rules are added to the address's page.
+  size_t revision() const { return corrections() + calls_.fiber_starts(); }
   uint32_t AdditionsToPage(ModuleAddress address) const;
 
   // Whether the range's rows come from tables in the module's own file, and from nowhere else.

@@ -24,6 +24,20 @@ Rule Rebased(Rule rule, Register from, Register to) {
   return rule;
 }
 
+// Whether the function takes another stack with its first instruction, and stays on it for good,
+// as the routine that ends a fiber does.
+bool DropsItsStack(std::span<const Instruction> all, ModuleRange function,
+                   const Architecture& architecture) {
+  const std::optional<Effect> first = all.size() > 1 ? PlainCopy(all[0]) : std::nullopt;
+  const auto may_leave = [&](const Instruction& instruction) {
+    return instruction.flow == Flow::kReturn || instruction.flow == Flow::kIndirectJump ||
+           (instruction.JumpsDirectly() && !function.Contains(instruction.target));
+  };
+  return first && first->target == architecture.sp && first->base != architecture.fp &&
+         std::ranges::none_of(all, may_leave) &&
+         (all.back().IsCall() || !all.back().FallsThrough());
+}
+
 }  // namespace
 
 std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, RuleTables& tables,
@@ -36,6 +50,13 @@ std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, R
     std::optional<Instruction> instruction = code.Decode(at);
     if (!instruction) return {};
     all.push_back(*std::move(instruction));
+  }
+  if (DropsItsStack(all, function, architecture)) {
+    const ModuleRange rest{all[1].range.start, function.end};
+    // A table that knows of the switch has another rule after it.
+    const Rule* rule = tables.RuleAt(rest.start);
+    if (rule != nullptr && rule->cfa == architecture.entry_rule.cfa && !rule->IsRoot())
+      return {{rest, Rule{.source = FrameSource::kCodeOverCfi}}};
   }
   const bool returns = std::ranges::count(all, Flow::kReturn, &Instruction::flow) > 0;
   std::vector<code::Correction> corrections;

@@ -14,6 +14,7 @@ struct Cursor {
   ProcessAddress pc;
   bool is_return = false;
   bool starts_fiber = false;
+  bool follows_no_call = false;
   std::optional<uint64_t> unextended_sp;  // See kKeptStackPointerSlot.
   std::optional<CodeLocation> location;
 
@@ -75,7 +76,10 @@ class Walker {
   // Moves to the caller, or says why the walk ends here.
   std::optional<StackEnd> Advance() {
     if (!here_.location) return StackEnd::kUnmappedCode;
-    if (here_.starts_fiber) return StackEnd::kRoot;
+    if (here_.starts_fiber) {
+      walk_.ends_at_fiber_start = here_.follows_no_call;
+      return StackEnd::kRoot;
+    }
     code_.KeepOnly(*here_.location);
     const Certainty certainty = here_.location->generated
                                     ? code_.Confirm(*here_.location, here_.is_return)
@@ -201,9 +205,10 @@ class Walker {
       return StackEnd::kRoot;
     }
     Cursor caller;
-    const std::optional<StackEnd> failure = FindCaller(rule, caller);
-    if (failure && !StartsFiber(rule, caller)) return failure;
-    walk_.ends_at_fiber_start = failure == StackEnd::kBadReturnAddress;
+    if (const auto failure = FindCaller(rule, caller)) {
+      if (!StartsFiber(rule, caller)) return failure;
+      caller.follows_no_call = failure == StackEnd::kBadReturnAddress;
+    }
     walk_.frames.back().source = rule.source;
     here_ = caller;
     return std::nullopt;
