@@ -131,6 +131,7 @@ TEST_F(Elsewhere, FibersAreWalkedInTheKernelFromStartToEnd) {
   EXPECT_TRUE(AllMatch(Whole("plain", {"overload"}), "^__start_context;plain;burn", 100));
   EXPECT_TRUE(AllMatch(Whole("liar", {"overload", "bad_return_address"}),
                        "^__start_context;skipped;liar;burn", 100));
+  EXPECT_TRUE(AllMatch(Whole("restores", {"overload"}), kFromMain + "hot_patchable;restores", 100));
   const Words in_switch = {"overload", "off_the_stack", "bad_return_address", "did_not_advance"};
   EXPECT_TRUE(AllMatch(Whole("setcontext", in_switch),
                        "^(__start_context|_start;.*;run_fiber);setcontext", 20));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "unwind/code/module_code.h"
+#include "unwind/module/stack_switches.h"
 
 namespace cairn {
 
@@ -84,6 +85,12 @@ bool CallChecks::IsFiberStart(ModuleAddress address) {
     instruction = code_.Decode(next);
   }
   return false;
+}
+
+bool CallChecks::IsInFiberEnd(ModuleAddress address) {
+  const std::optional<ModuleRange> function = tables_.FunctionAt(address);
+  const std::optional<Instruction> first = function ? code_.Decode(function->start) : std::nullopt;
+  return first && TakesAnotherStack(*first, code_.architecture()) && IsFiberStart(function->start);
 }
 
 void CallChecks::NoteFiberStart(ModuleAddress address) {

@@ -21,6 +21,8 @@ class CallChecks {
   bool ReachesAnywhere(ModuleAddress target) const;
   // Whether a frame that "returns" to this address was put there to start a fiber.
   bool IsFiberStart(ModuleAddress address);
+  // Whether the address is in such a routine, and that begins by dropping its stack.
+  bool IsInFiberEnd(ModuleAddress address);
   // Remembers a fiber's start at which a walk has ended, for the fast walker. One that follows a
   // call is left out, since a return there may be a true one.
   void NoteFiberStart(ModuleAddress address);

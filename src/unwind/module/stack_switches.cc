@@ -24,21 +24,13 @@ Rule Rebased(Rule rule, Register from, Register to) {
   return rule;
 }
 
-// Whether the function takes another stack with its first instruction, and stays on it for good,
-// as the routine that ends a fiber does.
-bool DropsItsStack(std::span<const Instruction> all, ModuleRange function,
-                   const Architecture& architecture) {
-  const std::optional<Effect> first = all.size() > 1 ? PlainCopy(all[0]) : std::nullopt;
-  const auto may_leave = [&](const Instruction& instruction) {
-    return instruction.flow == Flow::kReturn || instruction.flow == Flow::kIndirectJump ||
-           (instruction.JumpsDirectly() && !function.Contains(instruction.target));
-  };
-  return first && first->target == architecture.sp && first->base != architecture.fp &&
-         std::ranges::none_of(all, may_leave) &&
-         (all.back().IsCall() || !all.back().FallsThrough());
-}
-
 }  // namespace
+
+bool TakesAnotherStack(const Instruction& instruction, const Architecture& architecture) {
+  const std::optional<Effect> copy = PlainCopy(instruction);
+  return copy && copy->target == architecture.sp && copy->base != architecture.sp &&
+         copy->base != architecture.fp;
+}
 
 std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, RuleTables& tables,
                                                  ModuleRange function) {
@@ -51,25 +43,16 @@ std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, R
     if (!instruction) return {};
     all.push_back(*std::move(instruction));
   }
-  if (DropsItsStack(all, function, architecture)) {
-    const ModuleRange rest{all[1].range.start, function.end};
-    // A table that knows of the switch has another rule after it.
-    const Rule* rule = tables.RuleAt(rest.start);
-    if (rule != nullptr && rule->cfa == architecture.entry_rule.cfa && !rule->IsRoot())
-      return {{rest, Rule{.source = FrameSource::kCodeOverCfi}}};
-  }
   const bool returns = std::ranges::count(all, Flow::kReturn, &Instruction::flow) > 0;
   std::vector<code::Correction> corrections;
   for (size_t i = 1; i < all.size(); ++i) {
     const Rule* rule = all[i].IsCall() ? tables.RuleAt(all[i].range.start) : nullptr;
     if (rule == nullptr || rule->IsRoot() || rule->cfa.IsExpression()) continue;
     const Register base = rule->cfa.base;
-    const std::optional<Effect> before = PlainCopy(all[i - 1]);
     const std::optional<Effect> after = i + 1 < all.size() ? PlainCopy(all[i + 1]) : std::nullopt;
     if (base == architecture.sp) {
       // It leaves its stack for good, so nothing is above the call.
-      if (!returns && before && before->target == base && before->base != architecture.fp &&
-          i + 1 == all.size()) {
+      if (!returns && TakesAnotherStack(all[i - 1], architecture) && i + 1 == all.size()) {
         corrections.push_back({all[i].range, Rule{.source = rule->source}});
       }
     } else if ((architecture.callee_saved & Bit(base)) == 0 && after && after->target == base &&

@@ -5,9 +5,11 @@
 namespace cairn {
 
 // Corrects a table at the calls of a function that switches stacks, where a trace of the code
-// cannot follow it. Wine's ways into and out of Unix are such functions, and so is the end of a
-// fiber that makecontext made.
+// cannot follow it. Wine's ways into and out of Unix are such functions.
 std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, RuleTables& tables,
                                                  ModuleRange function);
+
+// Whether the instruction sets sp from a register that does not point into the function's frame.
+bool TakesAnotherStack(const Instruction& instruction, const Architecture& architecture);
 
 }  // namespace cairn

@@ -129,7 +129,12 @@ class Walker {
     if (!has_failed()) return end;
     if (!rules.Audit(here_.point().inside()) && !here_.is_return) AuditIfInHelper(rules);
     const Rule* corrected = rules.RuleAt(here_.point());
-    return corrected != &rule ? Step(*corrected) : end;
+    if (corrected != &rule) return Step(*corrected);
+    // Nothing called the routine that ends a fiber, but glibc's table for it names a caller.
+    const bool has_no_caller = end == StackEnd::kBadReturnAddress &&
+                               rule.cfa == architecture_.entry_rule.cfa &&
+                               rules.calls().IsInFiberEnd(here_.point().inside());
+    return has_no_caller ? Step({.source = FrameSource::kCodeOverCfi}) : end;
   }
 
   // Assembly may call helpers that lie inside its own table entry, whose rule is then not theirs.
