@@ -137,6 +137,25 @@ TEST_F(Elsewhere, FibersAreWalkedInTheKernelFromStartToEnd) {
                        "^(__start_context|_start;.*;run_fiber);setcontext", 20));
 }
 
+TEST_F(Elsewhere, AFibersEndIsHandedOverOnlyAtFirst) {
+  // A third of the time goes to ending fibers.
+  Record({Compile({"x86_64/decoy_returns.c"}, {}, "decoys"), "fibers"});
+  const nlohmann::json stacks = Json({"info"})["stacks"];
+  EXPECT_GT(stacks.value("finished_in_kernel", 0), stacks.value("count", 0) * 0.8) << stacks;
+}
+
+TEST_F(Elsewhere, ASwitchOfContextTakesNoOtherWordForItsReturnAddress) {
+  const std::string program = Compile({"x86_64/decoy_returns.c"}, {}, "decoys");
+  for (const char* capture : {"kernel", "copy"}) {
+    Record({program}, {"--capture", capture});
+    const Stacks stacks = Folded().Physical();
+    EXPECT_EQ(stacks.Count("decoy_before|decoy_on_top"), 0) << capture << stacks.Heaviest();
+    EXPECT_GT(stacks.Count("swapcontext"), 100) << capture;
+    EXPECT_TRUE(AllMatch(Whole("switch_context", {"overload"}),
+                         kFromMain + "under_decoy;switch_context", 100));
+  }
+}
+
 TEST_F(Elsewhere, AHelperInsideAnotherFunctionsEntryHasItsCaller) {
   Record({"./program", "helper"});
   const Stacks stacks = Folded().Physical().With("with_helper");

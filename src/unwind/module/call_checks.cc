@@ -60,6 +60,24 @@ bool CallChecks::ReachesAnywhere(ModuleAddress target) const {
   return found != kept_.reach_from.end() && found->second.anywhere;
 }
 
+bool CallChecks::IsFunctionEntry(ModuleAddress address) {
+  const std::optional<ModuleRange> function = tables_.FunctionAt(address);
+  // A table may also have an entry for each part of a function.
+  const Rule* rule = function && function->start == address ? tables_.RuleAt(address) : nullptr;
+  return rule != nullptr && rule->cfa == code_.architecture().entry_rule.cfa;
+}
+
+bool CallChecks::RunsStraightToReturn(ModuleAddress address) {
+  constexpr int kMaxInstructions = 32;
+  for (int i = 0; i < kMaxInstructions; ++i) {
+    const std::optional<Instruction> instruction = code_.Decode(address);
+    if (!instruction) return false;
+    if (instruction->flow != Flow::kNext) return instruction->flow == Flow::kReturn;
+    address = instruction->range.end;
+  }
+  return false;
+}
+
 // As a fiber's return address, makecontext and the like store the first address of a routine that
 // finishes the fiber. That routine has no caller, so it ends in a trap, or in a call or jump that
 // does not come back. It is also short.

@@ -19,6 +19,10 @@ class CallChecks {
   bool CanReach(ModuleAddress target, std::optional<ModuleAddress> callee);
   // Whether CanReach has found that the answer for this target is always yes.
   bool ReachesAnywhere(ModuleAddress target) const;
+  // Whether a function starts at the address. A call that comes before it never returns.
+  bool IsFunctionEntry(ModuleAddress address);
+  // Whether the code at the address comes to a return with no jump or call on the way.
+  bool RunsStraightToReturn(ModuleAddress address);
   // Whether a frame that "returns" to this address was put there to start a fiber.
   bool IsFiberStart(ModuleAddress address);
   // Whether the address is in such a routine, and that begins by dropping its stack.

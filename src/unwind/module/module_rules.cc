@@ -99,6 +99,16 @@ void ModuleRules::AuditHelper(ModuleAddress entry, ModuleAddress inside) {
   rule_at_.clear();
 }
 
+void ModuleRules::AuditFiberEnd(CodePoint point) {
+  const Rule* rule = RuleAt(point);
+  if (rule == nullptr || rule->cfa != architecture().entry_rule.cfa ||
+      !calls_.IsInFiberEnd(point.inside())) {
+    return;
+  }
+  corrections_.Set({point.inside(), point.inside() + 1}, {.source = FrameSource::kCodeOverCfi});
+  rule_at_.clear();
+}
+
 void ModuleRules::AuditIfAllowed(ModuleRange function) {
   if (function.size() > audit_allowance_ || corrections_.WasAudited(function)) return;
   audit_allowance_ -= function.size();

@@ -65,6 +65,9 @@ class ModuleRules {
   // Gives the helper at `entry` rules of its own, if it and `inside` lie within one function of a
   // table.
   void AuditHelper(ModuleAddress entry, ModuleAddress inside);
+  // For a point whose rule has led to a false return address. Makes it a root if it is in the
+  // routine that ends a fiber: nothing called that, but glibc's table for it names a caller.
+  void AuditFiberEnd(CodePoint point);
   // Whether code that has a table may be traced from here. Each address is allowed a few times,
   // since a walk that fails there once is likely to fail again and again.
   bool MayTraceAgain(ModuleAddress address);

@@ -24,6 +24,60 @@ Rule Rebased(Rule rule, Register from, Register to) {
   return rule;
 }
 
+// The instruction that runs before all[at]: the one above it, or else the first jump to it.
+std::optional<size_t> Predecessor(std::span<const Instruction> all, size_t at) {
+  if (at > 0 && all[at - 1].FallsThrough()) return at - 1;
+  for (size_t i = 0; i < at; ++i) {
+    if (all[i].JumpsDirectly() && all[i].target == all[at].range.start) return i;
+  }
+  return std::nullopt;
+}
+
+// The register that all[at] pushes, if a `ret` then takes that word for its address.
+std::optional<Register> PushedReturn(std::span<const Instruction> all, size_t at, Register sp) {
+  const auto store = std::ranges::find(all[at].effects, Effect::Kind::kStore, &Effect::kind);
+  if (store == all[at].effects.end() || store->base != sp || !all[at].Writes(sp))
+    return std::nullopt;
+  const auto end = std::ranges::find_if(all.subspan(at + 1), [&](const Instruction& next) {
+    return next.flow != Flow::kNext || next.Writes(sp);
+  });
+  return end != all.end() && end->flow == Flow::kReturn ? std::optional(store->target)
+                                                        : std::nullopt;
+}
+
+// swapcontext and its like load sp and the other registers from a saved context, and push the
+// address to resume at last. Until then, the caller is in that context, and not on top of the
+// stack.
+std::vector<code::Correction> AuditResume(std::span<const Instruction> all, size_t push,
+                                          RuleTables& tables, const Architecture& architecture) {
+  const std::optional<Register> address = PushedReturn(all, push, architecture.sp);
+  if (!address || all[push].IsCall()) return {};
+  Rule rule{.source = FrameSource::kCodeOverCfi};
+  std::vector<size_t> path = {push};
+  while (rule.Find(architecture.sp) == nullptr) {
+    const std::optional<size_t> at = Predecessor(all, path.back());
+    if (!at || all[*at].IsCall()) return {};
+    path.push_back(*at);
+    for (const Effect& load : all[*at].effects) {
+      if (load.kind != Effect::Kind::kLoad) continue;
+      if (!rule.cfa.defined() && load.target == address) {
+        rule.cfa = Formula::Value(load.base);
+        rule.return_address = Formula::Load(kCfa, load.offset);
+      } else if (rule.cfa == Formula::Value(load.base) && rule.Find(load.target) == nullptr) {
+        rule.Save(load.target, Formula::Load(kCfa, load.offset));
+      }
+    }
+  }
+  std::vector<code::Correction> corrections;
+  for (const size_t at : path) {
+    if (all[at].Writes(rule.cfa.base)) return {};
+    const Rule* stated = tables.RuleAt(all[at].range.start);
+    if (at != path.back() && stated != nullptr && stated->cfa == architecture.entry_rule.cfa)
+      corrections.push_back({all[at].range, rule});
+  }
+  return corrections;
+}
+
 }  // namespace
 
 bool TakesAnotherStack(const Instruction& instruction, const Architecture& architecture) {
@@ -46,6 +100,7 @@ std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, R
   const bool returns = std::ranges::count(all, Flow::kReturn, &Instruction::flow) > 0;
   std::vector<code::Correction> corrections;
   for (size_t i = 1; i < all.size(); ++i) {
+    std::ranges::move(AuditResume(all, i, tables, architecture), std::back_inserter(corrections));
     const Rule* rule = all[i].IsCall() ? tables.RuleAt(all[i].range.start) : nullptr;
     if (rule == nullptr || rule->IsRoot() || rule->cfa.IsExpression()) continue;
     const Register base = rule->cfa.base;

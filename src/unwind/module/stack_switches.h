@@ -4,8 +4,8 @@
 
 namespace cairn {
 
-// Corrects a table at the calls of a function that switches stacks, where a trace of the code
-// cannot follow it. Wine's ways into and out of Unix are such functions.
+// Corrects the table of a function that switches stacks, where a trace of the code cannot follow
+// it. swapcontext, and Wine's ways into and out of Unix, are such functions.
 std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, RuleTables& tables,
                                                  ModuleRange function);
 

@@ -128,13 +128,9 @@ class Walker {
     }
     if (!has_failed()) return end;
     if (!rules.Audit(here_.point().inside()) && !here_.is_return) AuditIfInHelper(rules);
+    if (end == StackEnd::kBadReturnAddress) rules.AuditFiberEnd(here_.point());
     const Rule* corrected = rules.RuleAt(here_.point());
-    if (corrected != &rule) return Step(*corrected);
-    // Nothing called the routine that ends a fiber, but glibc's table for it names a caller.
-    const bool has_no_caller = end == StackEnd::kBadReturnAddress &&
-                               rule.cfa == architecture_.entry_rule.cfa &&
-                               rules.calls().IsInFiberEnd(here_.point().inside());
-    return has_no_caller ? Step({.source = FrameSource::kCodeOverCfi}) : end;
+    return corrected != &rule ? Step(*corrected) : end;
   }
 
   // Assembly may call helpers that lie inside its own table entry, whose rule is then not theirs.
@@ -307,12 +303,13 @@ class Walker {
   }
 
   std::optional<StackEnd> CheckStep(const Rule& rule, const Cursor& caller) const {
-    // vfork holds its return address in a register, and has no frame at all.
-    const bool on_stack =
-        rule.return_address.kind == Formula::Kind::kLoad && rule.return_address.base == kCfa;
-    const bool switches_stack = rule.cfa.kind != Formula::Kind::kValue ||
-                                rule.cfa.base != architecture_.sp ||
-                                rule.Find(architecture_.sp) != nullptr;
+    // vfork holds its return address in a register, and setcontext in a saved context, with sp.
+    // Neither has a frame.
+    const bool restores_sp = rule.Find(architecture_.sp) != nullptr;
+    const bool on_stack = rule.return_address.kind == Formula::Kind::kLoad &&
+                          rule.return_address.base == kCfa && !restores_sp;
+    const bool switches_stack =
+        rule.cfa.kind != Formula::Kind::kValue || rule.cfa.base != architecture_.sp || restores_sp;
     const auto sp = here_.registers.Get(architecture_.sp);
     const auto caller_sp = caller.registers.Get(architecture_.sp);
     const bool may_switch = switches_stack && rule.source != FrameSource::kFramePointer;
@@ -394,13 +391,19 @@ bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
   if (rule != nullptr && CanInstallContext(*rule, architecture)) {
     return IsCallerOfThrowingFrame(*caller.rules, call->start, *callee.rules, point);
   }
-  if (!call->target) return true;
   // longjmp and its kin return to a frame that called something else.
-  if (rule != nullptr && rule->return_address != architecture.entry_rule.return_address &&
-      rule->return_address.base != kCfa) {
-    return true;
+  const bool resumes =
+      rule != nullptr && (rule->Find(architecture.sp) != nullptr ||
+                          (rule->return_address != architecture.entry_rule.return_address &&
+                           rule->return_address.base != kCfa));
+  // A switch enters a new fiber by "returning" to its function, and the function before that one
+  // may happen to end in a call.
+  if (rule != nullptr && !callee_is_return &&
+      caller.rules->calls().IsFunctionEntry(caller.address) &&
+      (resumes || callee.rules->calls().RunsStraightToReturn(callee.address))) {
+    return false;
   }
-  if (rule != nullptr && rule->Find(architecture.sp) != nullptr) return true;
+  if (!call->target || resumes) return true;
   return caller.rules->calls().CanReach(
       *call->target, callee.rules == caller.rules ? std::optional(point.inside()) : std::nullopt);
 }
