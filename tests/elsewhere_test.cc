@@ -149,10 +149,11 @@ TEST_F(Elsewhere, ASwitchOfContextTakesNoOtherWordForItsReturnAddress) {
   for (const char* capture : {"kernel", "copy"}) {
     Record({program}, {"--capture", capture});
     const Stacks stacks = Folded().Physical();
-    EXPECT_EQ(stacks.Count("decoy_before|decoy_on_top"), 0) << capture << stacks.Heaviest();
+    EXPECT_EQ(stacks.Count("decoy_(before|on_top|after)"), 0) << capture << stacks.Heaviest();
     EXPECT_GT(stacks.Count("swapcontext"), 100) << capture;
     EXPECT_TRUE(AllMatch(Whole("switch_context", {"overload"}),
                          kFromMain + "under_decoy;switch_context", 100));
+    EXPECT_GT(stacks.Count("main;leaves_by_last_call;leaves"), 100) << capture;
   }
 }
 

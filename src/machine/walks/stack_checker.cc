@@ -48,7 +48,7 @@ std::optional<PassedCallees> CheckPlainCall(const PlacedFrame& outer, const Plac
   ModuleRules& rules = *from->rules;
   const std::optional<CallSite> call =
       rules.architecture().CallBefore(rules.image(), from->address);
-  if (!call || rules.calls().IsFunctionEntry(from->address)) return std::nullopt;
+  if (!call || rules.calls().IsLastCall({call->start, from->address})) return std::nullopt;
   if (!call->target) return PassedCallees{.is_any = true};
   const bool is_own = to->rules == &rules;
   if (!rules.calls().CanReach(*call->target, is_own ? std::optional(to->address) : std::nullopt))

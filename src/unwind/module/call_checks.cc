@@ -60,19 +60,39 @@ bool CallChecks::ReachesAnywhere(ModuleAddress target) const {
   return found != kept_.reach_from.end() && found->second.anywhere;
 }
 
-bool CallChecks::IsFunctionEntry(ModuleAddress address) {
-  const std::optional<ModuleRange> function = tables_.FunctionAt(address);
-  // A table may also have an entry for each part of a function.
-  const Rule* rule = function && function->start == address ? tables_.RuleAt(address) : nullptr;
-  return rule != nullptr && rule->cfa == code_.architecture().entry_rule.cfa;
+bool CallChecks::IsLastCall(ModuleRange call) {
+  if (const std::optional<ModuleRange> function = tables_.FunctionAt(call.start)) {
+    if (function->end != call.end) return false;
+    // A table may also have an entry for each part of a function.
+    const Rule* next = tables_.RuleAt(call.end);
+    return next == nullptr || next->cfa == code_.architecture().entry_rule.cfa;
+  }
+  const std::optional<Instruction> instruction = code_.Decode(call.start);
+  if (!instruction) return false;
+  code::ModuleCode& code = code_.Get();
+  // To analyse every callee would take too long.
+  return code.hints().never_return.contains(instruction->target) ||
+         (instruction->flow == Flow::kCall && code.entries().contains(call.end) &&
+          code.FunctionReturns(instruction->target) == code::Returns::kNever);
 }
 
-bool CallChecks::RunsStraightToReturn(ModuleAddress address) {
+bool CallChecks::IsAboutToReturn(ModuleAddress address, const Rule& rule) {
   constexpr int kMaxInstructions = 32;
+  const Register sp = code_.architecture().sp;
+  Formula cfa = code_.architecture().entry_rule.cfa;
   for (int i = 0; i < kMaxInstructions; ++i) {
     const std::optional<Instruction> instruction = code_.Decode(address);
     if (!instruction) return false;
-    if (instruction->flow != Flow::kNext) return instruction->flow == Flow::kReturn;
+    if (instruction->flow != Flow::kNext)
+      return instruction->flow == Flow::kReturn && cfa == rule.cfa;
+    const auto move = std::ranges::find_if(instruction->effects, [&](const Effect& effect) {
+      return effect.kind == Effect::Kind::kCopy && effect.target == sp && effect.base == sp;
+    });
+    if (move != instruction->effects.end()) {
+      cfa.offset += move->offset;
+    } else if (instruction->Writes(sp)) {
+      return false;
+    }
     address = instruction->range.end;
   }
   return false;

@@ -19,10 +19,10 @@ class CallChecks {
   bool CanReach(ModuleAddress target, std::optional<ModuleAddress> callee);
   // Whether CanReach has found that the answer for this target is always yes.
   bool ReachesAnywhere(ModuleAddress target) const;
-  // Whether a function starts at the address. A call that comes before it never returns.
-  bool IsFunctionEntry(ModuleAddress address);
-  // Whether the code at the address comes to a return with no jump or call on the way.
-  bool RunsStraightToReturn(ModuleAddress address);
+  // Whether the call never returns, so that the address after it may be another function's.
+  bool IsLastCall(ModuleRange call);
+  // Whether the code at the address runs straight on to return to the caller that its rule names.
+  bool IsAboutToReturn(ModuleAddress address, const Rule& rule);
   // Whether a frame that "returns" to this address was put there to start a fiber.
   bool IsFiberStart(ModuleAddress address);
   // Whether the address is in such a routine, and that begins by dropping its stack.

@@ -22,6 +22,54 @@ struct Cursor {
   ModuleRules* rules() const { return location ? location->rules : nullptr; }
 };
 
+// longjmp and its kin return to a frame that called something else.
+bool ResumesContext(const Rule& rule, const Architecture& architecture) {
+  return rule.Find(architecture.sp) != nullptr ||
+         (rule.return_address != architecture.entry_rule.return_address &&
+          rule.return_address.base != kCfa);
+}
+
+bool FollowsCallTo(const CodeLocation& caller, const CodeLocation& callee, bool callee_is_return) {
+  // An interpreter in generated code, such as HotSpot's, pushes a return address and jumps, so no
+  // call comes before that address.
+  if (caller.rules == nullptr || (caller.generated && callee.generated)) return true;
+  const Architecture& architecture = caller.rules->architecture();
+  const Image& image = caller.rules->image();
+  if (architecture.SignalReturnRule(image, caller.address)) return true;
+  const std::optional<CallSite> call = architecture.CallBefore(image, caller.address);
+  if (!call) {
+    // A goroutine starts with a planted return address.
+    const Rule* rule = caller.rules->tables().RuleAt(caller.address - 1);
+    return rule != nullptr && rule->IsRoot() && rule->source == FrameSource::kGo;
+  }
+  // A runtime patches the targets of its calls, so the target that is there now proves nothing.
+  if (caller.generated || callee.generated) return true;
+  const CodePoint point{callee.address, callee_is_return};
+  const Rule* rule = callee.rules != nullptr ? callee.rules->RuleAt(point) : nullptr;
+  if (rule != nullptr && CanInstallContext(*rule, architecture)) {
+    return IsCallerOfThrowingFrame(*caller.rules, call->start, *callee.rules, point);
+  }
+  if (!call->target || (rule != nullptr && ResumesContext(*rule, architecture))) return true;
+  return caller.rules->calls().CanReach(
+      *call->target, callee.rules == caller.rules ? std::optional(point.inside()) : std::nullopt);
+}
+
+// A switch enters a new fiber by "returning" to its function. That address passes for a return
+// address if the function before it happens to end in a call.
+bool EntersFunction(const CodeLocation& caller, const CodeLocation& innermost) {
+  if (caller.rules == nullptr || innermost.rules == nullptr || caller.generated ||
+      innermost.generated) {
+    return false;
+  }
+  const Architecture& architecture = caller.rules->architecture();
+  const auto call = architecture.CallBefore(caller.rules->image(), caller.address);
+  if (!call || !caller.rules->calls().IsLastCall({call->start, caller.address})) return false;
+  const Rule* rule = innermost.rules->RuleAt({innermost.address});
+  return rule != nullptr && !architecture.SignalReturnRule(caller.rules->image(), caller.address) &&
+         (ResumesContext(*rule, architecture) ||
+          innermost.rules->calls().IsAboutToReturn(innermost.address, *rule));
+}
+
 class Walker {
  public:
   Walker(const Memory& memory, CodeMap& code, const WalkOptions& options)
@@ -207,7 +255,10 @@ class Walker {
     }
     Cursor caller;
     if (const auto failure = FindCaller(rule, caller)) {
-      if (!StartsFiber(rule, caller)) return failure;
+      // An address that may be a true return address as well must not become a root.
+      const bool is_ambiguous = failure == StackEnd::kBadReturnAddress && caller.location &&
+                                FollowsCallTo(*caller.location, *here_.location, here_.is_return);
+      if (is_ambiguous || !StartsFiber(rule, caller)) return failure;
       caller.follows_no_call = failure == StackEnd::kBadReturnAddress;
     }
     walk_.frames.back().source = rule.source;
@@ -372,40 +423,8 @@ Walk WalkFramePointers(const Registers& registers, const Memory& memory,
 
 bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
                        bool callee_is_return) {
-  // An interpreter in generated code, such as HotSpot's, pushes a return address and jumps, so no
-  // call comes before that address.
-  if (caller.rules == nullptr || (caller.generated && callee.generated)) return true;
-  const Architecture& architecture = caller.rules->architecture();
-  const Image& image = caller.rules->image();
-  if (architecture.SignalReturnRule(image, caller.address)) return true;
-  const std::optional<CallSite> call = architecture.CallBefore(image, caller.address);
-  if (!call) {
-    // A goroutine starts with a planted return address.
-    const Rule* rule = caller.rules->tables().RuleAt(caller.address - 1);
-    return rule != nullptr && rule->IsRoot() && rule->source == FrameSource::kGo;
-  }
-  // A runtime patches the targets of its calls, so the target that is there now proves nothing.
-  if (caller.generated || callee.generated) return true;
-  const CodePoint point{callee.address, callee_is_return};
-  const Rule* rule = callee.rules != nullptr ? callee.rules->RuleAt(point) : nullptr;
-  if (rule != nullptr && CanInstallContext(*rule, architecture)) {
-    return IsCallerOfThrowingFrame(*caller.rules, call->start, *callee.rules, point);
-  }
-  // longjmp and its kin return to a frame that called something else.
-  const bool resumes =
-      rule != nullptr && (rule->Find(architecture.sp) != nullptr ||
-                          (rule->return_address != architecture.entry_rule.return_address &&
-                           rule->return_address.base != kCfa));
-  // A switch enters a new fiber by "returning" to its function, and the function before that one
-  // may happen to end in a call.
-  if (rule != nullptr && !callee_is_return &&
-      caller.rules->calls().IsFunctionEntry(caller.address) &&
-      (resumes || callee.rules->calls().RunsStraightToReturn(callee.address))) {
-    return false;
-  }
-  if (!call->target || resumes) return true;
-  return caller.rules->calls().CanReach(
-      *call->target, callee.rules == caller.rules ? std::optional(point.inside()) : std::nullopt);
+  return FollowsCallTo(caller, callee, callee_is_return) &&
+         (callee_is_return || !EntersFunction(caller, callee));
 }
 
 bool IsPlausibleStep(const WalkedFrame& caller, const WalkedFrame& callee, CodeMap& code) {

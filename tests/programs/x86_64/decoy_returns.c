@@ -1,11 +1,12 @@
-// Switches contexts while words that pass for return addresses are in a walker's way. Neither
-// function that they point into ever runs.
+// Switches contexts while words that pass for return addresses are in a walker's way. No
+// function named decoy_* ever runs.
 #include <ucontext.h>
 
 #include "common.h"
 
 void after_decoy(void);
 void under_decoy(void);
+void leaves_by_last_call(void);
 
 __asm__(
     ".text\n"
@@ -56,7 +57,24 @@ __asm__(
     "2: mov (%rdi), %rax\n"
     "  push %rax\n"
     "  ret; .cfi_endproc\n"
-    ".size switch_context, . - switch_context\n");
+    ".size switch_context, . - switch_context\n"
+    // Here the last call is a true caller, and the next function looks like a fiber's start.
+    ".type leaves_by_last_call, @function\n"
+    "leaves_by_last_call: .cfi_startproc\n"
+    "  mov %rsp, %rdi\n"
+    "  push %rax; .cfi_def_cfa_offset 16\n"
+    "  call leaves; .cfi_endproc\n"
+    ".size leaves_by_last_call, . - leaves_by_last_call\n"
+    ".type decoy_after, @function\n"
+    "decoy_after: .cfi_startproc\n"
+    "  ud2; .cfi_endproc\n"
+    ".size decoy_after, . - decoy_after\n"
+    ".type leaves, @function\n"
+    "leaves: .cfi_startproc\n"
+    "  .rept 8; pause; .endr\n"
+    "  mov %rdi, %rsp\n"
+    "  ret; .cfi_endproc\n"
+    ".size leaves, . - leaves\n");
 
 // Its frame pointer is the new fiber's too, so the decoy's rule would lead on to the root.
 __attribute__((noipa, optimize("no-omit-frame-pointer"))) void run_fiber(void) {
@@ -72,5 +90,7 @@ __attribute__((noipa, optimize("no-omit-frame-pointer"))) void run_fiber(void) {
 int main(int argc, char** argv) {
   const int only_fibers = argc > 1 && argv[1][0] == 'f';
   if (!only_fibers) FOR_CPU_MS(300) under_decoy();
+  if (!only_fibers)
+    FOR_CPU_MS(300) for (int round = 0; round < 1000; round++) leaves_by_last_call();
   FOR_CPU_MS(1500) for (int round = 0; round < 100; round++) run_fiber();
 }
