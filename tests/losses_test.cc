@@ -50,13 +50,13 @@ TEST_P(Losses, LostMappingEventsAreCountedAndMakeNoWrongStack) {
   EXPECT_GT(lost, 1000);
   EXPECT_THAT(outcome.err, HasSubstr(WithCommas(lost) + " mapping events"));
   EXPECT_THAT(outcome.err, testing::Not(HasSubstr(" 0 lost")));
-  EXPECT_GT(info["stacks"]["causes"].value("lost_mappings", 0), 50);
+  EXPECT_GT(info["stacks"]["causes"].value("lost_mappings", 0), 100);
 
   const Stacks stacks = Folded().Physical();
   EXPECT_EQ(stacks.Count("use_red;entry;work_blue|use_blue;entry;work_red"), 0);
   const std::string right = ";(use_red;entry;work_red|use_blue;entry;work_blue)";
-  EXPECT_GT(stacks.Count("main;before" + right), 50);
-  EXPECT_GT(stacks.Count("main;after" + right), 50);
+  EXPECT_GT(stacks.Count("main;before" + right), 100);
+  EXPECT_GT(stacks.Count("main;after" + right), 100);
 
   // The advice is to let the recorder run.
   const nlohmann::json finding = Json({"doctor"})["findings"].at(0);
@@ -64,7 +64,7 @@ TEST_P(Losses, LostMappingEventsAreCountedAndMakeNoWrongStack) {
   EXPECT_THAT(finding["fix"], HasSubstr("a CPU of its own"));
   Must(Recorder({"-F", "499", "--", "./program"}));
   EXPECT_EQ(Json({"info"})["stacks"]["causes"].value("lost_mappings", 0), 0);
-  EXPECT_GT(Folded().Physical().Count("main;during" + right), 50);
+  EXPECT_GT(Folded().Physical().Count("main;during" + right), 100);
 }
 
 // Takes up all the room in a process's BPF map of that name, with IDs that no process can have.

@@ -11,10 +11,14 @@
 
 static volatile unsigned long result;
 
-static inline __attribute__((always_inline)) long thread_cpu_ms(void) {
+static inline __attribute__((always_inline)) long long thread_cpu_ns(void) {
   struct timespec now;
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+  return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static inline __attribute__((always_inline)) long thread_cpu_ms(void) {
+  return (long)(thread_cpu_ns() / 1000000);
 }
 
 // An emulator takes too few samples in the usual time.

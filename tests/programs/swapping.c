@@ -16,16 +16,24 @@ STEP static void WORK(void) {
 }
 STEP void entry(void) { WORK(); }
 #else
+static long worked_ns;
+
 static inline __attribute__((always_inline)) void use(const char* path) {
   void* library = dlopen(path, RTLD_NOW);
-  ((void (*)(void))dlsym(library, "entry"))();
+  void (*entry)(void) = dlsym(library, "entry");
+  worked_ns -= thread_cpu_ns();
+  entry();
+  worked_ns += thread_cpu_ns();
   dlclose(library);
 }
 
 STEP void use_red(void) { use("./red.so"); }
 STEP void use_blue(void) { use("./blue.so"); }
+
+// Only the time inside the libraries counts. Loading them takes about as long again, but how long
+// depends on the machine.
 static inline __attribute__((always_inline)) void take_turns(void) {
-  FOR_CPU_MS(300) use_red(), use_blue();
+  for (worked_ns = 0; worked_ns < 300000000L * SLOWDOWN;) use_red(), use_blue();
 }
 
 STEP void before(void) { take_turns(); }
