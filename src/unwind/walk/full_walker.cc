@@ -29,45 +29,46 @@ bool ResumesContext(const Rule& rule, const Architecture& architecture) {
           rule.return_address.base != kCfa);
 }
 
-bool FollowsCallTo(const CodeLocation& caller, const CodeLocation& callee, bool callee_is_return) {
+enum class Called : uint8_t {
+  kNo,
+  kYes,
+  // A switch enters a new fiber by "returning" to its function. That address passes for a return
+  // address if the function before it happens to end in a call.
+  kOrEntersFiber,
+};
+
+// Whether the caller's address follows a call that can have led to the callee.
+Called CheckCall(const CodeLocation& caller, const CodeLocation& callee, bool callee_is_return) {
   // An interpreter in generated code, such as HotSpot's, pushes a return address and jumps, so no
   // call comes before that address.
-  if (caller.rules == nullptr || (caller.generated && callee.generated)) return true;
+  if (caller.rules == nullptr || (caller.generated && callee.generated)) return Called::kYes;
   const Architecture& architecture = caller.rules->architecture();
   const Image& image = caller.rules->image();
-  if (architecture.SignalReturnRule(image, caller.address)) return true;
+  if (architecture.SignalReturnRule(image, caller.address)) return Called::kYes;
   const std::optional<CallSite> call = architecture.CallBefore(image, caller.address);
   if (!call) {
     // A goroutine starts with a planted return address.
     const Rule* rule = caller.rules->tables().RuleAt(caller.address - 1);
-    return rule != nullptr && rule->IsRoot() && rule->source == FrameSource::kGo;
+    const bool is_planted = rule != nullptr && rule->IsRoot() && rule->source == FrameSource::kGo;
+    return is_planted ? Called::kYes : Called::kNo;
   }
   // A runtime patches the targets of its calls, so the target that is there now proves nothing.
-  if (caller.generated || callee.generated) return true;
+  if (caller.generated || callee.generated) return Called::kYes;
   const CodePoint point{callee.address, callee_is_return};
   const Rule* rule = callee.rules != nullptr ? callee.rules->RuleAt(point) : nullptr;
+  const bool resumes = rule != nullptr && ResumesContext(*rule, architecture);
+  CallChecks& calls = caller.rules->calls();
   if (rule != nullptr && CanInstallContext(*rule, architecture)) {
-    return IsCallerOfThrowingFrame(*caller.rules, call->start, *callee.rules, point);
+    if (!IsCallerOfThrowingFrame(*caller.rules, call->start, *callee.rules, point))
+      return Called::kNo;
+  } else if (call->target && !resumes) {
+    const auto inside = callee.rules == caller.rules ? std::optional(point.inside()) : std::nullopt;
+    if (!calls.CanReach(*call->target, inside)) return Called::kNo;
   }
-  if (!call->target || (rule != nullptr && ResumesContext(*rule, architecture))) return true;
-  return caller.rules->calls().CanReach(
-      *call->target, callee.rules == caller.rules ? std::optional(point.inside()) : std::nullopt);
-}
-
-// A switch enters a new fiber by "returning" to its function. That address passes for a return
-// address if the function before it happens to end in a call.
-bool EntersFunction(const CodeLocation& caller, const CodeLocation& innermost) {
-  if (caller.rules == nullptr || innermost.rules == nullptr || caller.generated ||
-      innermost.generated) {
-    return false;
-  }
-  const Architecture& architecture = caller.rules->architecture();
-  const auto call = architecture.CallBefore(caller.rules->image(), caller.address);
-  if (!call || !caller.rules->calls().IsLastCall({call->start, caller.address})) return false;
-  const Rule* rule = innermost.rules->RuleAt({innermost.address});
-  return rule != nullptr && !architecture.SignalReturnRule(caller.rules->image(), caller.address) &&
-         (ResumesContext(*rule, architecture) ||
-          innermost.rules->calls().IsAboutToReturn(innermost.address, *rule));
+  const bool may_enter = !callee_is_return && rule != nullptr &&
+                         calls.IsLastCall({call->start, caller.address}) &&
+                         (resumes || callee.rules->calls().IsAboutToReturn(callee.address, *rule));
+  return may_enter ? Called::kOrEntersFiber : Called::kYes;
 }
 
 class Walker {
@@ -256,8 +257,9 @@ class Walker {
     Cursor caller;
     if (const auto failure = FindCaller(rule, caller)) {
       // An address that may be a true return address as well must not become a root.
-      const bool is_ambiguous = failure == StackEnd::kBadReturnAddress && caller.location &&
-                                FollowsCallTo(*caller.location, *here_.location, here_.is_return);
+      const bool is_ambiguous =
+          failure == StackEnd::kBadReturnAddress && caller.location &&
+          CheckCall(*caller.location, *here_.location, here_.is_return) != Called::kNo;
       if (is_ambiguous || !StartsFiber(rule, caller)) return failure;
       caller.follows_no_call = failure == StackEnd::kBadReturnAddress;
     }
@@ -423,8 +425,7 @@ Walk WalkFramePointers(const Registers& registers, const Memory& memory,
 
 bool IsPlausibleCaller(const CodeLocation& caller, const CodeLocation& callee,
                        bool callee_is_return) {
-  return FollowsCallTo(caller, callee, callee_is_return) &&
-         (callee_is_return || !EntersFunction(caller, callee));
+  return CheckCall(caller, callee, callee_is_return) == Called::kYes;
 }
 
 bool IsPlausibleStep(const WalkedFrame& caller, const WalkedFrame& callee, CodeMap& code) {
