@@ -125,6 +125,42 @@ TEST_F(Toolchains, StaticFunctionsOfOneNameStayApart) {
   EXPECT_TRUE(AllMatch(Folded().Physical().With("helper"), ";helper(;|$)", 40));
 }
 
+TEST_F(Toolchains, StaticFunctionsThatLtoRenamedStayApart) {
+  Must({"cp", SourcePath("tests/programs/common.h"), "."});
+  for (const std::string name : {"a.c", "b.c"})
+    Must({"cp", SourcePath("tests/programs/namesakes.c"), name});
+  for (const std::string debug : {"-g0", "-g"}) {
+    Must({"gcc", "-flto", debug, "-DPART=1", "-c", "a.c"});
+    Must({"gcc", "-flto", debug, "-DPART=2", "-o", "program", "a.o", "b.c"});
+    Record({"./program"});
+    const Stacks stacks = Folded().Physical();
+    const bool has_files = debug == "-g";
+    EXPECT_TRUE(AllMatch(stacks.With("first;"),
+                         has_files ? R"(first;helper \(a\.c\))" : R"(first;helper \(lto_priv\.0\))",
+                         20));
+    EXPECT_TRUE(AllMatch(stacks.With("main;helper"),
+                         has_files ? R"(main;helper \(b\.c\))" : R"(main;helper \(lto_priv\.1\))",
+                         20));
+  }
+}
+
+TEST_F(Toolchains, RustsClosuresOfOneFunctionStayApart) {
+  NEEDS_TOOL("rustc");
+  for (const Words& flags : {Words{}, Words{"-g"}, Words{"-Csymbol-mangling-version=v0"}}) {
+    const Stacks stacks =
+        BuildAndRecord(Words{"rustc", "-o", "program"} + flags, "languages/closures.rs");
+    EXPECT_GT(stacks.Count("closures::first;"), 20);
+    EXPECT_GT(stacks.Count("closures::second;"), 20);
+    std::set<std::string> closures;
+    const nlohmann::json top = Json({"top", "--limit", "1000"});
+    for (const nlohmann::json& row : top["functions"]) {
+      const std::string name = row["function"];
+      if (name.starts_with("closures::main::{")) closures.insert(name);
+    }
+    EXPECT_THAT(closures, testing::SizeIs(2));
+  }
+}
+
 TEST_F(Toolchains, AColdPartIsNoNamesake) {
   for (const Words& flags : {Words{"-g"}, Words{"-g0", "-fuse-ld=gold"}}) {
     Record({Compile({"cold_part.c"}, flags)});

@@ -184,7 +184,9 @@ std::optional<std::string> Demangled(std::string_view symbol) {
   return std::nullopt;
 }
 
-bool IsClone(std::string_view symbol) { return WithoutCloneSuffix(symbol) != symbol; }
+std::string_view CloneSuffix(std::string_view symbol) {
+  return symbol.substr(WithoutCloneSuffix(symbol).size());
+}
 
 std::string FunctionName(std::string_view symbol) {
   if (std::optional<std::string> name = Demangled(symbol)) return *std::move(name);

@@ -12,8 +12,8 @@
 namespace cairn {
 
 // Tells apart the functions of one binary that have the same name: static functions of several
-// files, Clang's OpenMP regions, and OCaml's inner functions. Overloads, and copies of one function
-// in the source, stay one. The symbols must outlive it.
+// files, Clang's OpenMP regions, Rust's closures and OCaml's inner functions. Overloads, and copies
+// of one function in the source, stay one. The symbols must outlive it.
 class Namesakes {
  public:
   Namesakes() = default;
