@@ -60,9 +60,12 @@ TEST_F(Elsewhere, CodeThatCannotBeKnownIsMarked) {
   }
 }
 
-TEST_F(Elsewhere, TheCopyCaptureFindsMovedCodeInTheEnd) {
-  Record({"./program", "moved"}, {"--capture", "copy"});
-  EXPECT_GT(Folded().Physical().Count(kGenerated + "burn"), 0) << Folded().Heaviest();
+TEST_F(Elsewhere, TheCopyCaptureNeverTakesMovedCodeForTheLibrary) {
+  for (const std::string way : {"moved", "moved_over", "shared"}) {
+    Record({"./program", way}, {"--capture", "copy"});
+    EXPECT_TRUE(AllMatch(Folded().Physical().With("burn").Without("broken"),
+                         kFromMain + way + ";run;" + kGenerated + "burn", 1));
+  }
 }
 
 TEST_F(Elsewhere, GeneratedCodeNeedsTheUnwinderThatReadsCode) {
@@ -91,7 +94,7 @@ TEST_F(Elsewhere, TheAdviceForGeneratedCodeMakesItsStacksWhole) {
 }
 
 TEST_F(Elsewhere, CodeThatTakesALibrarysPlaceWithoutMmap) {
-  for (const std::string way : {"moved", "shared"}) {
+  for (const std::string way : {"moved", "moved_over", "shared"}) {
     Record({"./program", way});
     EXPECT_TRUE(AllMatch(Whole("burn", {"changed_code"}),
                          kFromMain + way + ";run;" + kGenerated + "burn", 100));

@@ -91,7 +91,7 @@ const StackRecord& Ingest::Trusted(const StackRecord& record, ProcessState& proc
   if (std::holds_alternative<StackEnd>(record.user)) return record;
   if (looks_for_changes_) {
     ApplyDueReading(process, record.time);
-    process.trust.ReadNowAndThen(process.pid(), record.time, binaries_.processes());
+    process.trust.LookForChanges(process.pid(), record.time, process.code, binaries_.processes());
   }
   if (gap_end_ != 0 || process.trust.has_unseen_change()) {
     process.trust.ReadIfNeeded(process.pid(), gap_end_, binaries_.processes());

@@ -3,12 +3,6 @@
 namespace cairn {
 namespace {
 
-// In a container or on an overlay, /proc can give another path or inode than the event did.
-bool IsSameFile(const MapRecord& listed, const BinaryMapping& known) {
-  return known.inode == listed.inode ||
-         known.module->identity().FileName() == listed.Identity().FileName();
-}
-
 bool HasChangedSince(Nanoseconds since, ProcessRange range, const ProcessCode& code,
                      Nanoseconds now) {
   if (code.last_change() < since) return false;
@@ -27,14 +21,17 @@ void MappingTrust::ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& pr
   Read(pid, processes);
 }
 
-void MappingTrust::ReadNowAndThen(uint32_t pid, Nanoseconds time, Processes& processes) {
-  constexpr Nanoseconds kShortestInterval = 100 * kMillisecond;
-  constexpr uint64_t kIntervalOverCost = 200;
-  if (reading_ || time < next_look_) return;
-  const Nanoseconds cpu_before = Now(CLOCK_THREAD_CPUTIME_ID);
-  Read(pid, processes);
-  const Nanoseconds cost = Now(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-  next_look_ = Now() + std::max(kShortestInterval, cost * kIntervalOverCost);
+void MappingTrust::LookForChanges(uint32_t pid, Nanoseconds time, ProcessCode& code,
+                                  Processes& processes) {
+  if (!reading_ && watch_.NeedsList(pid, time, code, processes)) {
+    watch_.StartList(pid, processes);
+    Read(pid, processes);
+    watch_.EndList();
+  }
+  if (!reading_ || std::exchange(reading_->compared_with, code.last_change()) == code.last_change())
+    return;
+  if (watch_.Compare(reading_->mappings, *code.SnapshotAt(time)))
+    NoteUnseenChange(time, StackEnd::kChangedCode);
 }
 
 void MappingTrust::Read(uint32_t pid, Processes& processes) {
@@ -56,9 +53,12 @@ std::optional<std::vector<MapRecord>> MappingTrust::TakeDue(Nanoseconds time) {
 }
 
 // While the list was read, the events are the better witness: they have exact times.
-std::vector<MapRecord> MappingTrust::TakeUnseen(Nanoseconds time, const ProcessCode& code) {
+std::vector<MapRecord> MappingTrust::TakeUnseen(Nanoseconds time, ProcessCode& code) {
   if (!reading_ || time < reading_->end) return {};
   Reading reading = *std::exchange(reading_, std::nullopt);
+  // A binary may have been both loaded and unloaded since the last sample.
+  if (reading.compared_with != code.last_change())
+    watch_.Compare(reading.mappings, *code.SnapshotAt(time));
   std::erase_if(reading.mappings, [&](const MapRecord& listed) {
     const BinaryMapping* known = code.Find(listed.range.start, time);
     return (known != nullptr && IsSameFile(listed, *known)) ||

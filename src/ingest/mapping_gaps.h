@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/stack_end.h"
+#include "ingest/change_watch.h"
 #include "machine/process_code.h"
 #include "machine/processes.h"
 
@@ -32,6 +33,7 @@ class MappingTrust {
   MappingTrust ForChild() const {
     MappingTrust child = *this;
     child.reading_.reset();
+    child.watch_ = {};
     return child;
   }
 
@@ -43,18 +45,19 @@ class MappingTrust {
   }
   // Reads the mappings, unless a reading from after the gap is already at hand.
   void ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& processes);
-  // For where a change can go unseen: reads the mappings, if it is time to look again.
-  void ReadNowAndThen(uint32_t pid, Nanoseconds time, Processes& processes);
+  // For where a change can go unseen: notes one that may have come before the sample of that time.
+  void LookForChanges(uint32_t pid, Nanoseconds time, ProcessCode& code, Processes& processes);
   // Once the replay has reached the reading, these must replace all of the process's mappings.
   std::optional<std::vector<MapRecord>> TakeDue(Nanoseconds time);
   // For mappings that are not in doubt: those of a reading that `code` has had no event for.
-  std::vector<MapRecord> TakeUnseen(Nanoseconds time, const ProcessCode& code);
+  std::vector<MapRecord> TakeUnseen(Nanoseconds time, ProcessCode& code);
 
  private:
   struct Reading {
     Nanoseconds start = 0;
     Nanoseconds end = 0;
     std::vector<MapRecord> mappings;
+    std::optional<Nanoseconds> compared_with;  // The process's last change by then.
   };
 
   explicit MappingTrust(Nanoseconds time) : known_from_(time) {}
@@ -64,7 +67,7 @@ class MappingTrust {
   Nanoseconds trusted_from_ = 0;
   Nanoseconds unseen_change_ = 0;
   StackEnd cause_ = StackEnd::kChangedCode;  // Of the first change that is still unread.
-  Nanoseconds next_look_ = 0;
+  ChangeWatch watch_;
   std::optional<Reading> reading_;
 };
 

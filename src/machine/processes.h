@@ -83,6 +83,8 @@ class Processes {
   virtual std::unique_ptr<ProcessMemory> OpenMemory(uint32_t pid) = 0;
   // What the process has mapped now, in address order. Empty if that cannot be known.
   virtual std::vector<ListedMapping> ListMappings(uint32_t pid) = 0;
+  // A count that falls when the process loses code of a binary. Absent if it cannot be known.
+  virtual std::optional<uint64_t> CountCodeBytes(uint32_t /*pid*/) { return std::nullopt; }
   // The files in which a runtime names the code that it generates. Null if they cannot be had.
   virtual std::unique_ptr<JitFiles> OpenJitFiles(uint32_t pid) = 0;
 

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/task_status.h"
 #include "binary/process_maps.h"
 #include "machine/linux/jit_files.h"
 
@@ -151,6 +152,12 @@ std::vector<ListedMapping> ListMappingsBelow(uint32_t pid, ProcessAddress limit)
     upper.borders_file |= lower.inode != 0;
   }
   return mappings;
+}
+
+// This is all memory that is executable and not writable, less the size of the program's text.
+std::optional<uint64_t> LiveProcesses::CountCodeBytes(uint32_t pid) {
+  const std::optional<uint64_t> kibibytes = TaskStatusNumber(pid, "VmLib");
+  return kibibytes ? std::optional(*kibibytes << 10) : std::nullopt;
 }
 
 std::unique_ptr<JitFiles> LiveProcesses::OpenJitFiles(uint32_t pid) {

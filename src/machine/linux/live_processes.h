@@ -17,6 +17,7 @@ class LiveProcesses : public Processes {
   std::optional<FileOffset> FindEmbeddedImage(const MapRecord& record) override;
   std::unique_ptr<ProcessMemory> OpenMemory(uint32_t pid) override;
   std::vector<ListedMapping> ListMappings(uint32_t pid) override;
+  std::optional<uint64_t> CountCodeBytes(uint32_t pid) override;
   std::unique_ptr<JitFiles> OpenJitFiles(uint32_t pid) override;
   void HoldMappedFile(const MapRecord& record) override;
   void CloseUnused() override;

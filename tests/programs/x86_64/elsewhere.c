@@ -116,6 +116,17 @@ STEP void moved(void) {
   run(mremap(code, kPage, kPage, MREMAP_MAYMOVE | MREMAP_FIXED, target), burn);
 }
 
+// The library stays loaded, and the move comes long after the code's own event.
+STEP void moved_over(void) {
+  void (*enter)(void) = dlsym(dlopen("./plugin.so", RTLD_NOW), "enter");
+  char* code = map(kPage, kAll);
+  write_code(code, 24, 0);
+  for (int round = 0; round < 7; round++) enter();
+  run(mremap(code, kPage, kPage, MREMAP_MAYMOVE | MREMAP_FIXED, (long)enter & -kPage), burn);
+  // The library's destructors have gone.
+  _exit(0);
+}
+
 STEP void shared(void) {
   char* target = former_library();
   const int segment = shmget(IPC_PRIVATE, kPage, 0700);
@@ -185,6 +196,7 @@ STEP int main(int count, char** words) {
   if (!strcmp(way, "padding")) in_padding();
   if (!strcmp(way, "rewritten")) rewritten(atoi(words[2]));
   if (!strcmp(way, "moved")) moved();
+  if (!strcmp(way, "moved_over")) moved_over();
   if (!strcmp(way, "shared")) shared();
   if (!strcmp(way, "embedded")) embedded(atol(words[2]), strtol(words[3], NULL, 16));
   if (!strcmp(way, "helper")) FOR_CPU_MS(200) with_helper(10000);
