@@ -144,6 +144,20 @@ TEST_F(Toolchains, StaticFunctionsThatLtoRenamedStayApart) {
   }
 }
 
+TEST_F(Toolchains, FilesOfOneNameAreToldByTheirFolders) {
+  for (const std::string folder : {"a", "b"}) {
+    Must({"mkdir", folder});
+    Must({"cp", SourcePath("tests/programs/common.h"), SourcePath("tests/programs/namesakes.c"),
+          folder});
+  }
+  Must({"gcc", "-g", "-DPART=1", "-c", "a/namesakes.c", "-o", "a.o"});
+  Must({"gcc", "-g", "-DPART=2", "-o", "program", "a.o", "b/namesakes.c"});
+  Record({"./program"});
+  const Stacks stacks = Folded().Physical();
+  EXPECT_TRUE(AllMatch(stacks.With("first;"), R"(first;helper \(a/namesakes\.c\))", 20));
+  EXPECT_TRUE(AllMatch(stacks.With("main;helper"), R"(main;helper \(b/namesakes\.c\))", 20));
+}
+
 TEST_F(Toolchains, RustsClosuresOfOneFunctionStayApart) {
   NEEDS_TOOL("rustc");
   for (const Words& flags : {Words{}, Words{"-g"}, Words{"-Csymbol-mangling-version=v0"}}) {

@@ -1,8 +1,11 @@
 #include "symbols/namesakes.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "symbols/demangle.h"
 
@@ -30,9 +33,12 @@ bool CanHaveNamesake(std::string_view name) {
 // LTO puts the static functions of several files into one, and keeps them apart by a suffix such as
 // `.lto_priv.1`. Any other suffix marks a clone or a part of a function.
 bool IsClone(std::string_view name) {
-  const std::string_view suffix = CloneSuffix(name);
-  const std::string_view kind = suffix.substr(0, suffix.rfind('.'));
-  return !suffix.empty() && kind != ".lto_priv" && kind != ".llvm" && kind != ".__uniq";
+  const std::vector<std::string> parts =
+      absl::StrSplit(std::string(CloneSuffix(name)), '.', absl::SkipEmpty());
+  return std::ranges::any_of(parts, [](const std::string& part) {
+    return !absl::ascii_isdigit(part[0]) && part != "lto_priv" && part != "llvm" &&
+           part != "__uniq";
+  });
 }
 
 // OCaml ends each function's symbol in a number of its own, as in `_236`.
@@ -48,24 +54,35 @@ std::string_view StemOf(std::string_view name) {
   return name.substr(0, number > 0 ? name.size() - number : name.find('.', 1));
 }
 
-std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-std::string Distinction(const Symbol& symbol, Namer* lines) {
+// What sets a function apart from its namesakes; two with the same answer are one in the source.
+// `place` counts them in the binary.
+std::string Distinction(const Symbol& symbol, size_t place, Namer* lines) {
+  constexpr size_t kHashDigitsShown = 8;
   if (const std::string_view number = OcamlNumber(symbol.name); !number.empty())
     return std::string(number);
-  const size_t hash = StartOfClosureHash(symbol.name);
+  if (const size_t hash = StartOfClosureHash(symbol.name); hash != 0)
+    return fmt::format("h{}", symbol.name.substr(hash, kHashDigitsShown));
   const std::string_view renaming = CloneSuffix(symbol.name);
   // Only a local symbol has a file, and the global one keeps its plain name.
-  if (hash == 0 && renaming.empty() && symbol.source_file.empty()) return "";
-  const SourceLine start =
-      lines != nullptr ? lines->Name(symbol.range.start).lines.front() : SourceLine();
-  if (!start.file.empty()) {
-    return hash != 0 ? fmt::format(" ({}:{})", BaseName(start.file), start.line)
-                     : fmt::format(" ({})", BaseName(start.file));
+  if (renaming.empty() && symbol.source_file.empty()) return "";
+  std::string file = lines != nullptr ? lines->Name(symbol.range.start).lines.front().file : "";
+  if (!file.empty()) return std::filesystem::path(file).lexically_normal();
+  if (renaming.empty()) return std::string(symbol.source_file);
+  // Clang's number is a hash that changes with the file, so two builds would never match.
+  return renaming.starts_with(".lto_priv") ? std::string(renaming.substr(1))
+                                           : fmt::format("#{}", place + 1);
+}
+
+// The file's name, with as many of its folders as it takes to be none of the others.
+std::string ShortestEnding(const std::string& path, std::span<const std::string> all) {
+  for (size_t slash = path.rfind('/'); slash != std::string::npos && slash > 0;
+       slash = path.rfind('/', slash - 1)) {
+    const auto ends_alike = [&](const std::string& other) {
+      return other != path && ("/" + other).ends_with(path.substr(slash));
+    };
+    if (std::ranges::none_of(all, ends_alike)) return path.substr(slash + 1);
   }
-  constexpr size_t kHashDigitsShown = 8;
-  if (hash != 0) return fmt::format(" (h{})", symbol.name.substr(hash, kHashDigitsShown));
-  return fmt::format(" ({})", renaming.empty() ? BaseName(symbol.source_file) : renaming.substr(1));
+  return path;
 }
 
 // The function of which the symbol is a clone or part; null if it is not among them.
@@ -106,9 +123,15 @@ std::string Namesakes::FindSuffix(const Symbol& symbol, Namer* lines) const {
   // goes with the static function of its own unit, or else has the plain name.
   const Symbol* own = IsClone(symbol.name) ? OriginOf(symbol, functions) : &symbol;
   if (own == nullptr) return "";
-  const std::string suffix = Distinction(*own, lines);
-  const auto differs = [&](const Symbol* other) { return Distinction(*other, lines) != suffix; };
-  return std::ranges::any_of(functions, differs) ? suffix : "";
+  std::vector<std::string> all;
+  all.reserve(functions.size());
+  for (const Symbol* function : functions) all.push_back(Distinction(*function, all.size(), lines));
+  // One that is past the limit of those compared has no place among them.
+  const size_t place = std::ranges::find(functions, own) - functions.begin();
+  const std::string distinction = place < all.size() ? all[place] : Distinction(*own, place, lines);
+  if (distinction.empty() || std::ranges::count(all, distinction) == std::ssize(all)) return "";
+  if (!OcamlNumber(own->name).empty()) return distinction;
+  return fmt::format(" ({})", ShortestEnding(distinction, all));
 }
 
 const std::string& Namesakes::SuffixOf(const Symbol& symbol, Namer* lines) {
