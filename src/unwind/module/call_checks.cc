@@ -70,29 +70,41 @@ bool CallChecks::IsLastCall(ModuleRange call) {
   const std::optional<Instruction> instruction = code_.Decode(call.start);
   if (!instruction) return false;
   code::ModuleCode& code = code_.Get();
-  // To analyse every callee would take too long.
   return code.hints().never_return.contains(instruction->target) ||
-         (instruction->flow == Flow::kCall && code.entries().contains(call.end) &&
-          code.FunctionReturns(instruction->target) == code::Returns::kNever);
+         code.entries().contains(call.end) || code.IsPointedAt(call.end);
 }
 
 bool CallChecks::IsAboutToReturn(ModuleAddress address, const Rule& rule) {
   constexpr int kMaxInstructions = 32;
   const Register sp = code_.architecture().sp;
-  Formula cfa = code_.architecture().entry_rule.cfa;
+  const Formula& at_entry = code_.architecture().entry_rule.cfa;
+  Formula stack = at_entry;  // The stack pointer, in terms of the registers at the address.
+  stack.offset = 0;
+  RegisterSet written = 0;
   for (int i = 0; i < kMaxInstructions; ++i) {
     const std::optional<Instruction> instruction = code_.Decode(address);
     if (!instruction) return false;
-    if (instruction->flow != Flow::kNext)
-      return instruction->flow == Flow::kReturn && cfa == rule.cfa;
-    const auto move = std::ranges::find_if(instruction->effects, [&](const Effect& effect) {
-      return effect.kind == Effect::Kind::kCopy && effect.target == sp && effect.base == sp;
-    });
-    if (move != instruction->effects.end()) {
-      cfa.offset += move->offset;
-    } else if (instruction->Writes(sp)) {
-      return false;
+    if (instruction->flow != Flow::kNext) {
+      // A jump stands for a return once the return address has been popped.
+      if (instruction->flow == Flow::kReturn) stack.offset += at_entry.offset;
+      return (instruction->flow == Flow::kReturn || instruction->flow == Flow::kIndirectJump) &&
+             stack == rule.cfa;
     }
+    for (const Effect& effect : instruction->effects) {
+      if (effect.kind >= Effect::Kind::kStore) continue;
+      if (effect.target != sp) {
+        written |= Bit(effect.target);
+      } else if (effect.kind != Effect::Kind::kCopy || (written & Bit(effect.base)) != 0) {
+        return false;
+      } else if (effect.base == sp) {
+        stack.offset += effect.offset;
+      } else {
+        stack.base = effect.base;
+        stack.offset = effect.offset;
+      }
+    }
+    written |= instruction->clobbered;
+    if ((written & Bit(sp)) != 0) return false;
     address = instruction->range.end;
   }
   return false;

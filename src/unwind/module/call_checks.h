@@ -19,7 +19,7 @@ class CallChecks {
   bool CanReach(ModuleAddress target, std::optional<ModuleAddress> callee);
   // Whether CanReach has found that the answer for this target is always yes.
   bool ReachesAnywhere(ModuleAddress target) const;
-  // Whether the call never returns, so that the address after it may be another function's.
+  // Whether the address after the call may be the start of another function.
   bool IsLastCall(ModuleRange call);
   // Whether the code at the address runs straight on to return to the caller that its rule names.
   bool IsAboutToReturn(ModuleAddress address, const Rule& rule);

@@ -95,6 +95,10 @@ class Walker {
   }
 
  private:
+  bool IsOffOwnStack() const {
+    return !options_.own_stack.empty() && !options_.own_stack.Contains(walk_.frame_starts.back());
+  }
+
   // Whether the walk has broken in generated code that runs on a stack of its own, or returns to
   // one.
   bool HasBrokenOnRuntimeStack() const {
@@ -103,8 +107,7 @@ class Walker {
         !here_.location->generated) {
       return false;
     }
-    return walk_.end == StackEnd::kOffTheStack ||
-           !options_.own_stack.Contains(walk_.frame_starts.back());
+    return walk_.end == StackEnd::kOffTheStack || IsOffOwnStack();
   }
 
   // A step by the frame pointer is a guess: a stale one also leads to a real return address, and
@@ -140,16 +143,16 @@ class Walker {
     if (rule != nullptr) {
       const std::optional<StackEnd> end = StepOrCorrect(*rule, *rules);
       // A runtime may enter its code without a call, which misleads the analysis of that code. It
-      // usually keeps frame pointers there, so those are tried next.
-      const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode;
+      // usually keeps frame pointers there, so those are tried next. But on a fiber's stack, a
+      // binary's code has more likely reached the bottom.
+      const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode &&
+                         (here_.location->generated || !IsOffOwnStack());
       if (!retry) return end;
     }
     const StackEnd why = WhyNoRule();
     if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
     if (certainty != Certainty::kSure && GuessWouldSkipCaller()) return why;
-    if (MayLackFrame() ? !StepFromPrologue() : Step(architecture_.frame_pointer_rule).has_value()) {
-      return why;
-    }
+    if (MayLackFrame() ? !StepFromPrologue() : !StepByFramePointer()) return why;
     if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
     return std::nullopt;
   }
@@ -200,12 +203,26 @@ class Walker {
     const uint64_t sp = here_.registers.Get(architecture_.sp).value_or(0);
     if (end - sp > kLargestFrame) return true;
     for (uint64_t slot = sp; slot < end; slot += sizeof slot) {
-      const uint64_t word = memory_.ReadWord(ProcessAddress(slot)).value_or(0);
-      const auto caller =
-          code_.LocateFrame(ProcessAddress(word & architecture_.address_mask), true);
-      if (caller && IsPlausibleCaller(*caller, *here_.location, here_.is_return)) return true;
+      if (CanBeReturnAddress(memory_.ReadWord(ProcessAddress(slot)))) return true;
     }
     return false;
+  }
+
+  // Code may pop its return address, and then jump to it.
+  bool MayJumpToCaller() {
+    if (here_.rules() == nullptr) return false;
+    const RegisterSet kept =
+        KeptUntilIndirectJump(here_.rules()->image(), architecture_, here_.location->address);
+    for (Register number = 0; number < kMaxRegisters; ++number) {
+      if ((kept & Bit(number)) != 0 && CanBeReturnAddress(here_.registers.Get(number))) return true;
+    }
+    return false;
+  }
+
+  bool CanBeReturnAddress(std::optional<uint64_t> word) {
+    const ProcessAddress address(word.value_or(0) & architecture_.address_mask);
+    const std::optional<CodeLocation> caller = code_.LocateFrame(address, true);
+    return caller && IsPlausibleCaller(*caller, *here_.location, here_.is_return);
   }
 
   // The few instructions after a clone system call run in both threads. In the new one, whose
@@ -239,6 +256,17 @@ class Walker {
   bool MayLackFrame() {
     Cursor ignored;
     return !here_.is_return && !FindCaller(architecture_.entry_rule, ignored);
+  }
+
+  bool StepByFramePointer() {
+    // A fiber may inherit the frame pointer of its creator. That leads on to a root, but not
+    // through the fiber's callers.
+    const ProcessAddress fp(here_.registers.Get(architecture_.fp).value_or(0));
+    if (IsOffOwnStack() && options_.own_stack.Contains(fp)) return false;
+    // A switch of stacks defeats the analysis of a binary, and makes no frame record of its own.
+    const bool may_be_in_switch = !here_.is_return && !here_.location->generated;
+    if (may_be_in_switch && (GuessWouldSkipCaller() || MayJumpToCaller())) return false;
+    return !Step(architecture_.frame_pointer_rule);
   }
 
   bool StepFromPrologue() {
