@@ -68,6 +68,13 @@ TEST_F(Elsewhere, TheCopyCaptureNeverTakesMovedCodeForTheLibrary) {
   }
 }
 
+TEST_F(Elsewhere, TheCopyCaptureTrustsCodeThatCameWithAnEvent) {
+  Record({"./program", "alternating"}, {"--capture", "copy"});
+  // A recorder that is kept from draining cannot know of the event.
+  const nlohmann::json stacks = Json({"info"})["stacks"];
+  EXPECT_LT(stacks["causes"].value("changed_code", 0), stacks.value("count", 0) / 10) << stacks;
+}
+
 TEST_F(Elsewhere, GeneratedCodeNeedsTheUnwinderThatReadsCode) {
   Record({"./program", "shared"}, {"--unwinder", "cfi"});
   EXPECT_THAT(Json({"doctor"})["findings"].dump(), testing::Not(HasSubstr("frame pointers")));
@@ -145,6 +152,22 @@ TEST_F(Elsewhere, AFibersEndIsHandedOverOnlyAtFirst) {
   Record({Compile({"x86_64/decoy_returns.c"}, {}, "decoys"), "fibers"});
   const nlohmann::json stacks = Json({"info"})["stacks"];
   EXPECT_GT(stacks.value("finished_in_kernel", 0), stacks.value("count", 0) * 0.8) << stacks;
+}
+
+TEST_F(Elsewhere, ANewFiberGetsNoCallersFromItsCreatorOrItsNeighbour) {
+  for (const char* tables : {"-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"}) {
+    const std::string program =
+        Compile({"x86_64/own_fibers.c"},
+                {"-O1", "-fno-toplevel-reorder", "-fno-omit-frame-pointer", tables}, "fibers");
+    for (const char* way : {"ret", "jump", "leave"}) {
+      Record({program, way});
+      const Stacks stacks = Folded().Physical();
+      EXPECT_GT(stacks.Count("in_fiber"), 5) << tables << way;
+      EXPECT_GT(stacks.Count(";by_"), 20) << tables << way;
+      EXPECT_EQ(stacks.Without("broken").Count("decoy|main;by_|main;.*in_fiber"), 0)
+          << tables << way << stacks.Heaviest();
+    }
+  }
 }
 
 TEST_F(Elsewhere, ASwitchOfContextTakesNoOtherWordForItsReturnAddress) {

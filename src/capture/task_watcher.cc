@@ -87,7 +87,7 @@ class TaskWatcher : public PerfSource {
       if (!gap_start && ReadPerfLoss(record)) gap_start = last_time;
       last_time = reader_.TimeOf(record);
       if (!IsWanted(record)) return true;
-      HoldIfMapping(record);
+      ExpectIfMapping(record);
       queue.Push(*this, *last_time, {record});
       return true;
     });
@@ -146,12 +146,10 @@ class TaskWatcher : public PerfSource {
     return pid != 0 && pid != kRecorder;
   }
 
-  // The file may be deleted before the replay thread gets to this record.
-  void HoldIfMapping(Bytes record) {
+  void ExpectIfMapping(Bytes record) {
     if (ByteReader(record, "a perf record").Read<perf_event_header>().type != PERF_RECORD_MMAP2)
       return;
-    if (const std::optional<MapRecord> map = reader_.MappingOf(record))
-      ingest_.binaries().HoldFile(*map);
+    if (const std::optional<MapRecord> map = reader_.MappingOf(record)) ingest_.Expect(*map);
   }
 
   void Follow(Bytes record) {

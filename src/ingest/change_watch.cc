@@ -50,8 +50,9 @@ void ChangeWatch::EndList() {
   next_routine_list_ = listed_at_ + std::max(kShortestRoutine, 2 * price);
 }
 
-bool ChangeWatch::Compare(std::span<const MapRecord> listed, const CodeSnapshot& known) {
-  bool is_replaced = false;
+std::vector<ProcessRange> ChangeWatch::Compare(std::span<const MapRecord> listed,
+                                               const CodeSnapshot& known) {
+  std::vector<ProcessRange> replaced;
   has_unloaded_binary_ = false;
   for (const BinaryMapping& binary : known.mappings()) {
     // Generated code is checked by its bytes, and Wine keeps an image in anonymous memory.
@@ -62,11 +63,12 @@ bool ChangeWatch::Compare(std::span<const MapRecord> listed, const CodeSnapshot&
          line != listed.end() && line->range.Overlaps(binary.range); ++line) {
       const bool is_same = IsSameFile(*line, binary);
       is_listed |= is_same;
-      is_replaced |= !is_same && CanArriveWithoutEvent(*line, known);
+      if (!is_same && CanArriveWithoutEvent(*line, known))
+        replaced.push_back(line->range.Within(binary.range));
     }
     has_unloaded_binary_ |= !is_listed;
   }
-  return is_replaced;
+  return replaced;
 }
 
 }  // namespace cairn

@@ -20,9 +20,9 @@ class ChangeWatch {
   // Call these two around the making of each list that NeedsList asked for.
   void StartList(uint32_t pid, Processes& processes);
   void EndList();
-  // Whether the list, which is of a later moment than `known`, has code in a binary's place for
-  // which no event may come. Nothing then says when it got there.
-  bool Compare(std::span<const MapRecord> listed, const CodeSnapshot& known);
+  // The list is of a later moment than `known`. Returns where it has, in a binary's place, code
+  // that can have come without an event.
+  std::vector<ProcessRange> Compare(std::span<const MapRecord> listed, const CodeSnapshot& known);
 
  private:
   Nanoseconds listed_at_ = 0;

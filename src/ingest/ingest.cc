@@ -39,7 +39,13 @@ Ingest::Ingest(ProfileBuilder& builder, const IngestOptions& options)
       namer_(builder),
       stacks_(builder, binaries_, frames_, held_, options.most_workers, options.walk_limits) {}
 
+void Ingest::Expect(const MapRecord& record) {
+  binaries_.HoldFile(record);
+  if (looks_for_changes_) coming_.Add(record);
+}
+
 void Ingest::Add(const MapRecord& record) {
+  if (looks_for_changes_) coming_.ForgetUpTo(record.time);
   ThreadState& main_thread = tasks_.Find({record.pid, record.pid});
   // A set-ID program's start is reported as an exit. With -a, its events then go on.
   main_thread.exited.reset();
@@ -91,7 +97,8 @@ const StackRecord& Ingest::Trusted(const StackRecord& record, ProcessState& proc
   if (std::holds_alternative<StackEnd>(record.user)) return record;
   if (looks_for_changes_) {
     ApplyDueReading(process, record.time);
-    process.trust.LookForChanges(process.pid(), record.time, process.code, binaries_.processes());
+    process.trust.LookForChanges(process.pid(), record.time, process.code, binaries_.processes(),
+                                 coming_);
   }
   if (gap_end_ != 0 || process.trust.has_unseen_change()) {
     process.trust.ReadIfNeeded(process.pid(), gap_end_, binaries_.processes());

@@ -33,13 +33,15 @@ class Ingest {
   void SetStart(Nanoseconds start) { start_ = start; }
   Nanoseconds SinceStart(Nanoseconds time) const { return time > start_ ? time - start_ : 0; }
 
+  // For the draining thread. It keeps the file at hand, which may be deleted before the replay.
+  void Expect(const MapRecord& record);
   void Add(const MapRecord& record);
   void Add(const GapRecord& record) { gap_end_ = std::max(gap_end_, record.until); }
   void Add(const MoveRecord& record);
   // Its mappings are not trusted until they have been read again.
   void NoteUnseenChange(uint32_t pid, Nanoseconds time, StackEnd cause);
   // For a capture that sends no MoveRecord. The mappings of a process that has events are then
-  // compared with its own list now and then.
+  // compared with its own list. Call it before any record is drained.
   void LookForUnseenChanges() { looks_for_changes_ = true; }
   void Add(const ForkRecord& record) { tasks_.Add(record); }
   void Add(const NameRecord& record) { tasks_.Add(record); }
@@ -118,6 +120,7 @@ class Ingest {
   FrameNamer namer_;
   StackResolver stacks_;
   std::vector<std::function<void(ProfileCopier&)>> carriers_;
+  ComingMappings coming_;
   StackRecord shortened_;
   Nanoseconds start_ = 0;
   Nanoseconds gap_end_ = 0;

@@ -22,7 +22,7 @@ void MappingTrust::ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& pr
 }
 
 void MappingTrust::LookForChanges(uint32_t pid, Nanoseconds time, ProcessCode& code,
-                                  Processes& processes) {
+                                  Processes& processes, ComingMappings& coming) {
   if (!reading_ && watch_.NeedsList(pid, time, code, processes)) {
     watch_.StartList(pid, processes);
     Read(pid, processes);
@@ -30,8 +30,12 @@ void MappingTrust::LookForChanges(uint32_t pid, Nanoseconds time, ProcessCode& c
   }
   if (!reading_ || std::exchange(reading_->compared_with, code.last_change()) == code.last_change())
     return;
-  if (watch_.Compare(reading_->mappings, *code.SnapshotAt(time)))
-    NoteUnseenChange(time, StackEnd::kChangedCode);
+  constexpr Nanoseconds kTimeToDrain = 5 * kMillisecond;
+  for (const ProcessRange range : watch_.Compare(reading_->mappings, *code.SnapshotAt(time))) {
+    // Without an event, nothing says when the code got there.
+    if (!coming.Await(pid, range, time, reading_->end + kTimeToDrain))
+      return NoteUnseenChange(time, StackEnd::kChangedCode);
+  }
 }
 
 void MappingTrust::Read(uint32_t pid, Processes& processes) {

@@ -5,6 +5,7 @@
 
 #include "base/stack_end.h"
 #include "ingest/change_watch.h"
+#include "ingest/coming_mappings.h"
 #include "machine/process_code.h"
 #include "machine/processes.h"
 
@@ -46,7 +47,8 @@ class MappingTrust {
   // Reads the mappings, unless a reading from after the gap is already at hand.
   void ReadIfNeeded(uint32_t pid, Nanoseconds gap_end, Processes& processes);
   // For where a change can go unseen: notes one that may have come before the sample of that time.
-  void LookForChanges(uint32_t pid, Nanoseconds time, ProcessCode& code, Processes& processes);
+  void LookForChanges(uint32_t pid, Nanoseconds time, ProcessCode& code, Processes& processes,
+                      ComingMappings& coming);
   // Once the replay has reached the reading, these must replace all of the process's mappings.
   std::optional<std::vector<MapRecord>> TakeDue(Nanoseconds time);
   // For mappings that are not in doubt: those of a reading that `code` has had no event for.

@@ -127,6 +127,20 @@ STEP void moved_over(void) {
   _exit(0);
 }
 
+// Generated code and a library take turns at one address, and each time an event says so.
+STEP void alternating(void) {
+  map(kPage, kAll);
+  for (int round = 0; round < 100; round++) {
+    void* library = dlopen("./plugin.so", RTLD_NOW);
+    char* page = (char*)((long)dlsym(library, "enter") & -kPage);
+    BURN_MS(2);
+    dlclose(library);
+    char* code = mmap(page, kPage, kAll, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    BURN_MS(2);
+    munmap(code, kPage);
+  }
+}
+
 STEP void shared(void) {
   char* target = former_library();
   const int segment = shmget(IPC_PRIVATE, kPage, 0700);
@@ -197,6 +211,7 @@ STEP int main(int count, char** words) {
   if (!strcmp(way, "rewritten")) rewritten(atoi(words[2]));
   if (!strcmp(way, "moved")) moved();
   if (!strcmp(way, "moved_over")) moved_over();
+  if (!strcmp(way, "alternating")) alternating();
   if (!strcmp(way, "shared")) shared();
   if (!strcmp(way, "embedded")) embedded(atol(words[2]), strtol(words[3], NULL, 16));
   if (!strcmp(way, "helper")) FOR_CPU_MS(200) with_helper(10000);
