@@ -156,6 +156,10 @@ TEST_F(Toolchains, FilesOfOneNameAreToldByTheirFolders) {
   const Stacks stacks = Folded().Physical();
   EXPECT_TRUE(AllMatch(stacks.With("first;"), R"(first;helper \(a/namesakes\.c\))", 20));
   EXPECT_TRUE(AllMatch(stacks.With("main;helper"), R"(main;helper \(b/namesakes\.c\))", 20));
+  Must({"strip", "--strip-debug", "--keep-file-symbols", "program"});
+  Record({"./program"});
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("first;"), R"(first;helper \(#1\))", 20));
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("main;helper"), R"(main;helper \(#2\))", 20));
 }
 
 TEST_F(Toolchains, RustsClosuresOfOneFunctionStayApart) {

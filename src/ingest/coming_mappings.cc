@@ -15,10 +15,12 @@ void ComingMappings::ForgetUpTo(Nanoseconds time) {
   while (!events_.empty() && events_.front().time <= time) events_.pop_front();
 }
 
-bool ComingMappings::Await(uint32_t pid, ProcessRange range, Nanoseconds after,
-                           Nanoseconds deadline) {
+bool ComingMappings::Await(uint32_t pid, ProcessRange range, Nanoseconds after, Nanoseconds until) {
+  constexpr Nanoseconds kTimeToDrain = 5 * kMillisecond;
+  const Nanoseconds deadline = until + kTimeToDrain;
   const auto explains = [&](const Event& event) {
-    return event.pid == pid && event.time > after && event.range.Overlaps(range);
+    return event.pid == pid && event.time > after && event.time <= until &&
+           event.range.Overlaps(range);
   };
   const std::chrono::nanoseconds patience(deadline - std::min(deadline, Now()));
   std::unique_lock lock(mutex_);

@@ -14,9 +14,9 @@ class ComingMappings {
  public:
   void Add(const MapRecord& record);
   void ForgetUpTo(Nanoseconds time);
-  // Whether the process maps something over the range after that time. Since the event may still be
-  // in its ring, this waits for it until the deadline.
-  bool Await(uint32_t pid, ProcessRange range, Nanoseconds after, Nanoseconds deadline);
+  // Whether the process mapped something over the range between the two times. An event may still
+  // be in its ring, so this waits a moment if the second time has only just passed.
+  bool Await(uint32_t pid, ProcessRange range, Nanoseconds after, Nanoseconds until);
 
  private:
   struct Event {

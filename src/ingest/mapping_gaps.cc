@@ -30,10 +30,9 @@ void MappingTrust::LookForChanges(uint32_t pid, Nanoseconds time, ProcessCode& c
   }
   if (!reading_ || std::exchange(reading_->compared_with, code.last_change()) == code.last_change())
     return;
-  constexpr Nanoseconds kTimeToDrain = 5 * kMillisecond;
   for (const ProcessRange range : watch_.Compare(reading_->mappings, *code.SnapshotAt(time))) {
     // Without an event, nothing says when the code got there.
-    if (!coming.Await(pid, range, time, reading_->end + kTimeToDrain))
+    if (!coming.Await(pid, range, time, reading_->end))
       return NoteUnseenChange(time, StackEnd::kChangedCode);
   }
 }

@@ -55,8 +55,8 @@ std::string_view StemOf(std::string_view name) {
 }
 
 // What sets a function apart from its namesakes; two with the same answer are one in the source.
-// `place` counts them in the binary.
-std::string Distinction(const Symbol& symbol, size_t place, Namer* lines) {
+// `alike` has all symbols of its stem, in address order.
+std::string Distinction(const Symbol& symbol, std::span<const Symbol* const> alike, Namer* lines) {
   constexpr size_t kHashDigitsShown = 8;
   if (const std::string_view number = OcamlNumber(symbol.name); !number.empty())
     return std::string(number);
@@ -67,10 +67,15 @@ std::string Distinction(const Symbol& symbol, size_t place, Namer* lines) {
   if (renaming.empty() && symbol.source_file.empty()) return "";
   std::string file = lines != nullptr ? lines->Name(symbol.range.start).lines.front().file : "";
   if (!file.empty()) return std::filesystem::path(file).lexically_normal();
-  if (renaming.empty()) return std::string(symbol.source_file);
-  // Clang's number is a hash that changes with the file, so two builds would never match.
-  return renaming.starts_with(".lto_priv") ? std::string(renaming.substr(1))
-                                           : fmt::format("#{}", place + 1);
+  const auto is_twin = [&](const Symbol* other) {
+    return other != &symbol && other->source_file == symbol.source_file &&
+           other->name == symbol.name;
+  };
+  if (renaming.empty() && std::ranges::none_of(alike, is_twin))
+    return std::string(symbol.source_file);
+  if (renaming.starts_with(".lto_priv")) return std::string(renaming.substr(1));
+  // Clang's number is a hash that changes with the file, so two builds would never match by it.
+  return fmt::format("#{}", std::ranges::lower_bound(alike, &symbol) - alike.begin() + 1);
 }
 
 // The file's name, with as many of its folders as it takes to be none of the others.
@@ -101,12 +106,8 @@ const Symbol* OriginOf(const Symbol& clone, std::span<const Symbol* const> funct
 }  // namespace
 
 Namesakes::Namesakes(std::span<const Symbol> symbols) {
-  // A header's function can have a copy in hundreds of files, and each would be looked up.
-  constexpr size_t kMostCompared = 32;
   for (const Symbol& symbol : symbols) {
-    if (!CanHaveNamesake(symbol.name)) continue;
-    auto& alike = by_stem_[StemOf(symbol.name)];
-    if (alike.size() < kMostCompared) alike.push_back(&symbol);
+    if (CanHaveNamesake(symbol.name)) by_stem_[StemOf(symbol.name)].push_back(&symbol);
   }
   absl::erase_if(by_stem_, [](const auto& entry) { return entry.second.size() < 2; });
 }
@@ -115,7 +116,10 @@ std::string Namesakes::FindSuffix(const Symbol& symbol, Namer* lines) const {
   const auto alike = by_stem_.find(StemOf(symbol.name));
   if (alike == by_stem_.end()) return "";
   const std::string name = FunctionName(symbol.name);
-  std::vector<const Symbol*> functions(alike->second.begin(), alike->second.end());
+  // A header's function can have a copy in hundreds of files, and each would be looked up.
+  constexpr size_t kMostCompared = 32;
+  std::vector<const Symbol*> functions(
+      alike->second.begin(), alike->second.begin() + std::min(alike->second.size(), kMostCompared));
   std::erase_if(functions, [&](const Symbol* other) {
     return IsClone(other->name) || FunctionName(other->name) != name;
   });
@@ -125,10 +129,9 @@ std::string Namesakes::FindSuffix(const Symbol& symbol, Namer* lines) const {
   if (own == nullptr) return "";
   std::vector<std::string> all;
   all.reserve(functions.size());
-  for (const Symbol* function : functions) all.push_back(Distinction(*function, all.size(), lines));
-  // One that is past the limit of those compared has no place among them.
-  const size_t place = std::ranges::find(functions, own) - functions.begin();
-  const std::string distinction = place < all.size() ? all[place] : Distinction(*own, place, lines);
+  for (const Symbol* function : functions)
+    all.push_back(Distinction(*function, alike->second, lines));
+  const std::string distinction = Distinction(*own, alike->second, lines);
   if (distinction.empty() || std::ranges::count(all, distinction) == std::ssize(all)) return "";
   if (!OcamlNumber(own->name).empty()) return distinction;
   return fmt::format(" ({})", ShortestEnding(distinction, all));

@@ -95,10 +95,6 @@ class Walker {
   }
 
  private:
-  bool IsOffOwnStack() const {
-    return !options_.own_stack.empty() && !options_.own_stack.Contains(walk_.frame_starts.back());
-  }
-
   // Whether the walk has broken in generated code that runs on a stack of its own, or returns to
   // one.
   bool HasBrokenOnRuntimeStack() const {
@@ -107,7 +103,8 @@ class Walker {
         !here_.location->generated) {
       return false;
     }
-    return walk_.end == StackEnd::kOffTheStack || IsOffOwnStack();
+    return walk_.end == StackEnd::kOffTheStack ||
+           !options_.own_stack.Contains(walk_.frame_starts.back());
   }
 
   // A step by the frame pointer is a guess: a stale one also leads to a real return address, and
@@ -143,16 +140,14 @@ class Walker {
     if (rule != nullptr) {
       const std::optional<StackEnd> end = StepOrCorrect(*rule, *rules);
       // A runtime may enter its code without a call, which misleads the analysis of that code. It
-      // usually keeps frame pointers there, so those are tried next. But on a fiber's stack, a
-      // binary's code has more likely reached the bottom.
-      const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode &&
-                         (here_.location->generated || !IsOffOwnStack());
+      // usually keeps frame pointers there, so those are tried next.
+      const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode;
       if (!retry) return end;
     }
     const StackEnd why = WhyNoRule();
     if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
     if (certainty != Certainty::kSure && GuessWouldSkipCaller()) return why;
-    if (MayLackFrame() ? !StepFromPrologue() : !StepByFramePointer()) return why;
+    if (MayLackFrame() ? !StepFromPrologue() : !StepByFramePointer(rule != nullptr)) return why;
     if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
     return std::nullopt;
   }
@@ -210,7 +205,6 @@ class Walker {
 
   // Code may pop its return address, and then jump to it.
   bool MayJumpToCaller() {
-    if (here_.rules() == nullptr) return false;
     const RegisterSet kept =
         KeptUntilIndirectJump(here_.rules()->image(), architecture_, here_.location->address);
     for (Register number = 0; number < kMaxRegisters; ++number) {
@@ -258,14 +252,20 @@ class Walker {
     return !here_.is_return && !FindCaller(architecture_.entry_rule, ignored);
   }
 
-  bool StepByFramePointer() {
+  bool StepByFramePointer(bool has_rule_failed) {
     // A fiber may inherit the frame pointer of its creator. That leads on to a root, but not
-    // through the fiber's callers.
+    // through the fiber's callers. Only its distance gives it away. Where a binary's rule has found
+    // no return address, the bottom of a fiber is likely, so the limit is closer.
+    const uint64_t largest_frame =
+        has_rule_failed && !here_.location->generated ? 8 << 10 : 1 << 20;
     const ProcessAddress fp(here_.registers.Get(architecture_.fp).value_or(0));
-    if (IsOffOwnStack() && options_.own_stack.Contains(fp)) return false;
-    // A switch of stacks defeats the analysis of a binary, and makes no frame record of its own.
-    const bool may_be_in_switch = !here_.is_return && !here_.location->generated;
-    if (may_be_in_switch && (GuessWouldSkipCaller() || MayJumpToCaller())) return false;
+    if (fp - walk_.frame_starts.back() > largest_frame) return false;
+    // A switch of stacks defeats the analysis of code. Its frame pointer is then its caller's.
+    if (!here_.is_return && !here_.location->generated && here_.rules() != nullptr &&
+        here_.rules()->calls().IsInStackSwitch(here_.location->address) &&
+        (GuessWouldSkipCaller() || MayJumpToCaller())) {
+      return false;
+    }
     return !Step(architecture_.frame_pointer_rule);
   }
 
