@@ -18,7 +18,7 @@ static inline __attribute__((always_inline)) long long thread_cpu_ns(void) {
 }
 
 static inline __attribute__((always_inline)) long thread_cpu_ms(void) {
-  return (long)(thread_cpu_ns() / 1000000);
+  return thread_cpu_ns() / 1000000;
 }
 
 // An emulator takes too few samples in the usual time.
