@@ -159,7 +159,7 @@ TEST_F(Elsewhere, ANewFiberGetsNoCallersFromItsCreatorOrItsNeighbour) {
     const std::string program =
         Compile({"x86_64/own_fibers.c"},
                 {"-O1", "-fno-toplevel-reorder", "-fno-omit-frame-pointer", tables}, "fibers");
-    for (const char* way : {"ret", "jump", "leave"}) {
+    for (const char* way : {"ret", "jump", "leave", "tail"}) {
       Record({program, way});
       const Stacks stacks = Folded().Physical();
       EXPECT_GT(stacks.Count("in_fiber"), 5) << tables << way;
@@ -167,6 +167,17 @@ TEST_F(Elsewhere, ANewFiberGetsNoCallersFromItsCreatorOrItsNeighbour) {
       EXPECT_EQ(stacks.Without("broken").Count("decoy|main;by_|main;.*in_fiber"), 0)
           << tables << way << stacks.Heaviest();
     }
+  }
+}
+
+TEST_F(Elsewhere, AFiberThatStartsInGeneratedCodeGetsNoCallersFromItsCreator) {
+  const std::string program =
+      Compile({"x86_64/own_fibers.c"}, {"-fno-omit-frame-pointer"}, "fibers");
+  for (const char* capture : {"kernel", "copy"}) {
+    Record({program, "generated"}, {"--capture", capture});
+    const Stacks stacks = Folded().Physical();
+    EXPECT_GT(stacks.Count("work_in_fiber"), 100) << capture;
+    EXPECT_EQ(stacks.Count("nest;.*work_in_fiber"), 0) << capture << stacks.Heaviest();
   }
 }
 

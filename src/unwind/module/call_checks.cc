@@ -119,7 +119,9 @@ bool CallChecks::IsInStackSwitch(ModuleAddress address) {
     start = start - 1;
   const Architecture& architecture = code_.architecture();
   bool switches = false;
-  for (ModuleAddress at = start; at - start < kMostBytes;) {
+  bool is_past_address = false;
+  ModuleAddress at = start;
+  for (uint64_t scanned = 0; scanned < kMostBytes;) {
     const std::optional<Instruction> instruction = code_.Decode(at);
     if (!instruction) return false;
     const Effect sets_record{Effect::Kind::kCopy, architecture.fp, architecture.sp};
@@ -128,8 +130,12 @@ bool CallChecks::IsInStackSwitch(ModuleAddress address) {
                 std::ranges::any_of(instruction->effects, [&](const Effect& effect) {
                   return effect.kind == Effect::Kind::kLoad && effect.target == architecture.sp;
                 });
-    if (at >= address && !instruction->FallsThrough()) return switches;
+    is_past_address |= at >= address;
+    scanned += instruction->range.size();
     at = instruction->range.end;
+    if (!is_past_address || instruction->FallsThrough()) continue;
+    if (switches || instruction->flow != Flow::kJump) return switches;
+    at = instruction->target;  // Several switches may share the part that takes the new stack.
   }
   return false;
 }

@@ -252,14 +252,21 @@ class Walker {
     return !here_.is_return && !FindCaller(architecture_.entry_rule, ignored);
   }
 
-  bool StepByFramePointer(bool has_rule_failed) {
-    // A fiber may inherit the frame pointer of its creator. That leads on to a root, but not
-    // through the fiber's callers. Only its distance gives it away. Where a binary's rule has found
-    // no return address, the bottom of a fiber is likely, so the limit is closer.
-    const uint64_t largest_frame =
-        has_rule_failed && !here_.location->generated ? 8 << 10 : 1 << 20;
+  // A fiber may inherit the frame pointer of its creator. That leads on to a root, but not through
+  // the fiber's callers.
+  bool MayPointIntoAnotherStack(bool has_rule_failed) const {
     const ProcessAddress fp(here_.registers.Get(architecture_.fp).value_or(0));
-    if (fp - walk_.frame_starts.back() > largest_frame) return false;
+    const ProcessAddress sp = walk_.frame_starts.back();
+    const bool is_on_own_stack = options_.own_stack.Contains(sp);
+    if (!is_on_own_stack && options_.own_stack.Contains(fp)) return true;
+    // Otherwise only its distance gives it away. Where a rule has found no return address, the
+    // bottom of a fiber is likely, so the limit is closer.
+    const bool may_be_bottom = has_rule_failed && !(here_.location->generated && is_on_own_stack);
+    return fp - sp > (may_be_bottom ? 8 << 10 : 1 << 20);
+  }
+
+  bool StepByFramePointer(bool has_rule_failed) {
+    if (MayPointIntoAnotherStack(has_rule_failed)) return false;
     // A switch of stacks defeats the analysis of code. Its frame pointer is then its caller's.
     if (!here_.is_return && !here_.location->generated && here_.rules() != nullptr &&
         here_.rules()->calls().IsInStackSwitch(here_.location->address) &&

@@ -1,7 +1,10 @@
 // Starts fibers with switches of its own, each of which leaves in another way. The address of the
 // fiber's function follows a call in decoy, which never runs. Build it in the source's order.
-// Usage: own_fibers ret|jump|leave
+// Usage: own_fibers ret|jump|leave|tail|generated
 #include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
 
 #include "common.h"
 
@@ -13,7 +16,7 @@
 
 // A context is a frame record. Callers save the other registers.
 typedef void Switch(void** from, void* to);
-Switch by_ret, by_jump, by_leave;
+Switch by_ret, by_jump, by_leave, by_tail;
 
 // clang-format off
 #define BEGIN(name) \
@@ -27,6 +30,9 @@ __asm__(".text\n"
   BEGIN("by_jump") POP_RECORD
     "pause; pop %rcx\n" CFI(".cfi_def_cfa_offset 0; .cfi_register %rip, %rcx")
     "pause; jmp *%rcx\n" END("by_jump")
+  BEGIN("by_tail") "pause; jmp restore\n" END("by_tail")
+  ".type restore, @function; restore:\n" CFI(".cfi_startproc; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16")
+    POP_RECORD "ret\n" END("restore")
   BEGIN("by_leave") "mov %rsp, %rbp\n" CFI(".cfi_def_cfa_register %rbp")
     "mov %rsi, %rbp; pause; leave\n" CFI(".cfi_def_cfa %rsp, 8; .cfi_restore %rbp")
     "ret\n" END("by_leave"));
@@ -35,7 +41,7 @@ __asm__(".text\n"
 enum { kWords = 4096, kTop = kWords - 2 };
 static Switch* volatile switch_to;
 static void *creator, *fiber;
-static void* stack[kWords] __attribute__((aligned(16)));
+static void* stacks[2][kWords] __attribute__((aligned(16)));
 
 STEP void decoy(void) {
   switch_to(&fiber, creator);
@@ -50,15 +56,43 @@ STEP void in_fiber(void) {
 }
 
 // The fiber inherits this frame pointer, and has a null return address.
-STEP void create(void) {
+STEP void create(void** stack, void* entry) {
   stack[kTop - 1] = __builtin_frame_address(0);
-  stack[kTop] = (void*)in_fiber;
+  stack[kTop] = entry;
   switch_to(&creator, &stack[kTop - 1]);
   __asm__ volatile("" ::: "rbx", "r12", "r13", "r14", "r15");
 }
 
+STEP void work_in_fiber(void) {
+  BURN_MS(300);
+  _exit(0);
+}
+
+// A fiber makes another just below its own stack, which starts in code with no frame record.
+STEP void nest(void) {
+  // sub $8, %rsp; movabs $work_in_fiber, %rax; call *%rax; add $8, %rsp; ret
+  static const char kEntry[] = "\x48\x83\xec\x08\x48\xb8--------\xff\xd0\x48\x83\xc4\x08\xc3";
+  char* code = mmap(NULL, sizeof kEntry, PROT_READ | PROT_WRITE | PROT_EXEC,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void (*const target)(void) = work_in_fiber;
+  memcpy(code, kEntry, sizeof kEntry);
+  memcpy(code + 6, &target, sizeof target);
+  create(stacks[0], code);
+}
+
 int main(int count, char** words) {
-  switch_to = !strcmp(words[1], "ret") ? by_ret : !strcmp(words[1], "jump") ? by_jump : by_leave;
-  FOR_CPU_MS(300) for (int round = 0; round < 1000; round++) create();
+  const char* way = words[1];
+  switch_to = by_ret;
+  if (!strcmp(way, "jump")) switch_to = by_jump;
+  if (!strcmp(way, "leave")) switch_to = by_leave;
+  if (!strcmp(way, "tail")) switch_to = by_tail;
+  if (!strcmp(way, "generated")) {
+    ucontext_t outer;
+    getcontext(&outer);
+    outer.uc_stack = (stack_t){.ss_sp = stacks[1], .ss_size = sizeof stacks[1]};
+    makecontext(&outer, nest, 0);
+    setcontext(&outer);
+  }
+  FOR_CPU_MS(300) for (int round = 0; round < 1000; round++) create(stacks[0], (void*)in_fiber);
   return 0;
 }
