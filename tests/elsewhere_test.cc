@@ -159,7 +159,7 @@ TEST_F(Elsewhere, ANewFiberGetsNoCallersFromItsCreatorOrItsNeighbour) {
     const std::string program =
         Compile({"x86_64/own_fibers.c"},
                 {"-O1", "-fno-toplevel-reorder", "-fno-omit-frame-pointer", tables}, "fibers");
-    for (const char* way : {"ret", "jump", "leave", "tail"}) {
+    for (const char* way : {"ret", "jump", "leave", "tail", "branch", "stash"}) {
       Record({program, way});
       const Stacks stacks = Folded().Physical();
       EXPECT_GT(stacks.Count("in_fiber"), 5) << tables << way;
@@ -174,10 +174,27 @@ TEST_F(Elsewhere, AFiberThatStartsInGeneratedCodeGetsNoCallersFromItsCreator) {
   const std::string program =
       Compile({"x86_64/own_fibers.c"}, {"-fno-omit-frame-pointer"}, "fibers");
   for (const char* capture : {"kernel", "copy"}) {
-    Record({program, "generated"}, {"--capture", capture});
-    const Stacks stacks = Folded().Physical();
-    EXPECT_GT(stacks.Count("work_in_fiber"), 100) << capture;
-    EXPECT_EQ(stacks.Count("nest;.*work_in_fiber"), 0) << capture << stacks.Heaviest();
+    for (const char* way : {"generated", "endless"}) {
+      Record({program, way}, {"--capture", capture});
+      const Stacks stacks = Folded().Physical();
+      EXPECT_GT(stacks.Count("work_in_fiber"), 100) << capture << way;
+      EXPECT_EQ(stacks.Count("nest;.*work_in_fiber"), 0) << capture << way << stacks.Heaviest();
+    }
+  }
+}
+
+TEST_F(Elsewhere, GeneratedCodeWithNoRecordOfItsOwnSkipsNoCaller) {
+  const std::string program =
+      Compile({"x86_64/own_fibers.c"}, {"-fno-omit-frame-pointer"}, "fibers");
+  const std::string callers = kFromMain + "call_generated;" + kGenerated;
+  for (const char* capture : {"kernel", "copy"}) {
+    Record({program, "frameless"}, {"--capture", capture});
+    EXPECT_GT(Folded().Count("work_in_fiber"), 100) << capture;
+    EXPECT_TRUE(AllMatch(Folded().Physical().With("work_in_fiber").Without("broken"),
+                         callers + "work_in_fiber", 0));
+    Record({program, "helper"}, {"--capture", capture});
+    EXPECT_TRUE(AllMatch(Folded().Physical().With("work_in_fiber"),
+                         callers + kGenerated + "work_in_fiber", 100));
   }
 }
 

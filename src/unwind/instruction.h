@@ -50,6 +50,7 @@ struct Instruction {
   Condition condition = Condition::kOther;
   bool is_padding = false;
   bool is_system_call = false;
+  Register jumps_through = kNoRegister;  // For an indirect jump to a register's value.
   // Where a direct jump or call leads. For an indirect one, the fixed word that it reads, if any.
   ModuleAddress target;
   // A fixed address that the instruction computes or reads, if any.

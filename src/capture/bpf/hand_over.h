@@ -112,7 +112,8 @@ static long note_own_stack(struct task_struct* task, struct vm_area_struct* mapp
   return 0;
 }
 
-// The bounds tell why a walk breaks in generated code. They cost a lock, so others go without.
+// The bounds tell a large generated frame from the way to another stack, and why a walk breaks in
+// generated code. They cost a lock, so processes without such code go without.
 static __noinline int find_own_stack(struct slot* slot) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct slot_context context = {slot};

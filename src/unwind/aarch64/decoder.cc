@@ -75,6 +75,7 @@ class Translator {
       const uint32_t operation = Field(21, 3);
       const bool through_link = OrSp(5) == kLink || Field(11) != 0;
       if (operation == 1) return Go(Flow::kIndirectCall);
+      if (operation == 0) out_.jumps_through = OrZero(5);
       if (operation != 2) return operation == 0 && Go(Flow::kIndirectJump);
       // A return through another register is taken as a move to the link register, and a return.
       if (!through_link && OrZero(5) != kNoRegister) Emit(Kind::kCopy, kLink, OrSp(5));

@@ -162,6 +162,13 @@ const Rule* CodeSource::KnownAt(ModuleAddress address) {
   return rows_.StartsAt(address) ? rows_.RuleAt(address) : tables_.RuleAt(address);
 }
 
+// A jump to an entry is a tail call, which ends the function.
+const Rule* CodeSource::KnownOrEntryAt(ModuleAddress address) {
+  const Rule* known = KnownAt(address);
+  return known == nullptr && code_.entries().contains(address) ? &code_.architecture().entry_rule
+                                                               : known;
+}
+
 void CodeSource::TraceAssuming(ModuleAddress seed, const Rule& rule) {
   if (work_left_ < 0 || tables_.RuleAt(seed) != nullptr) return;
   if (const Rule* known = KnownAt(seed)) {
@@ -169,12 +176,7 @@ void CodeSource::TraceAssuming(ModuleAddress seed, const Rule& rule) {
     if (known->cfa == rule.cfa) functions_.try_emplace(seed, Function{seed, true});
     return;
   }
-  // A tail call ends this function.
-  const Rule& entry_rule = code_.architecture().entry_rule;
-  Trace trace(code_, seed, [&](ModuleAddress at) {
-    const Rule* known = KnownAt(at);
-    return known == nullptr && code_.entries().contains(at) && at != seed ? &entry_rule : known;
-  });
+  Trace trace(code_, seed, [this](ModuleAddress at) { return KnownOrEntryAt(at); });
   work_left_ -= static_cast<int64_t>(trace.size());
   const Outcome outcome = trace.Run(&rule);
   if (outcome == Outcome::kConfirmed || (outcome == Outcome::kOpen && !trace.habits().meets_data)) {
@@ -184,7 +186,7 @@ void CodeSource::TraceAssuming(ModuleAddress seed, const Rule& rule) {
 
 void CodeSource::TraceToExits(ModuleAddress seed, bool entries_only) {
   if (work_left_ < 0 || rows_.StartsAt(seed)) return;
-  Trace trace(code_, seed, [this](ModuleAddress at) { return KnownAt(at); });
+  Trace trace(code_, seed, [this](ModuleAddress at) { return KnownOrEntryAt(at); });
   work_left_ -= static_cast<int64_t>(trace.size());
   const Outcome outcome = trace.Run(nullptr);
   if (trace.habits().meets_data && !generated_) return;
@@ -207,7 +209,7 @@ const CodeSource::Function* CodeSource::FunctionEndingAt(ModuleAddress address) 
 // block of the function around it: a case of a switch, or the landing pad of an exception.
 void CodeSource::TraceByHabits(ModuleAddress seed) {
   if (work_left_ < 0) return;
-  Trace trace(code_, seed, [this](ModuleAddress at) { return KnownAt(at); });
+  Trace trace(code_, seed, [this](ModuleAddress at) { return KnownOrEntryAt(at); });
   work_left_ -= static_cast<int64_t>(trace.size());
   const Outcome outcome = trace.Run(nullptr);
   if (outcome == Outcome::kConfirmed) Keep(trace, seed, false);

@@ -62,6 +62,7 @@ class CodeSource : public RuleSource {
   void KeepSimple(const SimpleFunction& function);
 
   const Rule* KnownAt(ModuleAddress address);
+  const Rule* KnownOrEntryAt(ModuleAddress address);
   void TraceAssuming(ModuleAddress seed, const Rule& rule);
   void TraceToExits(ModuleAddress seed, bool entries_only);
   void TraceFromEntry(ModuleAddress seed, const Trace& onward);

@@ -110,36 +110,6 @@ bool CallChecks::IsAboutToReturn(ModuleAddress address, const Rule& rule) {
   return false;
 }
 
-bool CallChecks::IsInStackSwitch(ModuleAddress address) {
-  constexpr uint64_t kMostBytes = 512;
-  const code::ModuleCode& code = code_.Get();
-  const ModuleAddress lowest = address - std::min(address.value, kMostBytes);
-  ModuleAddress start = address;
-  while (start > lowest && !code.entries().contains(start) && !code.IsPointedAt(start))
-    start = start - 1;
-  const Architecture& architecture = code_.architecture();
-  bool switches = false;
-  bool is_past_address = false;
-  ModuleAddress at = start;
-  for (uint64_t scanned = 0; scanned < kMostBytes;) {
-    const std::optional<Instruction> instruction = code_.Decode(at);
-    if (!instruction) return false;
-    const Effect sets_record{Effect::Kind::kCopy, architecture.fp, architecture.sp};
-    if (std::ranges::count(instruction->effects, sets_record) > 0) return false;
-    switches |= TakesAnotherStack(*instruction, architecture) ||
-                std::ranges::any_of(instruction->effects, [&](const Effect& effect) {
-                  return effect.kind == Effect::Kind::kLoad && effect.target == architecture.sp;
-                });
-    is_past_address |= at >= address;
-    scanned += instruction->range.size();
-    at = instruction->range.end;
-    if (!is_past_address || instruction->FallsThrough()) continue;
-    if (switches || instruction->flow != Flow::kJump) return switches;
-    at = instruction->target;  // Several switches may share the part that takes the new stack.
-  }
-  return false;
-}
-
 // As a fiber's return address, makecontext and the like store the first address of a routine that
 // finishes the fiber. That routine has no caller, so it ends in a trap, or in a call or jump that
 // does not come back. It is also short.

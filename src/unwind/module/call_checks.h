@@ -23,9 +23,6 @@ class CallChecks {
   bool IsLastCall(ModuleRange call);
   // Whether the code at the address runs straight on to return to the caller that its rule names.
   bool IsAboutToReturn(ModuleAddress address, const Rule& rule);
-  // Whether the address is in a short routine that moves to another stack, and makes no frame
-  // record.
-  bool IsInStackSwitch(ModuleAddress address);
   // Whether a frame that "returns" to this address was put there to start a fiber.
   bool IsFiberStart(ModuleAddress address);
   // Whether the address is in such a routine, and that begins by dropping its stack.

@@ -15,11 +15,7 @@ struct CodeLocation {
 };
 
 // Whether the rules of generated code are those of the code that ran.
-enum class Certainty : uint8_t {
-  kSure,
-  kUnread,  // There are no rules, though the code could have had some.
-  kUnsure,
-};
+enum class Certainty : uint8_t { kSure, kUnsure };
 
 // A process's executable memory at one moment.
 class CodeMap {

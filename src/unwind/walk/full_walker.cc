@@ -4,6 +4,7 @@
 #include "unwind/module/second_opinions.h"
 #include "unwind/module/thread_start.h"
 #include "unwind/walk/caller_check.h"
+#include "unwind/walk/frame_record.h"
 #include "unwind/walk/prologue.h"
 
 namespace cairn {
@@ -15,6 +16,7 @@ struct Cursor {
   bool is_return = false;
   bool starts_fiber = false;
   bool follows_no_call = false;
+  bool has_generated_callee = false;
   std::optional<uint64_t> unextended_sp;  // See kKeptStackPointerSlot.
   std::optional<CodeLocation> location;
 
@@ -81,10 +83,10 @@ class Walker {
       return StackEnd::kRoot;
     }
     code_.KeepOnly(*here_.location);
-    const Certainty certainty = here_.location->generated
-                                    ? code_.Confirm(*here_.location, here_.is_return)
-                                    : Certainty::kSure;
-    if (certainty == Certainty::kUnsure) return StackEnd::kChangedCode;
+    if (here_.location->generated &&
+        code_.Confirm(*here_.location, here_.is_return) == Certainty::kUnsure) {
+      return StackEnd::kChangedCode;
+    }
     ModuleRules* rules = here_.rules();
     const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
@@ -97,8 +99,9 @@ class Walker {
     }
     const StackEnd why = WhyNoRule();
     if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
-    if (certainty != Certainty::kSure && GuessWouldSkipCaller()) return why;
-    if (MayLackFrame() ? !StepFromPrologue() : !StepByFramePointer(rule != nullptr)) return why;
+    const bool has_stepped =
+        MayLackFrame() ? StepFromPrologue() : StepByFramePointer(rule != nullptr);
+    if (!has_stepped && !StepOutOfHelper()) return why;
     if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
     return std::nullopt;
   }
@@ -141,35 +144,6 @@ class Walker {
     if (call && call->target) rules.AuditHelper(*call->target, here_.location->address);
   }
 
-  // Code that could not be read may keep no frame pointer. Its return address then lies below the
-  // frame record that the pointer leads to.
-  bool GuessWouldSkipCaller() {
-    constexpr uint64_t kLargestFrame = 64 << 10;
-    const uint64_t end = here_.registers.Get(architecture_.fp).value_or(0);
-    const uint64_t sp = here_.registers.Get(architecture_.sp).value_or(0);
-    if (end - sp > kLargestFrame) return true;
-    for (uint64_t slot = sp; slot < end; slot += sizeof slot) {
-      if (CanBeReturnAddress(memory_.ReadWord(ProcessAddress(slot)))) return true;
-    }
-    return false;
-  }
-
-  // Code may pop its return address, and then jump to it.
-  bool MayJumpToCaller() {
-    const RegisterSet kept =
-        KeptUntilIndirectJump(here_.rules()->image(), architecture_, here_.location->address);
-    for (Register number = 0; number < kMaxRegisters; ++number) {
-      if ((kept & Bit(number)) != 0 && CanBeReturnAddress(here_.registers.Get(number))) return true;
-    }
-    return false;
-  }
-
-  bool CanBeReturnAddress(std::optional<uint64_t> word) {
-    const ProcessAddress address(word.value_or(0) & architecture_.address_mask);
-    const std::optional<CodeLocation> caller = code_.LocateFrame(address, true);
-    return caller && IsPlausibleCaller(*caller, *here_.location, here_.is_return);
-  }
-
   // The few instructions after a clone system call run in both threads. In the new one, whose
   // result is zero, they branch to its root.
   bool IsNewThread() const {
@@ -203,28 +177,16 @@ class Walker {
     return !here_.is_return && !FindCaller(architecture_.entry_rule, ignored);
   }
 
-  // A fiber may inherit the frame pointer of its creator. That leads on to a root, but not through
-  // the fiber's callers.
-  bool MayPointIntoAnotherStack(bool has_rule_failed) const {
-    const ProcessAddress fp(here_.registers.Get(architecture_.fp).value_or(0));
-    const ProcessAddress sp = walk_.frame_starts.back();
-    const bool is_on_own_stack = options_.own_stack.Contains(sp);
-    if (!is_on_own_stack && options_.own_stack.Contains(fp)) return true;
-    // Otherwise only its distance gives it away. Where a rule has found no return address, the
-    // bottom of a fiber is likely, so the limit is closer.
-    const bool may_be_bottom = has_rule_failed && !(here_.location->generated && is_on_own_stack);
-    return fp - sp > (may_be_bottom ? 8 << 10 : 1 << 20);
-  }
-
   bool StepByFramePointer(bool has_rule_failed) {
-    if (MayPointIntoAnotherStack(has_rule_failed)) return false;
-    // A switch of stacks defeats the analysis of code. Its frame pointer is then its caller's.
-    if (!here_.is_return && !here_.location->generated && here_.rules() != nullptr &&
-        here_.rules()->calls().IsInStackSwitch(here_.location->address) &&
-        (GuessWouldSkipCaller() || MayJumpToCaller())) {
-      return false;
-    }
-    return !Step(architecture_.frame_pointer_rule);
+    const RulelessFrame frame{.architecture = architecture_,
+                              .registers = here_.registers,
+                              .location = *here_.location,
+                              .is_return = here_.is_return,
+                              .has_generated_callee = here_.has_generated_callee,
+                              .unextended_sp = ProcessAddress(here_.unextended_sp.value_or(0)),
+                              .has_rule_failed = has_rule_failed};
+    return !MayBeAnothersRecord(frame, memory_, code_, options_.own_stack) &&
+           !Step(architecture_.frame_pointer_rule);
   }
 
   bool StepFromPrologue() {
@@ -233,6 +195,25 @@ class Walker {
     return here_.rules() != nullptr &&
            LeadsToPrologue(here_.rules()->image(), architecture_, here_.location->address) &&
            !Step(rule);
+  }
+
+  // The word on top of the stack is the return address if the call before it leads here, and the
+  // code on the way has pushed nothing.
+  bool StepOutOfHelper() {
+    Cursor caller;
+    ModuleRules* rules = here_.rules();
+    if (rules == nullptr || FindCaller(architecture_.entry_rule, caller)) return false;
+    const auto call = caller.rules() != nullptr && caller.location->module == here_.location->module
+                          ? architecture_.CallBefore(rules->image(), caller.location->address)
+                          : std::nullopt;
+    if (!call || !call->target) return false;
+    for (code::Correction& row :
+         TraceHelper(rules->Code(), *call->target, here_.location->address)) {
+      if (row.instruction.start != here_.location->address) continue;
+      row.rule.source = FrameSource::kCode;
+      return row.rule.cfa == architecture_.entry_rule.cfa && !Step(row.rule);
+    }
+    return false;
   }
 
   std::optional<StackEnd> Step(const Rule& rule) {
@@ -299,8 +280,8 @@ class Walker {
     caller.location = code_.LocateFrame(caller.pc, caller.is_return);
     if (!caller.location) caller.location = LocateSignalReturn(caller.pc);
     if (!caller.location) return StackEnd::kBadReturnAddress;
-    if (here_.location->generated && !rule.signal_frame)
-      caller.unextended_sp = UnextendedSp(rule, cfa.value);
+    caller.has_generated_callee = here_.location->generated && !rule.signal_frame;
+    if (caller.has_generated_callee) caller.unextended_sp = UnextendedSp(rule, cfa.value);
     return std::nullopt;
   }
 

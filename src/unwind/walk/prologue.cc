@@ -27,20 +27,4 @@ bool LeadsToPrologue(const Image& image, const Architecture& architecture, Modul
   return false;
 }
 
-RegisterSet KeptUntilIndirectJump(const Image& image, const Architecture& architecture,
-                                  ModuleAddress address) {
-  constexpr int kMostInstructions = 16;
-  RegisterSet written = Bit(architecture.pc);
-  for (int count = 0; count < kMostInstructions; ++count) {
-    const std::optional<Instruction> instruction = architecture.DecodeAt(image, address);
-    if (!instruction) break;
-    if (instruction->flow != Flow::kNext)
-      return instruction->flow == Flow::kIndirectJump ? ~written : 0;
-    for (Register number = 0; number < kMaxRegisters; ++number)
-      written |= instruction->Writes(number) ? Bit(number) : 0;
-    address = instruction->range.end;
-  }
-  return 0;
-}
-
 }  // namespace cairn

@@ -8,9 +8,4 @@ namespace cairn {
 // without moving the stack pointer. Then the function has no frame yet.
 bool LeadsToPrologue(const Image& image, const Architecture& architecture, ModuleAddress address);
 
-// The registers that code leaves alone on its straight way from `address` to an indirect jump. None
-// if no such jump is near.
-RegisterSet KeptUntilIndirectJump(const Image& image, const Architecture& architecture,
-                                  ModuleAddress address);
-
 }  // namespace cairn

@@ -62,6 +62,7 @@ class CommonDecoder {
   }
   bool Transfer(Flow flow, int64_t distance = 0) {
     out_.flow = flow;
+    if (flow == Flow::kIndirectJump) out_.jumps_through = other_;
     distance_ = distance;
     return true;
   }

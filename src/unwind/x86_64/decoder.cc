@@ -81,6 +81,7 @@ class Translator {
     const bool is_direct = first_.type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
     out_.flow = is_direct ? direct : indirect;
     out_.target = is_direct ? out_.range.end + first_.imm.value.s : out_.reference;
+    if (out_.flow == Flow::kIndirectJump) out_.jumps_through = WholeRegister(first_);
   }
 
   bool TranslateFlow() {

@@ -1,6 +1,6 @@
 // Starts fibers with switches of its own, each of which leaves in another way. The address of the
 // fiber's function follows a call in decoy, which never runs. Build it in the source's order.
-// Usage: own_fibers ret|jump|leave|tail|generated
+// Usage: own_fibers ret|jump|leave|tail|branch|stash|generated|endless|frameless|helper
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -16,7 +16,7 @@
 
 // A context is a frame record. Callers save the other registers.
 typedef void Switch(void** from, void* to);
-Switch by_ret, by_jump, by_leave, by_tail;
+Switch by_ret, by_jump, by_leave, by_tail, by_branch, by_stash;
 
 // clang-format off
 #define BEGIN(name) \
@@ -31,6 +31,11 @@ __asm__(".text\n"
     "pause; pop %rcx\n" CFI(".cfi_def_cfa_offset 0; .cfi_register %rip, %rcx")
     "pause; jmp *%rcx\n" END("by_jump")
   BEGIN("by_tail") "pause; jmp restore\n" END("by_tail")
+  BEGIN("by_branch") "pause; test %rsi, %rsi; jnz restore; ud2\n" END("by_branch")
+  // For a while, its return address is neither on the stack nor in a register.
+  ".lcomm stash, 8; .type by_stash, @function; by_stash:\n"
+    "popq stash(%rip); movq $0, -8(%rsp); pause; pushq stash(%rip); jmp by_ret\n"
+    ".size by_stash, . - by_stash\n"
   ".type restore, @function; restore:\n" CFI(".cfi_startproc; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16")
     POP_RECORD "ret\n" END("restore")
   BEGIN("by_leave") "mov %rsp, %rbp\n" CFI(".cfi_def_cfa_register %rbp")
@@ -68,17 +73,31 @@ STEP void work_in_fiber(void) {
   _exit(0);
 }
 
-// A fiber makes another just below its own stack, which starts in code with no frame record.
-STEP void nest(void) {
-  // sub $8, %rsp; movabs $work_in_fiber, %rax; call *%rax; add $8, %rsp; ret
-  static const char kEntry[] = "\x48\x83\xec\x08\x48\xb8--------\xff\xd0\x48\x83\xc4\x08\xc3";
-  char* code = mmap(NULL, sizeof kEntry, PROT_READ | PROT_WRITE | PROT_EXEC,
-                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+// Generated code that calls work_in_fiber, whose address goes in place of the dashes.
+#define CALL_WORK "\x48\xb8--------\xff\xd0"  // movabs $work_in_fiber, %rax; call *%rax
+#define GENERATE(bytes) generate(bytes, sizeof(bytes))
+// sub $8, %rsp; call; add $8, %rsp; ret
+#define RETURNING "\x48\x83\xec\x08" CALL_WORK "\x48\x83\xc4\x08\xc3"
+// sub $8, %rsp; call; ud2
+#define ENDLESS "\x48\x83\xec\x08" CALL_WORK "\x0f\x0b"
+// push %rbp; mov %rsp, %rbp; push $0; call 1f; ud2; 1: call; ret
+#define WITH_HELPER "\x55\x48\x89\xe5\x6a\x00\xe8\x02\x00\x00\x00\x0f\x0b" CALL_WORK "\xc3"
+
+static void (*generated)(void);
+
+static void generate(const char* bytes, size_t size) {
+  char* code =
+      mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   void (*const target)(void) = work_in_fiber;
-  memcpy(code, kEntry, sizeof kEntry);
-  memcpy(code + 6, &target, sizeof target);
-  create(stacks[0], code);
+  memcpy(code, bytes, size);
+  memcpy(memchr(code, '-', size), &target, sizeof target);
+  generated = (void (*)(void))code;
 }
+
+STEP void call_generated(void) { generated(); }
+
+// A fiber makes another just below its own stack, which starts in code with no frame record.
+STEP void nest(void) { create(stacks[0], (void*)generated); }
 
 int main(int count, char** words) {
   const char* way = words[1];
@@ -86,7 +105,16 @@ int main(int count, char** words) {
   if (!strcmp(way, "jump")) switch_to = by_jump;
   if (!strcmp(way, "leave")) switch_to = by_leave;
   if (!strcmp(way, "tail")) switch_to = by_tail;
-  if (!strcmp(way, "generated")) {
+  if (!strcmp(way, "branch")) switch_to = by_branch;
+  if (!strcmp(way, "stash")) switch_to = by_stash;
+  if (!strcmp(way, "generated")) GENERATE(RETURNING);
+  if (!strcmp(way, "endless") || !strcmp(way, "frameless")) GENERATE(ENDLESS);
+  if (!strcmp(way, "helper")) GENERATE(WITH_HELPER);
+  if (!strcmp(way, "frameless") || !strcmp(way, "helper")) call_generated();
+  if (generated) {
+    // A copy of the stack stops at a page that was never touched.
+    memset(stacks, 1, sizeof stacks);
+    stacks[0][kTop + 1] = NULL;
     ucontext_t outer;
     getcontext(&outer);
     outer.uc_stack = (stack_t){.ss_sp = stacks[1], .ss_size = sizeof stacks[1]};

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "unwind/walk/code_map.h"
+#include "unwind/walk/memory.h"
+
+namespace cairn {
+
+// A frame for which no source has a rule that works.
+struct RulelessFrame {
+  const Architecture& architecture;
+  const Registers& registers;
+  const CodeLocation& location;
+  bool is_return = false;
+  bool has_generated_callee = false;
+  // The words below this may be the locals of an interpreted callee. See kKeptStackPointerSlot.
+  ProcessAddress unextended_sp;
+  bool has_rule_failed = false;  // The code gave a rule, which led to no return address.
+
+  ProcessAddress sp() const { return ProcessAddress(registers.Get(architecture.sp).value_or(0)); }
+  ProcessAddress fp() const { return ProcessAddress(registers.Get(architecture.fp).value_or(0)); }
+};
+
+// Whether the record that the frame pointer leads to may belong to another frame.
+//
+// Code that makes no record leaves the frame pointer as it found it: at the record of a caller, or
+// of the function that made its fiber. A step by that record passes every check, and leads on to a
+// root with the wrong frames. But the record's owner has made a call, and the return address of
+// that call lies below the record, or is on its way through a register. So the record is this
+// frame's only if no such address is found. `own_stack` is as in WalkOptions.
+bool MayBeAnothersRecord(const RulelessFrame& frame, const Memory& memory, CodeMap& code,
+                         ProcessRange own_stack);
+
+}  // namespace cairn
