@@ -198,6 +198,12 @@ TEST_F(Elsewhere, GeneratedCodeWithNoRecordOfItsOwnSkipsNoCaller) {
   }
 }
 
+TEST_F(Elsewhere, AnOldReturnAddressBreaksNoFrameThatUsesItsRecord) {
+  Record({Compile({"x86_64/own_fibers.c"}, {"-fno-omit-frame-pointer"}, "fibers"), "stale"});
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("work_in_fiber"),
+                       kFromMain + "call_generated;" + kGenerated + "work_in_fiber", 100));
+}
+
 TEST_F(Elsewhere, ASwitchOfContextTakesNoOtherWordForItsReturnAddress) {
   const std::string program = Compile({"x86_64/decoy_returns.c"}, {}, "decoys");
   for (const char* capture : {"kernel", "copy"}) {

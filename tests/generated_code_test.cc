@@ -97,5 +97,12 @@ TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
   EXPECT_GE(stacks.Count(whole), stacks.Count() * 0.98) << stacks.Without(whole).Heaviest();
 }
 
+TEST_F(Excerpting, AJvmsBlockedThreadsAreWhole) {
+  NEEDS_TOOL("javac");
+  Must({"javac", "-d", ".", SourcePath("tests/programs/Parked.java")});
+  Record({"java", "Parked"}, {"--stackwalk", "CSwitch"});
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("Unsafe_Park"), "^clone3?;", 80));
+}
+
 }  // namespace
 }  // namespace cairn::test

@@ -138,6 +138,14 @@ TEST_F(PerfRecordings, ReadsTracepointsAndNamesTheKernel) {
   EXPECT_EQ(EventCounts("perf.data")["syscalls:sys_enter_write"], 1);
 }
 
+TEST_F(PerfRecordings, GeneratedCodeThatCannotBeReadIsLeftByItsFramePointer) {
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  PerfRecord({"-e", "cpu-clock:u", "--call-graph", "dwarf,32768"},
+             {Compile({"x86_64/own_fibers.c"}, {"-fno-omit-frame-pointer"}), "stale"});
+  EXPECT_TRUE(AllMatch(Stacks(MustCairn({"export", "perf.data"})).With("work_in_fiber"),
+                       "_start;.*main;call_generated;[^;]*;work_in_fiber", 100));
+}
+
 // Each page fault is a sample, so no load can change what these recordings hold.
 class PerfFaults : public PerfRecordings {
  protected:

@@ -47,8 +47,8 @@ Advice AdviceFor(const Profile& profile, StackEnd end) {
     advice = {advice.cause + ", and its runtime keeps its calls on stacks of its own"};
   } else if (end == StackEnd::kGeneratedCode && GeneratedCodeKeepsFramePointers(profile)) {
     advice = {
-        "the generated code has frame pointers, and their chain ends here, as it does before a "
-        "frame is set up, or where a runtime keeps a stack of its own"};
+        "the generated code has frame pointers, but here the pointer may not be this frame's own, "
+        "as before a frame is set up, or where a runtime keeps a stack of its own"};
   }
   return advice;
 }

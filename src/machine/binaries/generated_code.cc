@@ -241,7 +241,7 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByCopy(Place& place, CodePoint po
   if (read.certainty == Certainty::kSure) return read;
   const std::shared_ptr<Window> copied = WindowOf(copy);
   if (copied->rules().RuleAt(point) != nullptr) return {Certainty::kSure, copied->Share()};
-  return {NeedsOnlyFramePointer(rule()) ? Certainty::kSure : Certainty::kUnsure, copied->Share()};
+  return {NeedsOnlyFramePointer(rule()) ? Certainty::kUnread : Certainty::kUnsure, copied->Share()};
 }
 
 GeneratedCode::Confirmed GeneratedCode::ConfirmByReading(Place& place, CodePoint point,
@@ -263,8 +263,8 @@ GeneratedCode::Confirmed GeneratedCode::ConfirmByReading(Place& place, CodePoint
 }
 
 GeneratedCode::Confirmed GeneratedCode::Confirm(CodePoint point, const Sight& sight) {
-  // Code that cannot be read has no rules that could be out of date.
-  if (!RulesAt(point.inside(), sight)) return {Certainty::kSure};
+  // A file's recording has no memory to read, and frame pointers are all that it ever had.
+  if (!RulesAt(point.inside(), sight)) return {files_ ? Certainty::kUnread : Certainty::kSure};
   Place& place = places_[point.inside()];
   const CodeAtSample::Copy* copy = sight.sample.Find(point.inside());
   return copy != nullptr ? ConfirmByCopy(place, point, sight, *copy)

@@ -15,7 +15,11 @@ struct CodeLocation {
 };
 
 // Whether the rules of generated code are those of the code that ran.
-enum class Certainty : uint8_t { kSure, kUnsure };
+enum class Certainty : uint8_t {
+  kSure,
+  kUnread,  // There are no rules, though the code could have had some.
+  kUnsure,
+};
 
 // A process's executable memory at one moment.
 class CodeMap {

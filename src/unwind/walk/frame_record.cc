@@ -1,7 +1,9 @@
 #include "unwind/walk/frame_record.h"
 
 #include <algorithm>
+#include <deque>
 
+#include "unwind/code/module_code.h"
 #include "unwind/walk/caller_check.h"
 
 namespace cairn {
@@ -26,7 +28,6 @@ RegisterSet KeptByCalls(const RulelessFrame& frame) {
 // Whether the code may yet jump to a value that these registers hold, or put it on the stack.
 bool MayUseAsAddress(const RulelessFrame& frame, RegisterSet holders) {
   constexpr size_t kMostInstructions = 2000;
-  if (frame.location.rules == nullptr) return true;
   const Architecture& architecture = frame.architecture;
   absl::flat_hash_set<std::pair<ModuleAddress, RegisterSet>> seen;
   for (std::vector pending = {std::pair(frame.location.address, holders)}; !pending.empty();) {
@@ -46,6 +47,8 @@ bool MayUseAsAddress(const RulelessFrame& frame, RegisterSet holders) {
       held = copies ? held | Bit(effect.target) : held & ~Bit(effect.target);
     }
     held &= ~instruction->clobbered;
+    if (instruction->flow == Flow::kReturn && holds(architecture.entry_rule.return_address.base))
+      return true;
     if (instruction->IsCall()) held &= KeptByCalls(frame);
     if (instruction->FallsThrough()) pending.emplace_back(instruction->range.end, held);
     if (instruction->JumpsDirectly()) pending.emplace_back(instruction->target, held);
@@ -81,28 +84,55 @@ bool LacksRecordSinceEntry(const code::ModuleCode& code, ModuleAddress address) 
   return !has_record;
 }
 
-class RecordCheck {
+// Whether the code goes on to use the frame pointer as the base of its frame, and cannot return
+// while the record is still in place. An interpreter does so after each call.
+bool UsesRecordAsItsOwn(const Image& image, const Architecture& architecture,
+                        ModuleAddress address) {
+  constexpr size_t kMostInstructions = 200;
+  const auto is_use = [&](const Effect& effect) {
+    const bool is_access =
+        effect.kind == Effect::Kind::kLoad || effect.kind == Effect::Kind::kStore;
+    return effect.base == architecture.fp &&
+           (is_access ? effect.offset < 0 : effect.target == architecture.sp);
+  };
+  bool uses = false;
+  absl::flat_hash_set<ModuleAddress> seen;
+  for (std::deque pending = {address}; !pending.empty() && seen.size() < kMostInstructions;
+       pending.pop_front()) {
+    const ModuleAddress at = pending.front();
+    const auto instruction =
+        seen.insert(at).second ? architecture.DecodeAt(image, at) : std::nullopt;
+    if (!instruction) continue;
+    if (instruction->flow == Flow::kReturn) return false;
+    uses |= std::ranges::any_of(instruction->effects, is_use);
+    if (instruction->Writes(architecture.fp)) continue;
+    if (instruction->FallsThrough()) pending.push_back(instruction->range.end);
+    if (instruction->JumpsDirectly()) pending.push_back(instruction->target);
+  }
+  return uses;
+}
+
+// Looks for the return address of a call that the record's owner has made.
+class OwnerSearch {
  public:
-  RecordCheck(const RulelessFrame& frame, const Memory& memory, CodeMap& code)
+  OwnerSearch(const RulelessFrame& frame, const Memory& memory, CodeMap& code)
       : frame_(frame), architecture_(frame.architecture), memory_(memory), code_(code) {}
 
-  bool HasOtherOwner(ProcessRange own_stack) {
-    const ProcessAddress sp = frame_.sp();
-    const ProcessAddress fp = frame_.fp();
-    caller_ = Locate(memory_.ReadWord(fp + sizeof(uint64_t)));
+  bool FindsAnother(ProcessRange own_stack) {
+    caller_ = Locate(memory_.ReadWord(frame_.fp() + sizeof(uint64_t)));
     if (!caller_) return true;
     // A page of a large frame may never have been touched. Elsewhere, a hole parts two stacks.
-    const bool is_one_stack = own_stack.Contains(sp) && own_stack.Contains(fp);
-    for (ProcessAddress slot = PastAdapter(sp, fp); slot < fp; slot = slot + sizeof(uint64_t)) {
+    const bool is_one_stack = own_stack.Contains(frame_.sp()) && own_stack.Contains(frame_.fp());
+    for (ProcessAddress slot = frame_.sp(); slot < frame_.fp(); slot = slot + sizeof(uint64_t)) {
       const std::optional<uint64_t> word = memory_.ReadWord(slot);
-      if (word ? IsRival(word, slot < frame_.unextended_sp) : !is_one_stack) return true;
+      if (word ? MayReturnToOwner(word) : !is_one_stack) return true;
     }
+    if (frame_.location.rules == nullptr) return false;
     RegisterSet holders = 0;
     for (Register number = 0; number < architecture_.pc; ++number) {
-      if (IsRival(frame_.registers.Get(number), false)) holders |= Bit(number);
+      if (MayReturnToOwner(frame_.registers.Get(number))) holders |= Bit(number);
     }
-    if (frame_.is_return) holders &= KeptByCalls(frame_);
-    return holders != 0 && MayUseAsAddress(frame_, holders);
+    return MayUseAsAddress(frame_, frame_.is_return ? holders & KeptByCalls(frame_) : holders);
   }
 
  private:
@@ -110,31 +140,20 @@ class RecordCheck {
     return code_.LocateFrame(ProcessAddress(word.value_or(0) & architecture_.address_mask), true);
   }
 
-  // An adapter between two kinds of generated code may push the return address again, below a gap
-  // that holds old words. The frame itself starts above the first copy.
-  ProcessAddress PastAdapter(ProcessAddress sp, ProcessAddress fp) const {
-    constexpr uint64_t kLargestGap = 64;
-    if (!frame_.has_generated_callee || !frame_.location.generated) return sp;
-    for (ProcessAddress slot = sp; slot < std::min(sp + kLargestGap, fp);
-         slot = slot + sizeof(uint64_t)) {
-      if (memory_.ReadWord(slot) == frame_.registers.Get(architecture_.pc))
-        return slot + sizeof(uint64_t);
-    }
-    return sp;
-  }
-
-  // Whether the word may return from this frame, or into the function that owns the record.
-  bool IsRival(std::optional<uint64_t> word, bool may_be_callees) {
+  bool MayReturnToOwner(std::optional<uint64_t> word) {
     // A copy of the frame's own address shows no other function.
     if (word == frame_.registers.Get(architecture_.pc)) return false;
     const std::optional<CodeLocation> at = Locate(word);
     if (!at) return false;
-    const bool follows_call =
-        at->rules == nullptr || architecture_.CallBefore(at->rules->image(), at->address);
-    // An interpreter's return addresses follow no call, but nor do the pointers among its locals.
-    if (!follows_call && may_be_callees) return false;
-    return CheckCall(*at, frame_.location, frame_.is_return) != Called::kNo ||
-           (follows_call && CheckCall(*caller_, *at, true) != Called::kNo);
+    if (at->rules != nullptr) {
+      const Image& image = at->rules->image();
+      if (architecture_.SignalReturnRule(image, at->address)) return true;
+      // An interpreter in generated code pushes its return addresses, so they follow no call.
+      if (!at->generated && !architecture_.CallBefore(image, at->address)) return false;
+      const Rule* rule = at->generated ? nullptr : at->rules->RuleAt({at->address, true});
+      if (rule != nullptr && rule->Find(architecture_.fp) == nullptr) return false;
+    }
+    return CheckCall(*caller_, *at, true) != Called::kNo;
   }
 
   const RulelessFrame& frame_;
@@ -150,12 +169,17 @@ bool MayBeAnothersRecord(const RulelessFrame& frame, const Memory& memory, CodeM
                          ProcessRange own_stack) {
   const CodeLocation& here = frame.location;
   if (IsTooFar(frame, own_stack)) return true;
-  // A switch of stacks may have put its return address away, where no search finds it.
-  if (!frame.is_return && !here.generated && here.rules != nullptr &&
-      LacksRecordSinceEntry(here.rules->Code(), here.address)) {
+  if (here.rules == nullptr) {
+    if (frame.certainty == Certainty::kSure && (frame.is_return || here.generated))
+      return !frame.is_return && memory.ReadWord(frame.sp()) == frame.fp().value;  // Just pushed.
+  } else if (frame.is_return) {
+    // A frame often holds old return addresses, so its code is asked first.
+    if (UsesRecordAsItsOwn(here.rules->image(), frame.architecture, here.address)) return false;
+  } else if (!here.generated && LacksRecordSinceEntry(here.rules->Code(), here.address)) {
+    // A switch of stacks may have put its return address away, where no search finds it.
     return true;
   }
-  return RecordCheck(frame, memory, code).HasOtherOwner(own_stack);
+  return OwnerSearch(frame, memory, code).FindsAnother(own_stack);
 }
 
 }  // namespace cairn

@@ -11,9 +11,7 @@ struct RulelessFrame {
   const Registers& registers;
   const CodeLocation& location;
   bool is_return = false;
-  bool has_generated_callee = false;
-  // The words below this may be the locals of an interpreted callee. See kKeptStackPointerSlot.
-  ProcessAddress unextended_sp;
+  Certainty certainty = Certainty::kSure;
   bool has_rule_failed = false;  // The code gave a rule, which led to no return address.
 
   ProcessAddress sp() const { return ProcessAddress(registers.Get(architecture.sp).value_or(0)); }
@@ -26,7 +24,11 @@ struct RulelessFrame {
 // of the function that made its fiber. A step by that record passes every check, and leads on to a
 // root with the wrong frames. But the record's owner has made a call, and the return address of
 // that call lies below the record, or is on its way through a register. So the record is this
-// frame's only if no such address is found. `own_stack` is as in WalkOptions.
+// frame's if its code uses it as that, or if no such address is found.
+//
+// Where a recording has no code to read, generated code is taken to keep records, and so is any
+// frame that has made a call.
+// `own_stack` is as in WalkOptions.
 bool MayBeAnothersRecord(const RulelessFrame& frame, const Memory& memory, CodeMap& code,
                          ProcessRange own_stack);
 

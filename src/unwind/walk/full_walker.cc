@@ -16,7 +16,6 @@ struct Cursor {
   bool is_return = false;
   bool starts_fiber = false;
   bool follows_no_call = false;
-  bool has_generated_callee = false;
   std::optional<uint64_t> unextended_sp;  // See kKeptStackPointerSlot.
   std::optional<CodeLocation> location;
 
@@ -83,10 +82,10 @@ class Walker {
       return StackEnd::kRoot;
     }
     code_.KeepOnly(*here_.location);
-    if (here_.location->generated &&
-        code_.Confirm(*here_.location, here_.is_return) == Certainty::kUnsure) {
-      return StackEnd::kChangedCode;
-    }
+    const Certainty certainty = here_.location->generated
+                                    ? code_.Confirm(*here_.location, here_.is_return)
+                                    : Certainty::kSure;
+    if (certainty == Certainty::kUnsure) return StackEnd::kChangedCode;
     ModuleRules* rules = here_.rules();
     const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
@@ -100,7 +99,7 @@ class Walker {
     const StackEnd why = WhyNoRule();
     if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
     const bool has_stepped =
-        MayLackFrame() ? StepFromPrologue() : StepByFramePointer(rule != nullptr);
+        MayLackFrame() ? StepFromPrologue() : StepByFramePointer(certainty, rule != nullptr);
     if (!has_stepped && !StepOutOfHelper()) return why;
     if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
     return std::nullopt;
@@ -177,13 +176,12 @@ class Walker {
     return !here_.is_return && !FindCaller(architecture_.entry_rule, ignored);
   }
 
-  bool StepByFramePointer(bool has_rule_failed) {
+  bool StepByFramePointer(Certainty certainty, bool has_rule_failed) {
     const RulelessFrame frame{.architecture = architecture_,
                               .registers = here_.registers,
                               .location = *here_.location,
                               .is_return = here_.is_return,
-                              .has_generated_callee = here_.has_generated_callee,
-                              .unextended_sp = ProcessAddress(here_.unextended_sp.value_or(0)),
+                              .certainty = certainty,
                               .has_rule_failed = has_rule_failed};
     return !MayBeAnothersRecord(frame, memory_, code_, options_.own_stack) &&
            !Step(architecture_.frame_pointer_rule);
@@ -280,8 +278,8 @@ class Walker {
     caller.location = code_.LocateFrame(caller.pc, caller.is_return);
     if (!caller.location) caller.location = LocateSignalReturn(caller.pc);
     if (!caller.location) return StackEnd::kBadReturnAddress;
-    caller.has_generated_callee = here_.location->generated && !rule.signal_frame;
-    if (caller.has_generated_callee) caller.unextended_sp = UnextendedSp(rule, cfa.value);
+    if (here_.location->generated && !rule.signal_frame)
+      caller.unextended_sp = UnextendedSp(rule, cfa.value);
     return std::nullopt;
   }
 

@@ -1,6 +1,6 @@
 // Starts fibers with switches of its own, each of which leaves in another way. The address of the
 // fiber's function follows a call in decoy, which never runs. Build it in the source's order.
-// Usage: own_fibers ret|jump|leave|tail|branch|stash|generated|endless|frameless|helper
+// Usage: own_fibers ret|jump|leave|tail|branch|stash|generated|endless|frameless|helper|stale
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -82,6 +82,9 @@ STEP void work_in_fiber(void) {
 #define ENDLESS "\x48\x83\xec\x08" CALL_WORK "\x0f\x0b"
 // push %rbp; mov %rsp, %rbp; push $0; call 1f; ud2; 1: call; ret
 #define WITH_HELPER "\x55\x48\x89\xe5\x6a\x00\xe8\x02\x00\x00\x00\x0f\x0b" CALL_WORK "\xc3"
+// push %rbp; mov %rsp, %rbp; twice push 8(%rbp), which looks like a return address left over;
+// call; mov -8(%rbp), %rax; jmp *%rax
+#define WITH_STALE "\x55\x48\x89\xe5\xff\x75\x08\xff\x75\x08" CALL_WORK "\x48\x8b\x45\xf8\xff\xe0"
 
 static void (*generated)(void);
 
@@ -110,7 +113,9 @@ int main(int count, char** words) {
   if (!strcmp(way, "generated")) GENERATE(RETURNING);
   if (!strcmp(way, "endless") || !strcmp(way, "frameless")) GENERATE(ENDLESS);
   if (!strcmp(way, "helper")) GENERATE(WITH_HELPER);
-  if (!strcmp(way, "frameless") || !strcmp(way, "helper")) call_generated();
+  if (!strcmp(way, "stale")) GENERATE(WITH_STALE);
+  if (!strcmp(way, "frameless") || !strcmp(way, "helper") || !strcmp(way, "stale"))
+    call_generated();
   if (generated) {
     // A copy of the stack stops at a page that was never touched.
     memset(stacks, 1, sizeof stacks);
