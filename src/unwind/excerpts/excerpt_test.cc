@@ -72,6 +72,18 @@ std::string Epilogue(size_t nops, char room) {
   return std::string(nops, '\x90') + "\x48\x83\xc4"s + room + '\xc3';
 }
 
+TEST_F(Excerpts, AnEndlessLoopThatAlignsNothingHasARuleIfItUsesItsFrame) {
+  // push rbp; mov rbp, rsp; push rax; then, again and again: call rbx; mov rax, [rbp or rdi - 8]
+  const auto loop = [](char base) {
+    return "\x55\x48\x89\xe5\x50\xff\xd3\x48\x8b"s + base + "\xf8\xeb\xf8";
+  };
+  code_ = loop('\x47');
+  EXPECT_FALSE(Publish(7));
+  code_ = loop('\x45');
+  ASSERT_TRUE(Publish(7));
+  EXPECT_EQ(Step(5), 0x88);
+}
+
 TEST_F(Excerpts, HoldOnlyWhileEveryByteIsAsItWas) {
   code_ = Epilogue(1300, 0x28);
   EXPECT_EQ(Step(0), 0U);
