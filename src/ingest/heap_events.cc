@@ -61,18 +61,15 @@ void HeapEvents::AddRelease(const Piece& piece, const Call& call) {
 
 [[gnu::flatten]] void HeapEvents::Allocate(Heap heap, uint64_t address, uint64_t bytes,
                                            const Call& call, uint64_t count) {
-  const auto [entry, added] = LiveIn(heap).row_of_block.try_emplace(address);
-  if (!added) AddRelease({.row = entry->second}, {call.time, call.thread});
-  entry->second = AddAllocation(heap, address, bytes, call, count);
+  if (const auto old = LiveIn(heap).row_of_block.Put(address, next_row_))
+    AddRelease({.row = *old}, {call.time, call.thread});
+  AddAllocation(heap, address, bytes, call, count);
 }
 
 [[gnu::flatten]] bool HeapEvents::Release(Heap heap, uint64_t address, const Call& call) {
-  auto& blocks = LiveIn(heap).row_of_block;
-  const auto found = blocks.find(address);
-  if (found == blocks.end()) return false;
-  AddRelease({.row = found->second}, call);
-  blocks.erase(found);
-  return true;
+  const std::optional<uint64_t> row = LiveIn(heap).row_of_block.Take(address);
+  if (row) AddRelease({.row = *row}, call);
+  return row.has_value();
 }
 
 void HeapEvents::Map(Heap heap, uint64_t address, uint64_t bytes, const Call& call) {
@@ -88,20 +85,16 @@ void HeapEvents::Unmap(Heap heap, uint64_t address, uint64_t bytes, const Call& 
 
 void HeapEvents::ReleaseAll(Heap heap, const Call& call) {
   Withdrawn all = WithdrawRange(heap, 0, UINT64_MAX);
-  for (const auto& [address, row] : std::exchange(LiveIn(heap).row_of_block, {})) {
+  std::exchange(LiveIn(heap).row_of_block, {}).ForEach([&](uint64_t address, uint64_t row) {
     all.push_back({address, 0, row});
-  }
+  });
   std::ranges::sort(all, {}, &Piece::row);
   Release(all, call);
 }
 
 HeapEvents::Withdrawn HeapEvents::WithdrawBlock(Heap heap, uint64_t address) {
-  auto& blocks = LiveIn(heap).row_of_block;
-  const auto found = blocks.find(address);
-  if (found == blocks.end()) return {};
-  const Piece block{address, 0, found->second};
-  blocks.erase(found);
-  return {block};
+  const std::optional<uint64_t> row = LiveIn(heap).row_of_block.Take(address);
+  return row ? Withdrawn{{address, 0, *row}} : Withdrawn();
 }
 
 HeapEvents::Withdrawn HeapEvents::WithdrawRange(Heap heap, uint64_t address, uint64_t bytes) {
@@ -129,7 +122,9 @@ void HeapEvents::Restore(Heap heap, const Withdrawn& pieces) {
   Live& live = LiveIn(heap);
   for (const Piece& piece : pieces) {
     if (piece.bytes == 0) {
-      live.row_of_block.try_emplace(piece.address, piece.row);
+      // A block that has taken the address meanwhile keeps it.
+      if (const auto newer = live.row_of_block.Put(piece.address, piece.row))
+        live.row_of_block.Put(piece.address, *newer);
     } else {
       live.region_by_end.try_emplace(piece.address + piece.bytes, piece);
     }

@@ -5,6 +5,7 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/container/node_hash_map.h>
 
+#include "ingest/block_rows.h"
 #include "ingest/segments/keys.h"
 
 namespace cairn {
@@ -47,6 +48,10 @@ class HeapEvents {
   void Allocate(Heap heap, uint64_t address, uint64_t bytes, const Call& call, uint64_t count = 1);
   // Returns false, and does nothing, if the block's allocation was not seen.
   bool Release(Heap heap, uint64_t address, const Call& call);
+  // Readies the heap that was used last for a change at this address, which is soon to come.
+  [[gnu::always_inline]] void Prefetch(uint64_t address) const {
+    if (recent_ != nullptr) recent_->row_of_block.Prefetch(address);
+  }
   // Regions differ from blocks in that any range of them can be released or replaced.
   void Map(Heap heap, uint64_t address, uint64_t bytes, const Call& call);
   void Unmap(Heap heap, uint64_t address, uint64_t bytes, const Call& call);
@@ -68,7 +73,7 @@ class HeapEvents {
 
  private:
   struct Live {
-    absl::flat_hash_map<uint64_t, uint64_t> row_of_block;
+    BlockRows row_of_block;
     absl::btree_map<uint64_t, Piece> region_by_end;
   };
 

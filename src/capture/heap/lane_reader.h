@@ -27,6 +27,15 @@ class LaneReader {
   }
   const heap::Record& record() const { return record_; }
   std::span<const uint64_t> words() const { return {words_, record_.words}; }
+  // The address in a record that is soon to come, if those before it have no words. Otherwise it
+  // is any number.
+  uint64_t LikelyComingAddress() const {
+    constexpr size_t kRecordsAhead = 8;
+    const size_t offset = read_ + kRecordsAhead * sizeof record_ + offsetof(heap::Record, address);
+    return offset < written_
+               ? *reinterpret_cast<const uint64_t*>(ring_ + (offset & (ring_bytes_ - 1)))
+               : 0;
+  }
   void Pop() {
     read_ += size();
     if (read_ - reported_ >= ring_bytes_ / heap::kStepsInRing) Report();

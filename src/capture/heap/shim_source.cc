@@ -184,6 +184,7 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
   }
   if (!std::exchange(writer.has_changed_heap, true))
     writer.image->any_thread = writer.thread.key = ingest_.ThreadOf(writer.task);
+  changes_.events().Prefetch(lane.reader.LikelyComingAddress());
   changes_.Apply(writer.thread, {record.operation, record.address, record.bytes},
                  ingest_.SinceStart(time), stack);
   writer.image->last_seen = changes_.events().latest_time();

@@ -34,7 +34,7 @@ void SplitIntoPlanes(std::span<const uint64_t> numbers, Encoded& encoded) {
   encoded.planes = (std::bit_width(bits) + 7) / 8;
   encoded.bytes.resize(encoded.planes * numbers.size());
   uint8_t* next = encoded.bytes.data();
-  for (int plane = 0; plane < encoded.planes; ++plane) {
+  for (int plane = 0, planes = encoded.planes; plane < planes; ++plane) {
     for (const uint64_t number : numbers) *next++ = static_cast<uint8_t>(number >> 8 * plane);
   }
 }
