@@ -47,6 +47,23 @@ TEST_F(Cache, ChangesNoResultWhetherEmptyFullOrDamaged) {
   EXPECT_EQ(Stacks(), without);
 }
 
+TEST_F(Cache, NamesTheSameFromTheSectionsThatItUnpacked) {
+  Build();
+  const std::string first = Stacks();
+  // Only the sections of libc's debug file are this large.
+  size_t sections = 0;
+  for (const fs::path& entry : Entries()) {
+    if (fs::file_size(entry) < 500'000) {
+      fs::remove(entry);
+    } else {
+      ++sections;
+    }
+  }
+  SKIP_UNLESS(fs::exists("/usr/share/doc/libc6-dbg"), "libc6-dbg");
+  EXPECT_GT(sections, 0U);
+  EXPECT_EQ(Stacks(), first);
+}
+
 TEST_F(Cache, TellsApartTwoBuildsWithOneBuildId) {
   Build();
   Stacks();

@@ -57,6 +57,11 @@ MappedFile MappedFile::Private(const FileDescriptor& file, int64_t offset) {
   return mapped;
 }
 
+void MappedFile::Shorten(size_t size) {
+  if (mremap(bytes_.data(), bytes_.size(), size, 0) == MAP_FAILED) FailWithErrno("cannot unmap");
+  bytes_ = bytes_.first(size);
+}
+
 MappedFile MappedFile::Shared(int descriptor, size_t size) {
   return Map(descriptor, size, MAP_SHARED);
 }

@@ -33,6 +33,9 @@ class MappedFile {
   static MappedFile Zeros(size_t size);
   static MappedFile CopyOf(Bytes bytes);
 
+  // Unmaps all but so many bytes, which must be more than none.
+  void Shorten(size_t size);
+
   Bytes bytes() const { return bytes_; }
   uint8_t* data() const { return bytes_.data(); }
   explicit operator bool() const { return !bytes_.empty(); }

@@ -149,8 +149,10 @@ const Section* ElfImage::FindSection(std::string_view name) const {
 Bytes ElfImage::Contents(const Section& section) const {
   if (!section.compressed) return section.stored;
   const auto [entry, added] = decompressed_.try_emplace(section.index);
-  if (added)
-    entry->second = DecompressSection(elf(), elf_getscn(elf(), section.index), section.stored);
+  const auto unpack = [&] {
+    return DecompressSection(elf(), elf_getscn(elf(), section.index), section.stored);
+  };
+  if (added) entry->second = unpacker_ ? unpacker_(section, unpack) : unpack();
   return entry->second.bytes();
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -53,6 +56,10 @@ class ElfImage : public Image {
   const Section* FindSection(std::string_view name) const;
   // Decompressed; empty if the section has no bytes in this file, or they do not decompress.
   Bytes Contents(const Section& section) const;
+  // Lets Contents take a compressed section from elsewhere. The function may call `unpack`.
+  using Unpacker =
+      std::function<MappedFile(const Section&, absl::FunctionRef<MappedFile()> unpack)>;
+  void UnpackThrough(Unpacker unpacker) { unpacker_ = std::move(unpacker); }
   std::optional<ModuleRange> FindProgramHeader(uint32_t type) const;
   std::optional<uint64_t> FindDynamicEntry(int64_t tag) const;
 
@@ -71,6 +78,7 @@ class ElfImage : public Image {
   std::unique_ptr<Elf, ElfCloser> elf_;
   std::string build_id_;
   std::vector<Section> sections_;
+  Unpacker unpacker_;
   mutable std::map<size_t, MappedFile> decompressed_;  // By the index of the section.
   std::vector<std::pair<uint32_t, ModuleRange>> program_headers_;
   std::optional<ModuleAddress> program_entry_;

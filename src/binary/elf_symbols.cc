@@ -52,6 +52,7 @@ std::vector<ElfSymbol> ReadCodeSymbols(const ElfImage& image, uint32_t table_typ
   std::vector<ElfSymbol> symbols;
   if (table == nullptr) return symbols;
 
+  symbols.reserve(image.Contents(*table).size() / sizeof(Elf64_Sym));
   const std::string_view strings = StringsOf(image, table->link);
   std::string_view source_file;
   const auto add = [&](const auto& entry) {

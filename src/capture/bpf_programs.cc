@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -24,10 +23,6 @@
 
 namespace cairn {
 namespace {
-
-constexpr uint32_t kHandOverRingBytes = 32 << 20;
-constexpr uint32_t kAllRingsBytes = 16 << 20;
-constexpr uint32_t kLeastRingBytes = 1 << 20;
 
 // Null for a hook.
 bpf_program* ProgramOf(const Probe& probe, const cairn_bpf& skeleton) {
@@ -75,10 +70,11 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
 void BpfPrograms::Deleter::operator()(cairn_bpf* skeleton) const { cairn_bpf__destroy(skeleton); }
 
 BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
-                         const IngestOptions& options) {
+                         const IngestOptions& options)
+    : sizes_(ChooseBpfSizes(target, probes, cpus_.size())) {
   if (probes.size() > CAIRN_MAX_PROBES) Fail("it takes at most {} probes", +CAIRN_MAX_PROBES);
   Load(target, probes, options);
-  tables_ = MappedFile::Shared(bpf_map__fd(skeleton_->maps.tables), sizeof(cairn_fast_tables));
+  tables_ = MappedFile::Shared(bpf_map__fd(skeleton_->maps.tables), sizes_.table_bytes());
   excerpts_ =
       MappedFile::Shared(bpf_map__fd(skeleton_->maps.excerpts), sizeof(cairn_excerpt_tables));
   if (!tables_ || !excerpts_) FailWithErrno("cannot map the BPF tables");
@@ -106,7 +102,6 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
   if (!skeleton_) FailWithErrno("cannot open the BPF programs");
   if (!WriteKernelLayout(*bpf_object__btf(skeleton_->obj), layout)) FailToLoad(errno);
   const uint32_t cpu_limit = cpus_.back() + 1;
-  ring_bytes_ = std::max<uint32_t>(std::bit_floor(kAllRingsBytes / cpus_.size()), kLeastRingBytes);
   skeleton_->rodata->settings = {
       .pid_namespace = OwnPidNamespace(),
       .recorder_pid = static_cast<uint32_t>(getpid()),
@@ -117,16 +112,20 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
       .command_lines = options.command_lines ? 1U : 0U,
       .cgroups = BpfSeesCgroupsAsProcDoes() ? 1U : 0U,
       .cpu_limit = cpu_limit,
-      .ring_wake_bytes = ring_bytes_ / 16,
-      .hand_over_budget_bytes = kHandOverRingBytes / 16 * 15};
+      .table_entries = sizes_.table_entries,
+      .ring_wake_bytes = sizes_.cpu_ring_bytes / 16,
+      .hand_over_budget_bytes = sizes_.hand_over_ring_bytes / 16 * 15};
   const bool whole_machine = target.all_processes && InFirstPidNamespace();
   for (size_t index = 0; index < probes.size(); ++index) {
     Configure(probes[index], index, whole_machine && probes[index].IsTracepoint());
   }
   ChoosePrograms(probes, *skeleton_);
+  bpf_map__set_value_size(skeleton_->maps.tables, sizes_.table_bytes());
   bpf_map__set_max_entries(skeleton_->maps.slots, CAIRN_SLOTS_PER_CPU * cpu_limit);
+  bpf_map__set_max_entries(skeleton_->maps.wanted,
+                           target.all_processes ? 1 : target.tasks.size() + 1);
   bpf_map__set_max_entries(skeleton_->maps.rings, cpu_limit);
-  bpf_map__set_max_entries(skeleton_->maps.hand_overs, kHandOverRingBytes);
+  bpf_map__set_max_entries(skeleton_->maps.hand_overs, sizes_.hand_over_ring_bytes);
   if (const int result = cairn_bpf__load(skeleton_.get()); result != 0) FailToLoad(-result);
 }
 
@@ -162,12 +161,13 @@ void BpfPrograms::AddRing(int descriptor, size_t bytes, const FileDescriptor& wa
 void BpfPrograms::CreateRings() {
   cpu_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
   hand_over_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
-  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), kHandOverRingBytes, hand_over_wakes_);
+  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), sizes_.hand_over_ring_bytes, hand_over_wakes_);
   std::vector<int> rings;
   for (size_t i = 0; i < cpus_.size(); ++i) {
-    rings.push_back(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, ring_bytes_, nullptr));
+    rings.push_back(
+        bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, sizes_.cpu_ring_bytes, nullptr));
     descriptors_.emplace_back(rings.back());
-    AddRing(rings.back(), ring_bytes_, cpu_wakes_);
+    AddRing(rings.back(), sizes_.cpu_ring_bytes, cpu_wakes_);
   }
   // Each update of a map of maps waits for a grace period; a batch waits once.
   uint32_t count = rings.size();

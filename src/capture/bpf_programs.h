@@ -5,6 +5,7 @@
 
 #include "capture/bpf/protocol.h"
 #include "capture/bpf_ring.h"
+#include "capture/bpf_sizes.h"
 #include "capture/perf_event.h"
 #include "capture/probe.h"
 #include "capture/target.h"
@@ -22,6 +23,7 @@ class BpfPrograms {
   BpfPrograms(const Target& target, std::span<const Probe> probes, const IngestOptions& options);
   ~BpfPrograms();
 
+  const BpfSizes& sizes() const { return sizes_; }
   cairn_fast_tables& tables() const {
     return *reinterpret_cast<cairn_fast_tables*>(tables_.data());
   }
@@ -59,7 +61,7 @@ class BpfPrograms {
   void Attach(const Probe& probe, size_t index);
 
   std::vector<int> cpus_ = OnlineCpus();
-  uint32_t ring_bytes_ = 0;
+  const BpfSizes sizes_;
   std::unique_ptr<cairn_bpf, Deleter> skeleton_;
   MappedFile tables_;
   MappedFile excerpts_;

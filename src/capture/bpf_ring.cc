@@ -28,26 +28,37 @@ uint32_t AwaitHeader(uint8_t* address) {
 
 }  // namespace
 
-void BpfRing::Unmapper::operator()(uint8_t* start) const { munmap(start, bytes); }
-
 BpfRing::BpfRing(int descriptor, size_t bytes)
-    : consumer_(MappedFile::Shared(descriptor, getpagesize())),
-      producer_(nullptr, {getpagesize() + bytes}) {
-  void* start = mmap(nullptr, producer_.get_deleter().bytes, PROT_READ, MAP_SHARED, descriptor,
-                     getpagesize());
-  if (!consumer_ || start == MAP_FAILED) FailWithErrno("cannot map a BPF ring");
-  producer_.reset(static_cast<uint8_t*>(start));
+    : descriptor_(descriptor),
+      consumer_(MappedFile::Shared(descriptor, getpagesize())),
+      producer_(MappedFile::Zeros(getpagesize() + bytes)) {
+  if (!consumer_) FailWithErrno("cannot map a BPF ring");
+  MapUpTo(0);
+}
+
+// The kernel maps all the pages that it is asked for at once, and most recordings use few of them.
+void BpfRing::MapUpTo(uint64_t position) {
+  constexpr uint64_t kStepBytes = 256 << 10;
+  const size_t page = getpagesize();
+  const size_t end =
+      std::min(page + (position / kStepBytes + 1) * kStepBytes, producer_.bytes().size());
+  if (end <= mapped_bytes_) return;
+  if (mmap(producer_.data() + mapped_bytes_, end - mapped_bytes_, PROT_READ, MAP_SHARED | MAP_FIXED,
+           descriptor_, static_cast<off_t>(page + mapped_bytes_)) == MAP_FAILED) {
+    FailWithErrno("cannot map a BPF ring");
+  }
+  mapped_bytes_ = end;
 }
 
 void BpfRing::Drain(absl::FunctionRef<bool(Bytes)> visit) {
   constexpr uint64_t kReleasedAtOnce = 256 << 10;
   constexpr uint64_t kFetchedAhead = 2048;
   constexpr uint64_t kCacheLineBytes = 64;
-  const std::span<uint8_t> data =
-      std::span(producer_.get(), producer_.get_deleter().bytes).subspan(getpagesize());
+  const auto data = std::span(producer_.data(), producer_.bytes().size()).subspan(getpagesize());
   const uint64_t mask = data.size() - 1;
   const auto released = WordAt<uint64_t>(consumer_.data());
-  const uint64_t head = WordAt<uint64_t>(producer_.get()).load(std::memory_order_acquire);
+  const uint64_t head = WordAt<uint64_t>(producer_.data()).load(std::memory_order_acquire);
+  MapUpTo(head);
   uint64_t tail = released.load(std::memory_order_relaxed);
   uint64_t fetched = tail;
   for (uint64_t next_release = tail + kReleasedAtOnce; tail < head;) {

@@ -2,7 +2,6 @@
 
 #include <absl/functional/function_ref.h>
 
-#include <memory>
 #include <vector>
 
 #include "base/mapped_file.h"
@@ -13,20 +12,20 @@ namespace cairn {
 // writer record by record, which takes cache lines from the recorded program.
 class BpfRing {
  public:
+  // The descriptor must stay open.
   BpfRing(int descriptor, size_t bytes);
 
   // Visits the records that wait, until `visit` returns false.
   void Drain(absl::FunctionRef<bool(Bytes)> visit);
 
  private:
-  struct Unmapper {
-    size_t bytes;
-    void operator()(uint8_t* start) const;
-  };
+  void MapUpTo(uint64_t position);
 
+  int descriptor_;
+  size_t mapped_bytes_ = 0;  // Of producer_.
   MappedFile consumer_;
   // A page with its position, and then the data. The kernel maps these only for reading.
-  std::unique_ptr<uint8_t, Unmapper> producer_;
+  MappedFile producer_;
   std::vector<uint8_t> joined_;
 };
 

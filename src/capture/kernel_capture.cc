@@ -69,7 +69,7 @@ class KernelCapture : public RecordSource {
         ingest_(ingest),
         programs_(target, probes, ingest.options()),
         excerpts_(programs_.excerpts()),
-        tables_(ingest, programs_.tables()),
+        tables_(ingest, programs_.tables(), programs_.sizes().table_entries),
         lost_(probes.size()) {
     const auto program = std::make_shared<FileDescriptor>(programs_.ShareNamingProgram());
     ingest.binaries().kernel().PreferNamer([program] { return OpenBpfKernelNamer(*program); });
@@ -211,6 +211,7 @@ class KernelCapture : public RecordSource {
       pieces.insert(pieces.end(), bytes.begin(), bytes.end());
     } else if (IsHandOver(record)) {
       queue.Push(*this, record.time, {PiecesOf(record.slot, record.time), bytes});
+      queue.NoteWaking();
     } else {
       queue.Push(*this, record.time, {bytes});
     }

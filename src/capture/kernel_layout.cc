@@ -11,6 +11,9 @@
 #include <span>
 #include <vector>
 
+#include "machine/cache/fact_cache.h"
+#include "symbols/kernel_namer.h"
+
 namespace cairn {
 namespace {
 
@@ -113,14 +116,23 @@ bool LayOut(const btf& own, const btf& kernel, btf* layout) {
 }  // namespace
 
 bool WriteKernelLayout(const btf& programs, const FileDescriptor& file) {
+  const std::string boot = BootId();
+  FactCache* cache = boot.empty() ? nullptr : SharedFactCache();
+  const std::string key = "kernel layout " + boot;
+  if (const auto kept = cache != nullptr ? cache->Read(key) : std::nullopt) {
+    WriteAll(file, AsBytes(*kept));
+    return true;
+  }
   const OwnedTypes kernel(btf__load_vmlinux_btf(), &btf__free);
   const OwnedTypes layout(btf__new_empty(), &btf__free);
   if (!kernel || !layout) return false;
   const btf* chosen = LayOut(programs, *kernel, layout.get()) ? layout.get() : kernel.get();
   uint32_t size = 0;
   const auto* bytes = static_cast<const uint8_t*>(btf__raw_data(chosen, &size));
-  if (bytes != nullptr) WriteAll(file, {bytes, size});
-  return bytes != nullptr;
+  if (bytes == nullptr) return false;
+  WriteAll(file, {bytes, size});
+  if (cache != nullptr && chosen == layout.get()) cache->Write(key, {bytes, size});
+  return true;
 }
 
 }  // namespace cairn

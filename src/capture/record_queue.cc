@@ -6,7 +6,8 @@
 namespace cairn {
 namespace {
 
-void PrefetchStart(Bytes bytes) {
+// GCC takes a function that only prefetches for one that does nothing, and drops its calls.
+[[gnu::always_inline]] inline void PrefetchStart(Bytes bytes) {
   constexpr size_t kLineBytes = 64;
   constexpr size_t kMostBytes = 1024;
   for (size_t at = 0; at < std::min(bytes.size(), kMostBytes); at += kLineBytes)
@@ -57,6 +58,7 @@ RecordBatch RecordQueue::TakeUpTo(Nanoseconds time) {
   std::ranges::inplace_merge(records_, added, {}, &Record::time);
 
   pushed_bytes_ = 0;
+  has_waking_ = false;
   RecordBatch batch;
   batch.time_ = taken_until_ = std::min(time, horizon_);
   batch.is_cut_short_ = std::exchange(horizon_, kEndOfTime) != kEndOfTime;

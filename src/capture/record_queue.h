@@ -70,7 +70,9 @@ class RecordQueue {
   void Interleave(RecordSource& source) {
     if (std::ranges::count(interleaved_, &source) == 0) interleaved_.push_back(&source);
   }
-  bool HasNewRecords() const { return records_.size() > sorted_; }
+  // Says that a record has come which woke the recorder, or would have if it had been listening.
+  void NoteWaking() { has_waking_ = true; }
+  bool has_waking() const { return has_waking_; }  // Since the last batch.
   // Whether so much has come since the last batch that the next should not be put off.
   bool IsPressing() const { return pushed_bytes_ >= kPressingBytes || horizon_ != kEndOfTime; }
   // All rings must have been drained since `time`.
@@ -88,6 +90,7 @@ class RecordQueue {
   Nanoseconds horizon_ = kEndOfTime;
   Nanoseconds taken_until_ = 0;
   size_t pushed_bytes_ = 0;
+  bool has_waking_ = false;
   size_t sorted_ = 0;  // How many records the last round left.
   std::vector<RecordSource*> interleaved_;
   std::vector<RecordBatch::Record> records_;

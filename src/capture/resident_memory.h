@@ -10,6 +10,13 @@ void ShareOneHeap();
 
 // Gives back freed memory, and unmaps the pages of binaries that were read for their rules. Those
 // stay in the page cache, and few are read again.
-void ShedResidentMemory(const BinaryCatalog& binaries);
+class MemoryShedder {
+ public:
+  void ShedIfDue(const BinaryCatalog& binaries);
+
+ private:
+  uint64_t least_resident_ = UINT64_MAX;  // Since the last time.
+  Nanoseconds last_time_ = Now();
+};
 
 }  // namespace cairn

@@ -12,7 +12,6 @@
 #include "capture/perf_event.h"
 #include "capture/proc_details.h"
 #include "capture/recording_facts.h"
-#include "capture/resident_memory.h"
 #include "capture/task_watcher.h"
 #include "machine/linux/live_processes.h"
 #include "profile/facts.h"
@@ -135,7 +134,7 @@ Nanoseconds Session::Pump(Nanoseconds now) {
   for (const auto& source : sources_) source->Drain(queue_);
   // Generated code is read only when its stack is walked, and may be rewritten meanwhile.
   const bool can_wait = !queue_.IsPressing() && ingest_.last_in_generated_code() + kSecond < now;
-  is_busy_ = can_wait && (now < next_batch_ || (is_busy_ && queue_.HasNewRecords()));
+  is_busy_ = can_wait && (now < next_batch_ || (is_busy_ && queue_.has_waking()));
   if (is_busy_ && now < next_batch_) return next_batch_;
   next_batch_ = std::min(now, kEndOfTime - batch_interval_) + batch_interval_;
   RecordBatch batch = queue_.TakeUpTo(now);
@@ -180,7 +179,7 @@ RecordTotals Session::CountTotals() {
 void Session::Flush() {
   replay_->Post([this] {
     segments_.Flush();
-    ShedResidentMemory(ingest_.binaries());
+    shedder_.ShedIfDue(ingest_.binaries());
     if (options_.on_progress && start_) options_.on_progress(CountTotals());
   });
 }

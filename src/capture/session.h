@@ -7,6 +7,7 @@
 #include "capture/output_file.h"
 #include "capture/recorder.h"
 #include "capture/replay_thread.h"
+#include "capture/resident_memory.h"
 
 namespace cairn {
 
@@ -72,7 +73,8 @@ class Session {
   RecordQueue queue_;
   const Nanoseconds batch_interval_;
   Nanoseconds next_batch_ = 0;
-  bool is_busy_ = false;                // Records come faster than batches go.
+  bool is_busy_ = false;  // Records come faster than batches go.
+  MemoryShedder shedder_;
   std::optional<ReplayThread> replay_;  // It uses all of the above, so it must end first.
 };
 

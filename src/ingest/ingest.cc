@@ -198,8 +198,8 @@ void Ingest::StartSegment() {
   for (const auto& carry : carriers_) carry(copier);
 }
 
-WalkerTables::WalkerTables(Ingest& ingest, cairn_fast_tables& memory)
-    : ingest_(ingest), tables_(memory) {
+WalkerTables::WalkerTables(Ingest& ingest, cairn_fast_tables& memory, uint32_t entry_count)
+    : ingest_(ingest), tables_(memory, entry_count) {
   ingest.binaries().publisher().Add(tables_);
 }
 

@@ -132,7 +132,8 @@ class Ingest {
 // The tables of one fast walker, which are kept up to date for as long as this exists.
 class WalkerTables {
  public:
-  WalkerTables(Ingest& ingest, cairn_fast_tables& memory);
+  WalkerTables(Ingest& ingest, cairn_fast_tables& memory,
+               uint32_t entry_count = CAIRN_FAST_ENTRIES);
   // Jobs point at the tables, so this stops the walking.
   ~WalkerTables();
 

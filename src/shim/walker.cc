@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#define CAIRN_FAST_STEPS_IN_CALL 1
 #define cairn_fast_read cairn::heap::Walker::Read  // NOLINT(readability-identifier-naming)
 #include "unwind/fast/fast_walker.h"
 

@@ -81,33 +81,36 @@ static __always_inline void take_user_stack(void* context, struct slot* slot,
       hand_over(slot);
     }
   }
-  take_labels(slot);
-}
-
-// Returns zero on success.
-static __always_inline long output_to_ring(void* ring, struct cairn_record* record, __u64 size) {
-  // The recorder is woken whenever the writing passes a multiple of ring_wake_bytes.
-  const __u64 start = bpf_ringbuf_query(ring, BPF_RB_PROD_POS);
-  const int wake = (start ^ (start + size + 2 * BPF_RINGBUF_HDR_SZ)) >= settings.ring_wake_bytes;
-  return bpf_ringbuf_output(ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  if (may_have_labels(slot)) take_labels(slot);
 }
 
 // Sends the record and the words after it. Returns zero on success.
 static __always_inline long send_to_cpu_ring(struct slot* slot, __u64 size) {
   const __u32 cpu = slot->record.cpu;  // Linux 6.1 takes no key from a global function's argument.
   void* ring = bpf_map_lookup_elem(&rings, &cpu);
-  return ring ? output_to_ring(ring, &slot->record, size) : 1;
+  if (!ring) return 1;
+  slot->bytes_since_wake += size + BPF_RINGBUF_HDR_SZ;
+  const int wakes = slot->bytes_since_wake >= settings.ring_wake_bytes;
+  if (wakes) slot->bytes_since_wake = 0;
+  return bpf_ringbuf_output(ring, &slot->record, size,
+                            wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 // Returns zero on success.
 VERIFIED_ONCE long send(struct slot* slot) {
+  enum { SHORT_PAYLOAD_BYTES = 64 };  // Copying so much takes less time than calling a helper.
   if (!slot) return 1;
   __u64 words = bounded(slot->record.user_words, CAIRN_FAST_MAX_DEPTH);
   const __u64 kernel = bounded(slot->record.kernel_words, CAIRN_MAX_KERNEL_DEPTH);
   if (kernel) bpf_probe_read_kernel(&slot->words[words], kernel * sizeof(__u64), slot->kernel);
   words += kernel;
   const __u64 payload = bounded(slot->payload_bytes, CAIRN_MAX_PAYLOAD_BYTES);
-  if (payload) bpf_probe_read_kernel(&slot->words[words], payload, slot->payload);
+  if (payload > SHORT_PAYLOAD_BYTES) {
+    bpf_probe_read_kernel(&slot->words[words], payload, slot->payload);
+  } else {
+    __builtin_memcpy(&slot->words[words], __builtin_assume_aligned(slot->payload, 8),
+                     SHORT_PAYLOAD_BYTES);
+  }
   const __u64 size = sizeof slot->record + words * sizeof(__u64) + payload;
 
   if (slot->record.type >= CAIRN_RECORD_HAND_OVER) {

@@ -55,16 +55,17 @@ static long look_for_label(__u32 round, struct slot_context* context) {
   return 0;
 }
 
-// Adds a FoundLabel to the user words for each label.
-VERIFIED_ONCE int take_labels(struct slot* slot) {
-  if (!slot) return 0;
+static __always_inline int may_have_labels(const struct slot* slot) {
   const __u32 generation = slot->record.generation;
   const __u64 use = label_use[generation & (CAIRN_FAST_SPACES - 1)];
   // Other walks finish here only after the recorder has seen the process.
-  const int is_chain = slot->record.type == CAIRN_RECORD_CHAIN;
-  if (use >> 1 == generation ? !(use & 1) : !is_chain) return 0;
-  if (slot->record.type >= CAIRN_RECORD_HAND_OVER || !slot->record.user_words) return 0;
+  return use >> 1 == generation ? use & 1 : slot->record.type == CAIRN_RECORD_CHAIN;
+}
 
+// Adds a FoundLabel to the user words for each label.
+VERIFIED_ONCE int take_labels(struct slot* slot) {
+  if (!slot || slot->record.type >= CAIRN_RECORD_HAND_OVER || !slot->record.user_words) return 0;
+  const int is_chain = slot->record.type == CAIRN_RECORD_CHAIN;
   struct slot_context context = {slot};
   copy_in_dwarf_order(&slot->registers, slot->walk.registers);
   const __u64 sp = slot->walk.registers[CAIRN_FAST_SP];

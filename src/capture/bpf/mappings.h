@@ -13,7 +13,12 @@ static __noinline int send_move(const struct process* process, __u64 old_address
                                 .time = bpf_ktime_get_ns(),
                                 .pid = process->pid,
                                 .address = old_address};
-  if (!ring || output_to_ring(ring, &record, sizeof record)) __sync_fetch_and_add(&lost_moves, 1);
+  // A program can move memory faster than anything else is sent, so this may have to wake.
+  const int wakes = ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= settings.ring_wake_bytes;
+  if (!ring || bpf_ringbuf_output(ring, &record, sizeof record,
+                                  wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
+    __sync_fetch_and_add(&lost_moves, 1);
+  }
   return 0;
 }
 

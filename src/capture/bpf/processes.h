@@ -20,6 +20,7 @@ struct process {
 // By the kernel's own process ID.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
   __uint(max_entries, 1 << 15);
   __type(key, __u32);
   __type(value, struct process);
@@ -28,21 +29,19 @@ struct {
 // By process ID in the recorder's namespace, which is all that the recorder knows.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1 << 15);
   __type(key, __u32);
   __type(value, __u32);
 } wanted SEC(".maps");
 
 __u32 last_generation;
-// How often a process was left out because the map was full.
+// How often a process was left out because the map had no room.
 __u64 unfollowed;
 
 static __always_inline struct process* add_process(__u32 key, const struct process* process,
                                                    __u64 flags) {
-  enum { MAP_IS_FULL = -7 };
-  if (bpf_map_update_elem(&processes, &key, process, flags) == MAP_IS_FULL) {
-    __sync_fetch_and_add(&unfollowed, 1);
-  }
+  enum { NO_MEMORY = -12, MAP_IS_FULL = -7 };
+  const int result = bpf_map_update_elem(&processes, &key, process, flags);
+  if (result == MAP_IS_FULL || result == NO_MEMORY) __sync_fetch_and_add(&unfollowed, 1);
   return bpf_map_lookup_elem(&processes, &key);
 }
 

@@ -181,6 +181,7 @@ struct cairn_settings {
   __u32 command_lines;
   __u32 cgroups;
   __u32 cpu_limit;
+  __u32 table_entries;
   __u32 ring_wake_bytes;
   __u32 hand_over_budget_bytes;
   struct cairn_preempt_count preempt_count;

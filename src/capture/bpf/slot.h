@@ -31,6 +31,7 @@ struct searched_range {
 struct slot {
   struct cairn_fast_walk walk;  // First, so that a pointer to it is one to the slot.
   __u64 busy;
+  __u64 bytes_since_wake;  // That it has sent to its CPU's ring.
   struct user_registers registers;
   __u64 kernel_sp;    // Zero unless a sample interrupted the kernel.
   __u64 copied_page;  // That which the kernel is copying, if one has been found.
@@ -151,7 +152,9 @@ static __always_inline int cairn_fast_read(struct cairn_fast_walk* walk, __u64 a
     if (offset >= slot->window_bytes) return 1;
   }
   barrier_var(offset);
-  *word = *(__u64*)&slot->window[offset & (CAIRN_FAST_PAGE_BYTES - 1)];
+  // Without this variable, clang would load the word byte by byte.
+  const __u64* in_window = (void*)&slot->window[offset & (CAIRN_FAST_PAGE_BYTES - 1)];
+  *word = *in_window;
   return 0;
 }
 
@@ -159,6 +162,7 @@ int find_excerpt(struct slot* slot);
 
 #define CAIRN_FAST_OTHER_RULE(walk) \
   (find_excerpt((struct slot*)(walk)) ? &((struct slot*)(walk))->excerpt.rule : 0)
+#define CAIRN_FAST_ENTRY_COUNT settings.table_entries
 #define CAIRN_FAST_LOOP(count, function, context) bpf_loop(count, function, context, 0)
 #define CAIRN_FAST_NOTE_FRAME(walk, depth, sp) (((struct slot*)(walk))->frame_starts[depth] = (sp))
 #include "unwind/fast/fast_walker.h"

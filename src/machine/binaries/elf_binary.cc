@@ -32,6 +32,20 @@ std::optional<std::string> CacheKeyOf(const ElfImage& image, uint64_t most_read 
   return SharedFactCache()->KeyOf(image.file(), most_read);
 }
 
+// Nearly every recording has a new address in libc, and unpacking that library's debug file takes
+// several times as long as naming from it does.
+void CacheUnpackedSections(ElfImage& image, std::string content) {
+  constexpr size_t kLeastStoredBytes = 32 << 10;
+  image.UnpackThrough([&image, content = std::move(content)](const Section& section, auto unpack) {
+    if (section.stored.size() < kLeastStoredBytes) return unpack();
+    const std::string key = fmt::format("section {} {}", content, section.index);
+    if (MappedFile kept = SharedFactCache()->Map(key)) return kept;
+    MappedFile unpacked = unpack();
+    if (unpacked && !image.ChangedOnDisk()) SharedFactCache()->Write(key, unpacked.bytes());
+    return unpacked;
+  });
+}
+
 class ElfBinary : public Binary {
  public:
   ElfBinary(OpenedFile file, ModuleIdentity identity, SourceList sources, SearchPaths paths)
@@ -49,8 +63,7 @@ class ElfBinary : public Binary {
 
   ~ElfBinary() override {
     if (rules_key_.empty() || !IsUsable()) return;
-    // A correction takes facts away.
-    if (elf_rules_->kept().size() != cached_facts_ || elf_rules_->corrections() > 0)
+    if (elf_rules_->kept().size() != cached_facts_ || elf_rules_->kept().has_lost_chunks)
       SharedFactCache()->TryWrite(rules_key_, [&] { return elf_rules_->kept().Write(); });
   }
 
@@ -112,6 +125,7 @@ class ElfBinary : public Binary {
     const std::optional<std::string> own = CacheKeyOf(*named);
     const std::optional<std::string> other = debug != nullptr ? CacheKeyOf(*debug) : "";
     if (!own || !other) return open();
+    if (debug != nullptr) CacheUnpackedSections(*files.debug, *other);
     return OpenCachedNamer(*SharedFactCache(), fmt::format("names {} {}", *own, *other), open, [=] {
       return !named->ChangedOnDisk() && (debug == nullptr || !debug->ChangedOnDisk());
     });

@@ -33,17 +33,24 @@ SharedCacheChoice& Choice() {
 }
 
 // Reading counts as a use, which keeps the entry longer.
-std::optional<std::string> ReadOwnFile(const fs::path& path, uint64_t most_bytes) {
-  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+FileDescriptor OpenOwnFile(const fs::path& path, uint64_t most_bytes) {
+  FileDescriptor file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
       status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0 ||
       static_cast<uint64_t>(status.st_size) > most_bytes) {
-    return std::nullopt;
+    return {};
   }
   futimens(file.get(), nullptr);
-  std::string bytes(status.st_size, '\0');
-  if (read(file.get(), bytes.data(), bytes.size()) != status.st_size) return std::nullopt;
+  return file;
+}
+
+std::optional<std::string> ReadOwnFile(const fs::path& path, uint64_t most_bytes) {
+  const FileDescriptor file = OpenOwnFile(path, most_bytes);
+  const off_t size = file ? lseek(file.get(), 0, SEEK_END) : -1;
+  if (size < 0) return std::nullopt;
+  std::string bytes(size, '\0');
+  if (pread(file.get(), bytes.data(), bytes.size(), 0) != size) return std::nullopt;
   return bytes;
 }
 
@@ -100,7 +107,7 @@ std::string FactCache::ChecksumOf(const std::string& name, Bytes facts) const {
 }
 
 std::optional<std::string> FactCache::KeyOf(const MappedFile& file, uint64_t most_read) {
-  constexpr size_t kLeastToRemember = 4 << 20;
+  constexpr size_t kLeastToRemember = 512 << 10;
   // A file that is changed again within one tick of its clock keeps its times.
   constexpr time_t kSecondsToSettle = 2;
   const struct stat* status = file.status();
@@ -118,14 +125,35 @@ std::optional<std::string> FactCache::KeyOf(const MappedFile& file, uint64_t mos
   return key;
 }
 
+std::optional<Bytes> FactCache::FactsIn(const std::string& name, Bytes entry) const {
+  if (entry.size() < kHashLetters) return std::nullopt;
+  const Bytes facts = entry.first(entry.size() - kHashLetters);
+  return AsText(entry).ends_with(ChecksumOf(name, facts)) ? std::optional(facts) : std::nullopt;
+}
+
 std::optional<std::string> FactCache::Read(std::string_view key) const {
   const std::string name = NameOf(key);
   std::optional<std::string> entry = ReadOwnFile(folder_ / name, most_bytes_);
-  if (!entry || entry->size() < kHashLetters) return std::nullopt;
-  const size_t size = entry->size() - kHashLetters;
-  if (!entry->ends_with(ChecksumOf(name, AsBytes(*entry).first(size)))) return std::nullopt;
-  entry->resize(size);
+  const std::optional<Bytes> facts = entry ? FactsIn(name, AsBytes(*entry)) : std::nullopt;
+  if (!facts) return std::nullopt;
+  entry->resize(facts->size());
   return entry;
+}
+
+// An entry is only ever replaced, and never written in place, so it stays as it was checked.
+MappedFile FactCache::Map(std::string_view key) const {
+  const std::string name = NameOf(key);
+  const FileDescriptor file = OpenOwnFile(folder_ / name, most_bytes_);
+  if (!file) return {};
+  try {
+    MappedFile entry = MappedFile::Private(file);
+    const std::optional<Bytes> facts = FactsIn(name, entry.bytes());
+    if (!facts || facts->empty()) return {};
+    entry.Shorten(facts->size());
+    return entry;
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 void FactCache::Store(const std::string& name, std::initializer_list<Bytes> parts) const {

@@ -33,6 +33,8 @@ class FactCache {
 
   // A key is any text.
   std::optional<std::string> Read(std::string_view key) const;
+  // The same for a large entry, of which little will be read again. Empty if there is none.
+  MappedFile Map(std::string_view key) const;
   void Write(std::string_view key, Bytes facts);
   // For destructors. If memory is short, nothing is written.
   void TryWrite(std::string_view key, absl::FunctionRef<ByteWriter()> make) noexcept;
@@ -48,6 +50,8 @@ class FactCache {
   std::string Hash(Bytes bytes) const;
   std::string NameOf(std::string_view key) const;
   std::string ChecksumOf(const std::string& name, Bytes facts) const;
+  // The entry without its checksum. Absent if that is wrong.
+  std::optional<Bytes> FactsIn(const std::string& name, Bytes entry) const;
   void Store(const std::string& name, std::initializer_list<Bytes> parts) const;
   void Trim();
 

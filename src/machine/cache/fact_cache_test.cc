@@ -31,6 +31,7 @@ class Facts : public test::InFolder {
 TEST_F(Facts, AnEntryWithAnyByteChangedOrCutIsNotFound) {
   cache_->Write("key", AsBytes("some facts"));
   EXPECT_EQ(FactCache::Open(folder_)->Read("key"), "some facts");
+  EXPECT_EQ(AsText(cache_->Map("key").bytes()), "some facts");
   const fs::path file = EntryFiles().at(0);
   const std::string whole = ReadFile(file).value();
   for (size_t at = 0; at < whole.size(); ++at) {
@@ -39,6 +40,7 @@ TEST_F(Facts, AnEntryWithAnyByteChangedOrCutIsNotFound) {
     for (const std::string& bytes : {changed, whole.substr(0, at)}) {
       std::ofstream(file, std::ios::binary) << bytes;
       EXPECT_EQ(cache_->Read("key"), std::nullopt) << at;
+      EXPECT_FALSE(cache_->Map("key")) << at;
     }
   }
 }

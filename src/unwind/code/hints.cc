@@ -71,7 +71,9 @@ bool IsNeverReturningName(std::string_view name) {
 Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
   Hints hints;
   for (const uint32_t table : {SHT_SYMTAB, SHT_DYNSYM}) {
-    for (const ElfSymbol& symbol : ReadCodeSymbols(image, table)) {
+    const std::vector<ElfSymbol> symbols = ReadCodeSymbols(image, table);
+    if (table == SHT_DYNSYM) hints.linked_names.reserve(symbols.size());
+    for (const ElfSymbol& symbol : symbols) {
       const bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
       const bool is_cold_part =
           symbol.binding == STB_LOCAL && symbol.name.find(".cold") != std::string_view::npos;

@@ -12,10 +12,9 @@
 
 enum {
   CAIRN_FAST_SPACES = 1 << 13,
-  CAIRN_FAST_MAPPINGS = 1 << 17,
-  CAIRN_FAST_PAGES = 1 << 20,
-  CAIRN_FAST_ROWS = 1 << 21,
-  CAIRN_FAST_RULES = 1 << 16,
+  CAIRN_FAST_MAPPINGS = 1 << 16,
+  CAIRN_FAST_RULES = 1 << 15,
+  CAIRN_FAST_ENTRIES = 1 << 21,
   CAIRN_FAST_PAGE_BITS = 12,
   CAIRN_FAST_PAGE_BYTES = 1 << CAIRN_FAST_PAGE_BITS,
   CAIRN_FAST_ROW_COUNT_BITS = 11,
@@ -90,11 +89,11 @@ struct cairn_fast_tables {
   struct cairn_fast_space spaces[CAIRN_FAST_SPACES];
   struct cairn_fast_notes notes[CAIRN_FAST_SPACES];
   struct cairn_fast_mapping mappings[CAIRN_FAST_MAPPINGS];
-  // For each page of each module: first row << CAIRN_FAST_ROW_COUNT_BITS | number of rows.
-  __u32 pages[CAIRN_FAST_PAGES];
-  // Rule << CAIRN_FAST_PAGE_BITS | the offset in the page from which it holds.
-  __u32 rows[CAIRN_FAST_ROWS];
   struct cairn_fast_rule rules[CAIRN_FAST_RULES];
+  // Runs of pages, and runs of rows. A smaller job's tables may end after any power of two of them.
+  // A page is: its first row << CAIRN_FAST_ROW_COUNT_BITS | its number of rows.
+  // A row is: its rule << CAIRN_FAST_PAGE_BITS | the offset in the page from which that holds.
+  __u32 entries[CAIRN_FAST_ENTRIES];
 };
 
 // A walked frame is its pc, with these in the top byte.

@@ -7,8 +7,8 @@
 namespace cairn {
 namespace {
 
-constexpr uint32_t kMaxPagesInModule = CAIRN_FAST_PAGES / 4;
-constexpr size_t kMaxMappingsInSpace = CAIRN_FAST_MAPPINGS / 8;
+constexpr uint32_t kMaxPagesInModule = 1 << 18;
+constexpr size_t kMaxMappingsInSpace = CAIRN_FAST_MAPPINGS / 4;
 
 // Everything written before is visible to a walker that sees this word.
 void Release(uint32_t& word, uint32_t value) { std::atomic_ref(word).store(value); }
@@ -49,13 +49,10 @@ FastTables::Usage FastTables::usage() const {
 
 void FastTables::Reset() {
   for (cairn_fast_space& space : tables_.spaces) Release(space.serial, 0);
-  for (const auto& [rules, module] : modules_)
-    std::fill_n(&tables_.pages[module.first_page], module.page_count(), 0);
   modules_.clear();
   rule_indexes_.clear();
   published_.clear();
-  free_pages_ = FreeRanges(CAIRN_FAST_PAGES);
-  free_rows_ = FreeRanges(CAIRN_FAST_ROWS);
+  free_entries_ = FreeRanges(entry_count_);
   rows_in_use_ = 0;
 }
 
@@ -70,9 +67,10 @@ ModuleRange FastTables::ExtentOf(const ModuleRules& rules) {
 FastTables::Module* FastTables::FindOrAdd(const ModuleRules& rules) {
   if (const auto found = modules_.find(&rules); found != modules_.end()) return &found->second;
   Module module{ExtentOf(rules)};
-  const std::optional<uint32_t> first_page = free_pages_.Take(module.page_count());
+  const std::optional<uint32_t> first_page = free_entries_.Take(module.page_count());
   if (!first_page) return nullptr;
   module.first_page = *first_page;
+  std::fill_n(&tables_.entries[module.first_page], module.page_count(), 0);
   module.published.resize(module.page_count());
   return &(modules_[&rules] = std::move(module));
 }
@@ -89,7 +87,7 @@ std::optional<std::vector<cairn_fast_mapping>> FastTables::EntriesOf(
     const ModuleRange code = mapped.Within(extent);
     if (code.empty() || mapped.start.value % kPageBytes != 0) continue;
     // What cannot fit even in empty tables is left to the full walker.
-    if (is_new && (all_pages += extent.size() / kPageBytes) > CAIRN_FAST_PAGES) {
+    if (is_new && (all_pages += extent.size() / kPageBytes) > entry_count_ / 2) {
       continue;
     }
     const Module* module = is_new ? FindOrAdd(*mapping.rules) : &known->second;
@@ -171,8 +169,7 @@ void FastTables::Forget(const ModuleRules& rules) {
     }
     return false;
   });
-  std::fill_n(&tables_.pages[module.first_page], module.page_count(), 0);
-  free_pages_.GiveBack(module.first_page, module.page_count());
+  free_entries_.GiveBack(module.first_page, module.page_count());
   FreeRows(module);
 }
 
@@ -190,14 +187,14 @@ uint32_t FastTables::IndexOf(const cairn_fast_rule& rule) {
 
 bool FastTables::Write(const ModuleRules& rules, const CompiledChunk& chunk) {
   Module* module = rule_indexes_.size() + 1 < CAIRN_FAST_RULES ? FindOrAdd(rules) : nullptr;
-  const auto first_row = module != nullptr ? free_rows_.Take(chunk.rows.size()) : std::nullopt;
+  const auto first_row = module != nullptr ? free_entries_.Take(chunk.rows.size()) : std::nullopt;
   if (!first_row) return false;
   module->rows.emplace_back(*first_row, chunk.rows.size());
   std::vector<uint32_t> indexes = {0};
   for (const cairn_fast_rule& rule : chunk.rules) indexes.push_back(IndexOf(rule));
   uint32_t row = *first_row;
   for (const uint32_t own : chunk.rows) {
-    tables_.rows[row++] =
+    tables_.entries[row++] =
         indexes[own >> CAIRN_FAST_PAGE_BITS] << CAIRN_FAST_PAGE_BITS | own % kPageBytes;
   }
   rows_in_use_ += chunk.rows.size();
@@ -206,7 +203,7 @@ bool FastTables::Write(const ModuleRules& rules, const CompiledChunk& chunk) {
   ModuleAddress address = chunk.start;
   for (const uint32_t count : chunk.row_counts) {
     const uint64_t page = (address - module->extent.start) / kPageBytes;
-    Release(tables_.pages[module->first_page + page], row << CAIRN_FAST_ROW_COUNT_BITS | count);
+    Release(tables_.entries[module->first_page + page], row << CAIRN_FAST_ROW_COUNT_BITS | count);
     module->published[page] = rules.AdditionsToPage(address) + 1;
     row += count;
     address = address + kPageBytes;
@@ -223,7 +220,7 @@ void FastTables::PublishKept(ModuleRules& rules) {
   for (const auto& [start, chunk] : rules.kept().chunks) {
     if (chunk.range().Within(extent) != chunk.range() || !rules.HasOnlyOwnTables(chunk.range()))
       continue;
-    if (rows_in_use_ > CAIRN_FAST_ROWS / 2 || !Write(rules, chunk)) return;
+    if (rows_in_use_ > entry_count_ / 2 || !Write(rules, chunk)) return;
   }
 }
 
@@ -257,7 +254,7 @@ void FastTables::PublishCode(ModuleRules& rules, ModuleAddress address) {
 // Walkers cache rules under their space's serial, so every space gets a new one.
 void FastTables::Retract(Module& module) {
   if (std::ranges::all_of(module.published, std::logical_not())) return;
-  std::fill_n(&tables_.pages[module.first_page], module.page_count(), 0);
+  std::fill_n(&tables_.entries[module.first_page], module.page_count(), 0);
   module.published.assign(module.published.size(), 0);
   for (cairn_fast_space& space : tables_.spaces) {
     if (space.serial != 0) Release(space.serial, NextSerial());
@@ -267,7 +264,7 @@ void FastTables::Retract(Module& module) {
 
 void FastTables::FreeRows(Module& module) {
   for (const auto& [first, count] : std::exchange(module.rows, {})) {
-    free_rows_.GiveBack(first, count);
+    free_entries_.GiveBack(first, count);
     rows_in_use_ -= count;
   }
 }

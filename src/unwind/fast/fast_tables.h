@@ -33,7 +33,8 @@ class FastTables {
   };
 
   // The memory starts as zeros.
-  explicit FastTables(cairn_fast_tables& tables) : tables_(tables) {}
+  explicit FastTables(cairn_fast_tables& tables, uint32_t entry_count = CAIRN_FAST_ENTRIES)
+      : tables_(tables), entry_count_(entry_count) {}
 
   bool HasSpace(uint32_t generation) const;
   // Both lists are in address order.
@@ -90,13 +91,13 @@ class FastTables {
   uint32_t NextSerial();
 
   cairn_fast_tables& tables_;
+  const uint32_t entry_count_;
   mutable std::mutex mutex_;
   absl::flat_hash_map<const ModuleRules*, Module> modules_;
   absl::flat_hash_map<CompactRuleBits, uint16_t> rule_indexes_;
   std::deque<Published> published_;
   uint64_t next_mapping_ = 0;
-  FreeRanges free_pages_{CAIRN_FAST_PAGES};
-  FreeRanges free_rows_{CAIRN_FAST_ROWS};
+  FreeRanges free_entries_{entry_count_};
   uint32_t serial_ = 0;
   size_t rows_in_use_ = 0;
   absl::flat_hash_set<const ModuleRules*> met_;

@@ -150,20 +150,20 @@ TEST_F(HandOvers, FastTablesForgetOnlyTheSpacesThatLeadToAModule) {
 }
 
 TEST_F(HandOvers, FastTablesReuseWhatTheyForgot) {
-  const auto rows_ever_used = [&] {
-    return std::find_if(std::rbegin(memory_->rows), std::rbegin(memory_->rows) + CAIRN_FAST_ROWS,
-                        std::identity())
+  const auto entries_ever_used = [&] {
+    return std::find_if(std::rbegin(memory_->entries),
+                        std::rbegin(memory_->entries) + CAIRN_FAST_ENTRIES, std::identity())
                .base() -
-           std::begin(memory_->rows);
+           std::begin(memory_->entries);
   };
   Publish(code_, process_.stacks[0]);
-  const auto first = rows_ever_used();
+  const auto first = entries_ever_used();
   for (int round = 0; round < 3; ++round) {
     for (const ModuleRules& rules : code_.rules) tables_.Forget(rules);
     Publish(code_, process_.stacks[0]);
     EXPECT_EQ(PcsOf(FastWalk(process_.stacks[0]).value()), process_.stacks[0].true_pcs);
   }
-  EXPECT_EQ(rows_ever_used(), first);
+  EXPECT_EQ(entries_ever_used(), first);
 }
 
 TEST(FreeRanges, JoinsNeighboursAndTakesTheLowest) {

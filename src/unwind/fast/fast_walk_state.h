@@ -24,6 +24,7 @@ struct cairn_fast_walk {
   __u32 in_slot;
   __u32 exact;
   __u32 depth;
+  __u32 most_frames;
   __u32 reached_root;
   __u32 last_entry;  // Of the cache.
   __u32 low;

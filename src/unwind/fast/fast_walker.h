@@ -5,6 +5,8 @@
 //   int cairn_fast_read(struct cairn_fast_walk*, __u64 address, __u64* word)  zero on success
 //   CAIRN_FAST_LOOP(count, function, context)  if it cannot run a plain loop; as bpf_loop
 //   CAIRN_FAST_NOTE_FRAME(walk, depth, sp)  if it wants to know where each frame starts
+//   CAIRN_FAST_ENTRY_COUNT  if its tables have fewer than CAIRN_FAST_ENTRIES
+//   CAIRN_FAST_STEPS_IN_CALL  as 1, if it must see the state after each step
 //   CAIRN_FAST_OTHER_RULE(walk)  if it has rules that the tables lack; null for none
 //
 // All state lives in memory and every index is masked, which keeps the BPF verifier's work small.
@@ -24,6 +26,14 @@ static int cairn_fast_read(struct cairn_fast_walk* walk, __u64 address, __u64* w
 
 #ifndef CAIRN_FAST_OTHER_RULE
 #define CAIRN_FAST_OTHER_RULE(walk) 0
+#endif
+
+#ifndef CAIRN_FAST_ENTRY_COUNT
+#define CAIRN_FAST_ENTRY_COUNT CAIRN_FAST_ENTRIES
+#endif
+
+#ifndef CAIRN_FAST_STEPS_IN_CALL
+#define CAIRN_FAST_STEPS_IN_CALL 12
 #endif
 
 #define CAIRN_FAST_INLINE static inline __attribute__((always_inline))
@@ -55,9 +65,9 @@ static long cairn_fast_search_mappings(__u32 round, void* data) {
 static long cairn_fast_search_rows(__u32 round, void* data) {
   const struct cairn_fast_context* context = (const struct cairn_fast_context*)data;
   struct cairn_fast_walk* walk = context->walk;
-  const __u32 middle = (walk->low + walk->count / 2) & (CAIRN_FAST_ROWS - 1);
+  const __u32 middle = (walk->low + walk->count / 2) & (CAIRN_FAST_ENTRY_COUNT - 1);
   (void)round;
-  return cairn_fast_narrow(walk, context->tables->rows[middle] & (CAIRN_FAST_PAGE_BYTES - 1));
+  return cairn_fast_narrow(walk, context->tables->entries[middle] & (CAIRN_FAST_PAGE_BYTES - 1));
 }
 
 CAIRN_FAST_INLINE int cairn_fast_is_generated(const struct cairn_fast_notes* notes, __u64 address) {
@@ -80,7 +90,7 @@ CAIRN_FAST_INLINE const __u32* cairn_fast_find_page(struct cairn_fast_context* c
       &tables->mappings[walk->low & (CAIRN_FAST_MAPPINGS - 1)];
   const __u64 page_index = (address - mapping->start) >> CAIRN_FAST_PAGE_BITS;
   if (page_index >= mapping->page_count) return 0;
-  return &tables->pages[(mapping->first_page + page_index) & (CAIRN_FAST_PAGES - 1)];
+  return &tables->entries[(mapping->first_page + page_index) & (CAIRN_FAST_ENTRY_COUNT - 1)];
 }
 
 // Fills the cache entry from the tables. Returns zero if they have no rule for the address.
@@ -95,8 +105,8 @@ CAIRN_FAST_INLINE int cairn_fast_look_up(struct cairn_fast_context* context, __u
   walk->low = page >> CAIRN_FAST_ROW_COUNT_BITS;
   walk->count = page & ((1 << CAIRN_FAST_ROW_COUNT_BITS) - 1);
   CAIRN_FAST_LOOP(32, cairn_fast_search_rows, context);
-  const __u32 rule =
-      CAIRN_FAST_LOAD(tables->rows[walk->low & (CAIRN_FAST_ROWS - 1)]) >> CAIRN_FAST_PAGE_BITS;
+  const __u32 rule = CAIRN_FAST_LOAD(tables->entries[walk->low & (CAIRN_FAST_ENTRY_COUNT - 1)]) >>
+                     CAIRN_FAST_PAGE_BITS;
   if (rule == 0) return 0;
   entry->rule = tables->rules[rule & (CAIRN_FAST_RULES - 1)];
   entry->address = address;
@@ -186,20 +196,48 @@ CAIRN_FAST_INLINE struct cairn_fast_cached* cairn_fast_find(struct cairn_fast_co
              : 0;
 }
 
-static long cairn_fast_step(__u32 depth, void* data) {
-  struct cairn_fast_context* context = (struct cairn_fast_context*)data;
-  struct cairn_fast_walk* walk = context->walk;
-  const struct cairn_fast_cached* entry = cairn_fast_find(context, walk->pc + walk->exact - 1);
-  const struct cairn_fast_rule* rule = entry ? &entry->rule : CAIRN_FAST_OTHER_RULE(walk);
-  if (!rule) return 1;
-  context->frames[depth & (CAIRN_FAST_MAX_DEPTH - 1)] =
+CAIRN_FAST_INLINE void cairn_fast_add_frame(struct cairn_fast_walk* walk, __u64* frames,
+                                            __u32 depth, const struct cairn_fast_rule* rule) {
+  frames[depth & (CAIRN_FAST_MAX_DEPTH - 1)] =
       walk->pc | (__u64)walk->exact << 63 | (__u64)rule->frame_bits << CAIRN_FRAME_SOURCE_SHIFT;
   walk->depth = depth + 1;
 #ifdef CAIRN_FAST_NOTE_FRAME
   CAIRN_FAST_NOTE_FRAME(walk, depth & (CAIRN_FAST_MAX_DEPTH - 1), walk->registers[CAIRN_FAST_SP]);
 #endif
+}
+
+// In BPF, a return from a function can cost more than a plain step does. So this goes on for as
+// long as the steps are plain, and are those that came next the last time.
+CAIRN_FAST_INLINE long cairn_fast_take_plain_steps(struct cairn_fast_walk* walk,
+                                                   __u64* __restrict frames,
+                                                   const struct cairn_fast_rule* rule) {
+#ifdef __bpf__
+#pragma nounroll
+#endif
+  for (int steps = 1; cairn_fast_apply(walk, rule, CAIRN_FAST_SP, 0) == 0; steps++) {
+    if (steps == CAIRN_FAST_STEPS_IN_CALL) return 0;
+    const __u32 next = walk->next_entry[walk->last_entry & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+    const struct cairn_fast_cached* entry = &walk->cache[next & (CAIRN_FAST_CACHE_ENTRIES - 1)];
+    rule = &entry->rule;
+    if (!cairn_fast_holds(walk, entry, walk->pc - 1) || rule->kind != CAIRN_FAST_PLAIN_STEP ||
+        walk->depth == walk->most_frames) {
+      return 0;
+    }
+    walk->last_entry = next;
+    cairn_fast_add_frame(walk, frames, walk->depth, rule);
+  }
+  return 1;
+}
+
+// Adds the walk's frame, at this depth, and moves to its caller. Returns nonzero at the end.
+CAIRN_FAST_INLINE long cairn_fast_step(__u32 depth, struct cairn_fast_context* context) {
+  struct cairn_fast_walk* walk = context->walk;
+  const struct cairn_fast_cached* entry = cairn_fast_find(context, walk->pc + walk->exact - 1);
+  const struct cairn_fast_rule* rule = entry ? &entry->rule : CAIRN_FAST_OTHER_RULE(walk);
+  if (!rule) return 1;
+  cairn_fast_add_frame(walk, context->frames, depth, rule);
   if (__builtin_expect(rule->kind == CAIRN_FAST_PLAIN_STEP, 1))
-    return cairn_fast_apply(walk, rule, CAIRN_FAST_SP, 0);
+    return cairn_fast_take_plain_steps(walk, context->frames, rule);
   if (rule->kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, rule, rule->base, rule->flags);
   walk->reached_root = rule->kind == CAIRN_FAST_ROOT;
   if (rule->kind == CAIRN_FAST_BEFORE_FIBER) {
@@ -211,6 +249,13 @@ static long cairn_fast_step(__u32 depth, void* data) {
   return 1;
 }
 
+static long cairn_fast_go_on(__u32 round, void* data) {
+  struct cairn_fast_context* context = (struct cairn_fast_context*)data;
+  (void)round;
+  return cairn_fast_step(context->walk->depth, context) ||
+         context->walk->depth == context->walk->most_frames;
+}
+
 // Walks from walk->pc and walk->registers, and leaves walk->depth frames, innermost first.
 CAIRN_FAST_INLINE enum cairn_fast_result cairn_fast_walk_stack(struct cairn_fast_context* context,
                                                                __u32 generation, __u32 max_depth) {
@@ -218,6 +263,7 @@ CAIRN_FAST_INLINE enum cairn_fast_result cairn_fast_walk_stack(struct cairn_fast
   const struct cairn_fast_space* space =
       &context->tables->spaces[generation & (CAIRN_FAST_SPACES - 1)];
   walk->depth = 0;
+  walk->most_frames = max_depth;
   walk->reached_root = 0;
   walk->in_slot = 0;
   walk->exact = 1;
@@ -228,7 +274,7 @@ CAIRN_FAST_INLINE enum cairn_fast_result cairn_fast_walk_stack(struct cairn_fast
   if (walk->space.serial == 0 || CAIRN_FAST_LOAD(space->generation) != generation) {
     return CAIRN_FAST_UNFINISHED;
   }
-  CAIRN_FAST_LOOP(max_depth, cairn_fast_step, context);
+  CAIRN_FAST_LOOP(max_depth, cairn_fast_go_on, context);
   if (CAIRN_FAST_LOAD(space->serial) != walk->space.serial) {
     walk->depth = 0;
     return CAIRN_FAST_UNFINISHED;

@@ -37,7 +37,7 @@ void KeptFacts::Keep(const CompiledChunk& chunk) {
 }
 
 KeptFacts KeptFacts::Read(Bytes bytes) {
-  KeptFacts facts{.room_for_rows = CAIRN_FAST_ROWS / 3};
+  KeptFacts facts{.room_for_rows = CAIRN_FAST_ENTRIES / 3};
   if (bytes.empty()) return facts;
   ByteReader in(bytes, "cached facts");
   const auto sound = ReadVector<ModuleAddress>(in);

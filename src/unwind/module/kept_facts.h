@@ -30,7 +30,8 @@ struct KeptFacts {
   absl::flat_hash_map<ModuleAddress, Reach> reach_from;
   // By their starts. They hold only the rows of the module's own tables.
   absl::btree_map<ModuleAddress, CompiledChunk> chunks;
-  size_t room_for_rows = 0;  // None, unless the facts will be stored.
+  bool has_lost_chunks = false;  // To a correction, since the facts were read.
+  size_t room_for_rows = 0;      // None, unless the facts will be stored.
 };
 
 }  // namespace cairn

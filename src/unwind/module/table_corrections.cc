@@ -19,8 +19,8 @@ bool TableCorrections::Audit(ModuleAddress address) {
   for (const code::Correction& correction : found) Set(correction.instruction, correction.rule);
   if (found.empty()) kept_.sound_functions.insert(audited_.extract(function->start).value());
   // A later recording must hand over here, so that it finds the error too.
-  for (auto chunk = kept_.chunks.begin(); !found.empty() && chunk != kept_.chunks.end();)
-    chunk = chunk->second.range().Overlaps(*function) ? kept_.chunks.erase(chunk) : ++chunk;
+  const auto overlaps = [&](const auto& chunk) { return chunk.second.range().Overlaps(*function); };
+  if (!found.empty() && absl::erase_if(kept_.chunks, overlaps) > 0) kept_.has_lost_chunks = true;
   return !found.empty();
 }
 
