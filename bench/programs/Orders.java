@@ -4,7 +4,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-// Makes, groups, sorts and prints records, as a service might.
+// Makes, groups, sorts and prints records, as a service might. Its argument multiplies the work.
 public class Orders {
   record Order(String customer, int cents) {}
 
@@ -19,7 +19,7 @@ public class Orders {
 
   public static void main(String[] arguments) {
     long sum = 0;
-    for (int round = 0; round < 1000; round++) sum += round(round);
+    for (int round = 0; round < 1000 * Integer.parseInt(arguments[0]); round++) sum += round(round);
     System.out.println(sum);
   }
 }

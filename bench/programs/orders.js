@@ -1,4 +1,4 @@
-// Makes, groups, sorts and serialises records, as a service might.
+// Makes, groups, sorts and serialises records, as a service might. Its argument multiplies the work.
 function makeOrder(id) {
   const items = [];
   for (let item = 0; item <= id % 5; item++) items.push({ name: `item-${(id * 31 + item) % 997}`, cents: (id * 7 + item) % 5000 });
@@ -10,7 +10,7 @@ function depthOf(value) {
 }
 
 let sum = 0;
-for (let round = 0; round < 100; round++) {
+for (let round = 0; round < 100 * Number(process.argv[2]); round++) {
   const orders = Array.from({ length: 8000 }, (_, id) => makeOrder(id + round));
   const spent = new Map();
   for (const { customer, items } of orders) spent.set(customer, items.reduce((cents, item) => cents + item.cents, spent.get(customer) ?? 0));

@@ -110,7 +110,8 @@ void ModuleRules::AuditFiberEnd(CodePoint point) {
 }
 
 void ModuleRules::AuditIfAllowed(ModuleRange function) {
-  if (function.size() > audit_allowance_ || corrections_.WasAudited(function)) return;
+  // A function that the cache knows counts too, so that a recording audits the same ones with it.
+  if (function.size() > audit_allowance_ || !met_functions_.insert(function.start).second) return;
   audit_allowance_ -= function.size();
   Audit(function.start);
 }

@@ -98,6 +98,7 @@ class ModuleRules {
   bool has_implied_leaves_;
   bool reads_code_ = false;
   uint64_t audit_allowance_ = 0;
+  absl::flat_hash_set<ModuleAddress> met_functions_;  // Those that the allowance has paid for.
 
   KeptFacts kept_;
   RulePool pool_;
