@@ -5,6 +5,7 @@
 
 #include "profile/scan.h"
 #include "support/foreign_file.h"
+#include "support/machine.h"
 
 namespace cairn::test {
 namespace {

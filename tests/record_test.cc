@@ -137,6 +137,15 @@ TEST_F(Recorder, KernelCaptureSamplesShortProcesses) {
   EXPECT_LT(info["unsampled_cpu_ms"], info["events"][0]["count"].get<double>() / 2 * 0.25);
 }
 
+TEST_F(Recorder, AChildOfVforkHasNoUserStackOnceItsParentRunsOnIt) {
+  NEEDS_BPF();
+  Record({"dash", "-c", "for i in $(seq 1500); do /bin/true; done"},
+         {"--capture", "kernel", "-F", "10000"});
+  const Stacks stacks = Folded().With("begin_new_exec");
+  EXPECT_GT(stacks.Count(), 20);
+  EXPECT_EQ(stacks.Count("broken"), 0) << stacks.With("broken").Heaviest();
+}
+
 TEST_F(Recorder, CopyCaptureReportsWhatItCouldNotSample) {
   Record(ShortProcesses(), {"--capture", "copy", "-F", "99"});
   EXPECT_THAT(MustCairn({"info"}), HasSubstr("could not be sampled"));

@@ -17,23 +17,15 @@ uint64_t MostEventsInSecond(std::span<const Probe> probes) {
   return events;
 }
 
-// A ring's size is a power of two.
-uint32_t RingBytes(uint64_t wanted, uint64_t least, uint64_t most) {
-  return std::bit_ceil(std::clamp(wanted, least, std::max(least, std::bit_floor(most))));
-}
-
 }  // namespace
 
 BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, size_t cpus) {
-  constexpr uint64_t kMegabyte = 1 << 20;
-  // The rings hold a second of deep stacks, and of short hand-overs.
-  constexpr uint64_t kBytesOfStack = 1 << 10;
-  constexpr uint64_t kBytesOfHandOver = 8 << 10;
-  const uint64_t events = MostEventsInSecond(probes);
-  return {.cpu_ring_bytes = RingBytes(events * kBytesOfStack, kMegabyte, 16 * kMegabyte / cpus),
-          // One hand-over can have 8 MB.
-          .hand_over_ring_bytes =
-              RingBytes(events * cpus * kBytesOfHandOver, 16 * kMegabyte, 32 * kMegabyte),
+  // A ring holds a second of stacks that are a thousand frames deep, or else its share of 16 MB.
+  constexpr uint64_t kBytesOfStack = 8 << 10;
+  constexpr uint64_t kLeastRingBytes = 1 << 20;
+  const uint64_t share = std::max(std::bit_floor((uint64_t{16} << 20) / cpus), kLeastRingBytes);
+  const uint64_t wanted = std::bit_ceil(MostEventsInSecond(probes) * kBytesOfStack);
+  return {.cpu_ring_bytes = static_cast<uint32_t>(std::clamp(wanted, kLeastRingBytes, share)),
           .table_entries = CAIRN_FAST_ENTRIES / (target.all_processes ? 1U : 2U)};
 }
 

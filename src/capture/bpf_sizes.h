@@ -12,7 +12,8 @@ namespace cairn {
 // costs. So each job gets only what it can use.
 struct BpfSizes {
   uint32_t cpu_ring_bytes = 0;
-  uint32_t hand_over_ring_bytes = 0;
+  // Any job can have stacks of megabytes, several of which must fit.
+  uint32_t hand_over_ring_bytes = 32 << 20;
   uint32_t table_entries = 0;
 
   size_t table_bytes() const {

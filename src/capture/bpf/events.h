@@ -64,10 +64,19 @@ static __noinline int read_notes(struct slot* slot) {
   return 0;
 }
 
+// A child of vfork runs on its parent's stack. Its exec wakes the parent before it leaves that
+// memory, and the parent then writes over the child's frames.
+static __always_inline int has_given_stack_back(struct task_struct* task, __u64 mm) {
+  if ((__u64)task->real_parent->mm != mm || task->vfork_done) return 0;
+  const __u64 call = system_call_number((void*)bpf_task_pt_regs(task));
+  return call == EXECVE || call == EXECVEAT;
+}
+
 static __always_inline void take_user_stack(void* context, struct slot* slot,
                                             struct task_struct* task, __u64 mm) {
   slot->record.type = CAIRN_RECORD_NO_USER_STACK;
   if (!mm || (__u64)task->mm != mm || (task->flags & (PF_KTHREAD | PF_IO_WORKER))) return;
+  if (has_given_stack_back(task, mm)) return;
   bpf_probe_read_kernel(&slot->registers, sizeof slot->registers, (void*)bpf_task_pt_regs(task));
   if (!pc_of(&slot->registers)) return;  // A worker that the kernel runs inside the process.
   if (!is_64_bit(&slot->registers)) {

@@ -178,6 +178,7 @@ struct task_struct {
   struct task_struct* group_leader;
   struct task_struct* real_parent;
   struct pid* thread_pid;
+  struct completion* vfork_done;
   struct css_set* cgroups;
   unsigned long sas_ss_sp;
   unsigned long sas_ss_size;
