@@ -144,6 +144,14 @@ TEST_F(Recorder, AChildOfVforkHasNoUserStackOnceItsParentRunsOnIt) {
   const Stacks stacks = Folded().With("begin_new_exec");
   EXPECT_GT(stacks.Count(), 20);
   EXPECT_EQ(stacks.Count("broken"), 0) << stacks.With("broken").Heaviest();
+  EXPECT_GT(Folded().Without("begin_new_exec").Count(";_start;.*;bprm_execve"), 20);
+}
+
+TEST_F(Recorder, AChildOfVforkHasItsUserStackAsItWakesItsParent) {
+  NEEDS_BPF();
+  Record({"dash", "-c", "for i in $(seq 50); do /bin/true; done"},
+         {"--capture", "kernel", "--stackwalk", "ReadyThread"});
+  EXPECT_TRUE(AllMatch(Folded().With("begin_new_exec.*complete"), ";_start;", 20));
 }
 
 TEST_F(Recorder, CopyCaptureReportsWhatItCouldNotSample) {

@@ -20,7 +20,8 @@ uint64_t MostEventsInSecond(std::span<const Probe> probes) {
 }  // namespace
 
 BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, size_t cpus) {
-  // A ring holds a second of stacks that are a thousand frames deep, or else its share of 16 MB.
+  // A ring holds a second of stacks that are a thousand frames deep, if its share of 16 MB allows.
+  // It is never under 1 MB.
   constexpr uint64_t kBytesOfStack = 8 << 10;
   constexpr uint64_t kLeastRingBytes = 1 << 20;
   const uint64_t share = std::max(std::bit_floor((uint64_t{16} << 20) / cpus), kLeastRingBytes);

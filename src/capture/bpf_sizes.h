@@ -9,7 +9,7 @@
 namespace cairn {
 
 // The kernel clears all of a map's memory as it makes it, which is much of what a short recording
-// costs. So each job gets only what it can use.
+// costs. So a smaller job gets smaller maps, where that loses nothing.
 struct BpfSizes {
   uint32_t cpu_ring_bytes = 0;
   // Any job can have stacks of megabytes, several of which must fit.

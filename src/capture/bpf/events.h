@@ -64,19 +64,19 @@ static __noinline int read_notes(struct slot* slot) {
   return 0;
 }
 
-// A child of vfork runs on its parent's stack. Its exec wakes the parent before it leaves that
-// memory, and the parent then writes over the child's frames.
+// A child of vfork runs on its parent's stack. Its exec or exit wakes the parent before it leaves
+// that memory, and the parent then writes over the child's frames.
 static __always_inline int has_given_stack_back(struct task_struct* task, __u64 mm) {
   if ((__u64)task->real_parent->mm != mm || task->vfork_done) return 0;
   const __u64 call = system_call_number((void*)bpf_task_pt_regs(task));
-  return call == EXECVE || call == EXECVEAT;
+  return call == EXECVE || call == EXECVEAT || task->flags & PF_EXITING;
 }
 
 static __always_inline void take_user_stack(void* context, struct slot* slot,
                                             struct task_struct* task, __u64 mm) {
   slot->record.type = CAIRN_RECORD_NO_USER_STACK;
   if (!mm || (__u64)task->mm != mm || (task->flags & (PF_KTHREAD | PF_IO_WORKER))) return;
-  if (has_given_stack_back(task, mm)) return;
+  if (!slot->wakes_parent && has_given_stack_back(task, mm)) return;
   bpf_probe_read_kernel(&slot->registers, sizeof slot->registers, (void*)bpf_task_pt_regs(task));
   if (!pc_of(&slot->registers)) return;  // A worker that the kernel runs inside the process.
   if (!is_64_bit(&slot->registers)) {
@@ -161,7 +161,7 @@ static __always_inline struct slot* begin_event(void* context, __u32 index,
   record->generation_start = *(const volatile __u64*)&process->generation_start;
   record->generation = *(const volatile __u32*)&process->generation;
   record->period = record->address = record->label_words = slot->payload_bytes = 0;
-  slot->kernel_sp = slot->copied_page = slot->old_page = 0;
+  slot->kernel_sp = slot->copied_page = slot->old_page = slot->wakes_parent = 0;
   if (probe_at(index)->flags & CAIRN_PROBE_KERNEL_STACK) {
     const long bytes =
         bpf_get_stack(context, slot->kernel, CAIRN_MAX_KERNEL_DEPTH * sizeof(__u64), 0);

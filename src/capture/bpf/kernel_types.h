@@ -197,6 +197,7 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+#define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 #define TASK_DEAD 0x80

@@ -33,9 +33,10 @@ struct slot {
   __u64 busy;
   __u64 bytes_since_wake;  // That it has sent to its CPU's ring.
   struct user_registers registers;
-  __u64 kernel_sp;    // Zero unless a sample interrupted the kernel.
-  __u64 copied_page;  // That which the kernel is copying, if one has been found.
-  __u64 old_page;     // Where the kernel itself has its bytes.
+  __u64 kernel_sp;     // Zero unless a sample interrupted the kernel.
+  __u64 copied_page;   // That which the kernel is copying, if one has been found.
+  __u64 old_page;      // Where the kernel itself has its bytes.
+  __u64 wakes_parent;  // The event is this task's wake of its parent, which has yet to run.
   struct cairn_excerpt_walk excerpt;
   // One read of the stack costs as much as a page of it, so the rest of the page is kept.
   __u64 window_start;

@@ -322,7 +322,21 @@ std::optional<Rule> CodeSource::RuleAt(CodePoint point) {
     GuessOpenSeeds(Around(inside, before, kChunkBytes));
   }
   const Rule* rule = analysed() ? rows_.RuleAt(inside) : nullptr;
-  return rule != nullptr ? std::optional(*rule) : std::nullopt;
+  if (rule != nullptr) return *rule;
+  return analysed() && !point.is_return && !generated_ ? RuleByWayOut(point.pc) : std::nullopt;
+}
+
+// A trace from a function's entry can lose the frame, as where paths of different depths meet. The
+// last instructions of the function still show it, by the way in which they leave.
+std::optional<Rule> CodeSource::RuleByWayOut(ModuleAddress address) {
+  Trace trace(code_, address, [this](ModuleAddress at) { return KnownOrEntryAt(at); });
+  if (trace.Run(nullptr) != Outcome::kConfirmed || trace.habits().leaves_unbalanced)
+    return std::nullopt;
+  std::optional<Rule> rule;
+  trace.ForEachStep([&](const Trace::Step& step) {
+    if (step.instruction.range.start == address) rule = RuleFor(trace.frame(), step.state);
+  });
+  return rule;
 }
 
 std::optional<ModuleRange> CodeSource::FunctionAt(ModuleAddress address) {

@@ -63,6 +63,7 @@ class CodeSource : public RuleSource {
 
   const Rule* KnownAt(ModuleAddress address);
   const Rule* KnownOrEntryAt(ModuleAddress address);
+  std::optional<Rule> RuleByWayOut(ModuleAddress address);
   void TraceAssuming(ModuleAddress seed, const Rule& rule);
   void TraceToExits(ModuleAddress seed, bool entries_only);
   void TraceFromEntry(ModuleAddress seed, const Trace& onward);

@@ -9,21 +9,34 @@
 namespace cairn {
 namespace {
 
-class DerivedFromCode : public test::InFolder {};
+class DerivedFromCode : public test::InFolder {
+ protected:
+  void SetUp() override {
+    NEEDS_HARDWARE(!HostArchitecture().HasLinkRegister(), "x86-64");
+    image_ = ElfImage::Open(Compile({"x86_64/dropped_arguments.c"}));
+    rules_.emplace(*image_, SourceList::Parse("code"), [] { return nullptr; });
+  }
+
+  // Undefined if the symbol has no rule.
+  Formula CfaAt(std::string_view name) {
+    for (const ElfSymbol& symbol : ReadCodeSymbols(*image_, SHT_SYMTAB)) {
+      const Rule* rule = symbol.name == name ? rules_->RuleAt({symbol.address}) : nullptr;
+      if (rule != nullptr) return rule->cfa;
+    }
+    return {};
+  }
+
+  std::unique_ptr<ElfImage> image_;
+  std::optional<ModuleRules> rules_;
+};
 
 TEST_F(DerivedFromCode, ATailCallLeavesItsTargetItsOwnFrame) {
-  const Architecture& architecture = HostArchitecture();
-  NEEDS_HARDWARE(!architecture.HasLinkRegister(), "x86-64");
-  const auto image = ElfImage::Open(Compile({"x86_64/dropped_arguments.c"}));
-  const std::vector<ElfSymbol> symbols = ReadCodeSymbols(*image, SHT_SYMTAB);
-  ModuleRules rules(*image, SourceList::Parse("code"), [] { return nullptr; });
-  for (const std::string_view name : {"dropper", "tail"}) {
-    const auto symbol = std::ranges::find(symbols, name, &ElfSymbol::name);
-    ASSERT_NE(symbol, symbols.end());
-    const Rule* rule = rules.RuleAt({symbol->address});
-    ASSERT_NE(rule, nullptr) << name;
-    EXPECT_EQ(rule->cfa, architecture.entry_rule.cfa) << name;
-  }
+  EXPECT_EQ(CfaAt("dropper"), HostArchitecture().entry_rule.cfa);
+  EXPECT_EQ(CfaAt("tail"), HostArchitecture().entry_rule.cfa);
+}
+
+TEST_F(DerivedFromCode, TheWayOutShowsAFrameThatTheWayInHasLost) {
+  EXPECT_EQ(CfaAt("way_out"), Formula::Value(HostArchitecture().sp, 24));
 }
 
 }  // namespace

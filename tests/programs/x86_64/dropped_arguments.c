@@ -11,6 +11,13 @@ __asm__(
     "1: mov (%rsp), %r10; add $16, %rsp; mov %r10, (%rsp)\n"
     "  jmp tail\n"
     ".size dropper, . - dropper\n"
+    // Its paths meet at different depths, and it then gives up its frame pointer.
+    ".type uneven, @function; uneven:\n"
+    "  push %rbp; mov %rsp, %rbp; test %rsi, %rsi; jz 1f\n"
+    "  push %rax\n"
+    "1: mov (%rbp), %rbp\n"
+    "way_out: add $16, %rsp; jmp tail\n"
+    ".size uneven, . - uneven\n"
     ".skip 0x10000, 0xcc\n"
     ".type tail, @function; tail:\n"
     "  push %rbp; mov %rsp, %rbp\n"
