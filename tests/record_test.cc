@@ -147,6 +147,14 @@ TEST_F(Recorder, AChildOfVforkHasNoUserStackOnceItsParentRunsOnIt) {
   EXPECT_GT(Folded().Without("begin_new_exec").Count(";_start;.*;bprm_execve"), 20);
 }
 
+TEST_F(Recorder, AChildOfVforkHasNoUserStackLateInItsExit) {
+  NEEDS_BPF();
+  Record({Compile({"vforking.c"})}, {"--capture", "kernel", "-F", "10000"});
+  const Stacks stacks = Folded().With("do_exit");
+  EXPECT_GT(stacks.Count("main;leave;"), 20);
+  EXPECT_EQ(stacks.Count("broken"), 0) << stacks.With("broken").Heaviest();
+}
+
 TEST_F(Recorder, AChildOfVforkHasItsUserStackAsItWakesItsParent) {
   NEEDS_BPF();
   Record({"dash", "-c", "for i in $(seq 50); do /bin/true; done"},

@@ -36,12 +36,13 @@ BpfRing::BpfRing(int descriptor, size_t bytes)
   MapUpTo(0);
 }
 
-// The kernel maps all the pages that it is asked for at once, and most recordings use few of them.
+// The kernel maps all the pages that it is asked for at once, and a short recording uses few of
+// them. So the rest are mapped only when the first have been filled.
 void BpfRing::MapUpTo(uint64_t position) {
-  constexpr uint64_t kStepBytes = 256 << 10;
+  constexpr uint64_t kFirstBytes = 256 << 10;
   const size_t page = getpagesize();
-  const size_t end =
-      std::min(page + (position / kStepBytes + 1) * kStepBytes, producer_.bytes().size());
+  const size_t all = producer_.bytes().size();
+  const size_t end = position < kFirstBytes ? std::min(page + kFirstBytes, all) : all;
   if (end <= mapped_bytes_) return;
   if (mmap(producer_.data() + mapped_bytes_, end - mapped_bytes_, PROT_READ, MAP_SHARED | MAP_FIXED,
            descriptor_, static_cast<off_t>(page + mapped_bytes_)) == MAP_FAILED) {

@@ -52,7 +52,7 @@ static __always_inline int record_wake(__u64* arguments) {
   *payload = wake;
   bpf_get_current_comm(payload->waker_name, sizeof payload->waker_name);
   slot->payload_bytes = sizeof wake;
-  slot->wakes_parent = (__u64)woken == (__u64)task->real_parent;
+  slot->wakes_parent = wake.context == CAIRN_IN_TASK && (__u64)woken == (__u64)task->real_parent;
   // An interrupt has nothing to do with the stack that it arrived on. But a softirq may deliver a
   // packet that this thread has just sent; the recorder decides.
   const int may_be_waker =

@@ -330,8 +330,10 @@ std::optional<Rule> CodeSource::RuleAt(CodePoint point) {
 // last instructions of the function still show it, by the way in which they leave.
 std::optional<Rule> CodeSource::RuleByWayOut(ModuleAddress address) {
   Trace trace(code_, address, [this](ModuleAddress at) { return KnownOrEntryAt(at); });
-  if (trace.Run(nullptr) != Outcome::kConfirmed || trace.habits().leaves_unbalanced)
+  if (trace.Run(nullptr) != Outcome::kConfirmed || trace.habits().leaves_unbalanced ||
+      trace.habits().meets_data) {
     return std::nullopt;
+  }
   std::optional<Rule> rule;
   trace.ForEachStep([&](const Trace::Step& step) {
     if (step.instruction.range.start == address) rule = RuleFor(trace.frame(), step.state);
