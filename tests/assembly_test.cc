@@ -64,6 +64,14 @@ TEST_P(Assembly, GeneratedCodeIsWalked) {
   EXPECT_TRUE(AllMatch(Settled("generated", right), right, 100));
 }
 
+TEST_P(Assembly, RoutinesThatTakeTheirRecordDownAreLeftByIt) {
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  Record({Compile({"x86_64/engine_routines.c"})});
+  const Stacks stacks = Folded().Physical();
+  EXPECT_TRUE(AllMatch(stacks.With("compile"), "^_start;.*;main;lazy_prologue;compile", 20));
+  EXPECT_TRUE(AllMatch(stacks.With("leave_frame"), "^_start;.*;main;leave_frame", 20));
+}
+
 TEST_P(Assembly, CompiledCodeWithoutTablesIsWalked) {
   Record({Compile({"shapes.c"}, {"-fno-asynchronous-unwind-tables", "-fno-unwind-tables"}),
           "realigned"});

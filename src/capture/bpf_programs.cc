@@ -114,7 +114,7 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
       .cpu_limit = cpu_limit,
       .table_entries = sizes_.table_entries,
       .ring_wake_bytes = sizes_.cpu_ring_bytes / 16,
-      .hand_over_budget_bytes = sizes_.hand_over_ring_bytes / 16 * 15};
+      .hand_over_budget_bytes = kHandOverRingBytes / 16 * 15};
   const bool whole_machine = target.all_processes && InFirstPidNamespace();
   for (size_t index = 0; index < probes.size(); ++index) {
     Configure(probes[index], index, whole_machine && probes[index].IsTracepoint());
@@ -125,7 +125,7 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
   bpf_map__set_max_entries(skeleton_->maps.wanted,
                            target.all_processes ? 1 : target.tasks.size() + 1);
   bpf_map__set_max_entries(skeleton_->maps.rings, cpu_limit);
-  bpf_map__set_max_entries(skeleton_->maps.hand_overs, sizes_.hand_over_ring_bytes);
+  bpf_map__set_max_entries(skeleton_->maps.hand_overs, kHandOverRingBytes);
   if (const int result = cairn_bpf__load(skeleton_.get()); result != 0) FailToLoad(-result);
 }
 
@@ -161,7 +161,7 @@ void BpfPrograms::AddRing(int descriptor, size_t bytes, const FileDescriptor& wa
 void BpfPrograms::CreateRings() {
   cpu_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
   hand_over_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
-  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), sizes_.hand_over_ring_bytes, hand_over_wakes_);
+  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), kHandOverRingBytes, hand_over_wakes_);
   std::vector<int> rings;
   for (size_t i = 0; i < cpus_.size(); ++i) {
     rings.push_back(

@@ -8,12 +8,13 @@
 
 namespace cairn {
 
+// Any job can have stacks of megabytes, several of which must fit.
+inline constexpr uint32_t kHandOverRingBytes = 32 << 20;
+
 // The kernel clears all of a map's memory as it makes it, which is much of what a short recording
 // costs. So a smaller job gets smaller maps, where that loses nothing.
 struct BpfSizes {
   uint32_t cpu_ring_bytes = 0;
-  // Any job can have stacks of megabytes, several of which must fit.
-  uint32_t hand_over_ring_bytes = 32 << 20;
   uint32_t table_entries = 0;
 
   size_t table_bytes() const {

@@ -8,8 +8,8 @@
 namespace cairn {
 
 // The row of each live block, by its address. A large heap's entries are far out in memory, so each
-// lies in the line that Prefetch names, or just after it. Abseil's tables spread a key over several
-// lines, which made waiting for them most of the cost of a heap event.
+// lies in the line that Prefetch names, or just after it. Abseil's table cannot be fetched ahead:
+// GCC 12 drops the calls to its `prefetch`.
 class BlockRows {
  public:
   static constexpr uint64_t kNoRow = UINT64_MAX;

@@ -334,11 +334,7 @@ std::optional<Rule> CodeSource::RuleByWayOut(ModuleAddress address) {
       trace.habits().meets_data) {
     return std::nullopt;
   }
-  std::optional<Rule> rule;
-  trace.ForEachStep([&](const Trace::Step& step) {
-    if (step.instruction.range.start == address) rule = RuleFor(trace.frame(), step.state);
-  });
-  return rule;
+  return trace.RuleAtSeed();
 }
 
 std::optional<ModuleRange> CodeSource::FunctionAt(ModuleAddress address) {

@@ -223,6 +223,8 @@ bool Trace::StartsAtEntry() const {
   return frame_.cfa.Is(cfa);
 }
 
+std::optional<Rule> Trace::RuleAtSeed() const { return RuleFor(frame_, blocks_[0]->state); }
+
 std::vector<bool> Trace::NodesThatReach(const std::vector<uint32_t>& exits) const {
   std::vector<std::pair<uint32_t, uint32_t>> backward;
   for (uint32_t index = 0; index < size(); ++index) {

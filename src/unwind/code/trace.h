@@ -51,6 +51,7 @@ class Trace {
   // These need a run that was confirmed, or open under an assumption.
   const CallerFrame& frame() const { return frame_; }
   bool StartsAtEntry() const;
+  std::optional<Rule> RuleAtSeed() const;
   void ForEachStep(absl::FunctionRef<void(const Step&)> visit) const;
 
  private:

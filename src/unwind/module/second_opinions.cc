@@ -39,12 +39,7 @@ std::optional<Rule> RebasedOnStackPointer(ModuleRules& rules, CodePoint point, c
 std::optional<Rule> RuleFromExitsAlone(ModuleRules& rules, ModuleAddress address) {
   if (!rules.MayTraceAgain(address)) return std::nullopt;
   Trace trace(rules.Code(), address, NothingKnown);
-  if (trace.Run(nullptr) != Trace::Outcome::kConfirmed) return std::nullopt;
-  std::optional<Rule> rule;
-  trace.ForEachStep([&](const Trace::Step& step) {
-    if (step.instruction.range.start == address) rule = RuleFor(trace.frame(), step.state);
-  });
-  return rule;
+  return trace.Run(nullptr) == Trace::Outcome::kConfirmed ? trace.RuleAtSeed() : std::nullopt;
 }
 
 std::vector<code::Correction> TraceHelper(code::ModuleCode& code, ModuleAddress entry,

@@ -85,23 +85,26 @@ bool LacksRecordSinceEntry(const code::ModuleCode& code, ModuleAddress address) 
 }
 
 // Whether the code goes on to use the frame pointer as the base of its frame, and cannot return
-// while the record is still in place. An interpreter does so after each call.
-bool UsesRecordAsItsOwn(const Image& image, const Architecture& architecture,
-                        ModuleAddress address) {
+// while the record is still in place. An interpreter does so after each call. Its routines that
+// have no frame read the locals of their caller's too, so an interrupted frame must take the record
+// down.
+bool UsesRecordAsItsOwn(const RulelessFrame& frame) {
   constexpr size_t kMostInstructions = 200;
+  const Architecture& architecture = frame.architecture;
   const auto is_use = [&](const Effect& effect) {
     const bool is_access =
         effect.kind == Effect::Kind::kLoad || effect.kind == Effect::Kind::kStore;
     return effect.base == architecture.fp &&
-           (is_access ? effect.offset < 0 : effect.target == architecture.sp);
+           (is_access ? frame.is_return && effect.offset < 0 : effect.target == architecture.sp);
   };
   bool uses = false;
   absl::flat_hash_set<ModuleAddress> seen;
-  for (std::deque pending = {address}; !pending.empty() && seen.size() < kMostInstructions;
-       pending.pop_front()) {
+  for (std::deque pending = {frame.location.address};
+       !pending.empty() && seen.size() < kMostInstructions; pending.pop_front()) {
     const ModuleAddress at = pending.front();
-    const auto instruction =
-        seen.insert(at).second ? architecture.DecodeAt(image, at) : std::nullopt;
+    const auto instruction = seen.insert(at).second
+                                 ? architecture.DecodeAt(frame.location.rules->image(), at)
+                                 : std::nullopt;
     if (!instruction) continue;
     if (instruction->flow == Flow::kReturn) return false;
     uses |= std::ranges::any_of(instruction->effects, is_use);
@@ -130,9 +133,10 @@ class OwnerSearch {
     if (frame_.location.rules == nullptr) return false;
     RegisterSet holders = 0;
     for (Register number = 0; number < architecture_.pc; ++number) {
-      if (MayReturnToOwner(frame_.registers.Get(number))) holders |= Bit(number);
+      const bool is_live = !frame_.is_return || (KeptByCalls(frame_) & Bit(number)) != 0;
+      if (is_live && MayReturnToOwner(frame_.registers.Get(number))) holders |= Bit(number);
     }
-    return MayUseAsAddress(frame_, frame_.is_return ? holders & KeptByCalls(frame_) : holders);
+    return MayUseAsAddress(frame_, holders);
   }
 
  private:
@@ -172,10 +176,10 @@ bool MayBeAnothersRecord(const RulelessFrame& frame, const Memory& memory, CodeM
   if (here.rules == nullptr) {
     if (frame.certainty == Certainty::kSure && (frame.is_return || here.generated))
       return !frame.is_return && memory.ReadWord(frame.sp()) == frame.fp().value;  // Just pushed.
-  } else if (frame.is_return) {
-    // A frame often holds old return addresses, so its code is asked first.
-    if (UsesRecordAsItsOwn(here.rules->image(), frame.architecture, here.address)) return false;
-  } else if (!here.generated && LacksRecordSinceEntry(here.rules->Code(), here.address)) {
+  } else if (UsesRecordAsItsOwn(frame)) {
+    return false;  // A frame often holds old return addresses, so its code is asked first.
+  } else if (!frame.is_return && !here.generated &&
+             LacksRecordSinceEntry(here.rules->Code(), here.address)) {
     // A switch of stacks may have put its return address away, where no search finds it.
     return true;
   }

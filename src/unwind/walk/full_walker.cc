@@ -91,10 +91,7 @@ class Walker {
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
     if (rule != nullptr) {
       const std::optional<StackEnd> end = StepOrCorrect(*rule, *rules);
-      // A runtime may enter its code without a call, which misleads the analysis of that code. It
-      // usually keeps frame pointers there, so those are tried next.
-      const bool retry = end == StackEnd::kBadReturnAddress && rule->source == FrameSource::kCode;
-      if (!retry) return end;
+      if (!end || !MayHaveBeenMisled(*rule, *end)) return end;
     }
     const StackEnd why = WhyNoRule();
     if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
@@ -103,6 +100,15 @@ class Walker {
     if (!has_stepped && !StepOutOfHelper()) return why;
     if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
     return std::nullopt;
+  }
+
+  // A runtime may enter its code without a call, or jump by pushing an address and returning. Both
+  // mislead the analysis of that code. It usually keeps frame pointers there, so those come next.
+  static bool MayHaveBeenMisled(const Rule& rule, StackEnd end) {
+    const bool returns_elsewhere =
+        rule.return_address.kind == Formula::Kind::kLoad && rule.return_address.base != kCfa;
+    return rule.source == FrameSource::kCode &&
+           (end == StackEnd::kBadReturnAddress || (returns_elsewhere && IsBroken(end)));
   }
 
   StackEnd WhyNoRule() const {
