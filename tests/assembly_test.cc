@@ -72,6 +72,16 @@ TEST_P(Assembly, RoutinesThatTakeTheirRecordDownAreLeftByIt) {
   EXPECT_TRUE(AllMatch(stacks.With("leave_frame"), "^_start;.*;main;leave_frame", 20));
 }
 
+TEST_P(Assembly, AFramelessRoutineNeverLosesItsCaller) {
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  const Words program = {Compile({"x86_64/engine_routines.c"})};
+  for (const Words& words : {Words{"hook"}, {"hook", "generated"}, {"scratch", "generated"}}) {
+    Record(program + words);
+    EXPECT_TRUE(AllMatch(Folded().Physical().With(R"(hook|_\[j\])"),
+                         R"(^\[broken\]|;main;outer;middle;)", 20));
+  }
+}
+
 TEST_P(Assembly, CompiledCodeWithoutTablesIsWalked) {
   Record({Compile({"shapes.c"}, {"-fno-asynchronous-unwind-tables", "-fno-unwind-tables"}),
           "realigned"});

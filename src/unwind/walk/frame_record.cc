@@ -84,35 +84,48 @@ bool LacksRecordSinceEntry(const code::ModuleCode& code, ModuleAddress address) 
   return !has_record;
 }
 
-// Whether the code goes on to use the frame pointer as the base of its frame, and cannot return
-// while the record is still in place. An interpreter does so after each call. Its routines that
-// have no frame read the locals of their caller's too, so an interrupted frame must take the record
-// down.
-bool UsesRecordAsItsOwn(const RulelessFrame& frame) {
+// What the code from an address on does with the record, on its paths up to a change of the frame
+// pointer.
+struct RecordUse {
+  bool reaches_locals = false;  // Through the frame pointer.
+  bool takes_down = false;      // It restores sp from the frame pointer.
+  bool may_return = false;
+  bool may_go_elsewhere = false;  // By a computed jump, or on a path that was not followed.
+};
+
+RecordUse SurveyUse(const Image& image, const Architecture& architecture, ModuleAddress address) {
   constexpr size_t kMostInstructions = 200;
-  const Architecture& architecture = frame.architecture;
-  const auto is_use = [&](const Effect& effect) {
-    const bool is_access =
-        effect.kind == Effect::Kind::kLoad || effect.kind == Effect::Kind::kStore;
-    return effect.base == architecture.fp &&
-           (is_access ? frame.is_return && effect.offset < 0 : effect.target == architecture.sp);
-  };
-  bool uses = false;
+  RecordUse use;
   absl::flat_hash_set<ModuleAddress> seen;
-  for (std::deque pending = {frame.location.address};
-       !pending.empty() && seen.size() < kMostInstructions; pending.pop_front()) {
-    const ModuleAddress at = pending.front();
-    const auto instruction = seen.insert(at).second
-                                 ? architecture.DecodeAt(frame.location.rules->image(), at)
-                                 : std::nullopt;
+  std::deque pending = {address};
+  for (; !pending.empty() && seen.size() < kMostInstructions; pending.pop_front()) {
+    if (!seen.insert(pending.front()).second) continue;
+    const std::optional<Instruction> instruction = architecture.DecodeAt(image, pending.front());
+    use.may_go_elsewhere |= !instruction || instruction->flow == Flow::kIndirectJump;
     if (!instruction) continue;
-    if (instruction->flow == Flow::kReturn) return false;
-    uses |= std::ranges::any_of(instruction->effects, is_use);
+    use.may_return |= instruction->flow == Flow::kReturn;
+    for (const Effect& effect : instruction->effects) {
+      if (effect.base != architecture.fp) continue;
+      const bool is_access =
+          effect.kind == Effect::Kind::kLoad || effect.kind == Effect::Kind::kStore;
+      use.reaches_locals |= is_access && effect.offset < 0;
+      use.takes_down |= !is_access && effect.target == architecture.sp;
+    }
     if (instruction->Writes(architecture.fp)) continue;
     if (instruction->FallsThrough()) pending.push_back(instruction->range.end);
     if (instruction->JumpsDirectly()) pending.push_back(instruction->target);
   }
-  return uses;
+  use.may_go_elsewhere |= !pending.empty();
+  return use;
+}
+
+// An interpreter goes on to use its frame after each call. But a helper that has no frame may read
+// its caller's locals too, so that proves nothing of a frame that was interrupted.
+bool UsesRecordAsItsOwn(const RulelessFrame& frame) {
+  if (!frame.is_return) return TakesRecordDown(frame.location);
+  const RecordUse use =
+      SurveyUse(frame.location.rules->image(), frame.architecture, frame.location.address);
+  return (use.reaches_locals || use.takes_down) && !use.may_return;
 }
 
 // Looks for the return address of a call that the record's owner has made.
@@ -169,6 +182,12 @@ class OwnerSearch {
 
 }  // namespace
 
+bool TakesRecordDown(const CodeLocation& location) {
+  const RecordUse use =
+      SurveyUse(location.rules->image(), location.rules->architecture(), location.address);
+  return use.takes_down && !use.may_return && !use.may_go_elsewhere;
+}
+
 bool MayBeAnothersRecord(const RulelessFrame& frame, const Memory& memory, CodeMap& code,
                          ProcessRange own_stack) {
   const CodeLocation& here = frame.location;
@@ -178,9 +197,8 @@ bool MayBeAnothersRecord(const RulelessFrame& frame, const Memory& memory, CodeM
       return !frame.is_return && memory.ReadWord(frame.sp()) == frame.fp().value;  // Just pushed.
   } else if (UsesRecordAsItsOwn(frame)) {
     return false;  // A frame often holds old return addresses, so its code is asked first.
-  } else if (!frame.is_return && !here.generated &&
-             LacksRecordSinceEntry(here.rules->Code(), here.address)) {
-    // A switch of stacks may have put its return address away, where no search finds it.
+  } else if (!here.generated && LacksRecordSinceEntry(here.rules->Code(), here.address)) {
+    // A hook or a switch of stacks may have put its return address away, where no search finds it.
     return true;
   }
   return OwnerSearch(frame, memory, code).FindsAnother(own_stack);

@@ -18,6 +18,10 @@ struct RulelessFrame {
   ProcessAddress fp() const { return ProcessAddress(registers.Get(architecture.fp).value_or(0)); }
 };
 
+// Whether the code from here on has no way out but to restore sp from the frame pointer. The record
+// is then its own. The location must have rules.
+bool TakesRecordDown(const CodeLocation& location);
+
 // Whether the record that the frame pointer leads to may belong to another frame.
 //
 // Code that makes no record leaves the frame pointer as it found it: at the record of a caller, or

@@ -104,11 +104,12 @@ class Walker {
 
   // A runtime may enter its code without a call, or jump by pushing an address and returning. Both
   // mislead the analysis of that code. It usually keeps frame pointers there, so those come next.
-  static bool MayHaveBeenMisled(const Rule& rule, StackEnd end) {
+  bool MayHaveBeenMisled(const Rule& rule, StackEnd end) const {
     const bool returns_elsewhere =
         rule.return_address.kind == Formula::Kind::kLoad && rule.return_address.base != kCfa;
     return rule.source == FrameSource::kCode &&
-           (end == StackEnd::kBadReturnAddress || (returns_elsewhere && IsBroken(end)));
+           (end == StackEnd::kBadReturnAddress ||
+            (returns_elsewhere && IsBroken(end) && TakesRecordDown(*here_.location)));
   }
 
   StackEnd WhyNoRule() const {

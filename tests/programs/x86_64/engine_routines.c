@@ -1,4 +1,9 @@
-// Two routines without unwind info that break the calling convention, as a JavaScript engine's do.
+// Usage: engine_routines [hook|scratch [generated]]
+// Routines without unwind info that break the calling convention, as a JavaScript engine's do.
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
 static void done(void) {}
 
 __attribute__((used, noinline)) static void* compile(void) {
@@ -30,9 +35,44 @@ __asm__(
     "  mov $5000000, %ecx\n"
     "1: dec %ecx; jnz 1b\n"
     "  mov %rbp, %rsp; pop %rbp; pop %r8; lea (%rsp, %rcx, 8), %rsp; push %r8; ret\n"
-    ".size leave_frame, . - leave_frame\n");
+    ".size leave_frame, . - leave_frame\n"
+    // These two have no frame. The first keeps its return address on the heap.
+    ".type hook, @function; hook:\n"
+    "  pop %rax; mov %rax, (%rdi); mov %rbx, 8(%rdi); mov %rdi, %rbx; call *%rsi\n"
+    "  mov %rbx, %rdi; mov 8(%rdi), %rbx; push (%rdi); ret\n"
+    ".size hook, . - hook\n"
+    // The second keeps it in a register, and would take its caller's frame down on an error.
+    ".type scratch, @function; scratch:\n"
+    "  pop %r8; mov $2000000, %ecx\n"
+    "1: dec %ecx; jnz 1b\n"
+    "  test %rdi, %rdi; jz 2f; jmp *%r8\n"
+    "2: mov %rbp, %rsp; pop %rbp; .skip 5, 0x90; jmp *%rsi\n"
+    ".size scratch, . - scratch\n"
+    ".skip 64, 0xcc\n");
 
-int main(void) {
+typedef void Frameless(void* memory, void* (*work)(void));
+Frameless hook, scratch;
+
+__attribute__((noipa, optimize("no-omit-frame-pointer"))) static void middle(Frameless* routine) {
+  void* memory = malloc(16);
+  for (int i = 0; i < 150; i++) routine(memory, compile);
+  free(memory);
+}
+
+__attribute__((noipa, optimize("no-omit-frame-pointer"))) static int outer(Frameless* routine) {
+  middle(routine);
+  return 0;
+}
+
+int main(int count, char** words) {
+  Frameless* routine = count > 1 && strcmp(words[1], "hook") == 0 ? hook : scratch;
+  if (count > 2) {
+    char* page =
+        mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(page, 0xcc, 4096);
+    routine = memcpy(page + 64, routine, 64);
+  }
+  if (count > 1) exit(outer(routine));
   for (int i = 0; i < 100; i++) {
     lazy_function();
     ending_function(leave_frame);
