@@ -1,4 +1,4 @@
-cairn_stage(analysis USES profile audit LINKS PkgConfig::re2)
+cairn_stage(analysis USES runtimes profile audit LINKS PkgConfig::re2)
 
 add_executable(large_profile_benchmark EXCLUDE_FROM_ALL
                ${PROJECT_SOURCE_DIR}/bench/programs/large_profile_benchmark.cc)

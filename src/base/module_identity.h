@@ -13,8 +13,12 @@ enum class ModuleKind : uint8_t {
   kKernel = 2,
   kGenerated = 3,  // Executable memory with no binary behind it.
   kUnknown = 4,    // An address outside all executable memory.
+  kPython = 5,     // A file of Python source.
 };
-inline constexpr ModuleKind kLastModuleKind = ModuleKind::kUnknown;
+inline constexpr ModuleKind kLastModuleKind = ModuleKind::kPython;
+
+// Whether its frames come from an interpreter's records, and are no machine code.
+constexpr bool IsInterpreted(ModuleKind kind) { return kind == ModuleKind::kPython; }
 
 // What is needed to find a module again, on this machine or another.
 struct ModuleIdentity {
@@ -25,7 +29,13 @@ struct ModuleIdentity {
   // Tells apart the builds of a file that has no build ID. Zero when the file could not be read.
   uint32_t fingerprint = 0;
 
-  std::string_view FileName() const { return std::string_view(path).substr(path.rfind('/') + 1); }
+  // Every Python package has an __init__.py, so that comes with its folder.
+  std::string_view FileName() const {
+    size_t slash = path.rfind('/');
+    if (kind == ModuleKind::kPython && slash > 0 && path.ends_with("/__init__.py"))
+      slash = path.rfind('/', slash - 1);
+    return std::string_view(path).substr(slash + 1);
+  }
   auto operator<=>(const ModuleIdentity&) const = default;
 };
 

@@ -32,6 +32,7 @@ enum class StackEnd : uint8_t {
   kRuntimeStack = 21,
   kSetIdStart = 22,
   kUncapturedRegister = 23,
+  kRuntimeFrames = 24,
 };
 
 struct StackEndText {
@@ -40,7 +41,7 @@ struct StackEndText {
   std::string_view fix;
 };
 
-inline constexpr std::array<StackEndText, 24> kStackEndTexts = {{
+inline constexpr std::array<StackEndText, 25> kStackEndTexts = {{
     {"root", "the walk reached the start of the thread", ""},
     {"no_user_stack", "the task had no user stack", ""},
     {"not_walked", "no stack was asked for", ""},
@@ -83,6 +84,10 @@ inline constexpr std::array<StackEndText, 24> kStackEndTexts = {{
      "the walk needs the frame pointer, which was not captured, as for a thread that was blocked "
      "before the recording began",
      "record with --capture kernel, as root"},
+    {"runtime_frames",
+     "the native frames are whole, but the interpreter's own were too many, damaged, not in "
+     "memory, or just being linked",
+     ""},
 }};
 
 constexpr const StackEndText& TextOf(StackEnd end) {

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace cairn {
 namespace {
 
@@ -40,7 +42,49 @@ void ForEachEntry(const ElfImage& image, Bytes table, auto visit) {
   }
 }
 
+template <typename T>
+T ElementOf(Bytes table, uint64_t index) {
+  ByteReader in(table, "the dynamic symbols");
+  in.Seek(index * sizeof(T));
+  return in.Read<T>();
+}
+
+// The indexes of the symbols that may have this name, from the first to one past the last.
+std::pair<uint64_t, uint64_t> CandidatesInGnuHash(Bytes table, const std::string& name) {
+  const auto [buckets, first_hashed, filter_words, shift] =
+      ElementOf<std::array<uint32_t, 4>>(table, 0);
+  if (buckets == 0) return {};
+  const uint64_t first_bucket = 4 + uint64_t{2} * filter_words;
+  const uint64_t first = ElementOf<uint32_t>(
+      table, first_bucket + static_cast<uint32_t>(elf_gnu_hash(name.c_str())) % buckets);
+  if (first < first_hashed || first == 0) return {};
+  uint64_t last = first;
+  while ((ElementOf<uint32_t>(table, first_bucket + buckets + last - first_hashed) & 1) == 0)
+    ++last;
+  return {first, last + 1};
+}
+
 }  // namespace
+
+std::optional<ModuleRange> FindExport(const ElfImage& image, std::string_view name) try {
+  const auto& sections = image.sections();
+  const auto table = std::ranges::find(sections, SHT_DYNSYM, &Section::type);
+  if (table == sections.end() || gelf_getclass(image.elf()) != ELFCLASS64) return std::nullopt;
+  const auto hashes = std::ranges::find(sections, SHT_GNU_HASH, &Section::type);
+  const auto [first, end] = hashes != sections.end()
+                                ? CandidatesInGnuHash(hashes->stored, std::string(name))
+                                : std::pair(0UL, table->stored.size() / sizeof(Elf64_Sym));
+  const std::string_view strings = StringsOf(image, table->link);
+  for (uint64_t index = first; index < end; ++index) {
+    const auto symbol = ElementOf<Elf64_Sym>(table->stored, index);
+    const ModuleAddress start(symbol.st_value);
+    if (symbol.st_shndx != SHN_UNDEF && StringAt(strings, symbol.st_name) == name)
+      return ModuleRange{start, start + symbol.st_size};
+  }
+  return std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
 
 std::vector<ElfSymbol> ReadCodeSymbols(const ElfImage& image, uint32_t table_type) {
   absl::flat_hash_set<size_t> code_sections;

@@ -16,22 +16,25 @@ list(TRANSFORM calls REPLACE "__NR_(.+) (.+)" "{\"\\1\", \\2},\n")
 string(JOIN "" calls ${calls})
 file(CONFIGURE OUTPUT system_call_numbers.inc CONTENT "${calls}")
 
-set(object ${CMAKE_CURRENT_BINARY_DIR}/cairn.bpf.o)
-set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/cairn.skel.h)
-add_custom_command(
-  OUTPUT ${skeleton}
-  COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter
-          -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} -I${PROJECT_SOURCE_DIR}/src
-          -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-          -MD -MF ${object}.d -MT ${skeleton}
-          -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/cairn.bpf.c -o ${object}
-  # Linking drops the DWARF and keeps the BTF.
-  COMMAND ${BPFTOOL} gen object ${object}.linked ${object}
-  COMMAND ${BPFTOOL} gen skeleton ${object}.linked name cairn_bpf > ${skeleton}
-  DEPENDS bpf/cairn.bpf.c
-  DEPFILE ${object}.d
-  VERBATIM)
-add_custom_target(cairn_skeleton DEPENDS ${skeleton})
+foreach(name cairn finishers)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+  set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/${name}.skel.h)
+  list(APPEND skeletons ${skeleton})
+  add_custom_command(
+    OUTPUT ${skeleton}
+    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter
+            -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} -I${PROJECT_SOURCE_DIR}/src
+            -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -MD -MF ${object}.d -MT ${skeleton}
+            -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/${name}.bpf.c -o ${object}
+    # Linking drops the DWARF and keeps the BTF.
+    COMMAND ${BPFTOOL} gen object ${object}.linked ${object}
+    COMMAND ${BPFTOOL} gen skeleton ${object}.linked name ${name}_bpf > ${skeleton}
+    DEPENDS bpf/${name}.bpf.c
+    DEPFILE ${object}.d
+    VERBATIM)
+endforeach()
+add_custom_target(cairn_skeleton DEPENDS ${skeletons})
 add_dependencies(cairn_capture cairn_skeleton)
 add_dependencies(cairn_generated cairn_skeleton)
 target_include_directories(cairn_capture SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -51,6 +51,11 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
   bpf_program__set_autoload(programs.on_call_exit, uses(Hook::kCallExit));
   bpf_program__set_autoload(programs.on_task_listed, uses(Hook::kTaskList));
   bpf_program__set_autoattach(programs.on_task_listed, false);
+  for (bpf_program* program = nullptr;
+       (program = bpf_object__next_program(skeleton.obj, program)) != nullptr;) {
+    if (bpf_map* finisher = FinisherMapOf(*skeleton.obj, *program))
+      bpf_map__set_autocreate(finisher, bpf_program__autoload(program));
+  }
 }
 
 [[noreturn]] void FailToLoad(int error_number) {
@@ -66,6 +71,11 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
 }
 
 }  // namespace
+
+bpf_map* FinisherMapOf(const bpf_object& object, const bpf_program& program) {
+  const std::string name = bpf_program__name(&program) + std::string("_finisher");
+  return bpf_object__find_map_by_name(&object, name.c_str());
+}
 
 void BpfPrograms::Deleter::operator()(cairn_bpf* skeleton) const { cairn_bpf__destroy(skeleton); }
 
@@ -95,12 +105,12 @@ BpfPrograms::~BpfPrograms() = default;
 void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
                        const IngestOptions& options) {
   if (std::getenv("CAIRN_BPF_LOG") == nullptr) libbpf_set_print(nullptr);
-  const FileDescriptor layout(memfd_create("cairn-layout", MFD_CLOEXEC));
-  const std::string layout_path = PathInProc(layout);
+  kernel_layout_ = FileDescriptor(memfd_create("cairn-layout", MFD_CLOEXEC));
+  const std::string layout_path = PathInProc(kernel_layout_);
   const bpf_object_open_opts how{.sz = sizeof how, .btf_custom_path = layout_path.c_str()};
-  if (layout) skeleton_.reset(cairn_bpf__open_opts(&how));
+  if (kernel_layout_) skeleton_.reset(cairn_bpf__open_opts(&how));
   if (!skeleton_) FailWithErrno("cannot open the BPF programs");
-  if (!WriteKernelLayout(*bpf_object__btf(skeleton_->obj), layout)) FailToLoad(errno);
+  if (!WriteKernelLayout(*bpf_object__btf(skeleton_->obj), kernel_layout_)) FailToLoad(errno);
   const uint32_t cpu_limit = cpus_.back() + 1;
   skeleton_->rodata->settings = {
       .pid_namespace = OwnPidNamespace(),
@@ -121,7 +131,7 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
   }
   ChoosePrograms(probes, *skeleton_);
   bpf_map__set_value_size(skeleton_->maps.tables, sizes_.table_bytes());
-  bpf_map__set_max_entries(skeleton_->maps.slots, CAIRN_SLOTS_PER_CPU * cpu_limit);
+  bpf_map__set_max_entries(skeleton_->maps.slots, CountSlots());
   bpf_map__set_max_entries(skeleton_->maps.wanted,
                            target.all_processes ? 1 : target.tasks.size() + 1);
   bpf_map__set_max_entries(skeleton_->maps.rings, cpu_limit);
@@ -253,6 +263,12 @@ uint64_t BpfPrograms::CountLostMoves() const {
 FileDescriptor BpfPrograms::ShareNamingProgram() const {
   return FileDescriptor(fcntl(bpf_program__fd(skeleton_->progs.name_address), F_DUPFD_CLOEXEC, 0));
 }
+
+const bpf_object& BpfPrograms::object() const { return *skeleton_->obj; }
+
+const cairn_settings& BpfPrograms::settings() const { return skeleton_->rodata->settings; }
+
+void BpfPrograms::UseFinishers() { std::atomic_ref(skeleton_->bss->has_finishers).store(1); }
 
 void BpfPrograms::SetLabelUse(uint32_t generation, bool has_labels) {
   std::atomic_ref use(skeleton_->bss->label_use[generation % CAIRN_FAST_SPACES]);

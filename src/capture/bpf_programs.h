@@ -11,9 +11,15 @@
 #include "capture/target.h"
 #include "unwind/excerpts/excerpt_format.h"
 
-struct cairn_bpf;  // NOLINT(readability-identifier-naming)
+struct bpf_map;      // NOLINT(readability-identifier-naming)
+struct bpf_program;  // NOLINT(readability-identifier-naming)
+struct bpf_object;   // NOLINT(readability-identifier-naming)
+struct cairn_bpf;    // NOLINT(readability-identifier-naming)
 
 namespace cairn {
+
+// The map through which a program passes its events on; null if it never does.
+bpf_map* FinisherMapOf(const bpf_object& object, const bpf_program& program);
 
 // The loaded BPF programs with their maps, rings and attachments. All of it is held by
 // descriptors, so the kernel removes it however the recorder ends.
@@ -46,6 +52,13 @@ class BpfPrograms {
   // That of bpf/kernel_names.h. It works after all the rest has gone.
   FileDescriptor ShareNamingProgram() const;
 
+  // For BpfInterpreters, whose programs share maps, settings and the kernel's layout with these.
+  const bpf_object& object() const;
+  const cairn_settings& settings() const;
+  const FileDescriptor& kernel_layout() const { return kernel_layout_; }
+  uint32_t CountSlots() const { return CAIRN_SLOTS_PER_CPU * (cpus_.back() + 1); }
+  void UseFinishers();
+
   void SetLabelUse(uint32_t generation, bool has_labels);
   void SetEnabled(bool enabled);
 
@@ -63,6 +76,7 @@ class BpfPrograms {
   std::vector<int> cpus_ = OnlineCpus();
   const BpfSizes sizes_;
   std::unique_ptr<cairn_bpf, Deleter> skeleton_;
+  FileDescriptor kernel_layout_;
   MappedFile tables_;
   MappedFile excerpts_;
   std::vector<FileDescriptor> descriptors_;

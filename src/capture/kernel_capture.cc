@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "capture/bpf_details.h"
+#include "capture/bpf_interpreters.h"
 #include "capture/bpf_kernel_namer.h"
 #include "capture/bpf_programs.h"
 #include "profile/facts.h"
@@ -70,7 +71,11 @@ class KernelCapture : public RecordSource {
         programs_(target, probes, ingest.options()),
         excerpts_(programs_.excerpts()),
         tables_(ingest, programs_.tables(), programs_.sizes().table_entries),
+        interpreters_(programs_, ingest),
+        first_reader_(ingest.interpreters().NewReaders(programs_.CountSlots())),
         lost_(probes.size()) {
+    if (ingest.options().sources.IsPlainFramePointers())
+      ingest.interpreters().SetObstacle("with --unwinder fp alone, their places are not known");
     const auto program = std::make_shared<FileDescriptor>(programs_.ShareNamingProgram());
     ingest.binaries().kernel().PreferNamer([program] { return OpenBpfKernelNamer(*program); });
   }
@@ -103,9 +108,11 @@ class KernelCapture : public RecordSource {
 
   void EndBatch(Nanoseconds time) override {
     for (size_t probe = 0; probe < probes_.size(); ++probe) {
-      const uint64_t before = std::exchange(lost_[probe], programs_.LostOf(probe));
+      const uint64_t before =
+          std::exchange(lost_[probe], programs_.LostOf(probe) + interpreters_.LostOf(probe));
       if (lost_[probe] > before) probes_[probe].CountLoss(ingest_, time, lost_[probe] - before);
     }
+    interpreters_.ForgetEnded(time);
     ingest_.AddLoss(losses::kThrottles, programs_.TakeThrottles());
     ingest_.builder().SetFact(facts::kFinishedInKernel, std::to_string(finished_));
     ingest_.builder().SetFact(facts::kHandedOver, std::to_string(handed_over_));
@@ -119,8 +126,8 @@ class KernelCapture : public RecordSource {
     const auto record = in.Read<cairn_record>();
     if (record.type == CAIRN_RECORD_DETAILS) return ingest_.Add(ReadBpfDetails(record, in));
     if (record.type == CAIRN_RECORD_MOVE) return DeliverMove(record);
-    const std::span<const uint64_t> user = TakeWords(in, record.user_words - record.label_words);
-    const std::span<const uint64_t> labels = TakeWords(in, record.label_words);
+    const std::span<const uint64_t> user = TakeWords(in, record.user_words - record.section_words);
+    const std::span<const uint64_t> sections = TakeWords(in, record.section_words);
     RawEvent& event = delivered_;
     event.stack.time = record.time;
     event.stack.task = {record.pid, record.tid != 0 ? record.tid : record.pid};
@@ -129,8 +136,7 @@ class KernelCapture : public RecordSource {
     event.period = record.period;
     event.address = record.address;
     event.payload = in.Take(in.remaining());
-    event.stack.labels = {reinterpret_cast<const FoundLabel*>(labels.data()),
-                          labels.size_bytes() / sizeof(FoundLabel)};
+    ReadSections(record, sections, event.stack);
     if (record.generation != 0 && (IsHandOver(record) || record.type == CAIRN_RECORD_CHAIN)) {
       programs_.SetLabelUse(record.generation, ingest_.UsesLabels(event.stack.task, record.time));
     }
@@ -174,6 +180,36 @@ class KernelCapture : public RecordSource {
         break;
       default: stack.user = StackEnd::kNotWalked;
     }
+  }
+
+  void ReadSections(const cairn_record& record, std::span<const uint64_t> rest,
+                    StackRecord& stack) {
+    stack.labels = {};
+    stack.runtime = nullptr;
+    std::span<const uint64_t> starts;
+    while (!rest.empty()) {
+      const uint64_t type = rest[0] >> 32;
+      const std::span<const uint64_t> words = rest.subspan(1, static_cast<uint32_t>(rest[0]));
+      rest = rest.subspan(1 + words.size());
+      if (type == CAIRN_SECTION_LABELS) {
+        stack.labels = {reinterpret_cast<const FoundLabel*>(words.data()),
+                        words.size_bytes() / sizeof(FoundLabel)};
+      } else if (type == CAIRN_SECTION_FRAME_STARTS) {
+        starts = words;
+      } else {
+        stack.runtime = ingest_.interpreters().Decode(first_reader_ + record.slot, words);
+      }
+    }
+    if (!stack.runtime) return;
+    // After an exec, the reader goes by the earlier program until the recorder has heard of it.
+    ThreadState& thread = ingest_.StateOf(stack.task);
+    const Interpreter* interpreter = thread.process->interpreter.get();
+    if (interpreter == nullptr || interpreter->python.serial != stack.runtime->serial) {
+      stack.runtime = nullptr;
+      return;
+    }
+    ingest_.interpreters().Adopt(*stack.runtime, thread);
+    stack.runtime->frame_starts = std::vector<ProcessAddress>(starts.begin(), starts.end());
   }
 
   // A move that was lost could have been any process's, so it stands as a record of process zero.
@@ -222,6 +258,8 @@ class KernelCapture : public RecordSource {
   BpfPrograms programs_;
   ExcerptTables excerpts_;
   WalkerTables tables_;
+  BpfInterpreters interpreters_;
+  uint64_t first_reader_;  // Each slot has one.
   // These three are the draining thread's.
   absl::flat_hash_map<uint16_t, Pieces> pieces_;
   uint64_t lost_moves_ = 0;

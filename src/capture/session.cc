@@ -89,6 +89,9 @@ std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
     }
   }
   builder_.SetFact(facts::kCapture, "copy");
+  ingest_.interpreters().SetObstacle(
+      "they must be read at the very moment of a sample, which only the kernel capture can do; "
+      "record with that, as root");
   if (options_.delay > 0) target.from_exec = false;
   return OpenCopyCapture(target, context_.probes, followed_, ingest_);
 }

@@ -45,7 +45,9 @@ void Arguments::Text(const Spec& spec, std::string& value) {
 void Arguments::Choice(const Spec& spec, const std::vector<std::string>& choices,
                        std::string& value) {
   const std::string all = CLI::detail::join(choices, "|");
-  Add(*app_, group_, {spec.names, all, fmt::format("{}; by default {}", spec.help, value)},
+  Add(*app_, group_,
+      {spec.names, all,
+       value.empty() ? spec.help : fmt::format("{}; by default {}", spec.help, value)},
       [=, &value](const std::string& text) {
         if (std::ranges::find(choices, text) == choices.end()) {
           throw UsageError(fmt::format("{} takes {}, not '{}'", spec.names, all, text));

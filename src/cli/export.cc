@@ -61,6 +61,11 @@ class Export : public ReadingCommand {
     }
   }
 
+  // A recording keeps every frame for later, and only native frames have addresses.
+  std::string UsualFrames() const override {
+    return format_ == "cairn" ? "" : addresses_ ? "native" : ReadingCommand::UsualFrames();
+  }
+
   void Present(const Profile& profile, Output& out) override {
     const View view = Select(profile);
     const auto detail = addresses_ ? CallPaths::Detail::kAddresses : CallPaths::Detail::kFunctions;

@@ -39,6 +39,9 @@ void ReadingCommand::Declare(Arguments& arguments) {
   arguments.List({"--ignore", "F", "Only stacks without this function"}, selection_.ignore);
   arguments.Group("Transforms");
   Transforms& transforms = selection_.transforms;
+  arguments.Choice({"--frames", "",
+                    "Python's frames with the native ones, alone, or not at all; by default mixed"},
+                   kFrameChoiceNames, frames_);
   arguments.Flag("--rejoin", "Graft broken stacks under their one possible caller",
                  transforms.rejoin);
   arguments.Text({"--start-at", "F", "Only stacks with this function, from it down"},
@@ -60,9 +63,10 @@ int ReadingCommand::Run() {
     if (!std::filesystem::is_directory(folder, ignored))
       Fail("--symbols {} is not a folder", folder);
   }
-  if (!TakesTransforms() && !selection_.transforms.empty()) {
+  if (!TakesTransforms() && (!selection_.transforms.empty() || !frames_.empty())) {
     Warn("this command looks at the stacks as they were recorded, without transforms");
     selection_.transforms = {};
+    frames_.clear();
   }
   asked_ = selection_;
   const ProgressLine progress;
@@ -89,6 +93,10 @@ Profile ReadingCommand::Open(const std::string& path) {
                     Printable(std::string(bytes))));
   }
   for (const std::string& reason : ExplainIdlePatterns(profile, asked_)) Warn(reason);
+  const std::string frames = frames_.empty() ? UsualFrames() : frames_;
+  asked_.transforms.frames = frames.empty() ? FrameChoice::kAll : ChooseFrames(profile, frames);
+  selection_ = asked_;
+  why_empty_.clear();
   if (!asked_.transforms.empty() && !DefersTransforms()) {
     why_empty_ = ExplainEmptySelection(profile, asked_);
     selection_ = Transform(profile, asked_);

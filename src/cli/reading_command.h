@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/query/view.h"
+#include "analysis/transform/frame_choice.h"
 #include "cli/output.h"
 #include "cli/subcommand.h"
 
@@ -30,6 +31,11 @@ class ReadingCommand : public Subcommand {
   // True if the command applies them itself; they are then left in `selection_`.
   virtual bool DefersTransforms() const { return false; }
 
+  // For when --frames is not given. With an empty name, all frames stay.
+  virtual std::string UsualFrames() const {
+    return TakesTransforms() ? kFrameChoiceNames.front() : "";
+  }
+
   // Opens a recording and applies the transforms. Until the next call, Select is for this one.
   Profile Open(const std::string& path);
 
@@ -42,6 +48,7 @@ class ReadingCommand : public Subcommand {
   static std::string Describe(const View& view, uint64_t total);
 
   Selection selection_;
+  std::string frames_;  // Empty unless it was given.
   bool json_ = false;
   std::vector<std::string> symbol_folders_;
   std::string output_;

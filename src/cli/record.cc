@@ -68,6 +68,7 @@ class RecordSubcommand : public Subcommand {
     arguments.Number({"--max-depth", "N", "The most frames in a stack"}, 1, kMaxDepth, max_depth_);
     arguments.Flag("--no-command-lines", "Leave out all arguments, which can hold secrets",
                    no_command_lines_);
+    arguments.Flag("--no-runtime-frames", "Leave out Python's own frames", no_runtime_frames_);
   }
 
   int Run() override {
@@ -83,6 +84,7 @@ class RecordSubcommand : public Subcommand {
     options_.frequency = frequency_;
     options_.ingest.max_depth = max_depth_;
     options_.ingest.command_lines = !no_command_lines_;
+    options_.ingest.runtime_frames = !no_runtime_frames_;
     options_.ingest.sources = SourceList::Parse(unwinder_);
     if (capture_ == "kernel") options_.capture = CaptureChoice::kKernel;
     if (capture_ == "copy") options_.capture = CaptureChoice::kCopy;
@@ -171,6 +173,7 @@ class RecordSubcommand : public Subcommand {
   std::vector<std::string> without_stacks_;
   std::optional<Nanoseconds> delay_;
   bool no_command_lines_ = false;
+  bool no_runtime_frames_ = false;
   bool shows_progress_ = false;
   std::string output_{kDefaultRecording};
   uint64_t frequency_ = options_.frequency;

@@ -110,6 +110,7 @@ class FoldedStacks {
     const bool inlined = strip("_[i]");
     if (strip("_[k]")) kind = ModuleKind::kKernel;
     if (strip("_[j]")) kind = ModuleKind::kGenerated;
+    if (strip("_[py]")) kind = ModuleKind::kPython;
     if (strip("_[l]")) flags = Frame::kLabel;
     if (strip("_[g]")) flags = Frame::kGrafted;
     const FunctionId function = builder_.AddFunction(name, NamelessModule(builder_, kind));

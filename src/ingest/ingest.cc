@@ -1,5 +1,6 @@
 #include "ingest/ingest.h"
 
+#include "machine/binaries/generated_code.h"
 #include "profile/facts.h"
 #include "unwind/fast/native_fast_walker.h"
 
@@ -35,6 +36,7 @@ Ingest::Ingest(ProfileBuilder& builder, const IngestOptions& options)
       options_(options),
       binaries_(options),
       tasks_(builder),
+      interpreters_(builder, options.runtime_frames),
       frames_(builder),
       namer_(builder),
       stacks_(builder, binaries_, frames_, held_, options.most_workers, options.walk_limits) {}
@@ -62,9 +64,22 @@ void Ingest::Map(const MapRecord& record, ProcessState& process) {
   // Exports list modules in this order, and take the first for the program.
   frames_.ModuleOf(binary);
   process.code.Map(mapping);
+  interpreters_.NoteMapping(process, mapping);
+  if (process.interpreter && process.code.generated) process.code.generated->needs_no_names = true;
   tasks_.NoteMappedFile(process, binary.identity().FileName());
   if (const PeImage* image = binary.pe_image(); image != nullptr && !image->is_library())
     tasks_.NoteWindowsProgram(process, binary.identity().FileName());
+}
+
+void Ingest::Add(const ForkRecord& record) {
+  tasks_.Add(record);
+  if (record.child.pid != record.parent.pid)
+    interpreters_.NoteProgram(*tasks_.Find(record.child).process);
+}
+
+void Ingest::Add(const NameRecord& record) {
+  tasks_.Add(record);
+  if (record.exec) interpreters_.NoteProgram(*tasks_.Find(record.task).process);
 }
 
 void Ingest::ApplyDueReading(ProcessState& process, Nanoseconds time) {
@@ -121,7 +136,28 @@ StackId Ingest::StackNow(const StackRecord& record) {
 }
 
 StackKey Ingest::StackOf(const StackRecord& record, ThreadState& thread) {
-  auto stack = stacks_.Resolve(Trusted(record, *thread.process), thread);
+  ProcessState& process = *thread.process;
+  StackKey key = Hold(stacks_.Resolve(Trusted(record, process), thread), thread);
+  if (record.runtime) {
+    if (const auto awaited = process.lock_holders.extract(record.runtime->thread))
+      *awaited.mapped() = {ThreadKey(thread.recorded), key};
+  }
+  return key;
+}
+
+std::shared_ptr<const LockHolder> Ingest::AwaitLockHolder(const StackRecord& record) {
+  constexpr size_t kMostHolders = 1024;
+  const uint64_t holder = record.runtime ? record.runtime->lock_holder : 0;
+  if (holder == 0 || holder == record.runtime->thread) return nullptr;
+  auto& holders = tasks_.Find(record.task).process->lock_holders;
+  // A holder may end without another event.
+  if (holders.size() == kMostHolders) holders.clear();
+  std::shared_ptr<LockHolder>& awaited = holders[holder];
+  if (!awaited) awaited = std::make_shared<LockHolder>();
+  return awaited;
+}
+
+StackKey Ingest::Hold(std::variant<StackId, StackKey> stack, ThreadState& thread) {
   const StackId* id = std::get_if<StackId>(&stack);
   if (id == nullptr) return std::get<StackKey>(std::move(stack));
   if (*id < kFirstStack) return StackKey(*id);
@@ -137,6 +173,8 @@ KeyedEvent Ingest::EventOf(const StackRecord& record, uint32_t cpu) {
 void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                       std::span<const int64_t> values) {
   ThreadState& thread = tasks_.Find(record.task);
+  if (!thread.process->lock_holders.empty())
+    return AddKeyedEvent(builder_, kind, EventOf(record, cpu), values);
   const Nanoseconds time = SinceStart(record.time);
   const auto stack = stacks_.Resolve(Trusted(record, *thread.process), thread);
   if (const StackId* id = std::get_if<StackId>(&stack))

@@ -2,6 +2,7 @@
 
 #include "ingest/frame_namer.h"
 #include "ingest/records.h"
+#include "ingest/runtimes/interpreters.h"
 #include "ingest/stacks/stack_resolver.h"
 #include "ingest/task_table.h"
 #include "profile/losses.h"
@@ -13,7 +14,8 @@ struct IngestOptions : MachineOptions {
   // returns.
   size_t most_workers = 0;
   WalkLimits walk_limits;
-  bool command_lines = true;  // Otherwise no capture reads them.
+  bool command_lines = true;    // Otherwise no capture reads them.
+  bool runtime_frames = false;  // Whether to follow interpreters.
 };
 
 // Replays raw records into the open segment of a profile. They come in time order, give or take
@@ -24,6 +26,8 @@ class Ingest {
 
   ProfileBuilder& builder() { return builder_; }
   BinaryCatalog& binaries() { return binaries_; }
+  Interpreters& interpreters() { return interpreters_; }
+  RuntimeFrames& runtime_frames() { return stacks_.runtime_frames(); }
   const IngestOptions& options() const { return options_; }
   // Any thread may ask.
   Nanoseconds last_in_generated_code() const { return stacks_.last_in_generated_code(); }
@@ -43,12 +47,12 @@ class Ingest {
   // For a capture that sends no MoveRecord. The mappings of a process that has events are then
   // compared with its own list. Call it before any record is drained.
   void LookForUnseenChanges() { looks_for_changes_ = true; }
-  void Add(const ForkRecord& record) { tasks_.Add(record); }
-  void Add(const NameRecord& record) { tasks_.Add(record); }
+  void Add(const ForkRecord& record);
+  void Add(const NameRecord& record);
   void Add(const ExitRecord& record) { tasks_.Add(record); }
   void Add(const DetailsRecord& record) { tasks_.Add(record); }
 
-  const ThreadState& StateOf(TaskId task) { return tasks_.Find(task); }
+  ThreadState& StateOf(TaskId task) { return tasks_.Find(task); }
   ThreadKey ThreadOf(TaskId task) { return ThreadKey(tasks_.Find(task).recorded); }
   // For a thread outside the PID namespace.
   ThreadKey AddOutsider(const std::string& name) { return tasks_.AddOutsider(name); }
@@ -66,6 +70,9 @@ class Ingest {
   StackId StackOfShim(const StackRecord& record) {
     return stacks_.ResolveNow(record, tasks_.Find(record.task));
   }
+
+  // Null unless the record's thread waits for an interpreter's lock that another holds.
+  std::shared_ptr<const LockHolder> AwaitLockHolder(const StackRecord& record);
 
   void AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                 std::span<const int64_t> values);
@@ -108,6 +115,7 @@ class Ingest {
   // The record itself, or one without the frames that may be wrong. That lasts until the next call.
   const StackRecord& Trusted(const StackRecord& record, ProcessState& process);
   StackKey StackOf(const StackRecord& record, ThreadState& thread);
+  StackKey Hold(std::variant<StackId, StackKey> stack, ThreadState& thread);
   void StartNaming(bool is_last_chance);
   void Name(FrameTable::Unnamed unnamed);
 
@@ -116,6 +124,7 @@ class Ingest {
   HeldStacks held_;
   BinaryCatalog binaries_;
   TaskTable tasks_;
+  Interpreters interpreters_;
   FrameTable frames_;
   FrameNamer namer_;
   StackResolver stacks_;

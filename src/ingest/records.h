@@ -59,8 +59,9 @@ struct StackRecord {
   TaskId task;
   // A StackEnd says why there are no user frames.
   std::variant<StackEnd, FastWalk, CallChain, HandOver> user = StackEnd::kNotWalked;
-  std::span<const uint64_t> kernel;    // Innermost first.
-  std::span<const FoundLabel> labels;  // The same. Those of a HandOver are still in its memory.
+  std::span<const uint64_t> kernel;       // Innermost first.
+  std::span<const FoundLabel> labels;     // The same. Those of a HandOver are still in its memory.
+  std::shared_ptr<RuntimeStack> runtime;  // May be null. Interpreters::Adopt must have taken it.
 };
 
 }  // namespace cairn

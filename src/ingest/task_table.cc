@@ -63,6 +63,7 @@ void TaskTable::Add(const ForkRecord& record) {
     child.process->fork_seen = true;
     child.process->code.Inherit(parent.process->code, record.time);
     child.process->trust = parent.process->trust.ForChild();
+    child.process->interpreter = parent.process->interpreter;
   }
   child.recorded =
       NewThread(record.child.tid, parent.recorded->get().name, child.process->recorded);
@@ -80,6 +81,8 @@ void TaskTable::Add(const NameRecord& record) {
     // The cgroup is dropped too, since a process is often moved to another just before its exec.
     process.recorded = NewProcess({.pid = process.pid(), .parent = process.recorded->get().parent});
     process.code.Clear(record.time);
+    process.interpreter = nullptr;
+    process.lock_holders.clear();
     process.trust.NoteExec(record.time);
     process.found_ended.reset();
     state.recorded = NewThread(record.task.tid, record.name, process.recorded);

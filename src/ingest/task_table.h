@@ -8,6 +8,7 @@
 #include "ingest/mapping_gaps.h"
 #include "ingest/process_details.h"
 #include "ingest/records.h"
+#include "ingest/runtimes/interpreter.h"
 #include "ingest/segments/keys.h"
 #include "ingest/stacks/recent_stack.h"
 #include "machine/walks/walk_queue.h"
@@ -20,6 +21,9 @@ struct ProcessState {
   bool fork_seen = false;  // Then its parent is the one that made it, and not one that adopted it.
   ProcessCode code;
   MappingTrust trust;
+  std::shared_ptr<const Interpreter> interpreter;  // May be null.
+  // By the interpreter's record of the thread. These have had no event since others began to wait.
+  absl::flat_hash_map<uint64_t, std::shared_ptr<LockHolder>> lock_holders;
   // For its stacks on workers, and for those on the replay thread. Each is made when first needed.
   std::shared_ptr<WalkQueue::Line> line;
   std::unique_ptr<StackChecker> checker;

@@ -25,7 +25,8 @@ EventKind SwitchKind() {
 }  // namespace
 
 std::string_view NameOf(WakerKind kind) {
-  constexpr std::array<std::string_view, 4> kNames = {"", "thread", "timer", "interrupt"};
+  constexpr std::array<std::string_view, 5> kNames = {"", "thread", "timer", "interrupt",
+                                                      waits::kGilHolder};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -40,9 +41,14 @@ WaitJoiner::WaitJoiner(ProfileBuilder& builder)
 }
 
 void WaitJoiner::SwitchOut(const ThreadKey& thread, Nanoseconds time, StackKey stack,
-                           SwitchState state, uint32_t cpu) {
-  Timeline next{
-      .thread = thread, .off_cpu = state, .since = time, .stack = std::move(stack), .cpu = cpu};
+                           SwitchState state, uint32_t cpu,
+                           std::shared_ptr<const LockHolder> holder) {
+  Timeline next{.thread = thread,
+                .off_cpu = state,
+                .since = time,
+                .stack = std::move(stack),
+                .cpu = cpu,
+                .holder = std::move(holder)};
   if (const auto found = timelines_.find(thread.serial()); found != timelines_.end()) {
     const Timeline& last = found->second;
     if (last.off_cpu) {
@@ -105,9 +111,30 @@ void WaitJoiner::Finish(Nanoseconds end) {
     Emit(timeline, end, timeline.off_cpu.has_value());
   }
   timelines_.clear();
+  AddDeferred(kEndOfTime);
 }
 
 void WaitJoiner::Emit(const Timeline& timeline, Nanoseconds end, bool open) {
+  constexpr Nanoseconds kPatience = 10 * kSecond;
+  if (timeline.holder && timeline.waker.kind != WakerKind::kThread) {
+    deferred_.push_back({timeline, end, open});
+  } else {
+    Add(timeline, end, open);
+  }
+  AddDeferred(end - std::min(end, kPatience));
+}
+
+void WaitJoiner::AddDeferred(Nanoseconds given_up) {
+  for (; !deferred_.empty(); deferred_.pop_front()) {
+    auto& [timeline, end, open] = deferred_.front();
+    const LockHolder& holder = *timeline.holder;
+    if (!holder.thread && end >= given_up) return;
+    if (holder.thread) timeline.waker = {WakerKind::kGilHolder, holder.thread, holder.stack};
+    Add(timeline, end, open);
+  }
+}
+
+void WaitJoiner::Add(const Timeline& timeline, Nanoseconds end, bool open) {
   end = std::max(end, timeline.since);
   const Nanoseconds ready_from = timeline.off_cpu == SwitchState::kBlocked
                                      ? std::clamp(timeline.woken.value_or(end), timeline.since, end)

@@ -3,15 +3,17 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <array>
+#include <deque>
 #include <optional>
 #include <utility>
 
+#include "ingest/runtimes/interpreter.h"
 #include "ingest/segments/keys.h"
 
 namespace cairn {
 
 enum class SwitchState : uint8_t { kBlocked, kPreempted, kExited };
-enum class WakerKind : uint8_t { kUnknown, kThread, kTimer, kInterrupt };
+enum class WakerKind : uint8_t { kUnknown, kThread, kTimer, kInterrupt, kGilHolder };
 
 // Empty for kUnknown.
 std::string_view NameOf(WakerKind kind);
@@ -31,8 +33,9 @@ class WaitJoiner {
 
   KindId kind() const { return kind_; }
 
+  // With a holder, it waits for the GIL. Unless a thread ends that wait, the holder is its waker.
   void SwitchOut(const ThreadKey& thread, Nanoseconds time, StackKey stack, SwitchState state,
-                 uint32_t cpu = kNoCpu);
+                 uint32_t cpu = kNoCpu, std::shared_ptr<const LockHolder> holder = nullptr);
   void Wake(const ThreadKey& thread, Nanoseconds time, const Waker& waker);
   // For tracers that take the blocked stack when the thread returns, `stack` replaces it.
   void SwitchIn(const ThreadKey& thread, Nanoseconds time, uint32_t cpu = kNoCpu,
@@ -54,15 +57,25 @@ class WaitJoiner {
     uint32_t cpu = kNoCpu;
     std::optional<Nanoseconds> woken;
     Waker waker;
+    std::shared_ptr<const LockHolder> holder;
+  };
+  struct Deferred {
+    Timeline timeline;
+    Nanoseconds end = 0;
+    bool open = false;
   };
 
   void Emit(const Timeline& timeline, Nanoseconds end, bool open);
+  // Adds those whose holders are known by now, and those that ended before `given_up`.
+  void AddDeferred(Nanoseconds given_up);
+  void Add(const Timeline& timeline, Nanoseconds end, bool open);
 
   ProfileBuilder& builder_;
   KindId kind_;
   uint64_t lost_switch_ins_ = 0;
   std::array<TextKey, 4> states_;
-  std::array<TextKey, 4> waker_kinds_;
+  std::array<TextKey, 5> waker_kinds_;
+  std::deque<Deferred> deferred_;
   absl::flat_hash_map<uint64_t, Timeline> timelines_;  // By ThreadKey::serial.
 };
 

@@ -5,7 +5,7 @@ namespace cairn {
 CodeSnapshot::CodeSnapshot(std::vector<BinaryMapping> in_address_order)
     : mappings_(std::move(in_address_order)) {
   for (const BinaryMapping& mapping : mappings_) {
-    has_labels_ |= mapping.module->has_labels();
+    has_labels_ |= mapping.module->runtimes().has_labels;
     last_change_ = std::max(last_change_, mapping.since);
   }
 }

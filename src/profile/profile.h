@@ -29,12 +29,13 @@ struct Module {
 struct Frame {
   // The bits are stored in recordings.
   enum Flag : uint8_t {
-    kReturn = 1,       // The address follows a call.
-    kFrameRecord = 2,  // Here the frame pointer leads to this function's own caller.
-    kNoAddress = 4,    // The format gave a name alone; `address` only tells such frames apart.
-    kLabel = 8,        // Not code, but a label that the program pushed.
-    kGrafted = 16,     // Not seen, but inferred from other stacks.
-    kFileOffset = 32,  // The binary was not at hand, so the address is an offset in its file.
+    kReturn = 1,        // The address follows a call.
+    kFrameRecord = 2,   // Here the frame pointer leads to this function's own caller.
+    kNoAddress = 4,     // The format gave a name alone; `address` only tells such frames apart.
+    kLabel = 8,         // Not code, but a label that the program pushed.
+    kGrafted = 16,      // Not seen, but inferred from other stacks.
+    kFileOffset = 32,   // The binary was not at hand, so the address is an offset in its file.
+    kInterpreter = 64,  // It is in the binary of an interpreter.
   };
 
   ModuleAddress address;
@@ -144,6 +145,10 @@ struct Profile {
   // "name", or "module+0xSTART" for a function without one.
   std::string NameOf(FunctionId function) const;
   ModuleKind KindOf(FrameId frame) const { return modules[frames[frame].module].identity.kind; }
+  // Whether it is a label or an interpreter's frame, which lie between those that were walked.
+  bool IsInserted(FrameId frame) const {
+    return frames[frame].Has(Frame::kLabel) || IsInterpreted(KindOf(frame));
+  }
   // Outermost first.
   std::vector<FrameId> FramesOf(StackId stack) const;
   // How each stack's walk ended, by StackId.

@@ -15,6 +15,10 @@ inline constexpr std::string_view kWakerKindField = "waker_kind";  // Empty if n
 inline constexpr std::string_view kWakerField = "waker";
 inline constexpr std::string_view kWakerStackField = "waker_stack";
 
+// A kind of waker. Python's waits for its GIL time out every few milliseconds, so the timer that
+// ends one says nothing, and the thread that held the GIL stands in its place.
+inline constexpr std::string_view kGilHolder = "gil_holder";
+
 // The states. Rows with the last two are no waits; they only carry a thread's last CPU time.
 inline constexpr std::string_view kBlocked = "blocked";
 inline constexpr std::string_view kPreempted = "preempted";

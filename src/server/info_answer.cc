@@ -1,5 +1,6 @@
 #include "analysis/query/field_text.h"
 #include "analysis/query/table_keys.h"
+#include "analysis/transform/frame_choice.h"
 #include "base/error.h"
 #include "profile/default_weight.h"
 #include "profile/facts.h"
@@ -84,7 +85,8 @@ Json StartOf(const Profile& profile, const Selection& start) {
                        {"startAt", start.transforms.start_at},
                        {"merge", ListOf(start.transforms.merge)},
                        {"collapseModules", ListOf(start.transforms.collapse_modules)},
-                       {"collapseRecursion", start.transforms.collapse_recursion}});
+                       {"collapseRecursion", start.transforms.collapse_recursion},
+                       {"frames", NameOf(start.transforms.frames)}});
 }
 
 }  // namespace
@@ -96,6 +98,7 @@ Json Info(const Profile& profile, const Selection& start) {
                        {"host", facts::Text(profile, facts::kHost)},
                        {"duration", profile.Duration()},
                        {"hasTimes", std::ranges::any_of(profile.events, HasTimes)},
+                       {"hasRuntimeFrames", HasRuntimeFrames(profile)},
                        {"warnings", ListOf(profile.warnings)},
                        {"events", ListOf(profile.events, kind_of)},
                        {"start", StartOf(profile, start)}});

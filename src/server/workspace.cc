@@ -1,5 +1,6 @@
 #include "server/workspace.h"
 
+#include "analysis/transform/frame_choice.h"
 #include "analysis/transform/transform.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -53,15 +54,18 @@ Selection SelectionOf(const Query& query, const Profile& profile) {
     if (texts.size() > kMaxPatterns) Fail("'{}' takes at most {} names", name, kMaxPatterns);
     return texts;
   };
-  Selection selection{.event = ChooseEvents(profile, query.Text("event")).kind.name,
-                      .weight = query.Text("weight"),
-                      .from = query.Number("from", INT64_MAX).value_or(0),
-                      .to = query.Number("to", INT64_MAX).value_or(kEndOfTime),
-                      .focus = patterns("focus"),
-                      .ignore = patterns("ignore"),
-                      .transforms = {query.Flag("rejoin"), query.Text("startAt"), patterns("merge"),
-                                     patterns("collapseModules"), query.Flag("collapseRecursion")},
-                      .exact_threads = ThreadsOf(query, profile)};
+  const std::string frames = query.Text("frames");
+  Selection selection{
+      .event = ChooseEvents(profile, query.Text("event")).kind.name,
+      .weight = query.Text("weight"),
+      .from = query.Number("from", INT64_MAX).value_or(0),
+      .to = query.Number("to", INT64_MAX).value_or(kEndOfTime),
+      .focus = patterns("focus"),
+      .ignore = patterns("ignore"),
+      .transforms = {query.Flag("rejoin"), query.Text("startAt"), patterns("merge"),
+                     patterns("collapseModules"), query.Flag("collapseRecursion"),
+                     ChooseFrames(profile, frames.empty() ? kFrameChoiceNames.front() : frames)},
+      .exact_threads = ThreadsOf(query, profile)};
   if (selection.to < selection.from) Fail("the range ends before it starts");
   if (profile.events.empty()) selection.event.clear();
   return selection;
@@ -130,7 +134,7 @@ Workspace::Shaped Workspace::Select(const Query& query) {
   Selection left = asked;
   left.transforms = {};
   std::string key =
-      query.KeyOf({"rejoin", "startAt", "merge", "collapseModules", "collapseRecursion"});
+      query.KeyOf({"rejoin", "startAt", "merge", "collapseModules", "collapseRecursion", "frames"});
   // Every transform but rejoining also applies these filters.
   if (asked.transforms != Transforms{.rejoin = true}) {
     key += query.KeyOf({"focus", "ignore"});

@@ -5,7 +5,7 @@ string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
 set(CMAKE_CXX_FLAGS_${build_type} "-O2 -DNDEBUG")
 file(GLOB sources CONFIGURE_DEPENDS *.cc ${CMAKE_SYSTEM_PROCESSOR}/*.cc)
 add_library(cairn_shim MODULE ${sources})
-cairn_may_include(shim unwind)
+cairn_may_include(shim runtimes)
 target_include_directories(cairn_shim PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(cairn_shim PRIVATE -fno-exceptions -fno-rtti -fvisibility=hidden -fno-plt
                        -fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE)

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 
+#include "runtimes/python/format.h"
 #include "shim/allocators.h"
 #include "unwind/fast/fast_format.h"
 
@@ -37,12 +38,21 @@ inline constexpr size_t kCacheLineBytes = 64;
 // A ring's lines were last in the other side's cache.
 inline constexpr size_t kPrefetchBytes = 8 * kCacheLineBytes;
 
+// The Python of a process. All is zero if it has none.
+struct PythonOffer {
+  cairn_python_process process;
+  uint64_t code_start;
+  uint64_t code_end;
+  uint64_t find_own_thread;  // The address of PyGILState_GetThisThreadState, or zero.
+};
+
 struct Lane {
   // Both count the bytes since the lane was claimed.
   alignas(kCacheLineBytes) std::atomic<uint64_t> written;
   alignas(kCacheLineBytes) std::atomic<uint64_t> read;
   std::atomic<uint32_t> waiting;     // A futex, set by a writer that waits for `read` to grow.
   std::atomic<uint32_t> large_ring;  // Its index plus one. It changes only while the lane is empty.
+  PythonOffer python;                // The recorder sets it while the thread waits at a hand-over.
 };
 
 // The last programs that traced processes started, so that the recorder can warn of those whose
@@ -152,6 +162,10 @@ enum class RecordType : uint8_t {
   kFrames,      // Keeps the lane's outermost `kept` frames, and adds those that follow.
   kStackPiece,  // The stack's bytes at `address`.
   kPoolName,
+  // These three come only from a process that has a Python.
+  kFrameStarts,  // As kFrames, but with the stack pointer of each frame.
+  kPython,  // The words from `address` on of a section of `bytes` words, which holds from now on.
+  kPythonStep,        // The section's first frame has moved to the offset in `bytes`.
   kCount,             // It is a sample, and stands for so many allocations as `bytes` says.
   kCommandLinePiece,  // So many `bytes` of it follow. The pieces come before the first kThread.
   kWrap,  // The next record is at the start of the ring. Only the first word is written.

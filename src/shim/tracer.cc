@@ -45,6 +45,10 @@ uint32_t CurrentGeneration() {
   return g_image->generation.load(std::memory_order_relaxed);
 }
 
+bool IsIn(const PythonOffer& python, uint64_t address) {
+  return address - python.code_start < python.code_end - python.code_start;
+}
+
 template <typename T>
 constexpr uint32_t kWordsIn = sizeof(T) / sizeof(uint64_t);
 
@@ -67,6 +71,7 @@ Tracer* Tracer::Open(uint64_t stack_top, bool is_initial) {
   }
   tracer->sent_ = 0;
   tracer->walker_.Start(stack_top, is_initial);
+  tracer->python_sender_.Start(/*has_name=*/info.tid != info.pid);
   if (!g_image->sent_command_line.exchange(true)) tracer->SendCommandLine();
   tracer->SendThread(info);
   return tracer;
@@ -127,6 +132,8 @@ void Tracer::SendBytes(uint64_t start, uint64_t end) {
     Record* record = lane_.Reserve(words);
     *record = {.type = RecordType::kStackPiece, .words = words, .address = start};
     std::memcpy(record + 1, At<const void>(start), words * sizeof(uint64_t));
+    for (uint32_t i = 0; python_ != nullptr && !is_copy_in_python_ && i < words; ++i)
+      is_copy_in_python_ = IsIn(*python_, WordAt(start + i * sizeof(uint64_t)));
     start += words * sizeof(uint64_t);
   }
 }
@@ -165,7 +172,9 @@ __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Orig
   HandOverInfo info{.pc = origin.pc, .stuck_at = walker_.stuck_at(), .generation = generation};
   info.unknown_registers = origin.call->CopyRegisters(info.registers);
   info.registers[CAIRN_FAST_SP] = origin.sp;
+  is_copy_in_python_ = false;
   info.limited = SendStack(origin.sp) ? 1 : 0;
+  SendPython(is_copy_in_python_);
   const uint64_t failure = info.stuck_at ^ uint64_t { generation + g_image->loads } << 48;
   // Generated code sticks every time, and the recorder trusts it only after this many readings.
   constexpr uint8_t kMostWaits = 8;
@@ -176,7 +185,35 @@ __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Orig
   Record* record = lane_.Reserve(kWordsIn<HandOverInfo>);
   std::memcpy(record + 1, &info, sizeof info);
   Finish(record, RecordType::kHandedOver, change, kWordsIn<HandOverInfo>);
-  if (info.waits != 0) lane_.AwaitRecorder();
+  if (info.waits != 0 && lane_.AwaitRecorder()) AcceptPython(lane_.python(), generation);
+}
+
+inline void Tracer::SendPython(bool is_inside) {
+  if (python_ == nullptr) return;
+  is_inside ? python_sender_.Send(*python_, sent_, lane_) : python_sender_.SendNone(lane_);
+}
+
+// Once code may have been replaced, the recorder is asked before Python is touched again.
+__attribute__((noinline)) void Tracer::FollowPython(const Origin& origin, uint32_t generation) {
+  python_sender_.SendNone(lane_);
+  python_ = nullptr;
+  if (g_python != nullptr && !IsPythonCurrent(generation)) HandOver({}, origin, generation);
+  if (IsPythonCurrent(generation)) python_ = g_python;
+  // The stacks that the recorder has lack the starts of their frames.
+  walker_.Forget();
+}
+
+void Tracer::SendFrameStarts() {
+  uint32_t done = 0;
+  do {
+    const auto words = static_cast<uint16_t>(std::min(walker_.added() - done, kMaxRecordWords));
+    Record* record = lane_.Reserve(words);
+    *record = {.type = RecordType::kFrameStarts,
+               .words = words,
+               .kept = static_cast<uint16_t>(walker_.kept() + done)};
+    auto* starts = reinterpret_cast<uint64_t*>(record + 1);
+    for (uint32_t index = 0; index < words; ++index) starts[index] = walker_.AddedStart(done++);
+  } while (done < walker_.added());
 }
 
 void Tracer::Send(const Change& change, const Origin& origin) {
@@ -187,8 +224,13 @@ void Tracer::Send(const Change& change, const Origin& origin) {
   }
   if (!change.NeedsStack()) return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
   const uint32_t generation = CurrentGeneration();
+  if (const PythonOffer* python = g_python.load(std::memory_order_acquire);
+      python != python_ || (python != nullptr && !IsPythonCurrent(generation))) [[unlikely]] {
+    FollowPython(origin, generation);
+  }
   const uint16_t slot = walker_.FindSlot(origin, g_session->tables, generation);
   if (slot == kStackSlots) return WalkAndSend(change, origin, generation);
+  SendPython(is_slot_in_python_[slot]);
   Record* record = lane_.Reserve(0);
   record->slot = slot;
   Finish(record, RecordType::kRepeated, change, 0);
@@ -206,8 +248,20 @@ __attribute__((noinline)) void Tracer::WalkAndSend(const Change& change, const O
   if (result == CAIRN_FAST_UNFINISHED || (result == CAIRN_FAST_TOO_DEEP && depth < wanted)) {
     return HandOver(change, origin, generation);
   }
+  const uint16_t slot = walker_.OfferSlot(origin);
+  if (python_ != nullptr) {
+    const uint32_t kept = walker_.kept();
+    const uint32_t length = kept + walker_.added();
+    if (python_depth_ >= kept) {
+      for (python_depth_ = kept; python_depth_ < length; ++python_depth_) {
+        if (IsIn(*python_, walker_.AddedFrame(python_depth_ - kept) & CAIRN_FRAME_PC_MASK)) break;
+      }
+    }
+    SendFrameStarts();
+    SendPython(is_slot_in_python_[slot] = python_depth_ < length);
+  }
   SendWalked(change, result == CAIRN_FAST_WHOLE ? RecordType::kWalked : RecordType::kDepthLimited,
-             walker_.OfferSlot(origin));
+             slot);
 }
 
 }  // namespace cairn::heap

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "shim/lane_writer.h"
+#include "shim/python.h"
 #include "shim/walker.h"
 
 namespace cairn::heap {
@@ -21,7 +22,10 @@ class Tracer {
     *lane_.Reserve(0) = {.type = RecordType::kCount, .bytes = count};
   }
   // After a call to Send that never returned.
-  void Recover() { walker_.Forget(); }
+  void Recover() {
+    walker_.Forget();
+    python_sender_.Forget();
+  }
 
  private:
   static constexpr uint32_t kRememberedFailures = 256;
@@ -32,6 +36,9 @@ class Tracer {
   void WalkAndSend(const Change& change, const Origin& origin, uint32_t generation);
   void SendWalked(const Change& change, RecordType type, uint16_t slot);
   void HandOver(const Change& change, const Origin& origin, uint32_t generation);
+  void FollowPython(const Origin& origin, uint32_t generation);
+  void SendPython(bool is_inside);
+  void SendFrameStarts();
   bool SendStack(uint64_t sp);
   void SendBytes(uint64_t start, uint64_t end);
 
@@ -39,6 +46,12 @@ class Tracer {
   uint64_t failures_[kRememberedFailures];
   uint8_t waits_[kRememberedFailures];  // How often the thread has waited at each.
   LaneWriter lane_;
+  const PythonOffer* python_;  // Null if there is none. The next three are about its code.
+  uint32_t
+      python_depth_;  // Of the last walk's outermost frame there, from the root; or its length.
+  bool is_copy_in_python_;
+  bool is_slot_in_python_[kStackSlots + 1];
+  PythonSender python_sender_;
   Walker walker_;
 };
 

@@ -54,6 +54,8 @@ class Walker : private cairn_fast_walk {
   uint32_t added() const { return added_; }
   // Outermost first.
   uint64_t AddedFrame(uint32_t index) const { return frames_[added_ - 1 - index]; }
+  // The stack pointer of that frame.
+  uint64_t AddedStart(uint32_t index) const { return (levels_end_ - added_)[index].sp; }
   uint64_t stuck_at() const { return pc; }
   StackReader& stack() { return stack_; }
 

@@ -9,6 +9,7 @@ export type Role =
   | 'generated'
   | 'label'
   | 'grafted'
+  | 'python'
   | 'marker'
   | 'process';
 
@@ -43,6 +44,7 @@ export interface Info {
   duration: number;
   /** False for formats that hold only totals. */
   hasTimes: boolean;
+  hasRuntimeFrames: boolean;
   warnings: string[];
   events: EventKind[];
   /** The command line's selection, as members of a ViewState. */

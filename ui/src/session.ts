@@ -63,9 +63,9 @@ export class Session {
   /** What every view is of. */
   get selection(): Query {
     const { event, weight, processes, threads, rejoin, startAt, merge } = this.state;
-    const { collapseModules, collapseRecursion } = this.state;
+    const { collapseModules, collapseRecursion, frames } = this.state;
     const [from, to] = this.range ?? (this.state.zooms.length > 0 ? this.window : []);
-    const transforms = { rejoin, startAt, merge, collapseModules, collapseRecursion };
+    const transforms = { rejoin, startAt, merge, collapseModules, collapseRecursion, frames };
     return { event, weight, from, to, processes, threads, ...this.stackFilters, ...transforms };
   }
 

@@ -20,6 +20,7 @@ export const blankState = {
   merge: [] as string[],
   collapseModules: [] as string[],
   collapseRecursion: false,
+  frames: 'mixed',
 
   by: [] as string[],
   columns: [] as string[],

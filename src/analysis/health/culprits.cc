@@ -42,8 +42,9 @@ class Blame {
   void AddBroken(ThreadId thread, StackId stack, const Break& found, Amount amount) {
     StackId place = found.last_good != 0 ? found.last_good : stack;
     if (found.end == StackEnd::kDepthLimit) place = MostRepeated(top_[stack]);
-    const bool blameless = (found.last_good == 0 && found.signs == 0) ||
-                           found.end == StackEnd::kOverload || found.end == StackEnd::kLostMappings;
+    const bool blameless =
+        (found.last_good == 0 && found.signs == 0) || found.end == StackEnd::kOverload ||
+        found.end == StackEnd::kLostMappings || found.end == StackEnd::kRuntimeFrames;
     Culprit& culprit = Add(blameless ? 0 : place, false, found.end, thread, amount);
     culprit.depth = std::max(culprit.depth, breaks_.DepthOf(stack));
     for (const Break::Sign sign :
@@ -101,7 +102,7 @@ class Blame {
     std::map<FunctionId, uint64_t> counts;
     std::map<FunctionId, StackId> places;
     for (StackId id = top; id >= kFirstStack; id = profile_.stacks[id].caller) {
-      if (profile_.frames[profile_.stacks[id].frame].Has(Frame::kLabel)) continue;
+      if (profile_.IsInserted(profile_.stacks[id].frame)) continue;
       ++counts[breaks_.FunctionOf(id)];
       places[breaks_.FunctionOf(id)] = id;
     }

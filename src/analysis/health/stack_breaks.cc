@@ -112,6 +112,8 @@ StackBreaks::Class StackBreaks::Classify(FrameId id) const {
   const Frame& frame = profile_.frames[id];
   const ModuleIdentity& module = profile_.modules[frame.module].identity;
   if (module.kind == ModuleKind::kKernel) return Class::kKernel;
+  // Another tool's profile may have only such frames.
+  if (IsInterpreted(module.kind)) return trusted_ ? Class::kLabel : Class::kCode;
   const std::span<const Line> lines = profile_.LinesOf(id);
   const std::string& name =
       profile_.strings[lines.empty() ? 0 : profile_.functions[lines.front().function].name];
@@ -136,7 +138,8 @@ void StackBreaks::StudyStacks() {
     if (kind == Class::kLabel) {
       if (facts.first_code == 0) continue;
       const FrameId root = profile_.stacks[facts.first_code].frame;
-      if (profile_.KindOf(root) == ModuleKind::kFile) nested[frame] = true;
+      if (profile_.KindOf(root) == ModuleKind::kFile && profile_.frames[frame].Has(Frame::kLabel))
+        nested[frame] = true;
       continue;
     }
     ++facts.depth;

@@ -18,6 +18,8 @@ constexpr std::string_view kAllocatorNames[] = {
 constexpr std::string_view kAllocatorPrefixes[] = {
     "operator new", "std::", "__gnu_cxx::", "__cxa_allocate_", "__libc_malloc", "__libc_calloc",
     "__rust_", "__rdl_", "__rg_",
+    "PyMem_", "_PyMem_", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc",
+    "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc",
     "RtlpAllocateHeap", "RtlpReAllocateHeap", "RtlpLowFragHeap"};
 // clang-format on
 
@@ -49,6 +51,7 @@ PathId HeapBlame::Blame(const CallPaths& paths, PathId path) const {
     while (from != CallPaths::kEmpty && unwanted(symbol(from))) from = paths.nodes()[from].caller;
     return from;
   };
+  if (path != CallPaths::kEmpty && symbol(path).role == Role::kPython) return path;
   // The innermost function is the allocator, whatever its name.
   PathId allocator = skip(path, ReportsPool);
   if (allocator == path) {
@@ -58,8 +61,8 @@ PathId HeapBlame::Blame(const CallPaths& paths, PathId path) const {
     });
   }
   const PathId caller = skip(paths.nodes()[allocator].caller, [&](const Symbol& frame) {
-    return frame.role == Role::kLabel || IsKnownAllocator(frame.name) ||
-           more_allocators_.contains(frame.name);
+    return frame.role == Role::kLabel || more_allocators_.contains(frame.name) ||
+           (frame.role != Role::kPython && IsKnownAllocator(frame.name));
   });
   return caller != CallPaths::kEmpty ? caller : path;
 }

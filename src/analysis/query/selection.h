@@ -9,6 +9,14 @@
 
 namespace cairn {
 
+// Which frames are shown where an interpreter's lie among the native ones.
+enum class FrameChoice : uint8_t {
+  kAll,
+  kMixed,    // Both kinds, without the interpreter's loop and the functions through which it calls.
+  kRuntime,  // Only the interpreter's, in a stack that has any.
+  kNative,
+};
+
 // Changes to the shape of the stacks. See analysis/transform/transform.h.
 struct Transforms {
   bool rejoin = false;
@@ -16,6 +24,7 @@ struct Transforms {
   std::vector<std::string> merge;  // These functions' weight and callees go to their callers.
   std::vector<std::string> collapse_modules;  // Each run of frames in these becomes one frame.
   bool collapse_recursion = false;            // A function is in a stack at most once.
+  FrameChoice frames = FrameChoice::kAll;
 
   bool operator==(const Transforms&) const = default;
   bool empty() const { return *this == Transforms(); }

@@ -14,12 +14,13 @@ struct RoleText {
   std::string_view name;
   std::string_view suffix;
 };
-constexpr std::array<RoleText, 8> kRoleTexts = {{{"native", ""},
+constexpr std::array<RoleText, 9> kRoleTexts = {{{"native", ""},
                                                  {"inlined", "_[i]"},
                                                  {"kernel", "_[k]"},
                                                  {"generated", "_[j]"},
                                                  {"label", "_[l]"},
                                                  {"grafted", "_[g]"},
+                                                 {"python", "_[py]"},
                                                  {"marker", ""},
                                                  {"process", ""}}};
 
@@ -27,6 +28,7 @@ Role RoleOf(const Frame& frame, ModuleKind kind) {
   if (frame.Has(Frame::kGrafted)) return Role::kGrafted;
   if (frame.Has(Frame::kLabel)) return Role::kLabel;
   if (kind == ModuleKind::kKernel) return Role::kKernel;
+  if (kind == ModuleKind::kPython) return Role::kPython;
   return kind == ModuleKind::kGenerated ? Role::kGenerated : Role::kNative;
 }
 

@@ -20,6 +20,7 @@ enum class Role : uint8_t {
   kGenerated,
   kLabel,
   kGrafted,
+  kPython,
   kMarker,  // [broken] or [no stack]
   kProcess,
 };

@@ -29,7 +29,7 @@ class GraftFinder {
     for (StackId id = kFirstStack; id < labels_.size(); ++id) {
       const auto [caller, frame] = profile.stacks[id];
       labels_[id] = labels_[caller];
-      if (!profile.frames[frame].Has(Frame::kLabel) || breaks_.IsGarbage(frame)) continue;
+      if (!profile.IsInserted(frame) || breaks_.IsGarbage(frame)) continue;
       labels_[id] =
           ids.try_emplace({labels_[caller], breaks_.FunctionOf(id)}, ids.size() + 1).first->second;
     }
@@ -46,7 +46,7 @@ class GraftFinder {
   }
 
  private:
-  // A function, under a sequence of labels.
+  // A function, under a sequence of labels and interpreted frames.
   using Place = std::pair<FunctionId, uint32_t>;
   struct Callers {
     std::optional<StackId> stack;
@@ -114,8 +114,8 @@ void Rejoin(Profile& profile) {
   absl::flat_hash_map<FrameId, FrameId> marked;
   const auto mark = [&](FrameId id) {
     Frame frame = profile.frames[id];
-    // The broken stack had the labels too, so they are no guess.
-    if (frame.Has(Frame::kLabel)) return id;
+    // The broken stack had these too, so they are no guess.
+    if (profile.IsInserted(id)) return id;
     frame.flags |= Frame::kGrafted;
     const auto [entry, added] = marked.try_emplace(id);
     if (added) entry->second = editor.AddFrame(frame, profile.frame_lines[id]);

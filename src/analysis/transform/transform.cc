@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/query/function_pattern.h"
+#include "analysis/transform/frame_choice.h"
 #include "analysis/transform/rejoin.h"
 #include "analysis/transform/stack_editor.h"
 
@@ -164,7 +165,11 @@ Selection Transform(Profile& profile, Selection selection) {
   if (std::exchange(transforms.rejoin, false)) Rejoin(profile);
   if (transforms.empty()) return selection;
   DropExcludedStacks(profile, selection);
-  RenumberStacks(profile, Rewriter(profile, transforms).Run());
+  if (const FrameChoice frames = std::exchange(transforms.frames, FrameChoice::kAll);
+      frames != FrameChoice::kAll) {
+    RenumberStacks(profile, KeepChosenFrames(profile, frames));
+  }
+  if (!transforms.empty()) RenumberStacks(profile, Rewriter(profile, transforms).Run());
   transforms = {};
   selection.focus.clear();
   selection.ignore.clear();

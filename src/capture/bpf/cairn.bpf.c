@@ -12,9 +12,7 @@
 // The kernel offers its stack and memory helpers only to GPL-compatible programs.
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
-// Tracepoints and uprobes fire for the whole machine. Any other result would hide the event from
-// every other tool.
-enum { SHOW_TO_OTHERS = 1 };
+FINISHER_OF(on_counter);
 
 SEC("perf_event")
 int on_counter(struct bpf_perf_event_data* sample) {
@@ -25,9 +23,11 @@ int on_counter(struct bpf_perf_event_data* sample) {
   slot->record.address = sample->addr;
   const __s64 sp = sp_of(&sample->regs);
   if (sp < 0) slot->kernel_sp = sp;
-  end_event(sample, slot, mm);
+  end_event(sample, slot, mm, &on_counter_finisher);
   return 0;
 }
+
+FINISHER_OF(on_tracepoint);
 
 SEC("tracepoint")
 int on_tracepoint(void* fields) {
@@ -45,14 +45,16 @@ int on_tracepoint(void* fields) {
     bpf_probe_read_kernel(slot->payload, bytes, fields);
   }
   slot->payload_bytes = bytes;
-  end_event(fields, slot, mm);
+  end_event(fields, slot, mm, &on_tracepoint_finisher);
   return SHOW_TO_OTHERS;
 }
+
+FINISHER_OF(on_uprobe);
 
 SEC("uprobe")
 int on_uprobe(void* registers) {
   __u64 mm = 0;
   struct slot* slot = begin_own_event(registers, bpf_get_attach_cookie(registers), &mm);
-  if (slot) end_event(registers, slot, mm);
+  if (slot) end_event(registers, slot, mm, &on_uprobe_finisher);
   return SHOW_TO_OTHERS;
 }

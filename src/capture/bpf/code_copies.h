@@ -2,7 +2,8 @@
 // reads it. Nothing here knows the frames, so every word of the stack that points there counts.
 #pragma once
 
-#include "capture/bpf/slot.h"
+#include "capture/bpf/sending.h"
+#include "capture/bpf/stack_access.h"
 
 enum {
   MOST_CODE_COPIES = 128,
@@ -15,11 +16,6 @@ enum {
   MOST_SEARCHED_BYTES = 384 << 10,
   LOWEST_CODE_ADDRESS = 64 << 10,
 };
-
-// Shared by all CPUs, since one deep stack can need more than a CPU's own ring holds.
-struct {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-} hand_overs SEC(".maps");
 
 // By a hash of a place in generated code: more bits of that hash, and how often it has been sent.
 struct {
@@ -43,7 +39,7 @@ static __always_inline int follows_call(__u64 address) {
   // The page before may be absent, so a call that starts this one is read from there.
   const __u64 offset = address & (CAIRN_FAST_PAGE_BYTES - 1);
   const __u64 missing = offset && offset < sizeof(__u64) ? sizeof(__u64) - offset : 0;
-  return may_end_in_call(user_word(address - sizeof(__u64) + missing) << 8 * missing);
+  return may_end_in_call(cairn_reader_word(address - sizeof(__u64) + missing) << 8 * missing);
 }
 
 // The recorder trusts its own reading of code only for samples that come after it. So the first few

@@ -13,6 +13,10 @@
 
 const volatile struct cairn_settings settings;
 
+// Tracepoints and uprobes fire for the whole machine. Any other result would hide the event from
+// every other tool.
+enum { SHOW_TO_OTHERS = 1 };
+
 // The verifier checks a static function again for each way that leads to it, and a global one only
 // once. In return, such a function must allow for a null pointer, and can return only a number.
 #define VERIFIED_ONCE __noinline
@@ -22,4 +26,19 @@ static __always_inline __u64 bounded(__u64 value, __u64 most) {
   if (value > most) value = most;
   barrier_var(value);
   return value;
+}
+
+// See runtimes/freestanding.h.
+#define CAIRN_READER_FUNCTION VERIFIED_ONCE
+#define CAIRN_READER_LOOP(count, step, state) \
+  ({                                          \
+    typeof(state) context = state;            \
+    bpf_loop(count, step, &context, 0);       \
+  })
+#define CAIRN_READER_BOUNDED bounded
+
+static __always_inline __u64 cairn_reader_word(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_user(&word, sizeof word, (void*)address);
+  return word;
 }

@@ -3,7 +3,7 @@
 // and reads the old page through the kernel's own mapping of all memory.
 #pragma once
 
-#include "capture/bpf/slot.h"
+#include "capture/bpf/stack_access.h"
 
 enum { MOST_WORDS_ABOVE_FAULT = 512, ENTRIES_IN_PAGE_TABLE = 512, PAGE_IS_PRESENT = 1 };
 

@@ -5,22 +5,22 @@
 #include "capture/bpf/hand_over.h"
 #include "capture/bpf/labels.h"
 #include "capture/bpf/processes.h"
-
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-  __type(key, __u32);
-  __array(
-      values, struct {
-        __uint(type, BPF_MAP_TYPE_RINGBUF);
-        __uint(max_entries, 1 << 16);
-      });
-} rings SEC(".maps");
+#include "capture/bpf/sending.h"
 
 struct cairn_probe probes[CAIRN_MAX_PROBES];
 struct cairn_hooks hooks;
-__u64 lost[CAIRN_MAX_PROBES];
 __u64 lost_moves;
 __u32 enabled;
+__u32 has_finishers;
+
+// Each program that walks has one of these, for its counterpart in finishers.bpf.c.
+#define FINISHER_OF(program)               \
+  struct {                                 \
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY); \
+    __uint(max_entries, 1);                \
+    __type(key, __u32);                    \
+    __type(value, __u32);                  \
+  } program##_finisher SEC(".maps")
 
 static __always_inline void take_chain(void* context, struct slot* slot, __u8 type) {
   const long bytes =
@@ -93,47 +93,8 @@ static __always_inline void take_user_stack(void* context, struct slot* slot,
   if (may_have_labels(slot)) take_labels(slot);
 }
 
-// Sends the record and the words after it. Returns zero on success.
-static __always_inline long send_to_cpu_ring(struct slot* slot, __u64 size) {
-  const __u32 cpu = slot->record.cpu;  // Linux 6.1 takes no key from a global function's argument.
-  void* ring = bpf_map_lookup_elem(&rings, &cpu);
-  if (!ring) return 1;
-  slot->bytes_since_wake += size + BPF_RINGBUF_HDR_SZ;
-  const int wakes = slot->bytes_since_wake >= settings.ring_wake_bytes;
-  if (wakes) slot->bytes_since_wake = 0;
-  return bpf_ringbuf_output(ring, &slot->record, size,
-                            wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-}
-
-// Returns zero on success.
-VERIFIED_ONCE long send(struct slot* slot) {
-  enum { SHORT_PAYLOAD_BYTES = 64 };  // Copying so much takes less time than calling a helper.
-  if (!slot) return 1;
-  __u64 words = bounded(slot->record.user_words, CAIRN_FAST_MAX_DEPTH);
-  const __u64 kernel = bounded(slot->record.kernel_words, CAIRN_MAX_KERNEL_DEPTH);
-  if (kernel) bpf_probe_read_kernel(&slot->words[words], kernel * sizeof(__u64), slot->kernel);
-  words += kernel;
-  const __u64 payload = bounded(slot->payload_bytes, CAIRN_MAX_PAYLOAD_BYTES);
-  if (payload > SHORT_PAYLOAD_BYTES) {
-    bpf_probe_read_kernel(&slot->words[words], payload, slot->payload);
-  } else {
-    __builtin_memcpy(&slot->words[words], __builtin_assume_aligned(slot->payload, 8),
-                     SHORT_PAYLOAD_BYTES);
-  }
-  const __u64 size = sizeof slot->record + words * sizeof(__u64) + payload;
-
-  if (slot->record.type >= CAIRN_RECORD_HAND_OVER) {
-    return bpf_ringbuf_output(&hand_overs, &slot->record, size, BPF_RB_FORCE_WAKEUP);
-  }
-  return send_to_cpu_ring(slot, size);
-}
-
 static __always_inline const struct cairn_probe* probe_at(__u64 index) {
   return &probes[bounded(index, CAIRN_MAX_PROBES - 1)];
-}
-
-static __always_inline void count_loss(__u64 index) {
-  __sync_fetch_and_add(&lost[bounded(index, CAIRN_MAX_PROBES - 1)], 1);
 }
 
 static __always_inline __u32 thread_id(struct task_struct* task, const struct process* process) {
@@ -156,11 +117,12 @@ static __always_inline struct slot* begin_event(void* context, __u32 index,
   record->user_words = record->kernel_words = 0;
   record->time = bpf_ktime_get_ns();
   record->pid = process->pid;
+  slot->origin = process->origin;
   record->tid = thread_id(task, process);
   record->cpu = cpu;
   record->generation_start = *(const volatile __u64*)&process->generation_start;
   record->generation = *(const volatile __u32*)&process->generation;
-  record->period = record->address = record->label_words = slot->payload_bytes = 0;
+  record->period = record->address = record->section_words = slot->payload_bytes = 0;
   slot->kernel_sp = slot->copied_page = slot->old_page = slot->wakes_parent = 0;
   if (probe_at(index)->flags & CAIRN_PROBE_KERNEL_STACK) {
     const long bytes =
@@ -170,15 +132,16 @@ static __always_inline struct slot* begin_event(void* context, __u32 index,
   return slot;
 }
 
-static __always_inline void end_without_user_stack(struct slot* slot) {
-  if (send(slot)) count_loss(slot->record.probe);
-  release_slot(slot);
-}
-
-// `mm` is the address space that the recorder knows the current task by.
-static __always_inline void end_event(void* context, struct slot* slot, __u64 mm) {
+// `mm` is the address space that the recorder knows the current task by. This may not return, so it
+// must be the last thing that a program does.
+static __always_inline void end_event(void* context, struct slot* slot, __u64 mm, void* finisher) {
   if (probe_at(slot->record.probe)->flags & CAIRN_PROBE_USER_STACK) {
     take_user_stack(context, slot, bpf_get_current_task_btf(), mm);
+  }
+  if (has_finishers) {
+    slot->passed_by = (__u64)context;
+    bpf_tail_call(context, finisher, 0);
+    slot->passed_by = 0;
   }
   end_without_user_stack(slot);
 }

@@ -1,7 +1,7 @@
 // Lets the fast walker step through generated code, where the recorder has published an excerpt.
 #pragma once
 
-#include "capture/bpf/slot.h"
+#include "capture/bpf/stack_access.h"
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);

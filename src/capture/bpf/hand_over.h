@@ -3,9 +3,7 @@
 
 #include "capture/bpf/code_copies.h"
 #include "capture/bpf/copied_page.h"
-#include "capture/bpf/go_thread.h"
 #include "capture/bpf/uprobe_page.h"
-#include "capture/bpf/wine.h"
 
 enum {
   MAX_STACK_BYTES = 8 << 20,
@@ -52,8 +50,8 @@ static __always_inline __u64 bytes_to_top(struct task_struct* task, __u64 sp) {
 static __always_inline __u64 bytes_to_send(struct slot* slot, __u64 sp) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 tls = thread_pointer(task);
-  const __u64 go_top = go_stack_top(&slot->go, tls, sp);
-  const __u64 top = go_top ? go_top : wine_stack_top(slot, sp);
+  const __u64 go_top = cairn_go_stack_top(&slot->go, tls, sp);
+  const __u64 top = go_top ? go_top : cairn_wine_stack_top(&slot->wine, sp);
   const __u64 bytes = top ? top - 1 - sp : bytes_to_top(task, sp);
   if (bytes <= MAX_STACK_BYTES) return bytes;
   if (slot->record.type == CAIRN_RECORD_HAND_OVER) {
@@ -141,12 +139,12 @@ VERIFIED_ONCE int send_linked_stacks(struct slot* slot) {
 
 // The runtime's records lead from one of its stacks to the other.
 static __always_inline void add_go_stacks(struct slot* slot, __u64 tls) {
-  const struct go_thread* go = &slot->go;
-  const int on_goroutine = is_on_goroutine(go, slot->stacks[0]);
-  if (on_goroutine && is_pure_go(go, tls)) return;
-  if (!on_goroutine) slot->stacks[2] = suspended_goroutine_sp(go);
+  const struct cairn_go_thread* go = &slot->go;
+  const int on_goroutine = cairn_go_is_on_goroutine(go, slot->stacks[0]);
+  if (on_goroutine && cairn_go_is_pure(go, tls)) return;
+  if (!on_goroutine) slot->stacks[2] = cairn_go_suspended_sp(go, RED_ZONE_BYTES);
   // C code may have called the goroutine.
-  if (!is_pure_go(go, tls)) slot->stacks[3] = user_word(go->g0 + CAIRN_GO_G_SAVED_SP);
+  if (!cairn_go_is_pure(go, tls)) slot->stacks[3] = cairn_reader_word(go->g0 + CAIRN_GO_G_SAVED_SP);
   send_range(slot, go->g, CAIRN_GO_G_SAVED_PC);
   if (on_goroutine) return;
   send_range(slot, go->g0 + CAIRN_GO_G_M, 0);
@@ -174,18 +172,18 @@ static __always_inline __u64 interrupted_sp(struct slot* slot, struct task_struc
 }
 
 static __always_inline void send_wine_frame(struct slot* slot, __u64 address) {
-  if (is_on_windows_stack(slot, address)) return;
+  if (cairn_wine_is_on_windows_stack(&slot->wine, address)) return;
   send_range(slot, address - WINE_FRAME_BYTES, 2 * WINE_FRAME_BYTES);
 }
 
 VERIFIED_ONCE int add_wine_stacks(struct slot* slot) {
   if (!slot) return 0;
   const __u64 sp = slot->stacks[0];
-  if (is_on_windows_stack(slot, sp)) {
+  if (cairn_wine_is_on_windows_stack(&slot->wine, sp)) {
     send_wine_frame(slot, slot->walk.registers[WINE_FIRST_FRAME_REGISTER]);
     send_wine_frame(slot, slot->walk.registers[WINE_SECOND_FRAME_REGISTER]);
   } else if (!is_on_signal_stack(bpf_get_current_task_btf(), sp)) {
-    slot->stacks[1] = windows_sp(slot, sp, sp + bytes_to_send(slot, sp));
+    slot->stacks[1] = cairn_wine_windows_sp(&slot->wine, sp, bytes_to_send(slot, sp));
   }
   return 0;
 }
@@ -202,13 +200,13 @@ VERIFIED_ONCE int hand_over(struct slot* slot) {
   // The walk may have crossed to a second stack, or be about to.
   slot->stacks[1] = is_on_signal_stack(task, sp) ? interrupted_sp(slot, task, sp) : reached;
   slot->stacks[2] = slot->stacks[3] = slot->searched_count = 0;
-  find_go_thread(slot, thread_pointer(task));
+  cairn_go_find_thread(&slot->go, thread_pointer(task), go_register(&slot->registers));
   if (slot->go.g) add_go_stacks(slot, thread_pointer(task));
-  find_windows_stack(slot, task);
-  if (slot->windows_top) add_wine_stacks(slot);
+  cairn_wine_find_thread(&slot->wine, windows_thread_pointer(task));
+  if (slot->wine.top) add_wine_stacks(slot);
   struct slot_context context = {slot};
   bpf_loop(MOST_STACKS, send_stack, &context, 0);
-  if (!slot->go.m && !slot->windows_top) send_linked_stacks(slot);
+  if (!slot->go.m && !slot->wine.top) send_linked_stacks(slot);
 
   if (slot->record.type != CAIRN_RECORD_OVERLOAD) {
     send_generated_code(slot);

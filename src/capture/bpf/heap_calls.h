@@ -12,6 +12,8 @@ struct {
   __type(value, __u64);
 } kept_pointers SEC(".maps");
 
+FINISHER_OF(on_heap_call);
+
 // Each of these probes is for this program alone, so its result hides nothing from other tools.
 SEC("uprobe")
 int on_heap_call(struct user_registers* registers) {
@@ -37,6 +39,6 @@ int on_heap_call(struct user_registers* registers) {
     bpf_probe_read_user_str(call->pool, sizeof call->pool, (void*)call->arguments[1]);
     slot->payload_bytes = sizeof *call;
   }
-  end_event(registers, slot, mm);
+  end_event(registers, slot, mm, &on_heap_call_finisher);
   return 0;
 }

@@ -14,6 +14,7 @@ struct process {
   __u32 level;     // Of that namespace.
   __u32 generation;
   __u32 may_generate_code;
+  __u64 origin;  // As in a slot.
   __u64 generation_start;
 };
 
@@ -102,6 +103,7 @@ static __noinline struct process* admit(struct task_struct* task, int at_exec) {
   process.identity = (__u64)BPF_CORE_READ(task, signal);
   process.mm = (__u64)BPF_CORE_READ(task, mm);
   process.may_generate_code = 1;
+  process.origin = process.pid;
   begin_generation(&process);
   return add_process(BPF_CORE_READ(task, tgid), &process, BPF_NOEXIST);
 }
@@ -137,6 +139,7 @@ static __always_inline struct process* follow_exec(struct task_struct* task) {
   if (!process) return 0;
   begin_generation(process);
   process->may_generate_code = 0;
+  process->origin = process->pid;
   process->mm = (__u64)BPF_CORE_READ(task, mm);
   return process;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 // NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming)
+#include "runtimes/sections.h"
 #include "unwind/fast/fast_format.h"
 
 enum {
@@ -51,7 +52,7 @@ struct cairn_record {
   __u64 generation_start;
   __u64 period;
   __u64 address;
-  __u64 label_words;  // So many of the last user words are labels, not frames.
+  __u64 section_words;  // So many of the last user words are sections, not frames.
 };
 
 // A process at its fork or exec. Its cgroups follow: for each hierarchy, the names from the last to
@@ -92,6 +93,7 @@ struct cairn_replaced_return {
 // What the iterator over tasks writes for each.
 struct cairn_task_registers {
   __u64 tid;
+  __u64 thread_pointer;
   __u64 registers[CAIRN_FAST_REGISTERS + 1];  // The last is the pc.
 };
 

@@ -15,6 +15,8 @@ static __always_inline struct slot* begin_switch(void* context, __u32 hook,
   return slot;
 }
 
+FINISHER_OF(on_switch);
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64* arguments) {
   if (!enabled) return 0;
@@ -22,16 +24,16 @@ int on_switch(__u64* arguments) {
   const __u32 task_state = arguments[3];
   __u32 state = preempted || !task_state ? CAIRN_PREEMPTED : CAIRN_BLOCKED;
   if (task_state & TASK_DEAD) state = CAIRN_EXITED;
-  __u64 mm = 0;
-  struct slot* slot = begin_switch(arguments, hooks.switch_out, (void*)arguments[1], state, &mm);
-  if (slot) end_event(arguments, slot, mm);
-  slot = begin_switch(arguments, hooks.switch_in, (void*)arguments[2], 0, &mm);
-  if (slot) end_without_user_stack(slot);
+  __u64 mm = 0, next_mm = 0;
+  struct slot* out = begin_switch(arguments, hooks.switch_out, (void*)arguments[1], state, &mm);
+  struct slot* in = begin_switch(arguments, hooks.switch_in, (void*)arguments[2], 0, &next_mm);
+  if (in) end_without_user_stack(in);
+  if (out) end_event(arguments, out, mm, &on_switch_finisher);
   return 0;
 }
 
 // The waker can be any task. One that is not recorded has no generation, so it hands over.
-static __always_inline int record_wake(__u64* arguments) {
+static __always_inline int record_wake(__u64* arguments, void* finisher) {
   struct task_struct* woken = (void*)arguments[0];
   const struct process* target = enabled ? process_of(woken, 0) : 0;
   if (!target) return 0;
@@ -57,15 +59,19 @@ static __always_inline int record_wake(__u64* arguments) {
   // packet that this thread has just sent; the recorder decides.
   const int may_be_waker =
       wake.context == CAIRN_IN_TASK || (wake.context == CAIRN_IN_SOFTIRQ && recorded);
-  end_event(arguments, slot, waker.pid && may_be_waker ? waker.mm : 0);
+  end_event(arguments, slot, waker.pid && may_be_waker ? waker.mm : 0, finisher);
   return 0;
 }
 
+FINISHER_OF(on_wake);
+
 SEC("tp_btf/sched_waking")
-int on_wake(__u64* arguments) { return record_wake(arguments); }
+int on_wake(__u64* arguments) { return record_wake(arguments, &on_wake_finisher); }
+
+FINISHER_OF(on_first_wake);
 
 SEC("tp_btf/sched_wakeup_new")
-int on_first_wake(__u64* arguments) { return record_wake(arguments); }
+int on_first_wake(__u64* arguments) { return record_wake(arguments, &on_first_wake_finisher); }
 
 struct cairn_task_registers listed_task;  // Too large for the stack.
 
@@ -79,6 +85,7 @@ int on_task_listed(struct bpf_iter__task* context) {
   bpf_probe_read_kernel(&registers, sizeof registers, (void*)bpf_task_pt_regs(task));
   struct cairn_task_registers* listed = &listed_task;
   listed->tid = thread_id(task, process);
+  listed->thread_pointer = thread_pointer(task);
   copy_in_dwarf_order(&registers, listed->registers);
   listed->registers[CAIRN_FAST_REGISTERS] = pc_of(&registers);
   if (is_64_bit(&registers)) bpf_seq_write(context->meta->seq, listed, sizeof *listed);

@@ -1,7 +1,8 @@
-// The scratch memory of one event, and the fast walker's access to the stack.
+// The scratch memory of one event.
 #pragma once
 
 #include "capture/bpf/machine.h"
+#include "runtimes/states.h"
 #include "unwind/excerpts/excerpt_format.h"
 #include "unwind/fast/fast_walk_state.h"
 
@@ -11,11 +12,6 @@ enum {
   COPIED_ADDRESSES = 256,
   MOST_SEARCHED_RANGES = 64,
   SLOT_WORDS = CAIRN_FAST_MAX_DEPTH + CAIRN_MAX_KERNEL_DEPTH + CAIRN_MAX_PAYLOAD_BYTES / 8 + 1
-};
-
-// The runtime's records of a Go thread, and the bounds of its goroutine's stack.
-struct go_thread {
-  __u64 m, g0, g, low, high;
 };
 
 // A page on another stack than the one that a walk of this thread began on.
@@ -48,14 +44,12 @@ struct slot {
   __u64 left;
   __u64 found;
   __u64 list_head;
-  __u64 teb[7];
-  __u64 windows_low;
-  __u64 windows_top;
-  __u64 frame_starts[CAIRN_FAST_MAX_DEPTH];
-  __u64 label_frames;
-  __u64 label_depth;
-  __u64 label_top;
-  struct go_thread go;
+  struct cairn_wine_thread wine;
+  struct cairn_label_search labels;
+  struct cairn_go_thread go;
+  __u64 passed_by;  // The context of the program that has passed the event on; see finishers.bpf.c.
+  __u64 origin;     // The process itself, or the ancestor that last called exec.
+  __u64 losses;
   __u64 stacks[MOST_STACKS];  // Where each stack of a hand-over starts; or zero.
   __u64 first_stack_end;
   __u64 own_stack[2];
@@ -72,7 +66,11 @@ struct slot {
   __u8 payload[2 * CAIRN_MAX_PAYLOAD_BYTES];  // The excess spares the verifier a proof.
   struct cairn_record record;
   __u64 words[SLOT_WORDS];
+  // No section is longer than this, so the verifier sees that any fits after any of the words.
+  __u64 frame_starts[CAIRN_FAST_MAX_DEPTH];
 };
+
+#define SLOT_OF(pointer, member) container_of(pointer, struct slot, member)
 
 struct slot_context {
   struct slot* slot;
@@ -85,14 +83,6 @@ struct {
   __type(key, __u32);
   __type(value, struct slot);
 } slots SEC(".maps");
-
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(map_flags, BPF_F_MMAPABLE);
-  __uint(max_entries, 1);
-  __uint(key_size, sizeof(__u32));
-  __uint(value_size, sizeof(struct cairn_fast_tables));
-} tables SEC(".maps");
 
 static __always_inline struct slot* try_slot(__u32 index) {
   struct slot* slot = bpf_map_lookup_elem(&slots, &index);
@@ -112,58 +102,3 @@ static __always_inline struct slot* claim_slot(__u32 cpu) {
 static __always_inline void release_slot(struct slot* slot) {
   __sync_lock_test_and_set(&slot->busy, 0);
 }
-
-static __always_inline __u64 hash_of(__u64 address) {
-  return address * 0x9e3779b97f4a7c15ULL >> 40;
-}
-
-static __always_inline __u64 user_word(__u64 address) {
-  __u64 word = 0;
-  bpf_probe_read_user(&word, sizeof word, (void*)address);
-  return word;
-}
-
-// Returns zero on success. It also notes the pages past a jump to another stack, since a hand-over
-// could not find them by itself.
-VERIFIED_ONCE int move_window(struct slot* slot, __u64 start) {
-  if (!slot) return 1;
-  enum { LARGEST_USUAL_FRAME = 64 << 10 };
-  const __u64 page = start & -(__u64)CAIRN_FAST_PAGE_BYTES;
-  const __u64 bytes = CAIRN_FAST_PAGE_BYTES - (start & (CAIRN_FAST_PAGE_BYTES - 1));
-  slot->window_bytes = 0;
-  if (bpf_probe_read_user(slot->window, bytes, (void*)start)) return 1;
-  if (start + CAIRN_FAST_PAGE_BYTES - slot->window_start > LARGEST_USUAL_FRAME)
-    slot->has_left_first_stack = 1;
-  if (slot->has_left_first_stack) {
-    slot->far_pages[page / CAIRN_FAST_PAGE_BYTES & (FAR_PAGES - 1)] =
-        (struct far_page){page, slot->record.tid};
-  }
-  slot->window_start = start;
-  slot->window_bytes = bytes - 7;
-  return 0;
-}
-
-static __always_inline int cairn_fast_read(struct cairn_fast_walk* walk, __u64 address,
-                                           __u64* word) {
-  struct slot* slot = (struct slot*)walk;
-  __u64 offset = address - slot->window_start;
-  if (offset >= slot->window_bytes) {
-    if (move_window(slot, address & ~7ULL)) return 1;
-    offset = address & 7;
-    if (offset >= slot->window_bytes) return 1;
-  }
-  barrier_var(offset);
-  // Without this variable, clang would load the word byte by byte.
-  const __u64* in_window = (void*)&slot->window[offset & (CAIRN_FAST_PAGE_BYTES - 1)];
-  *word = *in_window;
-  return 0;
-}
-
-int find_excerpt(struct slot* slot);
-
-#define CAIRN_FAST_OTHER_RULE(walk) \
-  (find_excerpt((struct slot*)(walk)) ? &((struct slot*)(walk))->excerpt.rule : 0)
-#define CAIRN_FAST_ENTRY_COUNT settings.table_entries
-#define CAIRN_FAST_LOOP(count, function, context) bpf_loop(count, function, context, 0)
-#define CAIRN_FAST_NOTE_FRAME(walk, depth, sp) (((struct slot*)(walk))->frame_starts[depth] = (sp))
-#include "unwind/fast/fast_walker.h"

@@ -59,6 +59,8 @@ static __always_inline int names_a_file(struct slot* slot, __u64* argument) {
   return position != 0;
 }
 
+FINISHER_OF(on_call_entry);
+
 SEC("tp_btf/sys_enter")
 int on_call_entry(__u64* arguments) {
   __u64 mm = 0;
@@ -67,9 +69,11 @@ int on_call_entry(__u64* arguments) {
   if (!slot) return 0;
   slot->payload_bytes = sizeof(struct cairn_call_entry);
   if (names_a_file(slot, &descriptor)) add_path_of_descriptor(slot, descriptor);
-  end_event(arguments, slot, mm);
+  end_event(arguments, slot, mm, &on_call_entry_finisher);
   return 0;
 }
+
+FINISHER_OF(on_call_exit);
 
 SEC("tp_btf/sys_exit")
 int on_call_exit(__u64* arguments) {
@@ -85,6 +89,6 @@ int on_call_exit(__u64* arguments) {
     if (bytes > 0) slot->payload_bytes += bytes;
   }
   call->result = arguments[1];
-  end_event(arguments, slot, mm);
+  end_event(arguments, slot, mm, &on_call_exit_finisher);
   return 0;
 }

@@ -2,7 +2,7 @@
 // in a page of its own, and a uretprobe makes a function return to a trampoline in that page.
 #pragma once
 
-#include "capture/bpf/slot.h"
+#include "capture/bpf/stack_access.h"
 
 enum {
   MOST_RETURN_PROBES = 64,  // The kernel's own limit for one thread.
@@ -36,7 +36,8 @@ static __noinline int leave_uprobe_page(struct slot* slot, struct task_struct* t
   // frame is too far away, or still has the trampoline as its return address.
   const __u64 entry_sp = BPF_CORE_READ(innermost, stack);
   const __u64 pushed = entry_sp + RETURN_ADDRESS_BYTES - sp_of(&slot->registers);
-  if (pushed > MOST_PUSHED_BY_TRAMPOLINE || (pushed && user_word(entry_sp) == trampoline)) return 0;
+  if (pushed > MOST_PUSHED_BY_TRAMPOLINE || (pushed && cairn_reader_word(entry_sp) == trampoline))
+    return 0;
   set_pc(&slot->registers, BPF_CORE_READ(innermost, orig_ret_vaddr));
   set_sp(&slot->registers, entry_sp + RETURN_ADDRESS_BYTES);
   return 0;

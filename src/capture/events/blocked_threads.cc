@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_split.h>
 #include <bpf/bpf.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/task_status.h"
@@ -22,6 +24,13 @@ bool IsBlocked(TaskId task) {
   return name_end != std::string::npos && stat[name_end + 2] != 'R';
 }
 
+// `call` is a system call's number and its arguments.
+uint64_t AwaitedFutex(std::span<const absl::string_view> call) {
+  const uint64_t command = Hex(call[2]) & FUTEX_CMD_MASK;
+  const bool waits = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
+  return waits && call[0] == std::to_string(SYS_futex) ? Hex(call[1]) : 0;
+}
+
 }  // namespace
 
 Probe BlockedThreads::RegistersProbe() {
@@ -36,9 +45,28 @@ void BlockedThreads::ListRegisters() {
   const FileDescriptor link(bpf_link_create(*program, 0, BPF_TRACE_ITER, nullptr));
   const FileDescriptor list(bpf_iter_create(link.get()));
   for (cairn_task_registers task{}; read(list.get(), &task, sizeof task) == sizeof task;) {
+    Listed& listed = listed_[task.tid];
+    listed.thread_pointer = task.thread_pointer;
     for (size_t number = 0; number < std::size(task.registers); ++number)
-      registers_[task.tid].Set(static_cast<Register>(number), task.registers[number]);
+      listed.registers.Set(static_cast<Register>(number), task.registers[number]);
   }
+}
+
+std::shared_ptr<RuntimeStack> BlockedThreads::ReadInterpreter(TaskId task, uint64_t futex,
+                                                              const ProcessMemory& memory) {
+  ThreadState& thread = ingest_.StateOf(task);
+  const Interpreter* interpreter = thread.process->interpreter.get();
+  const auto listed = listed_.find(task.tid);
+  if (interpreter == nullptr || listed == listed_.end()) return nullptr;
+  if (!python_) python_.emplace();
+  const std::span<const uint64_t> section = python_->Read(
+      interpreter->python, {task.pid, listed->second.thread_pointer, futex, task.tid != task.pid},
+      [&](ProcessAddress address, std::span<uint8_t> bytes) {
+        return memory.Read(address, bytes) == bytes.size();
+      });
+  std::shared_ptr<RuntimeStack> stack = ingest_.interpreters().Decode(reader_, section);
+  if (stack) ingest_.interpreters().Adopt(*stack, thread);
+  return stack;
 }
 
 std::optional<StackKey> BlockedThreads::StackOf(TaskId task, bool walk) {
@@ -61,18 +89,21 @@ std::optional<StackKey> BlockedThreads::StackOf(TaskId task, bool walk) {
   const std::unique_ptr<ProcessMemory> process = processes.OpenMemory(task.tid);
   std::vector<uint8_t> bytes(kCopiedBytes);
   bytes.resize(process ? process->Read(ProcessAddress(sp), bytes) : 0);
+  const auto runtime = process ? ReadInterpreter(task, AwaitedFutex(words), *process) : nullptr;
   const auto has_slept_on = [&] { return IsBlocked(task) && count_sleeps() == sleeps; };
   const StackKey unread(EmptyStack(StackEnd::kUnreadableStack));
   if (!has_slept_on()) return unread;
   const StoppedThreadMemory memory({{{ProcessAddress(sp), bytes}}, false}, processes, task.tid);
   HandOver hand_over{.memory = &memory, .code = {.is_held_still = true}};
-  if (const auto listed = registers_.extract(task.tid);
-      listed && listed.mapped().Get(host.sp) == sp && listed.mapped().Get(host.pc) == pc) {
-    hand_over.registers = listed.mapped();
+  if (const auto listed = listed_.extract(task.tid); listed &&
+                                                     listed.mapped().registers.Get(host.sp) == sp &&
+                                                     listed.mapped().registers.Get(host.pc) == pc) {
+    hand_over.registers = listed.mapped().registers;
   }
   hand_over.registers.Set(host.sp, sp);
   hand_over.registers.Set(host.pc, pc);
-  const StackKey stack = ingest_.StackOf({.time = Now(), .task = task, .user = hand_over});
+  const StackKey stack =
+      ingest_.StackOf({.time = Now(), .task = task, .user = hand_over, .runtime = runtime});
   return !memory.has_left_copy() || has_slept_on() ? stack : unread;
 }
 

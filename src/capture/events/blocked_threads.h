@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "capture/probe.h"
+#include "runtimes/python/native_reader.h"
 
 namespace cairn {
 
@@ -18,11 +19,20 @@ class BlockedThreads {
   std::optional<StackKey> StackOf(TaskId task, bool walk);
 
  private:
+  struct Listed {
+    Registers registers;
+    uint64_t thread_pointer = 0;
+  };
+
   void ListRegisters();
+  std::shared_ptr<RuntimeStack> ReadInterpreter(TaskId task, uint64_t futex,
+                                                const ProcessMemory& memory);
 
   Ingest& ingest_;
   std::optional<int> program_;
-  absl::flat_hash_map<uint32_t, Registers> registers_;
+  absl::flat_hash_map<uint32_t, Listed> listed_;  // By thread.
+  std::optional<python::NativeReader> python_;
+  uint64_t reader_ = ingest_.interpreters().NewReaders(1);
 };
 
 }  // namespace cairn

@@ -180,9 +180,11 @@ class SchedulerTracer : public Tracer {
     return key;
   }
 
-  void Leave(TaskId task, Nanoseconds time, StackKey stack, SwitchState state, uint32_t cpu) {
+  void Leave(TaskId task, Nanoseconds time, StackKey stack, SwitchState state, uint32_t cpu,
+             std::shared_ptr<const LockHolder> holder = nullptr) {
     if (forked_at_.contains(task.tid)) ingest_.AddLoss(losses::kSwitchIns, 1);
-    joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), std::move(stack), state, cpu);
+    joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), std::move(stack), state, cpu,
+                       std::move(holder));
     ingest_.AddLoss(losses::kSwitchIns, joiner_->TakeLostSwitchIns());
     if (state == SwitchState::kExited) threads_.erase(task.tid);
   }
@@ -193,7 +195,8 @@ class SchedulerTracer : public Tracer {
     if (state == SwitchState::kExited) by_kernel_tid_.erase(kernel_tid);
     if (!joiner_) return;
     if (switch_stacks_) record.kernel = context_.kernel_frames.WithoutProbe(record.kernel);
-    Leave(record.task, record.time, ingest_.StackOf(record), state, event.cpu);
+    Leave(record.task, record.time, ingest_.StackOf(record), state, event.cpu,
+          state == SwitchState::kBlocked ? ingest_.AwaitLockHolder(record) : nullptr);
   }
 
   void SwitchIn(TaskId task, const RawEvent& event) {

@@ -49,6 +49,7 @@ ShimSource::ShimSource(ShimSession& session, Ingest& ingest, HeapChanges& change
 
 // A thread may repeat the stack in any of its slots without sending its frames again.
 void ShimSource::CarryStacks(ProfileCopier& copier) {
+  merged_ = {};
   for (auto& [pid, image] : image_by_pid_) image->ForgetStacks();
   for (Lane& lane : lanes_) {
     if (lane.writer.image) lane.writer.image->ForgetStacks();
@@ -139,6 +140,9 @@ void ShimSource::Prepare(Lane& lane) {
   Writer& writer = lane.writer;
   if (record.type == RecordType::kFrames) {
     writer.stack.Change(record.kept, words);
+  } else if (record.type >= RecordType::kFrameStarts && record.type <= RecordType::kPythonStep) {
+    if (!writer.python) writer.python = std::make_unique<LanePython>(ingest_);
+    if (writer.image) writer.python->Take(record, words, writer.task);
   } else if (record.type == RecordType::kCount) {
     writer.thread.count = std::clamp<uint64_t>(record.bytes, 1, 2 * heap::kLongestSampleInterval);
   } else if (record.type == RecordType::kPoolName) {
@@ -170,8 +174,14 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
   }
   StackId stack = 0;
   switch (record.type) {
-    case RecordType::kRepeated: stack = writer.slots[record.slot % heap::kStackSlots]; break;
-    case RecordType::kHandedOver: stack = TakeHandOver(lane, time); break;
+    case RecordType::kRepeated:
+      stack = writer.slots[record.slot % heap::kStackSlots];
+      if (writer.python) stack = writer.python->Merge(stack, record.slot, writer.task, merged_);
+      break;
+    case RecordType::kHandedOver:
+      stack = TakeHandOver(lane, time);
+      if (record.operation == heap::Operation::kNone) return;
+      break;
     case RecordType::kStackless:
       if (record.operation == heap::Operation::kLoad)
         return writer.image->NoteLoad(ProcessAddress(record.address));
@@ -197,7 +207,9 @@ StackId ShimSource::TakeWalk(Lane& lane, Nanoseconds time) {
   const StackEnd end = record.type == RecordType::kWalked ? StackEnd::kRoot : StackEnd::kDepthLimit;
   const StackId stack = writer.image->StackOf(writer.stack, end, writer.task, time);
   if (record.slot < heap::kStackSlots) writer.slots[record.slot] = stack;
-  return stack;
+  if (!writer.python) return stack;
+  if (record.slot < heap::kStackSlots) writer.python->NoteSlot(record.slot);
+  return writer.python->Merge(stack, heap::kStackSlots, writer.task, merged_);
 }
 
 StackId ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
@@ -214,7 +226,12 @@ StackId ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
   const StoppedThreadMemory memory(StackCopy(std::move(pieces), info.limited != 0),
                                    ingest_.binaries().processes(),
                                    info.waits != 0 ? std::optional(writer.task.tid) : std::nullopt);
-  return writer.image->StackOf(info, memory, tables_.get(), writer.task, time);
+  const StackId stack = writer.image->StackOf(
+      info, memory, writer.python ? writer.python->ForHandOver(writer.task) : nullptr,
+      tables_.get(), writer.task, time);
+  if (info.waits != 0)
+    lane.reader.Offer(OfferOf(ingest_.StateOf(writer.task).process->interpreter.get()));
+  return stack;
 }
 
 void ShimSource::Introduce(Lane& lane, Nanoseconds time) {

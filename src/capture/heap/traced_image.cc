@@ -20,7 +20,8 @@ StackId TracedImage::AddStack(uint64_t key, const LaneStack& stack, StackEnd end
 }
 
 StackId TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memory,
-                             FastTables& tables, TaskId task, Nanoseconds time) {
+                             std::shared_ptr<RuntimeStack> runtime, FastTables& tables, TaskId task,
+                             Nanoseconds time) {
   // No fast walk succeeds in a generation before its first hand-over.
   if (std::exchange(generation_, info.generation) != info.generation) known_stacks_.clear();
   if (reads_mappings_) {
@@ -37,7 +38,8 @@ StackId TracedImage::StackOf(const heap::HandOverInfo& info, const Memory& memor
     }
   }
   hand_over.registers.Set(HostArchitecture().pc, info.pc);
-  return ingest_.StackOfShim({time, task, hand_over});
+  return ingest_.StackOfShim(
+      {.time = time, .task = task, .user = hand_over, .runtime = std::move(runtime)});
 }
 
 bool TracedImage::IsMapped(ProcessAddress address) const {

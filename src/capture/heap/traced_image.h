@@ -60,8 +60,9 @@ class TracedImage {
     return found != known_stacks_.end() ? found->second : AddStack(key, stack, end, task, time);
   }
   // Also publishes the rules that the fast walker lacked.
-  StackId StackOf(const heap::HandOverInfo& info, const Memory& memory, FastTables& tables,
-                  TaskId task, Nanoseconds time);
+  StackId StackOf(const heap::HandOverInfo& info, const Memory& memory,
+                  std::shared_ptr<RuntimeStack> runtime, FastTables& tables, TaskId task,
+                  Nanoseconds time);
   // The loader has mapped code below this address; if it is zero, it has unmapped some.
   void NoteLoad(ProcessAddress top) {
     loaded_below_ = std::max(loaded_below_, top);

@@ -83,6 +83,7 @@ class Processed : public FrameTable {
                                    Category category) {
     ModuleKind kind = category == Category::kKernel ? ModuleKind::kKernel : ModuleKind::kFile;
     if (category == Category::kJit) kind = ModuleKind::kGenerated;
+    if (category == Category::kPython) kind = ModuleKind::kPython;
     std::optional<uint64_t> lib = frame_libs_.Index(row);
     if (!lib && resource) lib = resource_libs_.Index(*resource);
     if (!lib && !resource) return std::nullopt;

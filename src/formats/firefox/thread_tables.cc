@@ -11,6 +11,7 @@ Category CategoryOf(const Frame& frame, ModuleKind kind) {
   if (frame.Has(Frame::kGrafted)) return Category::kGrafted;
   if (frame.Has(Frame::kLabel)) return Category::kLabel;
   if (kind == ModuleKind::kKernel) return Category::kKernel;
+  if (kind == ModuleKind::kPython) return Category::kPython;
   return kind == ModuleKind::kGenerated ? Category::kJit : Category::kUser;
 }
 

@@ -19,7 +19,9 @@ const Stacks::Mapped& Stacks::MappingOf(uint64_t id) {
     const uint8_t flags = path.empty() ? 0 : Frame::kLabel | Frame::kNoAddress;
     return mapped = {{.module = NamelessModule(builder_), .flags = flags}};
   }
-  ModuleIdentity identity{ModuleKindOf(path), path,
+  // Python's code that has no file has a name such as "<string>".
+  const bool is_python = path.ends_with(".py") || (path.starts_with('<') && path.ends_with('>'));
+  ModuleIdentity identity{is_python ? ModuleKind::kPython : ModuleKindOf(path), path,
                           std::string(message_.String(mapping[kMappingBuildId]))};
   absl::AsciiStrToLower(&identity.build_id);
   if (!IsUsableBuildId(identity.build_id)) identity.build_id.clear();

@@ -1,4 +1,4 @@
-#include "ingest/stacks/label_frames.h"
+#include "ingest/runtimes/label_frames.h"
 
 #include <algorithm>
 
@@ -29,7 +29,7 @@ void Order(std::vector<FoundLabel>& labels) {
 std::optional<FrameId> LabelFrames::FrameOf(ProcessAddress text, const CodeSnapshot& code) {
   for (const BinaryMapping& mapping : code.mappings()) {
     Binary& binary = *mapping.module;
-    if (!binary.has_labels()) continue;
+    if (!binary.runtimes().has_labels) continue;
     const std::pair key(binary.serial(), mapping.ToModule(text));
     if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
     const std::string_view rest =

@@ -54,6 +54,7 @@ FrameId FrameTable::Add(const PlacedFrame& frame) {
   if (walked.is_return && !frame.facts->is_signal_frame) stored.flags |= Frame::kReturn;
   if (frame.facts->has_frame_record) stored.flags |= Frame::kFrameRecord;
   if (frame.binary->uses_file_offsets()) stored.flags |= Frame::kFileOffset;
+  if (frame.binary->runtimes().python) stored.flags |= Frame::kInterpreter;
   known->second = {Intern(entry, stored), *frame.facts};
   return known->second.id;
 }

@@ -47,7 +47,8 @@ struct StackResolver::PendingStack : StackJob {
   }
   size_t CountBytes() const {
     return sizeof *this + bytes.size() + frames.size() * sizeof(PlacedFrame) +
-           kernel.size() * sizeof(uint64_t) + (hand_over ? hand_over->code.CountBytes() : 0);
+           kernel.size() * sizeof(uint64_t) + (hand_over ? hand_over->code.CountBytes() : 0) +
+           (runtime ? runtime->CountBytes() : 0);
   }
 
   std::vector<uint8_t> bytes;
@@ -68,6 +69,7 @@ StackResolver::StackResolver(ProfileBuilder& builder, BinaryCatalog& binaries, F
       frames_(frames),
       held_(held),
       labels_(builder, frames),
+      runtime_frames_(builder),
       has_workers_(most_workers > 0),
       auditor_(binaries.publisher(), has_workers_),
       walks_(most_workers, limits,
@@ -111,6 +113,7 @@ std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, Thre
   ClearIfOfOldSegment(recent, builder_);
   job.time = record.time;
   job.pid = record.task.pid;
+  job.runtime = record.runtime;
   fresh_.clear();
   shared_ = 0;
   if (const auto* hand_over = std::get_if<HandOver>(&record.user)) {
@@ -159,7 +162,7 @@ std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, Thre
     stack = labels_.Insert({record.labels.begin(), record.labels.end()},
                            *code.SnapshotAt(record.time), recent, packed.size());
   }
-  return stack;
+  return record.runtime ? runtime_frames_.Insert(stack, *record.runtime) : stack;
 }
 
 void StackResolver::GiveAllFrames(const RecentStack& recent, StackJob& job) const {
@@ -233,7 +236,7 @@ StackId StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> 
       frames_.NoteCheckedCall(recent.levels[depth - 1].id, recent.levels[depth].id, *passed++);
   }
   if (!job.labels.empty()) stack = labels_.Insert(job.labels, *job.code, recent, job.frames.size());
-  return stack;
+  return job.runtime ? runtime_frames_.Insert(stack, *job.runtime) : stack;
 }
 
 // Interns the recent stack's first `kept` frames, then those of fresh_, and then the kernel's.
@@ -323,6 +326,7 @@ void StackResolver::Advance(Nanoseconds time) {
 
 void StackResolver::StartSegment() {
   labels_.StartSegment();
+  runtime_frames_.StartSegment();
   leaf_counts_ = std::vector<uint8_t>();
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "ingest/runtimes/label_frames.h"
+#include "ingest/runtimes/runtime_frames.h"
 #include "ingest/segments/keys.h"
-#include "ingest/stacks/label_frames.h"
 #include "ingest/task_table.h"
 #include "machine/walks/hot_code_auditor.h"
 
@@ -19,6 +20,7 @@ class StackResolver {
   StackId ResolveNow(const StackRecord& record, ThreadState& thread);
   // Leaves any job to a worker, and then returns a key.
   std::variant<StackId, StackKey> Resolve(const StackRecord& record, ThreadState& thread);
+  RuntimeFrames& runtime_frames() { return runtime_frames_; }
   // The time of the last hand-over with generated code in it. Any thread may ask.
   Nanoseconds last_in_generated_code() const { return last_in_generated_code_; }
   // The same for one that broke there, because the code had not been read in time.
@@ -58,6 +60,7 @@ class StackResolver {
   FrameTable& frames_;
   HeldStacks& held_;
   LabelFrames labels_;
+  RuntimeFrames runtime_frames_;
   const bool has_workers_;
   std::atomic<Nanoseconds> last_in_generated_code_ = 0;
   std::atomic<Nanoseconds> last_unsure_of_code_ = 0;

@@ -27,8 +27,10 @@ bool StartsAnotherFunction(ModuleRules& rules, ModuleAddress symbol, ModuleRange
 
 }  // namespace
 
-Binary::Binary(ModuleIdentity identity)
-    : identity_(std::move(identity)), serial_(++last_binary_serial) {}
+Binary::Binary(ModuleIdentity identity, BinaryRuntimes runtimes)
+    : identity_(std::move(identity)),
+      serial_(++last_binary_serial),
+      runtimes_(std::move(runtimes)) {}
 
 const PeImage* Binary::pe_image() const { return dynamic_cast<const PeImage*>(image()); }
 

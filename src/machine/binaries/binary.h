@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/module_identity.h"
+#include "runtimes/runtimes.h"
 #include "symbols/namer.h"
 #include "unwind/module/module_rules.h"
 
@@ -34,7 +35,7 @@ struct FoundNames {
 // at hand.
 class Binary : public std::enable_shared_from_this<Binary> {
  public:
-  explicit Binary(ModuleIdentity identity);
+  explicit Binary(ModuleIdentity identity, BinaryRuntimes runtimes = {});
   virtual ~Binary() = default;
 
   const ModuleIdentity& identity() const { return identity_; }
@@ -50,8 +51,7 @@ class Binary : public std::enable_shared_from_this<Binary> {
   virtual bool ChangedOnDisk() const { return false; }
   // Gives up the pages of the file that have been read. They stay in the page cache.
   virtual void ShedPages() const {}
-  // Whether it was compiled with cairn/label.h.
-  virtual bool has_labels() const { return false; }
+  const BinaryRuntimes& runtimes() const { return runtimes_; }
 
   // A worker that has to wait for it lets other jobs run meanwhile.
   std::unique_lock<std::mutex> LockCode();
@@ -84,6 +84,7 @@ class Binary : public std::enable_shared_from_this<Binary> {
 
   const ModuleIdentity identity_;
   const uint64_t serial_;
+  const BinaryRuntimes runtimes_;
   std::mutex code_mutex_;
   std::mutex names_mutex_;
   std::atomic<bool> has_loaded_rules_ = false;

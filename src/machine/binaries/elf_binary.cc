@@ -9,9 +9,6 @@
 #include "symbols/debuginfod.h"
 #include "symbols/elf_namer.h"
 
-#define CAIRN_NO_LABELS
-#include "cairn/label.h"
-
 namespace cairn {
 namespace {
 
@@ -49,12 +46,11 @@ void CacheUnpackedSections(ElfImage& image, std::string content) {
 class ElfBinary : public Binary {
  public:
   ElfBinary(OpenedFile file, ModuleIdentity identity, SourceList sources, SearchPaths paths)
-      : Binary(std::move(identity)),
+      : Binary(std::move(identity), file.elf ? RecogniseRuntimes(*file.elf) : BinaryRuntimes()),
         sources_(std::move(sources)),
         paths_(std::move(paths)),
         for_rules_{std::move(file.elf)},
-        for_names_{std::move(file.elf_for_names)},
-        has_labels_(for_rules_.image && for_rules_.image->FindSection(CAIRN_LABEL_NOTE)) {
+        for_names_{std::move(file.elf_for_names)} {
     // A container's mounts may be gone by the time that the debug file is needed.
     if (!paths_.root) return;
     for_names_.searched = DebugImage(for_rules_) == nullptr;
@@ -69,7 +65,6 @@ class ElfBinary : public Binary {
 
   const Image* image() const override { return for_rules_.image.get(); }
   bool ChangedOnDisk() const override { return image() && for_rules_.image->ChangedOnDisk(); }
-  bool has_labels() const override { return has_labels_; }
   void ShedPages() const override { ShedPagesOf(for_rules_); }
 
  private:
@@ -179,7 +174,6 @@ class ElfBinary : public Binary {
   const SearchPaths paths_;
   Files for_rules_;
   Files for_names_;
-  const bool has_labels_;
   std::string download_failure_;
   std::vector<std::string> problems_;
   std::unique_ptr<ModuleRules> elf_rules_;

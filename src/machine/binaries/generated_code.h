@@ -48,6 +48,9 @@ class GeneratedCode : public Binary {
   void Publish(const GeneratedStep& step, bool was_stuck, const Sight& sight, uint32_t process,
                ExcerptTables& tables);
 
+  // Its process's interpreter says which functions run, so a perf map would add nothing.
+  std::atomic<bool> needs_no_names = false;
+
  private:
   class Window;
   class FrameNamer;
@@ -75,7 +78,7 @@ class GeneratedCode : public Binary {
   };
 
   std::unique_ptr<Namer> OpenNamer() override;
-  std::string NamingAdvice() override { return files_ ? files_->Advice() : ""; }
+  std::string NamingAdvice() override { return files_ && !needs_no_names ? files_->Advice() : ""; }
 
   std::vector<uint8_t> Read(ModuleRange range) const;
   std::shared_ptr<Window> ReadAround(ModuleAddress address, ModuleRange mapping) const;

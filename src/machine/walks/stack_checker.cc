@@ -2,7 +2,6 @@
 
 #include <ranges>
 
-#include "machine/walks/find_labels.h"
 #include "machine/walks/locked_code.h"
 #include "unwind/fast/native_fast_walker.h"
 
@@ -136,6 +135,7 @@ void StackChecker::WalkHandOver(StackJob& job, LockedCode& code) {
           job.code->has_labels() ? dynamic_cast<const StackCopy*>(hand_over.memory) : nullptr) {
     job.labels = FindLabels(*copy, walk);
   }
+  if (job.runtime) job.runtime->frame_starts = walk.frame_starts;
   if (last_code_.lock() != job.code) last_frames_.clear();
   job.frames.reserve(walk.frames.size());
   for (const WalkedFrame& walked : std::views::reverse(walk.frames)) {

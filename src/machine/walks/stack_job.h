@@ -2,6 +2,8 @@
 
 #include "machine/binaries/code_at_sample.h"
 #include "machine/process_code.h"
+#include "runtimes/labels/find_labels.h"
+#include "runtimes/runtime_stack.h"
 #include "unwind/excerpts/excerpt_tables.h"
 #include "unwind/fast/fast_tables.h"
 #include "unwind/walk/full_walker.h"
@@ -27,14 +29,6 @@ struct HandOver {
   ProcessRange own_stack;  // As in WalkOptions.
   // Packed, or zero. The copy may not reach that far, and the fast walker must learn it even so.
   uint64_t last_fast_frame = 0;
-};
-
-// A record of cairn/label.h on a stack. BPF writes this layout too.
-struct FoundLabel {
-  uint64_t depth = 0;  // Of the user frame that holds it, from the innermost.
-  ProcessAddress address;
-  ProcessAddress text;
-  ProcessAddress previous;
 };
 
 // What a frame's rule says about it.
@@ -82,6 +76,7 @@ struct StackJob {
   StackEnd end = StackEnd::kRoot;
   bool may_end_at_root = false;  // Then `end` holds only if the outermost frame is none.
   std::vector<FoundLabel> labels;
+  std::shared_ptr<RuntimeStack> runtime;  // May be null. A walk sets its frame_starts.
   // For each frame that needs a check of its call and has passed it, in their order.
   std::vector<PassedCallees> passed;
 };

@@ -1,4 +1,4 @@
-#include "machine/walks/find_labels.h"
+#include "runtimes/labels/find_labels.h"
 
 #include <algorithm>
 #include <cstring>

@@ -4,7 +4,7 @@ import { frameItems } from '../actions';
 import type { Session } from '../session';
 import { type Box, boxHeight, BoxPainter } from './box_painter';
 import { freshContext } from './canvas';
-import { describe } from './frame_label';
+import { describe, marks } from './frame_label';
 import { isMenuKey, itemForKey } from './menu';
 import { type Tip, Tooltip } from './tooltip';
 
@@ -202,7 +202,7 @@ export class BoxChart extends Component<Props, { tip?: Tip }> {
           <span aria-live="polite">
             {box ? `${details(this.selected)} · ${describe(box.frame)}` : hint}
           </span>
-          {['kernel', 'inlined', 'generated', 'label', 'derived', 'grafted']
+          {[...marks.keys()]
             .filter((mark) =>
               boxes.some(
                 ({ frame }) => frame.role === mark || (mark === 'derived' && frame.derived),

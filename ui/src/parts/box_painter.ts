@@ -22,7 +22,12 @@ function hashOf(text: string): number {
 
 // Ordinary code is green to blue, by module. Every other hue has a meaning.
 const moduleHues = [212, 150, 238, 182, 108, 198, 166, 132];
-const roleHues: Partial<Record<string, number>> = { kernel: 28, generated: 54, label: 300 };
+const roleHues: Partial<Record<string, number>> = {
+  kernel: 28,
+  generated: 54,
+  python: 185,
+  label: 300,
+};
 
 const moduleRanks = new Map<string, number>();
 

@@ -12,6 +12,8 @@ interface Props {
   summary?: Answers['summary'];
 }
 
+const frameTitles = { mixed: 'Mixed frames', runtime: 'Runtime frames', native: 'Native frames' };
+
 function HealthBadge({ session, summary }: Props): JSX.Element {
   const { stacks = 0, broken = 0, whole = '' } = summary ?? {};
   const grade = stacks === 0 ? '' : broken === 0 ? 'good' : broken < stacks / 100 ? 'fair' : 'poor';
@@ -78,6 +80,19 @@ export function Header({ session, summary }: Props): JSX.Element {
           </option>
         ))}
       </select>
+      {info.hasRuntimeFrames && (
+        <select
+          aria-label="Frames"
+          title="Frames"
+          onChange={(event) => session.go({ frames: valueOf(event), folds: '', flameZoom: [] })}
+        >
+          {Object.entries(frameTitles).map(([name, title]) => (
+            <option value={name} selected={name === state.frames}>
+              {title}
+            </option>
+          ))}
+        </select>
+      )}
       <span class="badge poor" hidden={lost === 0} title="The timeline shows when.">
         {counted(lost, 'event')} lost
       </span>

@@ -1,0 +1,130 @@
+#include "analysis/transform/frame_choice.h"
+
+#include <algorithm>
+
+#include "analysis/transform/stack_editor.h"
+#include "base/error.h"
+#include "runtimes/python/machinery.h"
+
+namespace cairn {
+namespace {
+
+class FrameChooser {
+ public:
+  FrameChooser(Profile& profile, FrameChoice choice)
+      : profile_(profile),
+        editor_(profile),
+        choice_(choice),
+        old_(std::exchange(profile.stacks, std::vector<StackNode>(kFirstStack))),
+        ids_(old_.size()),
+        is_in_runtime_(old_.size()) {}
+
+  std::vector<StackId> Run() && {
+    for (StackId id = 0; id < kFirstStack; ++id) ids_[id] = id;
+    if (choice_ == FrameChoice::kNative)
+      ids_[EmptyStack(StackEnd::kRuntimeFrames)] = EmptyStack(StackEnd::kRoot);
+    for (StackId id = kFirstStack; id < old_.size(); ++id) {
+      const auto [caller, frame] = old_[id];
+      is_in_runtime_[id] = is_in_runtime_[caller] || IsOfRuntime(frame);
+      ids_[id] = Extend(caller, frame);
+    }
+    return std::move(ids_);
+  }
+
+ private:
+  bool IsOfRuntime(FrameId frame) const { return IsInterpreted(profile_.KindOf(frame)); }
+  bool IsOfInterpreter(FrameId frame) const {
+    return profile_.frames[frame].Has(Frame::kInterpreter);
+  }
+
+  // `caller` is one of the old stacks.
+  StackId Extend(StackId caller, FrameId frame) {
+    StackId base = ids_[caller];
+    const bool is_of_runtime = IsOfRuntime(frame);
+    if (choice_ == FrameChoice::kNative) return is_of_runtime ? base : editor_.Push(base, frame);
+    if (!is_of_runtime && !is_in_runtime_[caller]) return editor_.Push(base, frame);
+    if (choice_ == FrameChoice::kMixed) return ExtendMixed(caller, frame);
+    while (!is_in_runtime_[caller] && base >= kFirstStack) base = profile_.stacks[base].caller;
+    return is_of_runtime ? editor_.Push(base, frame) : base;
+  }
+
+  StackId ExtendMixed(StackId caller, FrameId frame) {
+    const StackId base = ids_[caller];
+    if (IsOfInterpreter(frame)) {
+      const std::optional<FrameId> rest = WithoutMachinery(frame);
+      return rest ? editor_.Push(base, *rest) : base;
+    }
+    if (caller < kFirstStack) return editor_.Push(base, frame);
+    const auto [outer, previous] = old_[caller];
+    // The frame just outside a runtime's is the loop, with all that was inlined into that.
+    if (IsOfRuntime(frame) && IsOfInterpreter(previous))
+      return editor_.Push(WithoutCallers(ids_[outer]), frame);
+    const ModuleKind kind = profile_.KindOf(frame);
+    // The interpreter's JIT takes the place of its loop.
+    if (kind == ModuleKind::kGenerated && IsOfRuntime(previous)) return base;
+    return editor_.Push(kind == ModuleKind::kKernel ? base : WithoutCallers(base), frame);
+  }
+
+  // Takes off the interpreter's frames through which a call came. In a stripped interpreter,
+  // nothing tells those from its other nameless ones.
+  StackId WithoutCallers(StackId stack) {
+    for (; stack >= kFirstStack; stack = profile_.stacks[stack].caller) {
+      const FrameId frame = profile_.stacks[stack].frame;
+      const auto has_name = [&](const Line& line) {
+        return profile_.functions[line.function].name != 0;
+      };
+      if (!IsOfInterpreter(frame)) break;
+      if (std::ranges::any_of(profile_.LinesOf(frame), has_name) && WithoutMachinery(frame)) break;
+    }
+    return stack;
+  }
+
+  // Absent if all its functions are machinery.
+  std::optional<FrameId> WithoutMachinery(FrameId frame) {
+    const auto [entry, added] = remainders_.try_emplace(frame, frame);
+    if (!added) return entry->second;
+    std::vector<Line> kept;
+    std::ranges::remove_copy_if(
+        profile_.LinesOf(frame), std::back_inserter(kept), [&](const Line& line) {
+          return python::IsCallMachinery(profile_.strings[profile_.functions[line.function].name]);
+        });
+    if (kept.size() == profile_.LinesOf(frame).size()) return frame;
+    if (kept.empty()) return entry->second = std::nullopt;
+    kept.front().inlined = false;
+    return entry->second = editor_.AddFrame(profile_.frames[frame], editor_.AddLines(kept));
+  }
+
+  Profile& profile_;
+  StackEditor editor_;
+  FrameChoice choice_;
+  const std::vector<StackNode> old_;
+  // By the old IDs.
+  std::vector<StackId> ids_;
+  std::vector<bool> is_in_runtime_;
+  absl::flat_hash_map<FrameId, std::optional<FrameId>> remainders_;
+};
+
+}  // namespace
+
+std::string_view NameOf(FrameChoice choice) {
+  return kFrameChoiceNames.at(static_cast<size_t>(std::max(choice, FrameChoice::kMixed)) - 1);
+}
+
+bool HasRuntimeFrames(const Profile& profile) {
+  return std::ranges::any_of(
+      profile.modules, [](const Module& module) { return IsInterpreted(module.identity.kind); });
+}
+
+FrameChoice ChooseFrames(const Profile& profile, std::string_view name) {
+  const auto found = std::ranges::find(kFrameChoiceNames, name);
+  if (found == kFrameChoiceNames.end())
+    Fail("the frames are mixed, runtime or native, not '{}'", name);
+  return HasRuntimeFrames(profile) ? static_cast<FrameChoice>(found - kFrameChoiceNames.begin() + 1)
+                                   : FrameChoice::kAll;
+}
+
+std::vector<StackId> KeepChosenFrames(Profile& profile, FrameChoice choice) {
+  return FrameChooser(profile, choice).Run();
+}
+
+}  // namespace cairn

@@ -1,0 +1,101 @@
+// Hosts the reader of Python's frames.
+#pragma once
+
+#include "capture/bpf/slot.h"
+#include "runtimes/python/reader.h"
+
+enum { WINDOW_BYTES_BEFORE = 64, KNOWN_THREADS = 256 };
+
+struct known_thread {
+  __u64 tid;
+  __u64 state;
+  __u64 next_naming;
+};
+
+struct reader {
+  struct cairn_python_walk walk;  // First, so that a pointer to it is one to the reader.
+  struct known_thread threads[KNOWN_THREADS];
+};
+
+// One for each slot.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __type(key, __u32);
+  __type(value, struct reader);
+} readers SEC(".maps");
+
+// By process ID in the recorder's namespace.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 1 << 15);
+  __type(key, __u32);
+  __type(value, struct cairn_python_process);
+} pythons SEC(".maps");
+
+// One read costs as much as a few hundred bytes do, and an object's fields lie close together.
+CAIRN_READER_FUNCTION __u64 cairn_python_read(struct cairn_python_walk* walk, __u64 address,
+                                              __u64 mask) {
+  if (!walk) return 0;
+  if (address - walk->window_start >= walk->window_bytes) {
+    const __u64 page = address & -(__u64)CAIRN_FAST_PAGE_BYTES;
+    const __u64 before =
+        address - page < WINDOW_BYTES_BEFORE ? address - page : WINDOW_BYTES_BEFORE;
+    const __u64 start = walk->window_start = (address - before) & ~7ULL;
+    const __u64 bytes = bounded(page + CAIRN_FAST_PAGE_BYTES - start, sizeof walk->window);
+    walk->window_bytes = bpf_probe_read_user(walk->window, bytes, (void*)start) ? 0 : bytes;
+  }
+  if (!walk->window_bytes || address & 7) {
+    walk->has_failed = 1;
+    return 0;
+  }
+  const __u64 index = (address - walk->window_start) / sizeof(__u64);
+  return walk->window[bounded(index, CAIRN_PYTHON_WINDOW_WORDS - 1)] & mask;
+}
+
+CAIRN_READER_INLINE void cairn_python_copy(struct cairn_python_walk* walk, void* to, __u64 bytes,
+                                           __u64 address) {
+  if (bpf_probe_read_user(to, bytes, (void*)address)) walk->has_failed = 1;
+}
+
+static __always_inline __u64 awaited_futex(struct task_struct* task) {
+  enum { COMMAND = 0x7f, WAIT = 0, WAIT_BITSET = 9 };
+  const struct pt_regs* registers = (void*)bpf_task_pt_regs(task);
+  __u64 arguments[6];
+  copy_arguments(registers, arguments);
+  const __u64 command = arguments[1] & COMMAND;
+  const int waits = command == WAIT || command == WAIT_BITSET;
+  return waits && system_call_number(registers) == FUTEX ? arguments[0] : 0;
+}
+
+// Null if the thread has no frames. Otherwise the walk holds a section of at most `room` words.
+static __always_inline const struct cairn_python_walk* read_python(const struct slot* slot,
+                                                                   __u32 room) {
+  const __u64 naming_interval = 100 * 1000 * 1000;
+  const struct cairn_record* record = &slot->record;
+  const __u32 index = record->slot, pid = record->pid, origin = slot->origin;
+  // The recorder may have yet to hear of a fork.
+  const struct cairn_python_process* process = bpf_map_lookup_elem(&pythons, &pid);
+  if (!process) process = bpf_map_lookup_elem(&pythons, &origin);
+  struct reader* reader = process ? bpf_map_lookup_elem(&readers, &index) : 0;
+  if (!reader) return 0;
+  struct known_thread* thread = &reader->threads[record->tid & (KNOWN_THREADS - 1)];
+  if (thread->tid != record->tid) *thread = (struct known_thread){.tid = record->tid};
+
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct cairn_python_walk* walk = &reader->walk;
+  walk->process = *process;
+  walk->thread_pointer = thread_pointer(task);
+  walk->futex = awaited_futex(task);
+  walk->hint = thread->state;
+  walk->wants_name = record->tid != pid && record->time >= thread->next_naming;
+  walk->pid = pid;
+  walk->room = room;
+  walk->losses = slot->losses;
+  walk->window_bytes = 0;
+  if (!walk->thread_pointer) return 0;
+  const __u32 words = cairn_python_read_thread(walk);
+  thread->state = walk->found_thread;
+  if (walk->found_thread && walk->wants_name) thread->next_naming = record->time + naming_interval;
+  return words ? walk : 0;
+}

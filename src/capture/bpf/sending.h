@@ -1,0 +1,68 @@
+// Sends an event to the recorder, or counts its loss.
+#pragma once
+
+#include "capture/bpf/slot.h"
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+  __type(key, __u32);
+  __array(
+      values, struct {
+        __uint(type, BPF_MAP_TYPE_RINGBUF);
+        __uint(max_entries, 1 << 16);
+      });
+} rings SEC(".maps");
+
+// Shared by all CPUs, since one deep stack can need more than a CPU's own ring holds.
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+} hand_overs SEC(".maps");
+
+__u64 lost[CAIRN_MAX_PROBES];
+
+// Sends the record and the words after it. Returns zero on success.
+static __always_inline long send_to_cpu_ring(struct slot* slot, __u64 size) {
+  const __u32 cpu = slot->record.cpu;  // Linux 6.1 takes no key from a global function's argument.
+  void* ring = bpf_map_lookup_elem(&rings, &cpu);
+  if (!ring) return 1;
+  slot->bytes_since_wake += size + BPF_RINGBUF_HDR_SZ;
+  const int wakes = slot->bytes_since_wake >= settings.ring_wake_bytes;
+  if (wakes) slot->bytes_since_wake = 0;
+  return bpf_ringbuf_output(ring, &slot->record, size,
+                            wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+// Returns zero on success.
+VERIFIED_ONCE long send(struct slot* slot) {
+  enum { SHORT_PAYLOAD_BYTES = 64 };  // Copying so much takes less time than calling a helper.
+  if (!slot) return 1;
+  __u64 words = bounded(slot->record.user_words, CAIRN_FAST_MAX_DEPTH);
+  const __u64 kernel = bounded(slot->record.kernel_words, CAIRN_MAX_KERNEL_DEPTH);
+  if (kernel) bpf_probe_read_kernel(&slot->words[words], kernel * sizeof(__u64), slot->kernel);
+  words += kernel;
+  const __u64 payload = bounded(slot->payload_bytes, CAIRN_MAX_PAYLOAD_BYTES);
+  if (payload > SHORT_PAYLOAD_BYTES) {
+    bpf_probe_read_kernel(&slot->words[words], payload, slot->payload);
+  } else {
+    __builtin_memcpy(&slot->words[words], __builtin_assume_aligned(slot->payload, 8),
+                     SHORT_PAYLOAD_BYTES);
+  }
+  const __u64 size = sizeof slot->record + words * sizeof(__u64) + payload;
+
+  if (slot->record.type >= CAIRN_RECORD_HAND_OVER) {
+    return bpf_ringbuf_output(&hand_overs, &slot->record, size, BPF_RB_FORCE_WAKEUP);
+  }
+  return send_to_cpu_ring(slot, size);
+}
+
+static __always_inline void count_loss(__u64 index) {
+  __sync_fetch_and_add(&lost[bounded(index, CAIRN_MAX_PROBES - 1)], 1);
+}
+
+static __always_inline void end_without_user_stack(struct slot* slot) {
+  if (send(slot)) {
+    count_loss(slot->record.probe);
+    slot->losses++;
+  }
+  release_slot(slot);
+}

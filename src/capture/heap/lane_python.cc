@@ -1,0 +1,58 @@
+#include "capture/heap/lane_python.h"
+
+#include <absl/hash/hash.h>
+
+#include "unwind/fast/fast_walk_state.h"
+
+namespace cairn {
+
+void LanePython::Take(const heap::Record& record, std::span<const uint64_t> words, TaskId task) {
+  if (record.type == heap::RecordType::kPythonStep) {
+    if (top_ != nullptr) top_->position = static_cast<int32_t>(record.bytes);
+  } else if (record.type == heap::RecordType::kFrameStarts) {
+    starts_.resize(std::min<size_t>(record.kept, CAIRN_FAST_MAX_DEPTH));
+    starts_.insert(starts_.end(), words.begin(), words.end());
+  } else if (record.bytes <= CAIRN_PYTHON_MOST_WORDS && record.address <= record.bytes) {
+    // The lane's memory can change as it is read, so even a single piece is copied.
+    pieces_.resize(record.address);
+    pieces_.insert(pieces_.end(), words.begin(), words.end());
+    if (pieces_.size() == record.bytes) Decode(pieces_, task);
+  }
+}
+
+void LanePython::Decode(std::span<const uint64_t> section, TaskId task) {
+  stack_ = section.empty() ? nullptr : ingest_.interpreters().Decode(reader_, section);
+  top_ = nullptr;
+  hash_ = 0;
+  if (!stack_) return;
+  if (!stack_->thread_name.empty()) ingest_.interpreters().Adopt(*stack_, ingest_.StateOf(task));
+  for (RuntimeStack::Group& group : stack_->groups) {
+    hash_ = absl::HashOf(hash_, group.anchor.value_or(ProcessAddress()), group.is_cut);
+    for (RuntimeFrame& frame : group.frames) {
+      hash_ = absl::HashOf(hash_, frame.function->identity, top_ != nullptr ? frame.position : 0);
+      if (top_ == nullptr) top_ = &frame;
+    }
+  }
+}
+
+std::shared_ptr<RuntimeStack> LanePython::ForHandOver(TaskId task) {
+  return stack_ && ingest_.interpreters().Adopt(*stack_, ingest_.StateOf(task)) ? stack_ : nullptr;
+}
+
+StackId LanePython::MergeAnew(StackId native, uint16_t slot, TaskId task, MergedStacks& merged) {
+  constexpr size_t kMostMerged = 900'000;
+  if (!ForHandOver(task)) return native;
+  const std::vector<uint64_t>& starts = slot < heap::kStackSlots ? slot_starts_[slot] : starts_;
+  stack_->frame_starts = std::vector<ProcessAddress>(starts.rbegin(), starts.rend());
+  if (merged.size() == kMostMerged) merged.clear();
+  return merged[{native, hash_, top_ != nullptr ? top_->position : 0}] =
+             ingest_.runtime_frames().Insert(native, *stack_);
+}
+
+heap::PythonOffer OfferOf(const Interpreter* interpreter) {
+  if (interpreter == nullptr) return {};
+  return {interpreter->python, interpreter->code.start.value, interpreter->code.end.value,
+          interpreter->find_own_thread.value};
+}
+
+}  // namespace cairn

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "capture/heap/lane_reader.h"
+#include "ingest/ingest.h"
+
+namespace cairn {
+
+// The Python frames of the thread that writes to one lane. The shim sends them only as they change.
+class LanePython {
+ public:
+  // By the native stack, a hash of the frames, and the innermost one's position.
+  using MergedStacks = absl::flat_hash_map<std::tuple<StackId, uint64_t, int32_t>, StackId>;
+
+  explicit LanePython(Ingest& ingest)
+      : ingest_(ingest), reader_(ingest.interpreters().NewReaders(1)) {}
+  LanePython(const LanePython&) = delete;
+  ~LanePython() { ingest_.interpreters().ForgetReader(reader_); }
+
+  // For the three types of record that only a process with a Python sends.
+  void Take(const heap::Record& record, std::span<const uint64_t> words, TaskId task);
+  // The last walked stack has been put in this slot.
+  void NoteSlot(uint16_t slot) { slot_starts_[slot] = starts_; }
+
+  // Null if the thread has no frames now.
+  std::shared_ptr<RuntimeStack> ForHandOver(TaskId task);
+  // `native` is the stack in that slot, or with kStackSlots, the last walked one.
+  StackId Merge(StackId native, uint16_t slot, TaskId task, MergedStacks& merged) {
+    if (!stack_) return native;
+    const auto found = merged.find(std::tuple(native, hash_, top_ != nullptr ? top_->position : 0));
+    return found != merged.end() ? found->second : MergeAnew(native, slot, task, merged);
+  }
+
+ private:
+  void Decode(std::span<const uint64_t> section, TaskId task);
+  StackId MergeAnew(StackId native, uint16_t slot, TaskId task, MergedStacks& merged);
+
+  Ingest& ingest_;
+  uint64_t reader_;
+  std::vector<uint64_t> pieces_;
+  std::shared_ptr<RuntimeStack> stack_;
+  RuntimeFrame* top_ = nullptr;
+  uint64_t hash_ = 0;  // Of all but the top's position.
+  // Outermost first.
+  std::vector<uint64_t> starts_;
+  std::array<std::vector<uint64_t>, heap::kStackSlots> slot_starts_;
+};
+
+// What the shim needs to know of it.
+heap::PythonOffer OfferOf(const Interpreter* interpreter);
+
+}  // namespace cairn

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ingest/segments/keys.h"
+#include "runtimes/python/format.h"
+#include "runtimes/runtime_stack.h"
+
+namespace cairn {
+
+// An interpreter in one process. A forked child shares it, and it never changes.
+struct Interpreter {
+  cairn_python_process python{};
+  std::shared_ptr<const InterpreterLoop> loop;
+  ProcessRange code;
+  ProcessAddress find_own_thread;  // As in python::Build, or zero.
+};
+
+// The thread that holds an interpreter's lock. A waiter cannot read its stack, which is moving. So
+// this is filled in at the holder's next event.
+struct LockHolder {
+  std::optional<ThreadKey> thread;
+  StackKey stack;
+};
+
+}  // namespace cairn

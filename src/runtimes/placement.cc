@@ -1,0 +1,128 @@
+#include "runtimes/placement.h"
+
+#include <algorithm>
+
+namespace cairn {
+namespace {
+
+bool AnyContains(const std::vector<ModuleRange>& ranges, ModuleAddress address) {
+  return std::ranges::any_of(ranges, [&](ModuleRange range) { return range.Contains(address); });
+}
+
+class Placer {
+ public:
+  Placer(const RuntimeStack& stack, std::span<const NativeFrame> natives, bool is_whole)
+      : stack_(stack),
+        loop_(*stack.loop),
+        natives_(natives),
+        starts_(std::span(stack.frame_starts)
+                    .first(std::min(stack.frame_starts.size(), natives.size()))),
+        is_whole_(is_whole) {
+    for (size_t depth = 0; depth < natives.size(); ++depth) {
+      if (natives[depth].is_in_interpreter && AnyContains(loop_.parts, natives[depth].inside))
+        loops_.push_back(depth);
+    }
+  }
+
+  Placement Run() && {
+    loop_.has_no_anchors ? PlaceInOrder() : PlaceByAnchors();
+    std::vector<Placement::Frame>& frames = result_.frames;
+    if (stack_.state)
+      frames.insert(frames.begin(), {frames.empty() ? 0 : frames.front().depth, &*stack_.state});
+    return std::move(result_);
+  }
+
+ private:
+  void Add(size_t depth, const RuntimeFrame& frame) {
+    result_.frames.push_back({depth, &frame});
+    result_.is_broken |= frame.function->identity == stack_.gap.function->identity;
+  }
+
+  // A thread can run on several stacks, so the starts need not rise. But anchors come nearly in
+  // order, which keeps each search short.
+  std::optional<size_t> HostOf(ProcessAddress anchor) {
+    for (size_t tried = 0; tried + 1 < starts_.size(); ++tried) {
+      if (ProcessRange{starts_[searched_], starts_[searched_ + 1]}.Contains(anchor) &&
+          natives_[searched_].is_in_interpreter) {
+        return searched_;
+      }
+      searched_ = (searched_ + 1) % (starts_.size() - 1);
+    }
+    return std::nullopt;
+  }
+
+  bool IsOnWalkedStack(ProcessAddress anchor) const {
+    return !starts_.empty() && ProcessRange{starts_.front(), starts_.back()}.Contains(anchor);
+  }
+
+  // A loop fills its record only after it has linked it, among its first instructions.
+  bool IsJustEntered() const {
+    constexpr uint64_t kMostPrologueBytes = 256;
+    return !loop_.parts.empty() && natives_[0].inside - loop_.parts[0].start < kMostPrologueBytes;
+  }
+
+  // For frames whose own anchor was never reached.
+  size_t NextLoop(std::optional<size_t> last_host) const {
+    const auto next = last_host ? std::ranges::upper_bound(loops_, *last_host) : loops_.begin();
+    return next != loops_.end() ? *next : natives_.size();
+  }
+
+  void PlaceByAnchors() {
+    std::vector<size_t> hosts;
+    for (const RuntimeStack::Group& group : stack_.groups) {
+      const std::optional<size_t> host = group.anchor ? HostOf(*group.anchor) : std::nullopt;
+      const size_t depth =
+          group.anchor ? host.value_or(natives_.size())
+                       : NextLoop(hosts.empty() ? std::nullopt : std::optional(hosts.back()));
+      if (host) hosts.push_back(*host);
+      if (group.is_cut && host == 0 && IsJustEntered()) continue;
+      for (const RuntimeFrame& frame : group.frames) Add(depth, frame);
+      const bool is_astray = !group.anchor || (!host && IsOnWalkedStack(*group.anchor));
+      if (group.is_cut || (is_astray && !group.frames.empty())) Add(depth, stack_.gap);
+    }
+    // Only the innermost loop can be without frames, while it starts or ends. Those past the last
+    // anchor may run another greenlet's.
+    std::ranges::sort(hosts);
+    for (size_t i = 1; i < loops_.size() && !hosts.empty() && loops_[i] < hosts.back(); ++i) {
+      if (!std::ranges::binary_search(hosts, loops_[i]) && !result_.is_broken)
+        Add(loops_[i], stack_.gap);
+    }
+    std::ranges::stable_sort(result_.frames, {}, &Placement::Frame::depth);
+  }
+
+  void PlaceInOrder() {
+    size_t next = !loops_.empty() && AnyContains(loop_.frameless, natives_[loops_[0]].inside);
+    size_t depth = natives_.size();
+    for (const RuntimeStack::Group& group : stack_.groups) {
+      for (const RuntimeFrame& frame : group.frames) {
+        if (frame.function->is_call) {
+          // C code can link frames that no loop runs, and nothing tells which ones those are.
+          result_.is_broken |= is_whole_ && next >= loops_.size();
+          depth = next < loops_.size() ? loops_[next++] : natives_.size();
+        }
+        Add(depth, frame);
+      }
+      if (!group.is_cut) continue;
+      // Which loops the missing frames had is unknown, and so is the place of any further ones.
+      Add(next < loops_.size() ? loops_[next] : natives_.size(), stack_.gap);
+      return;
+    }
+  }
+
+  const RuntimeStack& stack_;
+  const InterpreterLoop& loop_;
+  std::span<const NativeFrame> natives_;
+  std::span<const ProcessAddress> starts_;
+  bool is_whole_;
+  std::vector<size_t> loops_;  // The depths of the loop's native frames.
+  size_t searched_ = 0;
+  Placement result_;
+};
+
+}  // namespace
+
+Placement Place(const RuntimeStack& stack, std::span<const NativeFrame> natives, bool is_whole) {
+  return Placer(stack, natives, is_whole).Run();
+}
+
+}  // namespace cairn

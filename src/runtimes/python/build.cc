@@ -1,0 +1,66 @@
+#include "runtimes/python/build.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <ranges>
+
+#include "base/error.h"
+#include "binary/elf_symbols.h"
+#include "runtimes/python/layouts.h"
+#include "runtimes/python/loop.h"
+
+namespace cairn::python {
+namespace {
+
+// Before 3.11, no variable has the version. But the names of compiled modules do.
+std::optional<uint32_t> VersionInText(const ElfImage& image) {
+  constexpr std::string_view kTag = "cpython-3";
+  for (const Segment& segment : image.segments() | std::views::reverse) {
+    const std::string_view text = segment.writable ? "" : AsText(segment.bytes);
+    const size_t tag = text.find(kTag);
+    uint8_t minor = 0;
+    if (tag != std::string_view::npos &&
+        std::from_chars(text.data() + tag + kTag.size(), text.data() + text.size(), minor).ec ==
+            std::errc()) {
+      return MakeVersion(minor);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<uint32_t> VersionOf(const ElfImage& image, Bytes runtime) {
+  if (const std::optional<uint32_t> published = PublishedVersion(runtime)) return published;
+  const std::optional<ModuleRange> variable = FindExport(image, "Py_Version");
+  const Bytes bytes = variable ? image.BytesAt(variable->start) : Bytes();
+  return bytes.size() >= sizeof(uint32_t) ? ByteReader(bytes, "a version").Read<uint32_t>()
+                                          : VersionInText(image);
+}
+
+Build Describe(const ElfImage& image, std::optional<ModuleRange> runtime) {
+  const Bytes bytes = runtime ? image.BytesAt(runtime->start) : Bytes();
+  const std::optional<uint32_t> version = VersionOf(image, bytes);
+  if (!version || !runtime)
+    Fail("its version is not one of 3.{} to 3.{}", kOldestMinor, kNewestMinor);
+  Build build{.layout = LayoutOf(*version, bytes), .runtime = runtime->start};
+  build.loop = std::make_shared<InterpreterLoop>(FindLoop(image, build.layout));
+  if (build.loop->has_no_anchors && build.loop->parts.empty())
+    Fail("before 3.11, they need the symbol _PyEval_EvalFrameDefault, which it does not export");
+  if (const auto function = FindExport(image, "PyGILState_GetThisThreadState"))
+    build.find_own_thread = function->start;
+  return build;
+}
+
+}  // namespace
+
+std::optional<Build> Recognise(const ElfImage& image) {
+  const Section* section = image.FindSection(".PyRuntime");
+  if (section == nullptr && !FindExport(image, "Py_GetVersion")) return std::nullopt;
+  try {
+    return Describe(image, section != nullptr ? section->range : FindExport(image, "_PyRuntime"));
+  } catch (const Error& error) {
+    return Build{.problem = error.what()};
+  }
+}
+
+}  // namespace cairn::python

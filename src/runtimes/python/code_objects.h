@@ -1,0 +1,91 @@
+// Tells code objects apart, for reader.h. This is freestanding C.
+//
+// A code object's address is soon used again, and so are those of its strings. So its identity is a
+// hash of all that a frame shows of it, taken at the event: its name, its file and its lines. From
+// 3.12, each has a number of its own in its interpreter, which spares most of that reading.
+#pragma once
+
+// NOLINTBEGIN(google-*,modernize-*,performance-enum-size,readability-identifier-naming)
+#include "runtimes/python/objects.h"
+
+// The two places in which an identity may be noted as described.
+CAIRN_READER_INLINE __u64 cairn_python_places(__u64 identity) {
+  return identity >> 32 & (CAIRN_PYTHON_DESCRIBED - 2);
+}
+
+CAIRN_READER_INLINE int cairn_python_is_described(struct cairn_python_walk* walk, __u64 identity) {
+  const __u64* places = &walk->described[cairn_python_places(identity)];
+  return places[0] == identity + walk->losses || places[1] == identity + walk->losses;
+}
+
+// Keeps the description that was written from `start` on, if it is needed and fits.
+CAIRN_READER_INLINE void cairn_python_settle(struct cairn_python_walk* walk, __u64 start,
+                                             __u64 identity) {
+  const __u64 most = CAIRN_PYTHON_MOST_WORDS * 7 / 12;  // The rest is for the frames themselves.
+  const __u64 words = walk->described_words + walk->used - start;
+  if (cairn_python_is_described(walk, identity) || words > most || cairn_python_is_full(walk)) {
+    walk->used = start;
+    return;
+  }
+  __u64 index = cairn_python_places(identity);
+  if (walk->described[index]) index += !walk->described[index + 1] || walk->walks & 1;
+  walk->described[index & (CAIRN_PYTHON_DESCRIBED - 1)] = identity + walk->losses;
+  walk->described_words = words;
+  __u64* entry = cairn_python_at(walk, start);
+  entry[0] |= index << 16;
+  entry[1] = identity;
+}
+
+// Zero if this is no code object, or cannot be read.
+CAIRN_READER_FUNCTION __u64 cairn_python_describe(struct cairn_python_walk* walk, __u64 code) {
+  if (!walk) return 0;
+  const __u64 first_line = cairn_python_part(walk, code + CAIRN_PYTHON_OFFSET(code_first_line), 4);
+  const __u64 name = cairn_python_word(walk, code + CAIRN_PYTHON_OFFSET(code_name));
+  const __u64 file = cairn_python_word(walk, code + CAIRN_PYTHON_OFFSET(code_file));
+  const __u64 lines = cairn_python_word(walk, code + CAIRN_PYTHON_OFFSET(code_lines));
+  const __u64 start = walk->used;
+  walk->hash = cairn_python_mix(CAIRN_PYTHON_OFFSET(minor), first_line << 8);
+  cairn_python_put(walk, CAIRN_PYTHON_CODE, CAIRN_PYTHON_OFFSET(minor), first_line, 0);
+  cairn_python_put_text(walk, name, CAIRN_PYTHON_NAME_BYTES);
+  cairn_python_put_text(walk, file, CAIRN_PYTHON_FILE_BYTES);
+  if (walk->has_failed) {
+    walk->used = start;
+    return 0;
+  }
+  const __u64 before_lines = walk->used, hash = walk->hash;
+  cairn_python_put_bytes(walk, lines + CAIRN_PYTHON_OFFSET(head) + CAIRN_PYTHON_BYTES,
+                         cairn_python_member(walk, lines, CAIRN_PYTHON_SIZE),
+                         CAIRN_PYTHON_LINES_BYTES, 1);
+  // The program seldom reads its tables of lines, so their pages may be absent.
+  if (walk->has_failed) {
+    walk->used = before_lines;
+    walk->hash = hash;
+    cairn_python_put(walk, CAIRN_PYTHON_TEXT, CAIRN_PYTHON_TEXT_IS_CUT | 1, 0, 0);
+  }
+  const __u64 identity = walk->hash | 1;
+  cairn_python_settle(walk, start, identity);
+  return identity;
+}
+
+CAIRN_READER_INLINE __u64 cairn_python_interpreter_key(const struct cairn_python_walk* walk) {
+  return cairn_python_mix((__u64)walk->pid << 32 | walk->process.serial, 0) + walk->interpreter_id;
+}
+
+CAIRN_READER_FUNCTION __u64 cairn_python_identify(struct cairn_python_walk* walk, __u64 code) {
+  if (!walk) return 0;
+  const __u64 offset = CAIRN_PYTHON_OFFSET(code_version);
+  const __u64 version = offset ? cairn_python_part(walk, code + offset, 4) : 0;
+  // Without a number, an address means one object only while the thread stands still.
+  const __u64 life =
+      version ? cairn_python_mix(cairn_python_interpreter_key(walk), version << 32) : walk->walks;
+  const __u64 key = cairn_python_mix(cairn_python_mix(0, life), code);
+  struct cairn_python_identity* known =
+      &walk->identities[cairn_python_mix(0, code) >> 32 & (CAIRN_PYTHON_IDENTITIES - 1)];
+  if (known->key == key && cairn_python_is_described(walk, known->identity)) return known->identity;
+  const __u64 identity = cairn_python_describe(walk, code);
+  known->key = walk->has_failed ? 0 : key;
+  known->identity = identity;
+  walk->has_failed = 0;
+  return identity;
+}
+// NOLINTEND(google-*,modernize-*,performance-enum-size,readability-identifier-naming)

@@ -1,0 +1,101 @@
+#include "runtimes/python/loop.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+
+#include "binary/elf_symbols.h"
+#include "unwind/architecture.h"
+#include "unwind/dwarf/cfi_source.h"
+
+namespace cairn::python {
+namespace {
+
+class LoopSurvey {
+ public:
+  LoopSurvey(const ElfImage& image, const Architecture& architecture, int64_t frame_offset)
+      : image_(image),
+        architecture_(architecture),
+        frame_offset_(frame_offset),
+        tables_(OpenEhFrame(image)) {}
+
+  void Complete(InterpreterLoop& loop) {
+    constexpr size_t kMostParts = 16;
+    AddFrameless(loop.parts[0].start, /*may_link=*/true, loop);
+    for (size_t part = 0; part < std::min(loop.parts.size(), kMostParts); ++part) {
+      for (ModuleAddress at = loop.parts[part].start; at < loop.parts[part].end;) {
+        if (image_.CodeAt(at).empty()) break;
+        const std::optional<Instruction> instruction = architecture_.DecodeAt(image_, at);
+        at = instruction ? instruction->range.end : at + 1;
+        if (instruction && instruction->JumpsDirectly()) AddColdPart(instruction->target, loop);
+        if (instruction && MayLink(*instruction)) AddFrameless(at, /*may_link=*/false, loop);
+      }
+    }
+  }
+
+ private:
+  // Whether it can be the store that sets the thread's frame.
+  bool MayLink(const Instruction& instruction) const {
+    return std::ranges::any_of(instruction.effects, [&](const Effect& effect) {
+      return effect.kind == Effect::Kind::kStore && effect.offset == frame_offset_ &&
+             effect.size == sizeof(uint64_t) && effect.base != architecture_.sp;
+    });
+  }
+
+  static bool Holds(const InterpreterLoop& loop, ModuleAddress address) {
+    return std::ranges::any_of(loop.parts, [&](auto part) { return part.Contains(address); });
+  }
+
+  // The loop's frame is in place there, unlike at the target of a tail call.
+  void AddColdPart(ModuleAddress target, InterpreterLoop& loop) {
+    if (!tables_ || Holds(loop, target)) return;
+    const std::optional<Rule> rule = tables_->RuleAt({target});
+    if (!rule || rule->cfa == architecture_.entry_rule.cfa) return;
+    if (const auto part = tables_->FunctionAt(target)) loop.parts.push_back(*part);
+  }
+
+  // Adds the code from `start` on, if all of it soon leaves the loop or else links a frame.
+  void AddFrameless(ModuleAddress start, bool may_link, InterpreterLoop& loop) {
+    constexpr size_t kMostInstructions = 200;
+    std::vector<ModuleRange> found;
+    absl::flat_hash_set<ModuleAddress> seen;
+    for (std::vector pending = {start}; !pending.empty();) {
+      const ModuleAddress at = pending.back();
+      pending.pop_back();
+      if (!Holds(loop, at) || !seen.insert(at).second) continue;
+      const std::optional<Instruction> instruction = architecture_.DecodeAt(image_, at);
+      if (!instruction || instruction->flow == Flow::kIndirectJump ||
+          seen.size() > kMostInstructions || (MayLink(*instruction) && !may_link)) {
+        return;
+      }
+      found.push_back(instruction->range);
+      if (MayLink(*instruction)) continue;
+      // A call on a side path reports a smashed stack or too deep a recursion, and what follows it
+      // may be unrelated.
+      if (instruction->IsCall() && found.size() > 1 && found.rbegin()[1].end != at) continue;
+      if (instruction->JumpsDirectly()) pending.push_back(instruction->target);
+      if (instruction->FallsThrough()) pending.push_back(instruction->range.end);
+    }
+    loop.frameless.insert(loop.frameless.end(), found.begin(), found.end());
+  }
+
+  const ElfImage& image_;
+  const Architecture& architecture_;
+  int64_t frame_offset_;
+  std::unique_ptr<RuleSource> tables_;
+};
+
+}  // namespace
+
+InterpreterLoop FindLoop(const ElfImage& image, const cairn_python_layout& layout) {
+  constexpr uint64_t kMostBytes = 1 << 20;
+  InterpreterLoop loop{.has_no_anchors = layout.frame_owner == 0};
+  const std::optional<ModuleRange> symbol = FindExport(image, "_PyEval_EvalFrameDefault");
+  const Architecture* architecture = ArchitectureOf(image.machine());
+  if (!symbol || symbol->size() > kMostBytes || architecture == nullptr) return loop;
+  loop.parts = {*symbol};
+  if (loop.has_no_anchors) LoopSurvey(image, *architecture, layout.thread_frame).Complete(loop);
+  return loop;
+}
+
+}  // namespace cairn::python

@@ -1,0 +1,81 @@
+// What one reading of a thread's Python frames works on. This is freestanding C.
+#pragma once
+
+// NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming)
+#include "runtimes/python/format.h"
+
+enum {
+  CAIRN_PYTHON_NAME_BYTES = 1 << 10,
+  CAIRN_PYTHON_FILE_BYTES = 4 << 10,
+  CAIRN_PYTHON_LINES_BYTES = 48 << 10,
+  // A description is written before it is known whether it is needed, or fits.
+  CAIRN_PYTHON_LAST_START = CAIRN_PYTHON_MOST_WORDS + CAIRN_PYTHON_FILE_BYTES / 4,
+  CAIRN_PYTHON_BUFFER_WORDS = CAIRN_PYTHON_LAST_START + CAIRN_PYTHON_LINES_BYTES / 8 + 8,
+  CAIRN_PYTHON_DESCRIBED = 8 << 10,
+  CAIRN_PYTHON_IDENTITIES = 512,
+  CAIRN_PYTHON_TASK_TABLES = 16,
+  CAIRN_PYTHON_WINDOW_WORDS = 40,
+};
+
+struct cairn_python_identity {
+  __u64 key;
+  __u64 identity;
+};
+
+// asyncio's dictionary of running tasks, as it was found when so many modules had been imported.
+struct cairn_python_task_table {
+  __u64 key;
+  __u64 modules;
+  __u64 dict;
+};
+
+// It starts as zeros, and is used by one reading at a time. The sections that it writes must be
+// decoded in their order, since each describes only the code that earlier ones have not.
+struct cairn_python_walk {
+  // The host sets these before each reading.
+  struct cairn_python_process process;
+  __u64 thread_pointer;
+  __u64 futex;  // The one that the thread waits for, or zero.
+  __u64 hint;   // A thread state that may be the thread's, or zero.
+  __u32 is_hint_live;
+  __u32 wants_name;
+  __u32 pid;
+  __u32 room;    // In words.
+  __u64 losses;  // The host counts here each section that it could not deliver.
+
+  // The results.
+  __u64 used;
+  __u64 found_thread;  // The last thread state that had frames.
+  // Where the first frame keeps its position, and what that counts from. Zero if it was not shown.
+  __u64 top_position;
+  __u64 top_base;
+
+  __u32 has_failed;  // A read has, since this was last cleared.
+  __u32 phase;
+  __u64 walks;
+  __u64 interpreter, next_interpreter, interpreter_id;
+  __u64 thread, next_thread;
+  __u64 loop, outer_loop;
+  __u64 frame, last_frame;  // The last one belongs to the loop further out.
+  __u64 visited, marked_frame;
+  __u64 popped_start, popped_bytes;
+  __u64 outermost_frame, outermost_code;
+  __u64 coroutine;
+  __u64 text_type;
+  __u64 described_words;
+  __u64 hash, hashed;
+  // For going through a dictionary or a set.
+  __u64 entries, entry_bytes, entry_count, values;
+  __u64 wanted, wanted_length, found;
+  __u64 task, cursor, end, has_several;
+
+  // For a host to which one read costs as much as several.
+  __u64 window_start, window_bytes;
+  __u64 window[CAIRN_PYTHON_WINDOW_WORDS];
+
+  struct cairn_python_task_table task_tables[CAIRN_PYTHON_TASK_TABLES];
+  struct cairn_python_identity identities[CAIRN_PYTHON_IDENTITIES];
+  __u64 described[CAIRN_PYTHON_DESCRIBED];
+  __u64 words[CAIRN_PYTHON_BUFFER_WORDS];
+};
+// NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)

@@ -1,0 +1,187 @@
+#include "shim/python.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtimes/python/reader.h"
+
+namespace cairn::heap {
+
+// Each address in the notes follows from the words noted before it. So while those are unchanged,
+// it is safe to read.
+struct PythonSender::Reader : cairn_python_walk {
+  struct Word {
+    uint64_t address;
+    uint64_t mask;
+    uint64_t value;
+  };
+  struct Text {
+    uint64_t address;
+    uint64_t words;
+  };
+  static constexpr uint32_t kMostWords = 16 << 10;
+  static constexpr uint32_t kMostTexts = 2 << 10;
+  static constexpr uint32_t kMostTextWords = 32 << 10;
+  static constexpr uint32_t kKnownPages = 512;
+
+  // A wild pointer must not crash the program.
+  bool CanRead(uint64_t address) {
+    const uint64_t page = address / kPageSize;
+    uint64_t& known = readable[page % kKnownPages];
+    if (known != page + 1 && IsReadable(address)) known = page + 1;
+    return known == page + 1;
+  }
+
+  void Fail() {
+    has_failed = 1;
+    is_complete = false;
+  }
+
+  __u64 ReadWord(uint64_t address, uint64_t mask) {
+    if (address % sizeof address != 0 || !CanRead(address)) return Fail(), 0;
+    const uint64_t value = WordAt(address) & mask;
+    is_complete &= word_count < kMostWords;
+    if (is_complete) noted[word_count++] = {address, mask, value};
+    return value;
+  }
+
+  void ReadText(void* to, uint64_t bytes, uint64_t address) {
+    if (address + bytes < address) return Fail();
+    for (uint64_t at = address; at < address + bytes; at = cairn_reader_next_page(at)) {
+      if (!CanRead(at)) return Fail();
+    }
+    std::memcpy(to, At<const void>(address), bytes);
+    const uint64_t count = (bytes + sizeof address - 1) / sizeof address;
+    is_complete &= address % sizeof address == 0 && text_count < kMostTexts &&
+                   text_words + count <= kMostTextWords;
+    if (!is_complete) return;
+    texts[text_count++] = {address, count};
+    std::memcpy(copies + text_words, At<const void>(address), count * sizeof address);
+    text_words += count;
+  }
+
+  bool IsUnchanged() const {
+    for (const Word* word = noted; word != noted + word_count; ++word) {
+      if ((WordAt(word->address) & word->mask) != word->value) return false;
+    }
+    using Pair [[gnu::vector_size(16), gnu::may_alias, gnu::aligned(8)]] = uint64_t;
+    Pair change = {};
+    const uint64_t* copy = copies;
+    for (const Text* text = texts; text != texts + text_count; copy += text++->words) {
+      const Pair* now = At<const Pair>(text->address);
+      for (uint64_t i = 0; i < text->words / 2; ++i)
+        change |= now[i] ^ reinterpret_cast<const Pair*>(copy)[i];
+      if (const uint64_t last = text->words - 1; last % 2 == 0)
+        change[0] |= WordAt(text->address + last * sizeof last) ^ copy[last];
+    }
+    return (change[0] | change[1]) == 0;
+  }
+
+  uint32_t TopOffset() const {
+    return cairn_python_offset(process.layout.minor, static_cast<uint32_t>(WordAt(top_position)),
+                               top_base);
+  }
+
+  bool is_complete;
+  uint32_t sent_offset;
+  uint32_t word_count;
+  uint32_t text_count;
+  uint64_t text_words;
+  uint64_t readable[kKnownPages];  // Each is a page's number plus one.
+  Word noted[kMostWords];
+  Text texts[kMostTexts];
+  uint64_t copies[kMostTextWords];
+};
+
+}  // namespace cairn::heap
+
+// NOLINTBEGIN(readability-identifier-naming): objects.h has these names.
+CAIRN_READER_FUNCTION __u64 cairn_python_read(cairn_python_walk* walk, __u64 address, __u64 mask) {
+  return static_cast<cairn::heap::PythonSender::Reader*>(walk)->ReadWord(address, mask);
+}
+
+CAIRN_READER_INLINE void cairn_python_copy(cairn_python_walk* walk, void* to, __u64 bytes,
+                                           __u64 address) {
+  static_cast<cairn::heap::PythonSender::Reader*>(walk)->ReadText(to, bytes, address);
+}
+// NOLINTEND(readability-identifier-naming)
+
+namespace cairn::heap {
+
+void AcceptPython(const PythonOffer& offer, uint32_t generation) {
+  const PythonOffer* known = g_python;
+  if (offer.code_end == 0) {
+    g_python = nullptr;
+  } else if (known == nullptr || std::memcmp(known, &offer, sizeof offer) != 0) {
+    // Other threads may still be using the last one.
+    auto* copy = static_cast<PythonOffer*>(MapZeros(sizeof offer));
+    if (copy != nullptr) std::memcpy(copy, &offer, sizeof offer);
+    g_python = copy;
+  }
+  g_python_generation = generation;
+}
+
+void PythonSender::Forget() {
+  read_for_ = nullptr;
+  if (reader_ != nullptr) ++reader_->losses;
+}
+
+void PythonSender::SendSection(const __u64* words, uint32_t count, LaneWriter& lane) {
+  uint32_t done = 0;
+  do {
+    const auto piece = static_cast<uint16_t>(std::min(count - done, kMaxRecordWords));
+    Record* record = lane.Reserve(piece);
+    *record = {.type = RecordType::kPython, .words = piece, .address = done, .bytes = count};
+    std::memcpy(record + 1, words + done, piece * sizeof *words);
+    done += piece;
+  } while (done < count);
+  has_sent_ = count > 0;
+  if (!has_sent_) read_for_ = nullptr;
+}
+
+void PythonSender::Send(const PythonOffer& python, uint64_t changes, LaneWriter& lane) {
+  // The list of all threads' states can change as it is read, so Python is asked for this one's.
+  const uint64_t thread =
+      python.find_own_thread != 0 ? At<uint64_t()>(python.find_own_thread)() : 0;
+  if (thread == 0 && python.find_own_thread != 0) return SendNone(lane);
+  if (read_for_ != &python || thread != thread_ || !reader_->IsUnchanged())
+    return Read(python, thread, changes, lane);
+  if (reader_->top_position == 0 || reader_->TopOffset() == reader_->sent_offset) return;
+  reader_->sent_offset = reader_->TopOffset();
+  *lane.Reserve(0) = {.type = RecordType::kPythonStep, .bytes = reader_->sent_offset};
+}
+
+__attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uint64_t thread,
+                                                  uint64_t changes, LaneWriter& lane) {
+  constexpr uint64_t kChangesBetweenNamings = 10'000;
+  read_for_ = nullptr;
+  if (reader_ == nullptr) reader_ = static_cast<Reader*>(MapZeros(sizeof(Reader)));
+  if (reader_ == nullptr) return;
+  Reader& reader = *reader_;
+  reader.process = python.process;
+  reader.thread_pointer = pthread_self();
+  reader.hint = thread_ = thread;
+  reader.is_hint_live = 1;
+  reader.wants_name = has_name_ && changes >= next_naming_ ? 1 : 0;
+  reader.room = CAIRN_PYTHON_MOST_WORDS;
+  reader.word_count = reader.text_count = reader.text_words = 0;
+  reader.is_complete = true;
+  const uint32_t words = cairn_python_read_thread(&reader);
+  SendSection(reader.words, words, lane);
+  if (reader.found_thread == 0) return;
+  if (reader.wants_name != 0) next_naming_ = changes + kChangesBetweenNamings;
+  if (!reader.is_complete) return;
+  // The innermost frame moves on all the time, which takes no new reading.
+  const auto end = reader.noted + reader.word_count;
+  if (const auto top =
+          std::ranges::find(reader.noted, end, reader.top_position, &Reader::Word::address);
+      top != end) {
+    top->mask = top->value = 0;
+    reader.sent_offset = reader.TopOffset();
+  }
+  read_for_ = &python;
+}
+
+}  // namespace cairn::heap

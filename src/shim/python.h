@@ -1,0 +1,53 @@
+#pragma once
+
+#include "shim/lane_writer.h"
+
+namespace cairn::heap {
+
+// This process's Python, as the recorder last told of it. Null if there is none. It never changes,
+// and lasts.
+inline std::atomic<const PythonOffer*> g_python;
+inline std::atomic<uint32_t> g_python_generation;
+
+// Takes what the recorder has answered to a hand-over of this generation.
+void AcceptPython(const PythonOffer& offer, uint32_t generation);
+// False if other code may have taken its place since.
+inline bool IsPythonCurrent(uint32_t generation) { return g_python_generation == generation; }
+
+// Keeps the recorder told of one thread's Python frames. Most allocations have the frames of the
+// last one, so it notes all that a reading has looked at, and reads again only if some of that has
+// changed. It starts as zeros, and takes memory only once the thread runs Python.
+class PythonSender {
+ public:
+  // For a new thread, of which the recorder knows nothing.
+  void Start(bool has_name) {
+    has_name_ = has_name;
+    has_sent_ = false;
+    next_naming_ = 0;
+    Forget();
+  }
+  // After a call to Send that never returned.
+  void Forget();
+
+  // The thread must be inside the interpreter's binary, which thus is sure to be loaded and ready.
+  // `changes` counts the thread's changes to the heap.
+  void Send(const PythonOffer& python, uint64_t changes, LaneWriter& lane);
+  void SendNone(LaneWriter& lane) {
+    if (has_sent_) SendSection(nullptr, 0, lane);
+  }
+
+  struct Reader;
+
+ private:
+  void Read(const PythonOffer& python, uint64_t thread, uint64_t changes, LaneWriter& lane);
+  void SendSection(const __u64* words, uint32_t count, LaneWriter& lane);
+
+  Reader* reader_;
+  const PythonOffer* read_for_;  // Null unless the last reading may be repeated.
+  uint64_t thread_;
+  uint64_t next_naming_;
+  bool has_name_;
+  bool has_sent_;
+};
+
+}  // namespace cairn::heap

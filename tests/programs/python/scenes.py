@@ -1,0 +1,210 @@
+"""Usage: scenes.py SCENE. Most scenes call getppid where their stack matters."""
+
+import ctypes
+import os
+import sys
+import threading
+import time
+
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(2000):
+            pass
+
+
+def deep():
+    def straight(depth):
+        return straight(depth - 1) if depth else os.getppid()
+
+    def through_c(depth):
+        return next(map(through_c, [depth - 1])) if depth else os.getppid()
+
+    sys.setrecursionlimit(50000)
+    straight(1000)
+    through_c(300)
+
+
+def too_deep():
+    def straight(depth):
+        return straight(depth - 1) if depth else os.getppid()
+
+    sys.setrecursionlimit(50000)
+    straight(8000)
+
+
+def callback():
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+    def compare(first, second):
+        spin(0.002)
+        return 0
+
+    ctypes.CDLL(None).qsort((ctypes.c_int * 50)(), 50, 4, compare)
+
+
+def released():
+    import zlib
+
+    def squeeze():
+        for _ in range(5):
+            zlib.compress(data)
+
+    data = os.urandom(2 << 20)
+    threads = [threading.Thread(target=squeeze, name=f"squeezer with a long name {i}") for i in (1, 2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def gil():
+    def hog():
+        # One call of C, during which the GIL is not let go.
+        sum(range(20_000_000))
+
+    def starve():
+        while not done:
+            time.sleep(0.001)
+
+    done = False
+    thread = threading.Thread(target=starve, name="starved")
+    thread.start()
+    time.sleep(0.01)
+    hog()
+    done = True
+    thread.join()
+
+
+def tasks():
+    import asyncio
+
+    async def leaf():
+        await asyncio.sleep(0)
+        os.getppid()
+
+    async def middle():
+        await asyncio.gather(asyncio.create_task(leaf(), name="left"), asyncio.create_task(leaf()))
+
+    async def wait_for(task):
+        await task
+
+    async def main():
+        await asyncio.create_task(middle(), name="middle")
+        shared = asyncio.create_task(late(), name="shared")
+        await asyncio.gather(*(asyncio.create_task(wait_for(shared), name=name) for name in "ab"))
+
+    async def late():
+        await asyncio.sleep(0.01)
+        os.getppid()
+
+    asyncio.run(main())
+
+
+def subinterpreter():
+    script = "import os\ndef inside(): os.getppid()\ninside()"
+    try:
+        import _interpreters as interpreters
+    except ImportError:
+        import _xxsubinterpreters as interpreters
+    interpreter = interpreters.create()
+    interpreters.run_string(interpreter, script)
+    interpreters.destroy(interpreter)
+
+
+def hot():
+    def step(n):
+        return n * 3 + 1
+
+    def loop():
+        total = 0
+        for i in range(200_000):
+            total += step(i)
+
+    end = time.process_time() + 0.4
+    while time.process_time() < end:
+        loop()
+
+
+def forks():
+    """Children make different functions at the same addresses, and end at once."""
+    for number in range(20):
+        if os.fork() == 0:
+            names = {"os": os}
+            exec(f"def child_{number:02}(): os.getppid(); os._exit(0)", names)
+            names[f"child_{number:02}"]()
+        os.wait()
+
+
+def deadlock():
+    def take_first():
+        first.acquire()
+
+    def take_second():
+        second.acquire()
+
+    first, second = threading.Lock(), threading.Lock()
+    first.acquire()
+    second.acquire()
+    threading.Thread(target=take_first, name="stuck").start()
+    time.sleep(0.05)
+    print("waiting", flush=True)
+    take_second()
+
+
+def allocates():
+    def large():
+        return [bytearray(100_000) for _ in range(30)]
+
+    def made(number):
+        names = {}
+        exec(f"def made_{number:02}(size): return bytearray(size)", names)
+        return names.pop(f"made_{number:02}")(50_000 + number)
+
+    def small():
+        kept = []
+        for i in range(5000):
+            kept.append(float(i))
+            kept.append(str(i))
+        return kept
+
+    KEPT.extend([large(), small()] + [made(number) for number in range(20)])
+    os._exit(0)
+
+
+def damage(kind):
+    """Spoils the link from this function's frame to its caller's, while C code runs."""
+
+    def own_record(frame):
+        words = (ctypes.c_uint64 * 8).from_address(id(frame))
+        # From 3.11, a frame object only points at the interpreter's record.
+        return words[object.__basicsize__ // 8 + 1] if sys.version_info >= (3, 11) else id(frame)
+
+    record = own_record(sys._getframe())
+    words = (ctypes.c_uint64 * 10).from_address(record)
+    link = list(words).index(own_record(sys._getframe(1)))
+    library = ctypes.PyDLL(None)
+    getppid, malloc, true = library.getppid, library.malloc, words[link]
+    junk = ctypes.create_string_buffer(b"\x41" * 999)
+    words[link] = {"cycle": record, "wild": 0x7F0DEAD000, "junk": ctypes.addressof(junk)}[kind]
+    getppid()
+    malloc(123456)
+    words[link] = true
+
+
+def damaged():
+    for kind in "cycle", "wild", "junk":
+        damage(kind)
+
+
+def huge():
+    def named():
+        os.getppid()
+
+    fields = [field for field in ("co_name", "co_qualname", "co_filename") if hasattr(named.__code__, field)]
+    named.__code__ = named.__code__.replace(**dict.fromkeys(fields, "x" * 50_000_000))
+    named()
+
+
+KEPT = []
+globals()[sys.argv[1]]()
