@@ -11,6 +11,7 @@
 #include "capture/kernel_freeze.h"
 #include "capture/perf_event.h"
 #include "capture/proc_details.h"
+#include "capture/program_file.h"
 #include "capture/recording_facts.h"
 #include "capture/task_watcher.h"
 #include "machine/linux/live_processes.h"
@@ -53,6 +54,9 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   if (shim == nullptr || !context_.probes.empty())
     task_watcher_ = sources_.emplace_back(WatchTasks(target, followed_, ingest_)).get();
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
+  // Otherwise its first ten milliseconds would go by while the reader is loaded.
+  if (!context_.probes.empty() && !options.command.empty() && LikelyRunsPython(options.command[0]))
+    ingest_.interpreters().Prepare();
   if (task_watcher_ != nullptr) sources_.push_back(OpenProcDetails(target));
   NoteCommandAndHost(options, builder_);
   // A file that cannot be written is reported before the command runs.

@@ -55,10 +55,9 @@ class Placer {
     return !starts_.empty() && ProcessRange{starts_.front(), starts_.back()}.Contains(anchor);
   }
 
-  // A loop fills its record only after it has linked it, among its first instructions.
-  bool IsJustEntered() const {
-    constexpr uint64_t kMostPrologueBytes = 256;
-    return !loop_.parts.empty() && natives_[0].inside - loop_.parts[0].start < kMostPrologueBytes;
+  bool IsFrameless(size_t depth) const {
+    return natives_[depth].is_in_interpreter &&
+           AnyContains(loop_.frameless, natives_[depth].inside);
   }
 
   // For frames whose own anchor was never reached.
@@ -68,6 +67,7 @@ class Placer {
   }
 
   void PlaceByAnchors() {
+    const bool is_linking = IsFrameless(0);
     std::vector<size_t> hosts;
     for (const RuntimeStack::Group& group : stack_.groups) {
       const std::optional<size_t> host = group.anchor ? HostOf(*group.anchor) : std::nullopt;
@@ -75,14 +75,19 @@ class Placer {
           group.anchor ? host.value_or(natives_.size())
                        : NextLoop(hosts.empty() ? std::nullopt : std::optional(hosts.back()));
       if (host) hosts.push_back(*host);
-      if (group.is_cut && host == 0 && IsJustEntered()) continue;
+      if (is_linking && host == 0) continue;
       for (const RuntimeFrame& frame : group.frames) Add(depth, frame);
       const bool is_astray = !group.anchor || (!host && IsOnWalkedStack(*group.anchor));
       if (group.is_cut || (is_astray && !group.frames.empty())) Add(depth, stack_.gap);
     }
+    std::ranges::sort(hosts);
+    // The link to the outer frames may be left from an earlier call, and lead anywhere.
+    if (is_linking && (result_.is_broken || hosts != loops_)) {
+      result_ = {};
+      return Add(0, stack_.gap);
+    }
     // Only the innermost loop can be without frames, while it starts or ends. Those past the last
     // anchor may run another greenlet's.
-    std::ranges::sort(hosts);
     for (size_t i = 1; i < loops_.size() && !hosts.empty() && loops_[i] < hosts.back(); ++i) {
       if (!std::ranges::binary_search(hosts, loops_[i]) && !result_.is_broken)
         Add(loops_[i], stack_.gap);
@@ -91,7 +96,7 @@ class Placer {
   }
 
   void PlaceInOrder() {
-    size_t next = !loops_.empty() && AnyContains(loop_.frameless, natives_[loops_[0]].inside);
+    size_t next = !loops_.empty() && IsFrameless(loops_[0]);
     size_t depth = natives_.size();
     for (const RuntimeStack::Group& group : stack_.groups) {
       for (const RuntimeFrame& frame : group.frames) {

@@ -34,7 +34,8 @@ struct InterpreterLoop {
   std::vector<ModuleRange> parts;  // The first has its entry.
   // Then each of its native frames runs one frame, and they are matched by their order.
   bool has_no_anchors = false;
-  std::vector<ModuleRange> frameless;  // There, its frame is yet to be linked, or is no longer.
+  std::vector<ModuleRange>
+      frameless;  // There, it has yet to link its frame in full, or has unlinked it.
 };
 
 // What an interpreter's own records said of a thread at one event.

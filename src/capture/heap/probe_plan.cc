@@ -1,6 +1,5 @@
 #include "capture/heap/probe_plan.h"
 
-#include <absl/strings/str_split.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "capture/events/uprobes.h"
 #include "capture/heap/heap_gaps.h"
 #include "capture/heap/probe_links.h"
+#include "capture/program_file.h"
 #include "capture/running_tasks.h"
 #include "machine/linux/live_processes.h"
 
@@ -135,16 +135,7 @@ class Planner {
 }  // namespace
 
 std::unique_ptr<ElfImage> OpenProgram(const std::string& name) {
-  std::error_code error;
-  if (name.find('/') != std::string::npos) return TryOpen(fs::canonical(name, error));
-  const char* list = std::getenv("PATH");
-  for (const absl::string_view folder :
-       absl::StrSplit(list != nullptr ? list : "/bin:/usr/bin", ':')) {
-    const fs::path path = fs::path(std::string(folder)) / name;
-    if (access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, error))
-      return TryOpen(fs::canonical(path, error));
-  }
-  return nullptr;
+  return TryOpen(FindProgram(name));
 }
 
 ProbePlan PlanProbes(const RecordOptions& options, const Target& target) {

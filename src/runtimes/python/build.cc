@@ -13,6 +13,8 @@
 namespace cairn::python {
 namespace {
 
+constexpr std::string_view kRuntimeSection = ".PyRuntime";  // From 3.10.
+
 // Before 3.11, no variable has the version. But the names of compiled modules do.
 std::optional<uint32_t> VersionInText(const ElfImage& image) {
   constexpr std::string_view kTag = "cpython-3";
@@ -53,9 +55,13 @@ Build Describe(const ElfImage& image, std::optional<ModuleRange> runtime) {
 
 }  // namespace
 
+bool HasInterpreter(const ElfImage& image) {
+  return image.FindSection(kRuntimeSection) != nullptr || FindExport(image, "Py_GetVersion");
+}
+
 std::optional<Build> Recognise(const ElfImage& image) {
-  const Section* section = image.FindSection(".PyRuntime");
-  if (section == nullptr && !FindExport(image, "Py_GetVersion")) return std::nullopt;
+  if (!HasInterpreter(image)) return std::nullopt;
+  const Section* section = image.FindSection(kRuntimeSection);
   try {
     return Describe(image, section != nullptr ? section->range : FindExport(image, "_PyRuntime"));
   } catch (const Error& error) {

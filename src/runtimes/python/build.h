@@ -15,7 +15,8 @@ struct Build {
   std::shared_ptr<const InterpreterLoop> loop;
 };
 
-// It goes by what the binary exports and holds, and never by its name.
+// These go by what the binary exports and holds, and never by its name.
+bool HasInterpreter(const ElfImage& image);
 std::optional<Build> Recognise(const ElfImage& image);
 
 }  // namespace cairn::python

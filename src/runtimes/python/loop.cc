@@ -14,13 +14,11 @@ namespace {
 class LoopSurvey {
  public:
   LoopSurvey(const ElfImage& image, const Architecture& architecture, int64_t frame_offset)
-      : image_(image),
-        architecture_(architecture),
-        frame_offset_(frame_offset),
-        tables_(OpenEhFrame(image)) {}
+      : image_(image), architecture_(architecture), frame_offset_(frame_offset) {}
 
   void Complete(InterpreterLoop& loop) {
     constexpr size_t kMostParts = 16;
+    tables_ = OpenEhFrame(image_);
     AddFrameless(loop.parts[0].start, /*may_link=*/true, loop);
     for (size_t part = 0; part < std::min(loop.parts.size(), kMostParts); ++part) {
       for (ModuleAddress at = loop.parts[part].start; at < loop.parts[part].end;) {
@@ -31,6 +29,21 @@ class LoopSurvey {
         if (instruction && MayLink(*instruction)) AddFrameless(at, /*may_link=*/false, loop);
       }
     }
+  }
+
+  // A compiler may link the loop's record before it fills that. It does both in one run of code.
+  void AddLinking(InterpreterLoop& loop) const {
+    constexpr int kMostInstructions = 100;
+    std::optional<ModuleAddress> linked;
+    ModuleAddress at = loop.parts[0].start;
+    for (int count = 0; count < kMostInstructions; ++count) {
+      const std::optional<Instruction> instruction = architecture_.DecodeAt(image_, at);
+      if (!instruction || !instruction->FallsThrough()) break;
+      if (linked && instruction->flow != Flow::kNext) break;
+      at = instruction->range.end;
+      if (!linked && MayLink(*instruction)) linked = at;
+    }
+    if (linked) loop.frameless.push_back({*linked, at});
   }
 
  private:
@@ -94,7 +107,8 @@ InterpreterLoop FindLoop(const ElfImage& image, const cairn_python_layout& layou
   const Architecture* architecture = ArchitectureOf(image.machine());
   if (!symbol || symbol->size() > kMostBytes || architecture == nullptr) return loop;
   loop.parts = {*symbol};
-  if (loop.has_no_anchors) LoopSurvey(image, *architecture, layout.thread_frame).Complete(loop);
+  LoopSurvey survey(image, *architecture, layout.thread_frame);
+  loop.has_no_anchors ? survey.Complete(loop) : survey.AddLinking(loop);
   return loop;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 // NOLINTBEGIN(google-*,modernize-*,performance-enum-size,readability-identifier-naming)
+#include "runtimes/python/resumer.h"
 #include "runtimes/python/tasks.h"
 
 enum cairn_python_phase {
@@ -14,8 +15,6 @@ enum cairn_python_phase {
   CAIRN_PYTHON_AT_FRAME,
   CAIRN_PYTHON_DONE
 };
-
-enum cairn_python_owner { CAIRN_PYTHON_OF_GENERATOR = 1, CAIRN_PYTHON_OF_LOOP = 3 };
 
 // A position in a frame, as an offset in its instructions.
 CAIRN_READER_INLINE __u32 cairn_python_offset(__u32 minor, __u64 position, __u64 base) {
@@ -72,6 +71,7 @@ CAIRN_READER_FUNCTION int cairn_python_enter_loop(struct cairn_python_walk* walk
   if (!walk) return CAIRN_PYTHON_DONE;
   const __u64 outer = CAIRN_PYTHON_OFFSET(loop_outer);
   walk->loop = loop;
+  walk->lacks_entry = 0;
   walk->frame = cairn_python_word(walk, loop + outer - 8);
   walk->outer_loop = cairn_python_word(walk, loop + outer);
   walk->last_frame = walk->outer_loop ? cairn_python_word(walk, walk->outer_loop + outer - 8) : 0;
@@ -91,7 +91,7 @@ CAIRN_READER_FUNCTION int cairn_python_visit_thread(struct cairn_python_walk* wa
   if (!top) return CAIRN_PYTHON_AT_THREAD;
   cairn_python_put(walk, CAIRN_PYTHON_THREAD, 0, 0, thread);
   walk->outermost_frame = walk->coroutine = walk->marked_frame = walk->visited = 0;
-  walk->loop = walk->outer_loop = walk->last_frame = walk->popped_bytes = 0;
+  walk->loop = walk->outer_loop = walk->last_frame = walk->popped_bytes = walk->lacks_entry = 0;
   walk->frame = top;
   if (!CAIRN_PYTHON_OFFSET(loop_outer)) return CAIRN_PYTHON_AT_FRAME;
   const __u64 frames_top = thread + CAIRN_PYTHON_OFFSET(thread_frames_top);
@@ -131,7 +131,7 @@ CAIRN_READER_INLINE int cairn_python_leave_loop(struct cairn_python_walk* walk) 
 CAIRN_READER_INLINE int cairn_python_cut(struct cairn_python_walk* walk, int are_false) {
   cairn_python_put(walk, CAIRN_PYTHON_CUT, are_false, 0, 0);
   walk->frame = walk->last_frame;
-  walk->coroutine = 0;
+  walk->coroutine = walk->lacks_entry = 0;
   return CAIRN_PYTHON_AT_FRAME;
 }
 
@@ -184,15 +184,22 @@ CAIRN_READER_FUNCTION int cairn_python_put_frame(struct cairn_python_walk* walk,
 CAIRN_READER_FUNCTION int cairn_python_visit_frame(struct cairn_python_walk* walk) {
   if (!walk) return CAIRN_PYTHON_DONE;
   const __u64 frame = walk->frame;
-  if (frame == walk->last_frame) return cairn_python_leave_loop(walk);
-  // A cycle comes back to a frame that was marked at some power of two.
-  if (!frame || frame == walk->marked_frame) return cairn_python_cut(walk, 1);
+  if (frame == walk->last_frame && !walk->lacks_entry) return cairn_python_leave_loop(walk);
+  // A generator has no caller for a moment as it starts or stops. A cycle comes back to a frame
+  // that was marked at some power of two.
+  if (!frame || frame == walk->last_frame || frame == walk->marked_frame)
+    return cairn_python_cut(walk, 1);
   walk->visited++;
   if ((walk->visited & (walk->visited - 1)) == 0) walk->marked_frame = frame;
   walk->frame = cairn_python_word(walk, frame + CAIRN_PYTHON_OFFSET(frame_previous));
-  const __u64 offset = CAIRN_PYTHON_OFFSET(frame_owner);
-  const __u64 owner = offset ? cairn_python_part(walk, frame + offset, 1) : 0;
-  if (walk->has_failed) return cairn_python_cut(walk, 0);
+  const __u64 owner = CAIRN_PYTHON_OFFSET(frame_owner) ? cairn_python_owner_of(walk, frame) : 0;
+  if (walk->has_failed || owner > CAIRN_PYTHON_LAST_OWNER) return cairn_python_cut(walk, 0);
+  if (CAIRN_PYTHON_OFFSET(minor) == 12 && walk->visited == 1 && !walk->frame &&
+      owner == CAIRN_PYTHON_OF_GENERATOR) {
+    walk->frame = cairn_python_find_resumer(walk, frame);
+    return walk->has_failed ? cairn_python_cut(walk, 0) : CAIRN_PYTHON_AT_FRAME;
+  }
+  walk->lacks_entry = CAIRN_PYTHON_OFFSET(minor) >= 12 && owner < CAIRN_PYTHON_OF_LOOP;
   if (owner >= CAIRN_PYTHON_OF_LOOP) {
     if (!walk->loop) cairn_python_put(walk, CAIRN_PYTHON_ANCHOR, 0, 0, frame);
     return CAIRN_PYTHON_AT_FRAME;

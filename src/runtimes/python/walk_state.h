@@ -57,6 +57,7 @@ struct cairn_python_walk {
   __u64 thread, next_thread;
   __u64 loop, outer_loop;
   __u64 frame, last_frame;  // The last one belongs to the loop further out.
+  __u64 lacks_entry;        // From 3.12, the frames of a loop end in one that stands for its entry.
   __u64 visited, marked_frame;
   __u64 popped_start, popped_bytes;
   __u64 outermost_frame, outermost_code;

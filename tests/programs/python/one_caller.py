@@ -88,9 +88,8 @@ async def t_awaits_first(pause):
 
 def t_awaits():
     coroutine = t_awaits_first(Pause())
-    for _ in range(300):
-        coroutine.send(None)
-    coroutine.close()
+    for _ in coroutine.__await__():
+        pass
 
 
 def t_builds_init(self):
