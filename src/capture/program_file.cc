@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "runtimes/python/build.h"
 
@@ -22,13 +24,18 @@ std::filesystem::path FindProgram(const std::string& name) {
   return {};
 }
 
-bool LikelyRunsPython(const std::string& name) try {
+bool LikelyRunsPython(std::span<const std::string> command) try {
   constexpr size_t kMostSearchedBytes = 256 << 10;
-  const std::filesystem::path path = FindProgram(name);
+  const auto speaks_of_python = [](std::string_view text) {
+    return text.find("python") != std::string_view::npos || text.ends_with(".py");
+  };
+  if (command.empty()) return false;
+  if (std::ranges::any_of(command, speaks_of_python)) return true;
+  const std::filesystem::path path = FindProgram(command.front());
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   MappedFile bytes = MappedFile::Private(file);
   if (const std::string_view text = AsText(bytes.bytes()); text.starts_with("#!"))
-    return text.substr(0, text.find('\n')).find("python") != std::string_view::npos;
+    return speaks_of_python(text.substr(0, text.find('\n')));
   const ElfImage image(std::move(bytes), path);
   const Section* names = image.FindSection(".dynstr");
   return python::HasInterpreter(image) ||

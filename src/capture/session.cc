@@ -55,7 +55,7 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
     task_watcher_ = sources_.emplace_back(WatchTasks(target, followed_, ingest_)).get();
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
   // Otherwise its first ten milliseconds would go by while the reader is loaded.
-  if (!context_.probes.empty() && !options.command.empty() && LikelyRunsPython(options.command[0]))
+  if (!context_.probes.empty() && LikelyRunsPython(options.command))
     ingest_.interpreters().Prepare();
   if (task_watcher_ != nullptr) sources_.push_back(OpenProcDetails(target));
   NoteCommandAndHost(options, builder_);

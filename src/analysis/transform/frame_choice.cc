@@ -61,8 +61,15 @@ class FrameChooser {
       return editor_.Push(WithoutCallers(ids_[outer]), frame);
     const ModuleKind kind = profile_.KindOf(frame);
     // The interpreter's JIT takes the place of its loop.
-    if (kind == ModuleKind::kGenerated && IsOfRuntime(previous)) return base;
+    if (kind == ModuleKind::kGenerated && IsInRuntimesOwnCode(caller)) return base;
     return editor_.Push(kind == ModuleKind::kKernel ? base : WithoutCallers(base), frame);
+  }
+
+  // Whether nothing but generated code lies between this old stack and a runtime's frame.
+  bool IsInRuntimesOwnCode(StackId stack) const {
+    return IsOfRuntime(old_[stack].frame) ||
+           (profile_.KindOf(old_[stack].frame) == ModuleKind::kGenerated &&
+            ids_[stack] == ids_[old_[stack].caller]);
   }
 
   // Takes off the interpreter's frames through which a call came. In a stripped interpreter,

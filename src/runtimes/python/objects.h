@@ -12,24 +12,6 @@ CAIRN_READER_FUNCTION __u64 cairn_python_read(struct cairn_python_walk* walk, __
 CAIRN_READER_INLINE void cairn_python_copy(struct cairn_python_walk* walk, void* to, __u64 bytes,
                                            __u64 address);
 
-// Offsets from the end of an object's head. They are the same in all versions.
-enum {
-  CAIRN_PYTHON_TYPE = -8,
-  CAIRN_PYTHON_SIZE = 0,
-  CAIRN_PYTHON_MODULE_DICT = 0,
-  CAIRN_PYTHON_DIGITS = 8,
-  CAIRN_PYTHON_BYTES = 16,
-  CAIRN_PYTHON_TEXT_STATE = 16,
-  CAIRN_PYTHON_DICT_KEYS = 16,
-  CAIRN_PYTHON_DICT_VALUES = 24,
-  CAIRN_PYTHON_SET_USED = 8,
-  CAIRN_PYTHON_SET_MASK = 16,
-  CAIRN_PYTHON_SET_TABLE = 24,
-  CAIRN_PYTHON_TYPE_SIZE = 16,
-  CAIRN_PYTHON_TYPE_FLAGS = 152,
-  CAIRN_PYTHON_TYPE_DICT_OFFSET = 272,
-};
-
 enum cairn_python_type_flag {
   CAIRN_PYTHON_HAS_INLINE_VALUES = 1 << 2,
   CAIRN_PYTHON_HAS_MANAGED_DICT = 1 << 4,

@@ -15,14 +15,6 @@ enum cairn_python_owner {
   CAIRN_PYTHON_LAST_OWNER = 4,
 };
 
-enum {
-  CAIRN_PYTHON_312_THREAD_EXCEPTIONS = 104,  // A list, with an item in each running generator.
-  CAIRN_PYTHON_312_GENERATOR_EXCEPTIONS = 40,
-  CAIRN_PYTHON_312_EXCEPTIONS_PREVIOUS = 8,
-  CAIRN_PYTHON_312_CODE_FRAME_WORDS = 76,
-  CAIRN_PYTHON_312_CHUNK_FRAMES = 24,
-};
-
 CAIRN_READER_INLINE __u64 cairn_python_owner_of(struct cairn_python_walk* walk, __u64 frame) {
   return cairn_python_part(walk, frame + CAIRN_PYTHON_OFFSET(frame_owner), 1);
 }

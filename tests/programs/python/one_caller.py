@@ -1,4 +1,4 @@
-"""Usage: one_caller.py SECONDS
+"""Usage: one_caller.py CPU_SECONDS
 
 Each function's name is that of its only caller, and one more part. So any false frame shows.
 """
@@ -148,7 +148,7 @@ def t_numpy(values):
 def t(end):
     values = numpy.zeros(30000) if numpy else None
     count = 0
-    while time.monotonic() < end:
+    while time.process_time() < end:
         t_calls()
         t_sorts()
         t_yields()
@@ -171,7 +171,7 @@ Pause.__await__.__code__ = Pause.__await__.__code__.replace(
         if hasattr(Pause.__await__.__code__, field)
     }
 )
-END = time.monotonic() + float(sys.argv[1])
+END = time.process_time() + float(sys.argv[1])
 OTHER = threading.Thread(target=t, args=(END,), name="the other thread of two")
 OTHER.start()
 t(END)

@@ -136,6 +136,18 @@ def forks():
         os.wait()
 
 
+def greenlets():
+    import greenlet
+
+    def inner(n):
+        return os.getppid()
+
+    def started():
+        sorted([1], key=inner)
+
+    greenlet.greenlet(started).switch()
+
+
 def deadlock():
     def take_first():
         first.acquire()
@@ -168,6 +180,7 @@ def allocates():
             kept.append(str(i))
         return kept
 
+    ctypes.CDLL(None).malloc(4_242_424)
     KEPT.extend([large(), small()] + [made(number) for number in range(20)])
     os._exit(0)
 

@@ -1,0 +1,81 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "runtimes/placement.h"
+#include "runtimes/python/decoder.h"
+#include "runtimes/python/layouts.h"
+#include "runtimes/python/native_reader.h"
+
+namespace cairn::python {
+namespace {
+
+constexpr uint64_t kBase = 0x10000;
+constexpr uint64_t kThreadPointer = kBase + 64;
+
+// Nearly all of it points into itself, so that each chain goes on for long, or in a circle.
+std::vector<uint64_t> TangledMemory(std::mt19937_64& random) {
+  std::vector<uint64_t> words(2048);
+  for (uint64_t& word : words) {
+    const uint64_t kind = random() % 16;
+    word = kind == 0 ? 0 : kind == 1 ? random() : kBase + random() % 1024 * 8;
+    // Any such word passes for the flags of a string's type, or for one of its states.
+    if (kind == 2 || kind == 3) word = 1 << 28 | 0x64;
+  }
+  return words;
+}
+
+TEST(PythonReader, AnyMemoryGivesABoundedSection) {
+  std::mt19937_64 random(1);  // NOLINT(cert-msc51-cpp)
+  NativeReader reader;
+  Decoder decoder;
+  size_t cut = 0;
+  for (uint32_t round = 0; round < 60; ++round) {
+    const std::vector<uint64_t> words = TangledMemory(random);
+    const Bytes bytes(reinterpret_cast<const uint8_t*>(words.data()), words.size() * sizeof kBase);
+    const cairn_python_process process{
+        kBase, round + 1, {}, LayoutOf(MakeVersion(8 + round % 5), {})};
+    const std::span<const uint64_t> section =
+        reader.Read(process, {1, kThreadPointer + 4000, kBase + 400, true},
+                    [&](ProcessAddress address, std::span<uint8_t> to) {
+                      const uint64_t offset = address.value - kBase;
+                      if (offset > bytes.size() || to.size() > bytes.size() - offset) return false;
+                      std::ranges::copy(bytes.subspan(offset, to.size()), to.begin());
+                      return true;
+                    });
+    ASSERT_LE(section.size(), CAIRN_PYTHON_MOST_WORDS);
+    const std::shared_ptr<RuntimeStack> stack = decoder.Decode(0, section);
+    if (!stack) continue;
+    EXPECT_EQ(stack->serial, round + 1);
+    cut += std::ranges::count(stack->groups, true, &RuntimeStack::Group::is_cut);
+  }
+  EXPECT_GT(cut, 10);
+}
+
+TEST(PythonDecoder, AnyWordsGiveAStackThatCanBePlaced) {
+  std::mt19937_64 random(1);  // NOLINT(cert-msc51-cpp)
+  Decoder decoder;
+  const std::vector<NativeFrame> natives = {{ModuleAddress(1), true}, {ModuleAddress(2), true}};
+  size_t frames = 0;
+  for (int round = 0; round < 3000; ++round) {
+    std::vector<uint64_t> section;
+    for (uint64_t count = random() % 12; count > 0; --count) {
+      section.push_back(random() % 12 | random() % 10 << 8 | random() % 2 * 17 << 32);
+      section.push_back(random() % 4);
+    }
+    const std::shared_ptr<RuntimeStack> stack = decoder.Decode(0, section);
+    if (!stack) continue;
+    stack->loop = std::make_shared<InterpreterLoop>(
+        InterpreterLoop{{{ModuleAddress(0), ModuleAddress(9)}}, round % 2 == 0});
+    stack->frame_starts = {ProcessAddress(0), ProcessAddress(2)};
+    for (const auto& [depth, frame] : Place(*stack, natives, true).frames) {
+      ASSERT_LE(depth, natives.size());
+      ASSERT_FALSE(frame->function->name.empty());
+      ++frames;
+    }
+  }
+  EXPECT_GT(frames, 1000);
+}
+
+}  // namespace
+}  // namespace cairn::python

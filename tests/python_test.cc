@@ -1,0 +1,150 @@
+// What does not depend on Python's version: the ways to run one, and to read its frames.
+#include "support/python.h"
+
+#include <absl/strings/str_split.h>
+
+#include <fstream>
+
+#include "binary/elf_symbols.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr const char* kHot = R"(;<module>_\[py\];hot_\[py\];hot.<locals>.loop_\[py\])";
+
+using DebianPython = PythonRecording;
+
+TEST_F(DebianPython, EachChoiceOfFramesShowsItsOwn) {
+  Record(Scene("hot"));
+  const Words focus = {"--focus", "hot.<locals>.loop"};
+  EXPECT_TRUE(AllMatch(Folded(focus), std::string("^python3;_start;.*") + kHot, 100));
+  EXPECT_EQ(Folded(focus).Count("EvalFrame"), 0);
+  EXPECT_TRUE(AllMatch(RuntimeFrames(focus), R"(^python3(;[^;]*_\[py\])+$)", 100));
+  const Stacks native = Folded(focus + Words{"--frames", "native"});
+  EXPECT_TRUE(AllMatch(native, ";_PyEval_EvalFrameDefault", 100));
+  EXPECT_EQ(native.Count(R"(_\[py\])"), 0);
+  EXPECT_GT(RuntimeFrames().Count("^python3;_start;"), 0);
+  EXPECT_EQ(Folded({"--addresses"}).Count(R"(_\[py\])"), 0);
+  EXPECT_EQ(Cairn({"tree", "--frames", "some"}).status, 2);
+}
+
+TEST_F(DebianPython, EveryHookCarriesFrames) {
+  for (const std::string event :
+       {"SyscallEnter", "SyscallExit", "CSwitch", "uprobe:libc:getppid"}) {
+    SCOPED_TRACE(event);
+    Record(Scene("tasks"), {"--stackwalk", event});
+    EXPECT_GT(RuntimeFrames().Count(R"(<module>_\[py\];tasks_\[py\];run_\[py\];)"), 0);
+  }
+}
+
+class PythonReading : public PythonRecording {};
+
+TEST_F(PythonReading, ExportsCarryTheFrames) {
+  Record(Scene("hot"));
+  const uint64_t count = Folded().Count(kHot);
+  ASSERT_GT(count, 100);
+  for (const std::string format : {"folded", "firefox", "pprof", "cairn"}) {
+    SCOPED_TRACE(format);
+    MustCairn({"export", "--format", format, "-o", "exported"});
+    EXPECT_EQ(RuntimeFrames({"exported", "--weight", "count"}).Count(kHot), count);
+  }
+  EXPECT_GT(Folded({"exported", "--frames", "native"}).Count("EvalFrameDefault"), count);
+  EXPECT_THAT(MustCairn({"export", "--format", "svg"}), HasSubstr("hot_[py]"));
+}
+
+TEST_F(PythonReading, AnnotateShowsTheSource) {
+  Record(Scene("hot"));
+  EXPECT_THAT(MustCairn({"annotate", "--function", "hot.<locals>.loop"}),
+              HasSubstr("total += step(i)"));
+}
+
+TEST_F(PythonReading, LimitsAreMarked) {
+  Record(Scene("too_deep"), Markers());
+  EXPECT_TRUE(
+      AllMatch(RuntimeFrames(), R"(^python3;\[broken\];\[unread Python frames\]_\[py\];too_deep)"));
+  EXPECT_EQ(Json({"doctor"})["findings"][0]["cause"], "runtime_frames");
+  Record(Scene("huge"), Markers());
+  EXPECT_TRUE(AllMatch(RuntimeFrames(), R"(;huge_\[py\];x{1000}x{24} \[cut\]_\[py\]$)"));
+}
+
+using PythonRunning = PythonRecording;
+
+TEST_F(PythonRunning, EmbeddedInAnyWay) {
+  SKIP_UNLESS(access("/usr/bin/python3-config", X_OK) == 0, "python3-dev");
+  const std::string headers = "-I" + Ask("sysconfig.get_path('include')");
+  const std::string library = "python" + Ask("sysconfig.get_python_version()");
+  const std::string archive = Ask("sysconfig.get_config_var('LIBPL')") + "/lib" + library + ".a";
+  // The second has no symbols at all, and exports nothing.
+  for (const Words& flags :
+       {Words{"-l" + library}, Words{archive, "-no-pie", "-s", "-lm", "-lz", "-lexpat"}}) {
+    Record({Compile({"python/embed.c"}, Words{headers} + flags)}, Markers());
+    EXPECT_TRUE(
+        AllMatch(RuntimeFrames(), R"(^program;<module>_\[py\];outer_\[py\];inner_\[py\]$)"));
+    if (flags.size() > 1) continue;
+    EXPECT_TRUE(AllMatch(Folded(), R"(;_start;.*;outer_\[py\];host_calls;inner_\[py\];)"));
+  }
+}
+
+TEST_F(PythonRunning, InAContainerAmongAllProcesses) {
+  Write("run", "mount -t tmpfs none /mnt && cp " + Python() + " /mnt/snake && exec /mnt/snake " +
+                   Script("scenes.py") + " hot");
+  Must({"unshare", "--pid", "--fork", "--mount-proc", CairnPath(), "record", "-a", "--", "unshare",
+        "--pid", "--fork", "--mount-proc", "sh", "run"});
+  EXPECT_GT(RuntimeFrames({"--process", "snake"}).Count(kHot), 200);
+}
+
+TEST_F(PythonRunning, UnderProbesOnItsHeap) {
+  Write("waits.py",
+        "import os, time\nprint('waiting', flush=True)\nwhile not os.path.exists('go'): "
+        "time.sleep(.01)\n"
+        "def grow(): return bytearray(777777)\ngrow()\n");
+  TraceRunning({Python(), "waits.py"});
+  EXPECT_GE(RuntimeFrames({"--weight", "bytes"}).Count(R"(<module>_\[py\];grow_\[py\]$)"), 777777);
+}
+
+TEST_F(PythonRunning, UnderItsJit) {
+  NEEDS_TOOL("python-3.14");
+  const Outcome outcome =
+      Cairn({"record", "--", "env", "PYTHON_JIT=1", "python-3.14", Script("scenes.py"), "hot"});
+  EXPECT_THAT(outcome.err, Not(HasSubstr("warning")));
+  const Words focus = {"--focus", "hot.<locals>.loop"};
+  EXPECT_GT(Folded(focus + Words{"--frames", "native"}).Count(R"(_\[j\])"), 100);
+  EXPECT_TRUE(AllMatch(Folded(focus).Without("broken"), kHot, 200));
+  EXPECT_EQ(Folded(focus).Count(R"(_\[py\];[^;]*_\[j\])"), 0);
+}
+
+TEST_F(PythonRunning, InAGreenlet) {
+  for (const std::string python : {"python-3.9", "python-3.12"}) {
+    NEEDS_TOOL(python);
+    Record({python, Script("scenes.py"), "greenlets"}, Markers());
+    EXPECT_TRUE(AllMatch(RuntimeFrames(), R"(^[^;]*;[^;]*started_\[py\];[^;]*inner_\[py\]$)"));
+    EXPECT_TRUE(AllMatch(Folded(), R"(started_\[py\];.*list_sort.*inner_\[py\])"));
+  }
+}
+
+TEST_F(PythonRunning, WithoutFramesOneLineSaysWhy) {
+  const auto expect_only = [&](const Words& arguments, const std::string& reason) {
+    const Words lines =
+        absl::StrSplit(Cairn(Words{"record"} + arguments).err, '\n', absl::SkipEmpty());
+    ASSERT_EQ(lines.size(), reason.empty() ? 1 : 2);
+    EXPECT_THAT(lines[0], HasSubstr(reason));
+    EXPECT_EQ(Folded().Count(R"(_\[py\])"), 0);
+    EXPECT_GT(Folded().Count("_PyEval_EvalFrameDefault"), 100);
+  };
+  expect_only(Words{"--capture", "copy", "--"} + Scene("hot"), "only the kernel capture");
+  expect_only(Words{"--no-runtime-frames", "--"} + Scene("hot"), "");
+
+  const auto image = ElfImage::Open(Python());
+  const ModuleAddress version = FindExport(*image, "Py_Version").value().start;
+  Must({"cp", Python(), "future"});
+  std::fstream(Path("future"), std::ios::in | std::ios::out)
+      .seekp(image->BytesAt(version).data() - image->file_bytes().data() + 2)
+      .put(99);
+  expect_only({"--", "./future", Script("scenes.py"), "hot"}, "it is version 3.99");
+}
+
+}  // namespace
+}  // namespace cairn::test
