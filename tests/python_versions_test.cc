@@ -14,6 +14,18 @@ class EachPython : public PythonRecording, public testing::WithParamInterface<st
   std::string Python() const override {
     return GetParam() == "debian" ? kDebianPython : "python-" + GetParam();
   }
+
+  // In the scene `allocates`, function number n makes an array of 50,000 + n bytes and a zero.
+  void ExpectMadeFunctionsKeepTheirSizes() const {
+    const int header = Minor() >= 15 ? 32 : 0;
+    const nlohmann::json rows = Json({"table", "--frames", "runtime", "--focus", "/^made_/", "--by",
+                                      "function", "--columns", "max:bytes"})["rows"];
+    ASSERT_EQ(rows.size(), 40);
+    for (const nlohmann::json& row : rows) {
+      const int number = std::stoi(row["function"].get<std::string>().substr(5));
+      EXPECT_EQ(row["max:bytes"], 50'001 + number + header) << row;
+    }
+  }
 };
 INSTANTIATE_TEST_SUITE_P(Python, EachPython,
                          testing::Values("debian", "3.8", "3.9", "3.10", "3.12", "3.13", "3.13t",
@@ -252,14 +264,7 @@ TEST_P(EachPython, AllocationsHaveFrames) {
   if (!uses_malloc) return;
   const Stacks stacks = RuntimeFrames({"--weight", "outstanding"});
   EXPECT_NEAR(stacks.Count(R"(;allocates_\[py\];[^;]*large_)"), 3'000'000, 10'000);
-  const nlohmann::json rows = Json({"table", "--frames", "runtime", "--focus", "/^made_/", "--by",
-                                    "function", "--columns", "max:bytes"})["rows"];
-  ASSERT_EQ(rows.size(), 20);
-  for (const nlohmann::json& row : rows) {
-    // Newer versions keep the bytes in an object of their own.
-    const int number = std::stoi(row["function"].get<std::string>().substr(5));
-    EXPECT_EQ(row["max:bytes"], 50'001 + number + (Minor() >= 15 ? 32 : 0)) << row;
-  }
+  ExpectMadeFunctionsKeepTheirSizes();
   const nlohmann::json lines = Json({"annotate", "--function", "/small$/", "--weight", "count"});
   // Its last two lines make a float, and a string, in each round.
   const nlohmann::json& weights = lines["functions"][0]["lines"];
@@ -267,6 +272,10 @@ TEST_P(EachPython, AllocationsHaveFrames) {
   EXPECT_NEAR(weights[weights.size() - 2]["total"].get<int>(), 5000, 200) << weights;
   EXPECT_GT(weights.back()["total"], 4500);
   EXPECT_EQ(weights.back()["line"], weights[weights.size() - 2]["line"].get<int>() + 1);
+
+  // Now the births and deaths of code objects are not seen.
+  ASSERT_EQ(Trace(Scene("allocates")).status, 0);
+  ExpectMadeFunctionsKeepTheirSizes();
 }
 
 }  // namespace

@@ -43,7 +43,9 @@ struct PythonOffer {
   cairn_python_process process;
   uint64_t code_start;
   uint64_t code_end;
-  uint64_t find_own_thread;  // The address of PyGILState_GetThisThreadState, or zero.
+  // The addresses of PyGILState_GetThisThreadState and _PyMem_GetCurrentAllocatorName, or zeros.
+  uint64_t find_own_thread;
+  uint64_t name_allocator;
 };
 
 struct Lane {

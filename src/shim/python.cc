@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "runtimes/python/reader.h"
+#include "shim/code_watch.h"
+#include "shim/process.h"
 
 namespace cairn::heap {
 
@@ -34,14 +36,19 @@ struct PythonSender::Reader : cairn_python_walk {
     return known == page + 1;
   }
 
+  // What is being read needs no note, since it lasts as long as its code object.
+  bool IsWatched() const { return describing != 0 && code_life != 0; }
+
   void Fail() {
     has_failed = 1;
     is_complete = false;
   }
 
-  __u64 ReadWord(uint64_t address, uint64_t mask) {
+  __u64 ReadWord(uint64_t address, uint64_t mask, bool may_change) {
     if (address % sizeof address != 0 || !CanRead(address)) return Fail(), 0;
     const uint64_t value = WordAt(address) & mask;
+    if (IsWatched()) return g_code_watch.Watch(describing), value;
+    if (!may_change) return value;
     is_complete &= word_count < kMostWords;
     if (is_complete) noted[word_count++] = {address, mask, value};
     return value;
@@ -53,6 +60,7 @@ struct PythonSender::Reader : cairn_python_walk {
       if (!CanRead(at)) return Fail();
     }
     std::memcpy(to, At<const void>(address), bytes);
+    if (IsWatched()) return;
     const uint64_t count = (bytes + sizeof address - 1) / sizeof address;
     is_complete &= address % sizeof address == 0 && text_count < kMostTexts &&
                    text_words + count <= kMostTextWords;
@@ -63,9 +71,12 @@ struct PythonSender::Reader : cairn_python_walk {
   }
 
   bool IsUnchanged() const {
+    if (code_life != 0 && code_life != g_code_watch.life()) return false;
+#pragma GCC unroll 4
     for (const Word* word = noted; word != noted + word_count; ++word) {
       if ((WordAt(word->address) & word->mask) != word->value) return false;
     }
+    if (text_count == 0) return true;
     using Pair [[gnu::vector_size(16), gnu::may_alias, gnu::aligned(8)]] = uint64_t;
     Pair change = {};
     const uint64_t* copy = copies;
@@ -98,8 +109,10 @@ struct PythonSender::Reader : cairn_python_walk {
 }  // namespace cairn::heap
 
 // NOLINTBEGIN(readability-identifier-naming): objects.h has these names.
-CAIRN_READER_FUNCTION __u64 cairn_python_read(cairn_python_walk* walk, __u64 address, __u64 mask) {
-  return static_cast<cairn::heap::PythonSender::Reader*>(walk)->ReadWord(address, mask);
+CAIRN_READER_INLINE __u64 cairn_python_read(cairn_python_walk* walk, __u64 address, __u64 mask,
+                                            int may_change) {
+  return static_cast<cairn::heap::PythonSender::Reader*>(walk)->ReadWord(address, mask,
+                                                                         may_change != 0);
 }
 
 CAIRN_READER_INLINE void cairn_python_copy(cairn_python_walk* walk, void* to, __u64 bytes,
@@ -109,6 +122,16 @@ CAIRN_READER_INLINE void cairn_python_copy(cairn_python_walk* walk, void* to, __
 // NOLINTEND(readability-identifier-naming)
 
 namespace cairn::heap {
+
+namespace {
+
+bool AreAllReleasesSeen(const PythonOffer& python) {
+  if (python.name_allocator == 0 || g_session->sample_interval != 0) return false;
+  const char* name = At<const char*()>(python.name_allocator)();
+  return name != nullptr && std::strcmp(name, "malloc") == 0;
+}
+
+}  // namespace
 
 void AcceptPython(const PythonOffer& offer, uint32_t generation) {
   const PythonOffer* known = g_python;
@@ -166,6 +189,7 @@ __attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uin
   reader.is_hint_live = 1;
   reader.wants_name = has_name_ && changes >= next_naming_ ? 1 : 0;
   reader.room = CAIRN_PYTHON_MOST_WORDS;
+  reader.code_life = AreAllReleasesSeen(python) ? g_code_watch.life() : 0;
   reader.word_count = reader.text_count = reader.text_words = 0;
   reader.is_complete = true;
   const uint32_t words = cairn_python_read_thread(&reader);

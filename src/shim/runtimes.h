@@ -7,6 +7,7 @@ struct Runtime {
   const char* name;
   const char* symbol;
   const char* switch_to_malloc = nullptr;  // An entry of the environment.
+  const char* exception = "";              // To that.
 };
 
 inline constexpr Runtime kGo = {"Go", "_cgo_topofstack"};
@@ -14,7 +15,7 @@ inline constexpr Runtime kRuntimes[] = {
     kGo,
     {"the JVM", "JNI_CreateJavaVM"},
     {"V8", "_ZN2v87Isolate10GetCurrentEv"},
-    {"Python", "PyObject_Malloc", "PYTHONMALLOC=malloc"},
+    {"Python", "PyObject_Malloc", "PYTHONMALLOC=malloc", ", unless it is free-threaded"},
     {"Ruby", "ruby_init"},
     {"PHP", "zend_mm_startup", "USE_ZEND_ALLOC=0"},
     {".NET", "coreclr_initialize"},

@@ -4,7 +4,7 @@
 #include "capture/bpf/slot.h"
 #include "runtimes/python/reader.h"
 
-enum { WINDOW_BYTES_BEFORE = 64, KNOWN_THREADS = 256 };
+enum { WINDOW_BYTES = 288, WINDOW_BYTES_BEFORE = 64, KNOWN_THREADS = 256 };
 
 struct known_thread {
   __u64 tid;
@@ -33,24 +33,31 @@ struct {
   __type(value, struct cairn_python_process);
 } pythons SEC(".maps");
 
-// One read costs as much as a few hundred bytes do, and an object's fields lie close together.
-CAIRN_READER_FUNCTION __u64 cairn_python_read(struct cairn_python_walk* walk, __u64 address,
-                                              __u64 mask) {
+// One read costs as much as a few hundred bytes do, and an object's fields lie close together. If
+// it fails, the word at the address is taken as zero.
+VERIFIED_ONCE int move_python_window(struct cairn_python_walk* walk, __u64 address) {
   if (!walk) return 0;
-  if (address - walk->window_start >= walk->window_bytes) {
-    const __u64 page = address & -(__u64)CAIRN_FAST_PAGE_BYTES;
-    const __u64 before =
-        address - page < WINDOW_BYTES_BEFORE ? address - page : WINDOW_BYTES_BEFORE;
-    const __u64 start = walk->window_start = (address - before) & ~7ULL;
-    const __u64 bytes = bounded(page + CAIRN_FAST_PAGE_BYTES - start, sizeof walk->window);
-    walk->window_bytes = bpf_probe_read_user(walk->window, bytes, (void*)start) ? 0 : bytes;
-  }
-  if (!walk->window_bytes || address & 7) {
+  const __u64 page = address & -(__u64)CAIRN_FAST_PAGE_BYTES;
+  const __u64 start = address - page < WINDOW_BYTES_BEFORE ? page : address - WINDOW_BYTES_BEFORE;
+  const __u64 bytes = bounded(page + CAIRN_FAST_PAGE_BYTES - start, WINDOW_BYTES);
+  walk->window_start = start;
+  walk->window_words = bytes / sizeof(__u64);
+  if (address & 7 || bpf_probe_read_user(walk->window, bytes, (void*)start)) {
+    walk->window_start = address;
+    walk->window_words = walk->window[0] = 0;
     walk->has_failed = 1;
-    return 0;
   }
+  return 0;
+}
+
+// In BPF, a return from a function can cost more than all of this does.
+CAIRN_READER_INLINE __u64 cairn_python_read(struct cairn_python_walk* walk, __u64 address,
+                                            __u64 mask, int may_change) {
+  // The rotation makes an address that is not aligned lie far outside.
+  const __u64 offset = address - walk->window_start;
+  if ((offset >> 3 | offset << 61) >= walk->window_words) move_python_window(walk, address);
   const __u64 index = (address - walk->window_start) / sizeof(__u64);
-  return walk->window[bounded(index, CAIRN_PYTHON_WINDOW_WORDS - 1)] & mask;
+  return walk->window[index & (CAIRN_PYTHON_WINDOW_WORDS - 1)] & mask;
 }
 
 CAIRN_READER_INLINE void cairn_python_copy(struct cairn_python_walk* walk, void* to, __u64 bytes,
@@ -92,7 +99,7 @@ static __always_inline const struct cairn_python_walk* read_python(const struct 
   walk->pid = pid;
   walk->room = room;
   walk->losses = slot->losses;
-  walk->window_bytes = 0;
+  walk->window_words = 0;
   if (!walk->thread_pointer) return 0;
   const __u32 words = cairn_python_read_thread(walk);
   thread->state = walk->found_thread;

@@ -20,7 +20,7 @@ std::string DescribeRuntime(std::string_view name) {
       "takes are seen; {}",
       name,
       runtime->switch_to_malloc != nullptr
-          ? fmt::format("with {} it uses malloc", runtime->switch_to_malloc)
+          ? fmt::format("with {} it uses malloc{}", runtime->switch_to_malloc, runtime->exception)
           : "its own heap profiler shows the objects");
 }
 

@@ -45,14 +45,13 @@ StackId LanePython::MergeAnew(StackId native, uint16_t slot, TaskId task, Merged
   const std::vector<uint64_t>& starts = slot < heap::kStackSlots ? slot_starts_[slot] : starts_;
   stack_->frame_starts = std::vector<ProcessAddress>(starts.rbegin(), starts.rend());
   if (merged.size() == kMostMerged) merged.clear();
-  return merged[{native, hash_, top_ != nullptr ? top_->position : 0}] =
-             ingest_.runtime_frames().Insert(native, *stack_);
+  return merged[KeyOf(native)] = ingest_.runtime_frames().Insert(native, *stack_);
 }
 
 heap::PythonOffer OfferOf(const Interpreter* interpreter) {
   if (interpreter == nullptr) return {};
   return {interpreter->python, interpreter->code.start.value, interpreter->code.end.value,
-          interpreter->find_own_thread.value};
+          interpreter->find_own_thread.value, interpreter->name_allocator.value};
 }
 
 }  // namespace cairn

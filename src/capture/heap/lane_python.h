@@ -8,8 +8,7 @@ namespace cairn {
 // The Python frames of the thread that writes to one lane. The shim sends them only as they change.
 class LanePython {
  public:
-  // By the native stack, a hash of the frames, and the innermost one's position.
-  using MergedStacks = absl::flat_hash_map<std::tuple<StackId, uint64_t, int32_t>, StackId>;
+  using MergedStacks = absl::flat_hash_map<uint64_t, StackId>;  // By KeyOf.
 
   explicit LanePython(Ingest& ingest)
       : ingest_(ingest), reader_(ingest.interpreters().NewReaders(1)) {}
@@ -26,11 +25,15 @@ class LanePython {
   // `native` is the stack in that slot, or with kStackSlots, the last walked one.
   StackId Merge(StackId native, uint16_t slot, TaskId task, MergedStacks& merged) {
     if (!stack_) return native;
-    const auto found = merged.find(std::tuple(native, hash_, top_ != nullptr ? top_->position : 0));
+    const auto found = merged.find(KeyOf(native));
     return found != merged.end() ? found->second : MergeAnew(native, slot, task, merged);
   }
 
  private:
+  uint64_t KeyOf(StackId native) const {
+    return hash_ ^
+           (uint64_t{native} << 32 | static_cast<uint32_t>(top_ != nullptr ? top_->position : 0));
+  }
   void Decode(std::span<const uint64_t> section, TaskId task);
   StackId MergeAnew(StackId native, uint16_t slot, TaskId task, MergedStacks& merged);
 

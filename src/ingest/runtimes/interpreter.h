@@ -11,7 +11,9 @@ struct Interpreter {
   cairn_python_process python{};
   std::shared_ptr<const InterpreterLoop> loop;
   ProcessRange code;
-  ProcessAddress find_own_thread;  // As in python::Build, or zero.
+  // As in python::Build, or zero.
+  ProcessAddress find_own_thread;
+  ProcessAddress name_allocator;
 };
 
 // The thread that holds an interpreter's lock. A waiter cannot read its stack, which is moving. So

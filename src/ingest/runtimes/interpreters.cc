@@ -38,8 +38,8 @@ void Interpreters::Attach(ProcessState& process, Interpreter interpreter) {
 void Interpreters::NoteMapping(ProcessState& process, const BinaryMapping& mapping) {
   if (!is_enabled_) return;
   const BinaryRuntimes& runtimes = mapping.module->runtimes();
-  const auto in_process = [&](ModuleAddress address) {
-    return mapping.range.start + (address - mapping.module_start);
+  const auto in_process = [&](std::optional<ModuleAddress> address) {
+    return address ? mapping.range.start + (*address - mapping.module_start) : ProcessAddress();
   };
   if (const std::optional<python::Build>& build = runtimes.python) {
     if (!build->problem.empty()) {
@@ -49,11 +49,11 @@ void Interpreters::NoteMapping(ProcessState& process, const BinaryMapping& mappi
     const uint64_t runtime = in_process(build->runtime).value;
     if (process.interpreter && process.interpreter->python.runtime == runtime) return;
     const ModuleRange code = mapping.module->image()->CodeExtent();
-    Attach(process,
-           {{runtime, ++last_serial_, {}, build->layout},
-            build->loop,
-            {in_process(code.start), in_process(code.end)},
-            build->find_own_thread ? in_process(*build->find_own_thread) : ProcessAddress()});
+    Attach(process, {{runtime, ++last_serial_, {}, build->layout},
+                     build->loop,
+                     {in_process(code.start), in_process(code.end)},
+                     in_process(build->find_own_thread),
+                     in_process(build->name_allocator)});
   } else if (process.interpreter && process.interpreter->code.Overlaps(mapping.range)) {
     // It has been unloaded.
     process.interpreter = nullptr;

@@ -75,14 +75,17 @@ CAIRN_READER_FUNCTION __u64 cairn_python_identify(struct cairn_python_walk* walk
   if (!walk) return 0;
   const __u64 offset = CAIRN_PYTHON_OFFSET(code_version);
   const __u64 version = offset ? cairn_python_part(walk, code + offset, 4) : 0;
-  // Without a number, an address means one object only while the thread stands still.
-  const __u64 life =
-      version ? cairn_python_mix(cairn_python_interpreter_key(walk), version << 32) : walk->walks;
+  // With neither number, an address means one object only while the thread stands still.
+  const __u64 life = version ? cairn_python_mix(cairn_python_interpreter_key(walk), version << 32)
+                     : walk->code_life ? ~walk->code_life
+                                       : walk->walks;
   const __u64 key = cairn_python_mix(cairn_python_mix(0, life), code);
   struct cairn_python_identity* known =
       &walk->identities[cairn_python_mix(0, code) >> 32 & (CAIRN_PYTHON_IDENTITIES - 1)];
   if (known->key == key && cairn_python_is_described(walk, known->identity)) return known->identity;
+  walk->describing = code;
   const __u64 identity = cairn_python_describe(walk, code);
+  walk->describing = 0;
   known->key = walk->has_failed ? 0 : key;
   known->identity = identity;
   walk->has_failed = 0;

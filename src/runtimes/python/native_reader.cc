@@ -16,7 +16,8 @@ CAIRN_READER_INLINE void cairn_python_copy(cairn_python_walk* walk, void* to, __
     walk->has_failed = 1;
 }
 
-CAIRN_READER_FUNCTION __u64 cairn_python_read(cairn_python_walk* walk, __u64 address, __u64 mask) {
+CAIRN_READER_INLINE __u64 cairn_python_read(cairn_python_walk* walk, __u64 address, __u64 mask,
+                                            int /*may_change*/) {
   const uint32_t had_failed = std::exchange(walk->has_failed, address % sizeof address);
   uint64_t word = 0;
   cairn_python_copy(walk, &word, sizeof word, address);

@@ -7,8 +7,9 @@
 
 // The host defines these two. On failure they set has_failed, and the first returns zero.
 // The word at an address, of which only the bits in `mask` matter. It fails unless that is aligned.
-CAIRN_READER_FUNCTION __u64 cairn_python_read(struct cairn_python_walk* walk, __u64 address,
-                                              __u64 mask);
+// Without `may_change`, it follows from what else is read, for a host that looks for changes.
+CAIRN_READER_INLINE __u64 cairn_python_read(struct cairn_python_walk* walk, __u64 address,
+                                            __u64 mask, int may_change);
 CAIRN_READER_INLINE void cairn_python_copy(struct cairn_python_walk* walk, void* to, __u64 bytes,
                                            __u64 address);
 
@@ -22,14 +23,25 @@ enum cairn_python_type_flag {
 #define CAIRN_PYTHON_OFFSET(name) (walk->process.layout.name)
 
 CAIRN_READER_INLINE __u64 cairn_python_word(struct cairn_python_walk* walk, __u64 address) {
-  return cairn_python_read(walk, address, ~0ULL);
+  return cairn_python_read(walk, address, ~0ULL, 1);
+}
+
+CAIRN_READER_INLINE __u64 cairn_python_bits(struct cairn_python_walk* walk, __u64 address,
+                                            __u32 bytes, int may_change) {
+  const __u64 shift = (address & 7) * 8;
+  return cairn_python_read(walk, address & ~7ULL, ~0ULL >> (64 - bytes * 8) << shift, may_change) >>
+         shift;
 }
 
 // For a field of fewer than eight bytes.
 CAIRN_READER_INLINE __u64 cairn_python_part(struct cairn_python_walk* walk, __u64 address,
                                             __u32 bytes) {
-  const __u64 shift = (address & 7) * 8;
-  return cairn_python_read(walk, address & ~7ULL, ((1ULL << bytes * 8) - 1) << shift) >> shift;
+  return cairn_python_bits(walk, address, bytes, 1);
+}
+
+CAIRN_READER_INLINE __u64 cairn_python_fixed(struct cairn_python_walk* walk, __u64 address,
+                                             __u32 bytes) {
+  return cairn_python_bits(walk, address, bytes, 0);
 }
 
 CAIRN_READER_INLINE __u64 cairn_python_member(struct cairn_python_walk* walk, __u64 object,
@@ -39,7 +51,7 @@ CAIRN_READER_INLINE __u64 cairn_python_member(struct cairn_python_walk* walk, __
 
 // From 3.14, the low bits of a reference in a frame are tags.
 CAIRN_READER_INLINE __u64 cairn_python_reference(struct cairn_python_walk* walk, __u64 address) {
-  return cairn_python_read(walk, address, ~3ULL);
+  return cairn_python_read(walk, address, ~3ULL, 1);
 }
 
 CAIRN_READER_INLINE __u64 cairn_python_mix(__u64 hash, __u64 word) {
@@ -64,16 +76,25 @@ CAIRN_READER_INLINE int cairn_python_is_full(const struct cairn_python_walk* wal
   return walk->used + 16 > walk->room;
 }
 
-static long cairn_python_hash_group(__u32 round, struct cairn_python_walk** state) {
-  struct cairn_python_walk* walk = *state;
-  const __u64 last = (__u64)CAIRN_PYTHON_BUFFER_WORDS - CAIRN_PYTHON_TEXT_GROUP_WORDS;
-  const __u64* group = &walk->words[CAIRN_READER_BOUNDED(walk->hashed, last)];
-  __u64 hash = walk->hash;
-  for (int i = 0; i < CAIRN_PYTHON_TEXT_GROUP_WORDS; i++) hash = cairn_python_mix(hash, group[i]);
-  walk->hash = hash;
-  walk->hashed += CAIRN_PYTHON_TEXT_GROUP_WORDS;
+// Mixes the next few groups of words into the hash, and returns whether that was all.
+CAIRN_READER_INLINE int cairn_python_hash_some(struct cairn_python_walk* walk) {
+  enum { GROUPS = 3 };
+  const __u64 last =
+      (__u64)CAIRN_PYTHON_BUFFER_WORDS - GROUPS * (__u64)CAIRN_PYTHON_TEXT_GROUP_WORDS;
+  const __u64* word = &walk->words[CAIRN_READER_BOUNDED(walk->hashed, last)];
+  for (int group = 0; group < GROUPS; group++) {
+    if (walk->hashed >= walk->used) return 1;
+    __u64 hash = walk->hash;
+    for (int i = 0; i < CAIRN_PYTHON_TEXT_GROUP_WORDS; i++) hash = cairn_python_mix(hash, *word++);
+    walk->hash = hash;
+    walk->hashed += CAIRN_PYTHON_TEXT_GROUP_WORDS;
+  }
+  return walk->hashed >= walk->used;
+}
+
+static long cairn_python_hash_more(__u32 round, struct cairn_python_walk** state) {
   (void)round;
-  return 0;
+  return cairn_python_hash_some(*state);
 }
 
 // Adds a text entry, and mixes it into the hash.
@@ -92,7 +113,7 @@ CAIRN_READER_FUNCTION int cairn_python_put_bytes(struct cairn_python_walk* walk,
   walk->hash = cairn_python_mix(walk->hash, bytes << 8 | detail);
   walk->hashed = walk->used;
   walk->used += (__u64)groups * CAIRN_PYTHON_TEXT_GROUP_WORDS;
-  CAIRN_READER_LOOP(groups, cairn_python_hash_group, walk);
+  if (!cairn_python_hash_some(walk)) CAIRN_READER_LOOP(groups, cairn_python_hash_more, walk);
   return 0;
 }
 
@@ -168,7 +189,7 @@ static long cairn_python_match_key(__u32 index, struct cairn_python_walk** state
   if (!key || cairn_python_member(walk, key, CAIRN_PYTHON_SIZE) != walk->wanted_length)
     return walk->has_failed != 0;
   const __u64 mask = walk->wanted_length < 8 ? (1ULL << walk->wanted_length * 8) - 1 : ~0ULL;
-  if (cairn_python_read(walk, key + CAIRN_PYTHON_OFFSET(text_ascii), mask) != walk->wanted)
+  if (cairn_python_read(walk, key + CAIRN_PYTHON_OFFSET(text_ascii), mask, 1) != walk->wanted)
     return 0;
   walk->found = cairn_python_value(walk, index);
   return 1;

@@ -37,7 +37,7 @@ CAIRN_READER_INLINE void cairn_python_note_gil_wait(struct cairn_python_walk* wa
 
 // On aarch64, the thread pointer lies a little past what pthread_self gives.
 CAIRN_READER_INLINE int cairn_python_is_own(struct cairn_python_walk* walk, __u64 thread) {
-  const __u64 id = cairn_python_word(walk, thread + CAIRN_PYTHON_OFFSET(thread_id));
+  const __u64 id = cairn_python_fixed(walk, thread + CAIRN_PYTHON_OFFSET(thread_id), 8);
   return walk->thread_pointer - id < 4096;
 }
 
@@ -95,8 +95,8 @@ CAIRN_READER_FUNCTION int cairn_python_visit_thread(struct cairn_python_walk* wa
   walk->frame = top;
   if (!CAIRN_PYTHON_OFFSET(loop_outer)) return CAIRN_PYTHON_AT_FRAME;
   const __u64 frames_top = thread + CAIRN_PYTHON_OFFSET(thread_frames_top);
-  walk->popped_start = cairn_python_word(walk, frames_top);
-  walk->popped_bytes = cairn_python_word(walk, frames_top + 8) - walk->popped_start;
+  walk->popped_start = cairn_python_fixed(walk, frames_top, 8);
+  walk->popped_bytes = cairn_python_fixed(walk, frames_top + 8, 8) - walk->popped_start;
   return cairn_python_enter_loop(walk, top);
 }
 
@@ -163,11 +163,11 @@ CAIRN_READER_FUNCTION int cairn_python_put_frame(struct cairn_python_walk* walk,
   const __s32 offset = cairn_python_offset(minor, position, base);
   const int is_coroutine =
       generator &&
-      cairn_python_part(walk, code + CAIRN_PYTHON_OFFSET(code_flags), 4) & IS_COROUTINE;
+      cairn_python_fixed(walk, code + CAIRN_PYTHON_OFFSET(code_flags), 4) & IS_COROUTINE;
   // Python hides a frame that has yet to start, and so also those that are only its own means.
   const int is_hidden =
       base && !generator &&
-      offset < 2 * (__s64)cairn_python_part(walk, code + CAIRN_PYTHON_OFFSET(code_first_shown), 4);
+      offset < 2 * (__s64)cairn_python_fixed(walk, code + CAIRN_PYTHON_OFFSET(code_first_shown), 4);
   const __u64 identity = walk->has_failed ? 0 : cairn_python_identify(walk, code);
   if (!identity) return 0;
   if (is_hidden) return 1;

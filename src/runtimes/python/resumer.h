@@ -16,7 +16,7 @@ enum cairn_python_owner {
 };
 
 CAIRN_READER_INLINE __u64 cairn_python_owner_of(struct cairn_python_walk* walk, __u64 frame) {
-  return cairn_python_part(walk, frame + CAIRN_PYTHON_OFFSET(frame_owner), 1);
+  return cairn_python_fixed(walk, frame + CAIRN_PYTHON_OFFSET(frame_owner), 1);
 }
 
 static long cairn_python_pass_stacked(__u32 round, struct cairn_python_walk** state) {

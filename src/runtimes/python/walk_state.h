@@ -10,11 +10,11 @@ enum {
   CAIRN_PYTHON_LINES_BYTES = 48 << 10,
   // A description is written before it is known whether it is needed, or fits.
   CAIRN_PYTHON_LAST_START = CAIRN_PYTHON_MOST_WORDS + CAIRN_PYTHON_FILE_BYTES / 4,
-  CAIRN_PYTHON_BUFFER_WORDS = CAIRN_PYTHON_LAST_START + CAIRN_PYTHON_LINES_BYTES / 8 + 8,
+  CAIRN_PYTHON_BUFFER_WORDS = CAIRN_PYTHON_LAST_START + CAIRN_PYTHON_LINES_BYTES / 8 + 16,
   CAIRN_PYTHON_DESCRIBED = 8 << 10,
   CAIRN_PYTHON_IDENTITIES = 512,
   CAIRN_PYTHON_TASK_TABLES = 16,
-  CAIRN_PYTHON_WINDOW_WORDS = 40,
+  CAIRN_PYTHON_WINDOW_WORDS = 64,
 };
 
 struct cairn_python_identity {
@@ -42,6 +42,8 @@ struct cairn_python_walk {
   __u32 pid;
   __u32 room;    // In words.
   __u64 losses;  // The host counts here each section that it could not deliver.
+  // Zero, or a number that the host changes before any code object dies that has been described.
+  __u64 code_life;
 
   // The results.
   __u64 used;
@@ -64,6 +66,7 @@ struct cairn_python_walk {
   __u64 coroutine;
   __u64 text_type;
   __u64 described_words;
+  __u64 describing;  // The code object whose contents are being read, or zero.
   __u64 hash, hashed;
   // For going through a dictionary or a set.
   __u64 entries, entry_bytes, entry_count, values;
@@ -71,7 +74,7 @@ struct cairn_python_walk {
   __u64 task, cursor, end, has_several;
 
   // For a host to which one read costs as much as several.
-  __u64 window_start, window_bytes;
+  __u64 window_start, window_words;
   __u64 window[CAIRN_PYTHON_WINDOW_WORDS];
 
   struct cairn_python_task_table task_tables[CAIRN_PYTHON_TASK_TABLES];

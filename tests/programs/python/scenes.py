@@ -173,6 +173,14 @@ def allocates():
         exec(f"def made_{number:02}(size): return bytearray(size)", names)
         return names.pop(f"made_{number:02}")(50_000 + number)
 
+    def renamed():
+        """Nothing but the names of these functions differs, down to their addresses."""
+        code = (lambda size: bytearray(size)).__code__
+        fields = [field for field in ("co_name", "co_qualname") if hasattr(code, field)]
+        for number in range(20, 40):
+            names = dict.fromkeys(fields, f"made_{number}")
+            type(made)(code.replace(**names), globals())(50_000 + number)
+
     def small():
         kept = []
         for i in range(5000):
@@ -180,6 +188,7 @@ def allocates():
             kept.append(str(i))
         return kept
 
+    renamed()
     ctypes.CDLL(None).malloc(4_242_424)
     KEPT.extend([large(), small()] + [made(number) for number in range(20)])
     os._exit(0)
