@@ -223,10 +223,8 @@ void Tracer::Send(const Change& change, const Origin& origin) {
   if (++sent_ >= kFirstRenaming && (sent_ & (sent_ - 1)) == 0) [[unlikely]] {
     if (g_names_threads && IsOwnProcess()) SendThread(DescribeThread());
   }
-  if (!change.NeedsStack()) {
-    g_code_watch.NoteRelease(change.address);
-    return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
-  }
+  if (!change.NeedsStack()) return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
+  if (change.operation == Operation::kRelease) g_code_watch.NoteRelease(change.address);
   const uint32_t generation = CurrentGeneration();
   if (const PythonOffer* python = g_python.load(std::memory_order_acquire);
       python != python_ || (python != nullptr && !IsPythonCurrent(generation))) [[unlikely]] {
