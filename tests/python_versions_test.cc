@@ -225,7 +225,8 @@ TEST_P(EachPython, AWaitForTheGilNamesItsHolder) {
   double blamed = 0;
   const nlohmann::json report = Json({"waits", "--frames", "runtime", "--thread", "starved"});
   for (const nlohmann::json& wait : report["waits"]) {
-    if (wait["stack"].back() != "[waiting for the GIL]_[py]") continue;
+    // Before its function runs, the thread waits for whoever is starting it.
+    if (!wait["stack"].dump().ends_with(R"(starve_[py]","[waiting for the GIL]_[py]"])")) continue;
     waited += wait["wait_ms"].get<double>();
     for (const nlohmann::json& waker : wait["wakers"]) {
       if (!waker["stack"].empty() && waker["stack"].back().get<std::string>().ends_with("hog_[py]"))
