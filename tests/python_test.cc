@@ -88,6 +88,13 @@ TEST_F(PythonRunning, EmbeddedInAnyWay) {
   }
 }
 
+TEST_F(PythonRunning, AYoungerThreadIsNotTakenForTheGilsHolder) {
+  Record(Scene("succession"), {"--stackwalk", "CSwitch"});
+  const std::string waits = Json({"waits", "--frames", "runtime", "--thread", "ticker"}).dump();
+  EXPECT_NE(waits.find("[waiting for the GIL]"), std::string::npos);
+  EXPECT_EQ(waits.find("innocent"), std::string::npos) << waits;
+}
+
 TEST_F(PythonRunning, InAContainerAmongAllProcesses) {
   Write("run", "mount -t tmpfs none /mnt && cp " + Python() + " /mnt/snake && exec /mnt/snake " +
                    Script("scenes.py") + " hot");

@@ -69,7 +69,6 @@ std::map<std::string, int> OffsetsOf(const cairn_python_layout& layout) {
           FIELD(code_arguments),
           FIELD(code_instructions),
           FIELD(code_first_shown),
-          FIELD(code_version),
           FIELD(code_copies),
           FIELD(text_kind_shift),
           FIELD(text_ascii),
@@ -120,10 +119,9 @@ bool IsPossible(const std::string& stack) {
   std::string caller;
   for (size_t depth = 1; depth < frames.size(); ++depth) {
     const std::string& name = frames[depth];
-    if (name == "t" && !(depth == 2 && frames[1] == "<module>") &&
-        !(depth == 4 && frames[3].ends_with("run"))) {
-      return false;
-    }
+    const bool is_outermost =
+        (depth == 2 && frames[1] == "<module>") || (depth == 4 && frames[3].ends_with("run"));
+    if (name == "t" && !is_outermost) return false;
     if (name.starts_with("t_") && name.substr(0, name.rfind('_')) != caller) return false;
     if (name != "[waiting for the GIL]") caller = name;
   }
@@ -235,6 +233,25 @@ TEST_P(EachPython, AWaitForTheGilNamesItsHolder) {
   }
   EXPECT_GT(waited, 30);
   EXPECT_GT(blamed, 0.8 * waited) << report;
+}
+
+TEST_P(EachPython, AThreadTakesOnlyItsOwnName) {
+  Record(Scene("watching"), Markers());
+  const nlohmann::json table = Json({"table", "--by", "thread_name"});
+  EXPECT_EQ(RuntimeFrames().Count(R"(watch_\[py\]$)"), 1);
+  EXPECT_EQ(table.dump().find("watched"), std::string::npos) << table;
+}
+
+TEST_P(EachPython, AThrowIntoADelegateIsWholeOrMarked) {
+  Record(Scene("thrown"), Markers());
+  EXPECT_TRUE(AllMatch(RuntimeFrames(), R"((;\[broken\];|;thrown_\[py\];).*inner_\[py\]$)"));
+}
+
+TEST_P(EachPython, AProcessIdThatIsUsedAgainBringsNoOldNames) {
+  Must(Words{"unshare", "--pid", "--fork", "--mount-proc", CairnPath(), "record"} + Markers() +
+       Words{"--"} + Scene("reborn"));
+  for (const char number : std::string("01234"))
+    EXPECT_EQ(RuntimeFrames().Count(std::string(";job_") + number), 1) << number;
 }
 
 TEST_P(EachPython, ADeadlockIsSeenByAttaching) {

@@ -60,8 +60,8 @@ class Presenter {
           waker.thread ? NameOf(*waker.thread)
                        : fmt::format("{} {}", waker.kind == "interrupt" ? "an" : "a", waker.kind);
       out.Line(fmt::format("  {} by {}, {}, after {}",
-                           waker.kind == waits::kGilHolder ? "the GIL was still held" : "woken",
-                           who, Counted(waker.times.count, "time"),
+                           waker.kind == waits::kGilHolder ? "the GIL was held" : "woken", who,
+                           Counted(waker.times.count, "time"),
                            MillisecondsText(waker.times.blocked)));
       if (waker.kind != "timer") PrintStack(waker.stack, "      ", out);
     }

@@ -139,8 +139,12 @@ StackKey Ingest::StackOf(const StackRecord& record, ThreadState& thread) {
   ProcessState& process = *thread.process;
   StackKey key = Hold(stacks_.Resolve(Trusted(record, process), thread), thread);
   if (record.runtime) {
-    if (const auto awaited = process.lock_holders.extract(record.runtime->thread))
-      *awaited.mapped() = {ThreadKey(thread.recorded), key};
+    // The holder may have ended, and left the address of its record to a younger thread.
+    const auto awaited = process.lock_holders.extract(record.runtime->thread);
+    if (awaited && thread.started <= awaited.mapped()->since) {
+      awaited.mapped()->thread = ThreadKey(thread.recorded);
+      awaited.mapped()->stack = key;
+    }
   }
   return key;
 }
@@ -153,7 +157,7 @@ std::shared_ptr<const LockHolder> Ingest::AwaitLockHolder(const StackRecord& rec
   // A holder may end without another event.
   if (holders.size() == kMostHolders) holders.clear();
   std::shared_ptr<LockHolder>& awaited = holders[holder];
-  if (!awaited) awaited = std::make_shared<LockHolder>();
+  if (!awaited) awaited = std::make_shared<LockHolder>(LockHolder{.since = record.time});
   return awaited;
 }
 

@@ -67,6 +67,7 @@ void TaskTable::Add(const ForkRecord& record) {
   }
   child.recorded =
       NewThread(record.child.tid, parent.recorded->get().name, child.process->recorded);
+  child.started = record.time;
   threads_[record.child.tid] = std::move(child);
 }
 

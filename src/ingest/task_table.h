@@ -37,6 +37,7 @@ struct ProcessState {
 struct ThreadState {
   std::shared_ptr<RecordedThread> recorded;
   std::shared_ptr<ProcessState> process;
+  Nanoseconds started = 0;  // Zero if that was not seen.
   std::optional<Nanoseconds> exited;
   std::shared_ptr<RecentStack> recent = std::make_shared<RecentStack>();
   StackKey last_held;  // Saves making a key for a stack that repeats.

@@ -13,7 +13,8 @@ class PythonRecording : public HeapRecording {
  protected:
   virtual std::string Python() const { return kDebianPython; }
   void SetUp() override {
-    SKIP_UNLESS(access(Python().c_str(), X_OK) == 0 || HasTool(Python()), Python());
+    const bool is_installed = access(Python().c_str(), X_OK) == 0 || HasTool(Python());
+    SKIP_UNLESS(is_installed, Python());
     NEEDS_BPF();
   }
 

@@ -19,6 +19,7 @@ struct Interpreter {
 // The thread that holds an interpreter's lock. A waiter cannot read its stack, which is moving. So
 // this is filled in at the holder's next event.
 struct LockHolder {
+  Nanoseconds since = 0;  // When the first thread began to wait for it.
   std::optional<ThreadKey> thread;
   StackKey stack;
 };

@@ -50,10 +50,8 @@ Build Describe(const ElfImage& image, std::optional<ModuleRange> runtime) {
     Fail("before 3.11, they need the symbol _PyEval_EvalFrameDefault, which it does not export");
   if (const auto function = FindExport(image, "PyGILState_GetThisThreadState"))
     build.find_own_thread = function->start;
-  if (const auto function = FindExport(image, "_PyMem_GetCurrentAllocatorName");
-      function && build.layout.code_version == 0) {
+  if (const auto function = FindExport(image, "_PyMem_GetCurrentAllocatorName"))
     build.name_allocator = function->start;
-  }
   return build;
 }
 

@@ -1,8 +1,8 @@
 // Tells code objects apart, for reader.h. This is freestanding C.
 //
 // A code object's address is soon used again, and so are those of its strings. So its identity is a
-// hash of all that a frame shows of it, taken at the event: its name, its file and its lines. From
-// 3.12, each has a number of its own in its interpreter, which spares most of that reading.
+// hash of all that a frame shows of it, taken at the event: its name, its file and its lines. The
+// version number that it has from 3.12 will not do, since it starts anew with each interpreter.
 #pragma once
 
 // NOLINTBEGIN(google-*,modernize-*,performance-enum-size,readability-identifier-naming)
@@ -67,18 +67,10 @@ CAIRN_READER_FUNCTION __u64 cairn_python_describe(struct cairn_python_walk* walk
   return identity;
 }
 
-CAIRN_READER_INLINE __u64 cairn_python_interpreter_key(const struct cairn_python_walk* walk) {
-  return cairn_python_mix((__u64)walk->pid << 32 | walk->process.serial, 0) + walk->interpreter_id;
-}
-
 CAIRN_READER_FUNCTION __u64 cairn_python_identify(struct cairn_python_walk* walk, __u64 code) {
   if (!walk) return 0;
-  const __u64 offset = CAIRN_PYTHON_OFFSET(code_version);
-  const __u64 version = offset ? cairn_python_part(walk, code + offset, 4) : 0;
-  // With neither number, an address means one object only while the thread stands still.
-  const __u64 life = version ? cairn_python_mix(cairn_python_interpreter_key(walk), version << 32)
-                     : walk->code_life ? ~walk->code_life
-                                       : walk->walks;
+  // Unless the host watches it, an address means one object only while the thread stands still.
+  const __u64 life = walk->code_life ? ~walk->code_life : walk->walks;
   const __u64 key = cairn_python_mix(cairn_python_mix(0, life), code);
   struct cairn_python_identity* known =
       &walk->identities[cairn_python_mix(0, code) >> 32 & (CAIRN_PYTHON_IDENTITIES - 1)];

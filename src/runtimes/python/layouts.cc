@@ -71,7 +71,6 @@ cairn_python_layout LayoutBefore313(uint16_t minor) {
           .code_arguments = by_minor({56, 52}),
           .code_instructions = by_minor({184, 192}),
           .code_first_shown = by_minor({168, 176}),
-          .code_version = by_minor({0, 92}),
           .text_kind_shift = 2,
           .text_ascii = by_minor({48, 40}),
           .text_other = by_minor({72, 56}),
@@ -140,7 +139,6 @@ cairn_python_layout PublishedLayout(uint16_t minor, Bytes runtime) {
   // The rest is not published, but lies at fixed distances from what is.
   layout.generator_frame = layout.head + 56;
   layout.code_flags = layout.code_arguments - 4;
-  layout.code_version = layout.code_first_line + 24;
   layout.code_first_shown =
       (layout.code_copies != 0 ? layout.code_copies : layout.code_instructions) - 16;
   layout.text_kind_shift = is_free_threaded && minor >= 14 ? 8 : 2;

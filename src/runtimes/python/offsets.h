@@ -46,7 +46,6 @@ struct cairn_python_layout {
   __u16 code_arguments;
   __u16 code_instructions;  // From 3.11, as the next.
   __u16 code_first_shown;
-  __u16 code_version;  // From 3.12.
   __u16 code_copies;
 
   __u16 text_kind_shift;  // In bits.

@@ -36,9 +36,13 @@ CAIRN_READER_INLINE void cairn_python_note_gil_wait(struct cairn_python_walk* wa
 }
 
 // On aarch64, the thread pointer lies a little past what pthread_self gives.
-CAIRN_READER_INLINE int cairn_python_is_own(struct cairn_python_walk* walk, __u64 thread) {
-  const __u64 id = cairn_python_fixed(walk, thread + CAIRN_PYTHON_OFFSET(thread_id), 8);
+CAIRN_READER_INLINE int cairn_python_is_own_id(const struct cairn_python_walk* walk, __u64 id) {
   return walk->thread_pointer - id < 4096;
+}
+
+CAIRN_READER_INLINE int cairn_python_is_own(struct cairn_python_walk* walk, __u64 thread) {
+  return cairn_python_is_own_id(
+      walk, cairn_python_fixed(walk, thread + CAIRN_PYTHON_OFFSET(thread_id), 8));
 }
 
 CAIRN_READER_INLINE int cairn_python_is_listed(struct cairn_python_walk* walk, __u64 thread) {
@@ -102,14 +106,21 @@ CAIRN_READER_FUNCTION int cairn_python_visit_thread(struct cairn_python_walk* wa
 
 // A thread of the threading module starts in a method of its Thread object.
 CAIRN_READER_FUNCTION int cairn_python_put_thread_name(struct cairn_python_walk* walk) {
-  enum { MOST_NAME_BYTES = 256 };
+  enum { MOST_NAME_BYTES = 256, DIGIT_BITS = 30 };
   if (!walk ||
       !cairn_python_part(walk, walk->outermost_code + CAIRN_PYTHON_OFFSET(code_arguments), 4))
     return 0;
   cairn_python_open_attributes(
       walk,
       cairn_python_reference(walk, walk->outermost_frame + CAIRN_PYTHON_OFFSET(frame_locals)));
-  if (!cairn_python_find(walk, "_ident")) return 0;
+  const __u64 ident = cairn_python_find(walk, "_ident");
+  if (!ident) return 0;
+  // It may be another thread's object, or have no ID yet. An ID is two digits of an integer.
+  const __u64 digits = cairn_python_member(walk, ident, CAIRN_PYTHON_SIZE + 8);
+  if (!cairn_python_is_own_id(walk, (__u32)digits + (digits >> 32 << DIGIT_BITS))) {
+    walk->wants_name = 0;  // The host then asks again at the next event.
+    return 0;
+  }
   const __u64 name = cairn_python_find(walk, "_name"), start = walk->used;
   cairn_python_put(walk, CAIRN_PYTHON_THREAD_NAME, 0, 0, 0);
   cairn_python_put_text(walk, name, MOST_NAME_BYTES);

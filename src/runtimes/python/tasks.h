@@ -76,12 +76,12 @@ CAIRN_READER_FUNCTION __u64 cairn_python_running_tasks(struct cairn_python_walk*
   if (!walk) return 0;
   struct cairn_python_task_table* table =
       &walk->task_tables[walk->pid & (CAIRN_PYTHON_TASK_TABLES - 1)];
-  const __u64 key = cairn_python_interpreter_key(walk);
-  if (table->key == key && table->dict) return table->dict;
   const __u64 modules =
       cairn_python_word(walk, walk->interpreter + CAIRN_PYTHON_OFFSET(interpreter_modules));
   const __u64 count = cairn_python_member(walk, modules, CAIRN_PYTHON_SIZE);
-  if (table->key == key && table->modules == count) return 0;
+  const __u64 process = cairn_python_mix((__u64)walk->pid << 32 | walk->process.serial, 0);
+  const __u64 key = cairn_python_mix(process + walk->interpreter_id, modules);
+  if (table->key == key && table->modules == count) return table->dict;
   table->key = key;
   table->modules = count;
   cairn_python_open_dict(walk, modules);

@@ -125,7 +125,6 @@ static void frames(void) {
   AT(frame_position, _PyInterpreterFrame, instr_ptr);
 #endif
 #if MINOR >= 12
-  AT(code_version, PyCodeObject, co_version);
 #endif
 #if MINOR >= 14 && defined(Py_GIL_DISABLED)
   AT(frame_copy, _PyInterpreterFrame, tlbc_index);

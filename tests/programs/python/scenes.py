@@ -228,5 +228,68 @@ def huge():
     named()
 
 
+def watching():
+    import _thread
+
+    def watch(thread):
+        os.getppid()
+        watched.set()
+
+    watched = threading.Event()
+    thread = threading.Thread(target=watched.wait, name="watched")
+    thread.start()
+    _thread.start_new_thread(watch, (thread,))
+    thread.join()
+
+
+def thrown():
+    def inner():
+        try:
+            yield
+        except KeyError:
+            os.getppid()
+            yield
+
+    def outer():
+        yield from inner()
+
+    generator = outer()
+    next(generator)
+    generator.throw(KeyError)
+
+
+def succession():
+    import _thread
+
+    def tick():
+        while not done:
+            time.sleep(0.001)
+
+    def hog():
+        sum(range(600_000))
+
+    def innocent():
+        time.sleep(0.02)
+
+    done = False
+    thread = threading.Thread(target=tick, name="ticker")
+    thread.start()
+    # Each thread's state is likely to take the place of the last one's.
+    for function in [hog, innocent] * 10:
+        _thread.start_new_thread(function, ())
+        time.sleep(0.03)
+    done = True
+
+
+def reborn():
+    for number in range(5):
+        with open("/proc/sys/kernel/ns_last_pid", "w") as last:
+            last.write("499")
+        if os.fork() == 0:
+            exec(f"def job_{number}(): os.getppid()\njob_{number}()")
+            os._exit(0)
+        os.wait()
+
+
 KEPT = []
 globals()[sys.argv[1]]()
