@@ -75,7 +75,8 @@ TEST_P(Assembly, RoutinesThatTakeTheirRecordDownAreLeftByIt) {
 TEST_P(Assembly, AFramelessRoutineNeverLosesItsCaller) {
   NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   const Words program = {Compile({"x86_64/engine_routines.c"})};
-  for (const Words& words : {Words{"hook"}, {"hook", "generated"}, {"scratch", "generated"}}) {
+  for (const Words& words :
+       {Words{"hook"}, {"hook", "generated"}, {"scratch", "generated"}, {"late", "generated"}}) {
     Record(program + words);
     EXPECT_TRUE(AllMatch(Folded().Physical().With(R"(hook|_\[j\])"),
                          R"(^\[broken\]|;main;outer;middle;)", 20));

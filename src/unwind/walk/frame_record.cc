@@ -105,6 +105,9 @@ RecordUse SurveyUse(const Image& image, const Architecture& architecture, Module
     if (!instruction) continue;
     use.may_return |= instruction->flow == Flow::kReturn;
     for (const Effect& effect : instruction->effects) {
+      // A path that makes a record had none, whatever the other paths take down.
+      use.may_go_elsewhere |= effect.kind == Effect::Kind::kCopy &&
+                              effect.target == architecture.fp && effect.base == architecture.sp;
       if (effect.base != architecture.fp) continue;
       const bool is_access =
           effect.kind == Effect::Kind::kLoad || effect.kind == Effect::Kind::kStore;

@@ -1,4 +1,4 @@
-// Usage: engine_routines [hook|scratch [generated]]
+// Usage: engine_routines [hook|scratch|late [generated]]
 // Routines without unwind info that break the calling convention, as a JavaScript engine's do.
 #include <stdlib.h>
 #include <string.h>
@@ -48,10 +48,17 @@ __asm__(
     "  test %rdi, %rdi; jz 2f; jmp *%r8\n"
     "2: mov %rbp, %rsp; pop %rbp; .skip 5, 0x90; jmp *%rsi\n"
     ".size scratch, . - scratch\n"
+    // The same, but that it goes on to make a frame of its own.
+    ".type late, @function; late:\n"
+    "  pop %r8; mov $2000000, %ecx\n"
+    "1: dec %ecx; jnz 1b\n"
+    "  test %rdi, %rdi; jz 2f; push %rbp; mov %rsp, %rbp; pop %rbp; jmp *%r8\n"
+    "2: mov %rbp, %rsp; pop %rbp; .skip 5, 0x90; jmp *%rsi\n"
+    ".size late, . - late\n"
     ".skip 64, 0xcc\n");
 
 typedef void Frameless(void* memory, void* (*work)(void));
-Frameless hook, scratch;
+Frameless hook, scratch, late;
 
 __attribute__((noipa, optimize("no-omit-frame-pointer"))) static void middle(Frameless* routine) {
   void* memory = malloc(16);
@@ -66,6 +73,7 @@ __attribute__((noipa, optimize("no-omit-frame-pointer"))) static int outer(Frame
 
 int main(int count, char** words) {
   Frameless* routine = count > 1 && strcmp(words[1], "hook") == 0 ? hook : scratch;
+  if (count > 1 && strcmp(words[1], "late") == 0) routine = late;
   if (count > 2) {
     char* page =
         mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
