@@ -112,8 +112,6 @@ class Placer {
       Add(next < loops_.size() ? loops_[next] : natives_.size(), stack_.gap);
       return;
     }
-    // The chain ended early, as it does while an exception is thrown into a delegating generator.
-    if (is_whole_ && !result_.frames.empty() && next < loops_.size()) Add(loops_[next], stack_.gap);
   }
 
   const RuntimeStack& stack_;

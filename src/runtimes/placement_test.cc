@@ -68,7 +68,7 @@ TEST_F(Placing, WithoutAnchorsFramesAreCounted) {
   AddGroup("ab", std::nullopt);
   EXPECT_EQ(Placed("LcLc", true), "a0b2");
   EXPECT_EQ(Placed("WLcLc", true), "a1b3");
-  EXPECT_EQ(Placed("LcLLc", true), "a0b2?3!");
+  EXPECT_EQ(Placed("LcLLc", true), "a0b2");
   EXPECT_EQ(Placed("Lcc", true), "a0b3!");
   EXPECT_EQ(Placed("Lcc", true, false), "a0b3");
 }

@@ -19,12 +19,11 @@ const Stacks::Mapped& Stacks::MappingOf(uint64_t id) {
     const uint8_t flags = path.empty() ? 0 : Frame::kLabel | Frame::kNoAddress;
     return mapped = {{.module = NamelessModule(builder_), .flags = flags}};
   }
-  // Python's code that has no file has a name such as "<string>".
-  const bool is_python = path.ends_with(".py") || (path.starts_with('<') && path.ends_with('>'));
+  const bool is_python = message_.String(mapping[kMappingBuildId]) == kPythonBuildId;
   ModuleIdentity identity{is_python ? ModuleKind::kPython : ModuleKindOf(path), path,
                           std::string(message_.String(mapping[kMappingBuildId]))};
   absl::AsciiStrToLower(&identity.build_id);
-  if (!IsUsableBuildId(identity.build_id)) identity.build_id.clear();
+  if (is_python || !IsUsableBuildId(identity.build_id)) identity.build_id.clear();
   mapped.first.module = builder_.AddModule(identity);
   if (identity.kind != ModuleKind::kFile && identity.kind != ModuleKind::kVdso) return mapped;
   const FileOffset offset(mapping[kMappingOffset]);

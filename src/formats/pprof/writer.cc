@@ -242,7 +242,9 @@ class Writer {
                          code != nullptr ? code->offset.value / kPageBytes * kPageBytes : start);
     }
     mapping.add_uint64(kMappingPath, String(identity.path));
-    if (identity.kind != ModuleKind::kKernel || identity.path != "[kernel]") {
+    if (identity.kind == ModuleKind::kPython) {
+      mapping.add_uint64(kMappingBuildId, String(std::string(kPythonBuildId)));
+    } else if (identity.kind != ModuleKind::kKernel || identity.path != "[kernel]") {
       mapping.add_uint64(kMappingBuildId, String(identity.build_id));
     }
     for (const MappingField field :

@@ -134,6 +134,8 @@ CAIRN_READER_INLINE int cairn_python_leave_loop(struct cairn_python_walk* walk) 
   if (!walk->outermost_frame) return CAIRN_PYTHON_AT_THREAD;
   walk->found_thread = walk->thread;
   cairn_python_put_running_task(walk);
+  // Up to 3.10, a generator may have no caller while an exception is thrown into its delegate.
+  if (walk->lacks_resumer) cairn_python_put(walk, CAIRN_PYTHON_CUT, 0, 0, 0);
   if (walk->wants_name) cairn_python_put_thread_name(walk);
   return CAIRN_PYTHON_AT_INTERPRETER;
 }
@@ -189,6 +191,7 @@ CAIRN_READER_FUNCTION int cairn_python_put_frame(struct cairn_python_walk* walk,
   walk->coroutine = is_coroutine ? generator : 0;
   walk->outermost_frame = frame;
   walk->outermost_code = code;
+  walk->lacks_resumer = minor <= 10 && generator;
   return 1;
 }
 

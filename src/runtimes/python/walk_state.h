@@ -63,6 +63,7 @@ struct cairn_python_walk {
   __u64 visited, marked_frame;
   __u64 popped_start, popped_bytes;
   __u64 outermost_frame, outermost_code;
+  __u64 lacks_resumer;  // The outermost frame so far is a generator's.
   __u64 coroutine;
   __u64 text_type;
   __u64 described_words;
