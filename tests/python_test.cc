@@ -2,6 +2,7 @@
 #include "support/python.h"
 
 #include <absl/strings/str_split.h>
+#include <fmt/core.h>
 
 #include <fstream>
 
@@ -85,6 +86,23 @@ TEST_F(PythonRunning, EmbeddedInAnyWay) {
         AllMatch(RuntimeFrames(), R"(^program;<module>_\[py\];outer_\[py\];inner_\[py\]$)"));
     if (flags.size() > 1) continue;
     EXPECT_TRUE(AllMatch(Folded(), R"(;_start;.*;outer_\[py\];host_calls;inner_\[py\];)"));
+  }
+}
+
+TEST_F(PythonRunning, NamesAreNewAfterItStartsAgain) {
+  for (const std::string python : {"python-3.9", "python-3.12", "python-3.13", "python-3.14"}) {
+    NEEDS_TOOL(python);
+    const std::string folder = Ask(python, "sysconfig.get_config_var('LIBDIR')");
+    const std::string program = Compile(
+        {"python/restarts.c"},
+        {"-I" + Ask(python, "sysconfig.get_path('include')"), "-L" + folder, "-Wl,-rpath," + folder,
+         "-lpython" + Ask(python, "sysconfig.get_python_version()")});
+    Record({"env", "PYTHONHOME=" + Ask(python, "sys.base_prefix"), program}, Markers());
+    const Stacks stacks = RuntimeFrames();
+    for (int round = 0; round < 4; ++round) {
+      EXPECT_EQ(stacks.Count(fmt::format(R"(;\[task t{0}\]_\[py\];job_{0}_\[py\]$)", round)), 1)
+          << python << stacks.Heaviest();
+    }
   }
 }
 

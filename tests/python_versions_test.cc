@@ -263,13 +263,25 @@ TEST_P(EachPython, ADeadlockIsSeenByAttaching) {
   EXPECT_GT(RuntimeFrames().Count(R"(;deadlock_\[py\];.*take_second_\[py\]$)"), 0);
 }
 
+TEST_P(EachPython, AHolderThatIsBlockedIsNamed) {
+  const Child stuck(Words{"env", "PYTHON_GIL=1"} + Scene("hang"), folder_);
+  ASSERT_TRUE(stuck.AwaitOutput("waiting"));
+  usleep(100'000);
+  MustCairn({"record", "--stackwalk", "CSwitch", "-d", "0.3", "-p", std::to_string(stuck.pid())});
+  const nlohmann::json wait =
+      Json({"waits", "--frames", "runtime", "--thread", "want"})["waits"].at(0);
+  const nlohmann::json& waker = wait["wakers"].at(0);
+  EXPECT_THAT(waker["stack"].dump(), testing::EndsWith(R"(hold_[py]"])")) << wait;
+  EXPECT_GT(waker["wait_ms"].get<double>(), 0.9 * wait["wait_ms"].get<double>());
+}
+
 TEST_P(EachPython, DamagedFramesAreMarked) {
   Record(Scene("damaged"), Markers());
-  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 3}}));
-  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 3));
+  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 4}}));
+  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 4));
   ASSERT_EQ(Trace(Scene("damaged")).status, 0);
   EXPECT_GE(RuntimeFrames({"--weight", "outstanding"}).Count(R"(\[broken\].*unread Python)"),
-            3 * 123456);
+            4 * 123456);
 }
 
 TEST_P(EachPython, AllocationsHaveFrames) {

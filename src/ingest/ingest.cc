@@ -138,27 +138,31 @@ StackId Ingest::StackNow(const StackRecord& record) {
 StackKey Ingest::StackOf(const StackRecord& record, ThreadState& thread) {
   ProcessState& process = *thread.process;
   StackKey key = Hold(stacks_.Resolve(Trusted(record, process), thread), thread);
-  if (record.runtime) {
-    // The holder may have ended, and left the address of its record to a younger thread.
-    const auto awaited = process.lock_holders.extract(record.runtime->thread);
-    if (awaited && thread.started <= awaited.mapped()->since) {
-      awaited.mapped()->thread = ThreadKey(thread.recorded);
-      awaited.mapped()->stack = key;
-    }
+  if (record.runtime && process.lock_holders.IsAnyAwaited()) {
+    process.lock_holders.NoteEvent(record.runtime->thread, thread.started,
+                                   {ThreadKey(thread.recorded), key});
   }
   return key;
 }
 
-std::shared_ptr<const LockHolder> Ingest::AwaitLockHolder(const StackRecord& record) {
-  constexpr size_t kMostHolders = 1024;
-  const uint64_t holder = record.runtime ? record.runtime->lock_holder : 0;
-  if (holder == 0 || holder == record.runtime->thread) return nullptr;
-  auto& holders = tasks_.Find(record.task).process->lock_holders;
-  // A holder may end without another event.
-  if (holders.size() == kMostHolders) holders.clear();
-  std::shared_ptr<LockHolder>& awaited = holders[holder];
-  if (!awaited) awaited = std::make_shared<LockHolder>(LockHolder{.since = record.time});
-  return awaited;
+Departure Ingest::Depart(const StackRecord& record) {
+  ThreadState& thread = tasks_.Find(record.task);
+  Departure departure{StackOf(record, thread)};
+  Arrive(thread);
+  if (!record.runtime) return departure;
+  LockHolders& holders = thread.process->lock_holders;
+  thread.off_cpu_record = record.runtime->thread;
+  if (const uint64_t holder = record.runtime->lock_holder;
+      holder != 0 && holder != thread.off_cpu_record)
+    departure.holder = holders.Await(holder, record.time);
+  if (thread.off_cpu_record != 0)
+    holders.NoteOffCpu(thread.off_cpu_record, {ThreadKey(thread.recorded), departure.stack});
+  return departure;
+}
+
+void Ingest::Arrive(ThreadState& thread) {
+  if (const uint64_t record = std::exchange(thread.off_cpu_record, 0))
+    thread.process->lock_holders.NoteOnCpu(record);
 }
 
 StackKey Ingest::Hold(std::variant<StackId, StackKey> stack, ThreadState& thread) {
@@ -177,7 +181,7 @@ KeyedEvent Ingest::EventOf(const StackRecord& record, uint32_t cpu) {
 void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                       std::span<const int64_t> values) {
   ThreadState& thread = tasks_.Find(record.task);
-  if (!thread.process->lock_holders.empty())
+  if (thread.process->lock_holders.IsAnyAwaited())
     return AddKeyedEvent(builder_, kind, EventOf(record, cpu), values);
   const Nanoseconds time = SinceStart(record.time);
   const auto stack = stacks_.Resolve(Trusted(record, *thread.process), thread);

@@ -71,8 +71,9 @@ class Ingest {
     return stacks_.ResolveNow(record, tasks_.Find(record.task));
   }
 
-  // Null unless the record's thread waits for an interpreter's lock that another holds.
-  std::shared_ptr<const LockHolder> AwaitLockHolder(const StackRecord& record);
+  // The record's thread leaves its CPU, or was found blocked. Arrive is for when it has one again.
+  Departure Depart(const StackRecord& record);
+  static void Arrive(ThreadState& thread);
 
   void AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                 std::span<const int64_t> values);

@@ -83,7 +83,7 @@ void TaskTable::Add(const NameRecord& record) {
     process.recorded = NewProcess({.pid = process.pid(), .parent = process.recorded->get().parent});
     process.code.Clear(record.time);
     process.interpreter = nullptr;
-    process.lock_holders.clear();
+    process.lock_holders = {};
     process.trust.NoteExec(record.time);
     process.found_ended.reset();
     state.recorded = NewThread(record.task.tid, record.name, process.recorded);

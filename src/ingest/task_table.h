@@ -9,6 +9,7 @@
 #include "ingest/process_details.h"
 #include "ingest/records.h"
 #include "ingest/runtimes/interpreter.h"
+#include "ingest/runtimes/lock_holders.h"
 #include "ingest/segments/keys.h"
 #include "ingest/stacks/recent_stack.h"
 #include "machine/walks/walk_queue.h"
@@ -22,8 +23,7 @@ struct ProcessState {
   ProcessCode code;
   MappingTrust trust;
   std::shared_ptr<const Interpreter> interpreter;  // May be null.
-  // By the interpreter's record of the thread. These have had no event since others began to wait.
-  absl::flat_hash_map<uint64_t, std::shared_ptr<LockHolder>> lock_holders;
+  LockHolders lock_holders;
   // For its stacks on workers, and for those on the replay thread. Each is made when first needed.
   std::shared_ptr<WalkQueue::Line> line;
   std::unique_ptr<StackChecker> checker;
@@ -39,6 +39,7 @@ struct ThreadState {
   std::shared_ptr<ProcessState> process;
   Nanoseconds started = 0;  // Zero if that was not seen.
   std::optional<Nanoseconds> exited;
+  uint64_t off_cpu_record = 0;  // Its interpreter's record of it, while it is off its CPU.
   std::shared_ptr<RecentStack> recent = std::make_shared<RecentStack>();
   StackKey last_held;  // Saves making a key for a stack that repeats.
 };

@@ -40,15 +40,14 @@ WaitJoiner::WaitJoiner(ProfileBuilder& builder)
   }
 }
 
-void WaitJoiner::SwitchOut(const ThreadKey& thread, Nanoseconds time, StackKey stack,
-                           SwitchState state, uint32_t cpu,
-                           std::shared_ptr<const LockHolder> holder) {
+void WaitJoiner::SwitchOut(const ThreadKey& thread, Nanoseconds time, Departure departure,
+                           SwitchState state, uint32_t cpu) {
   Timeline next{.thread = thread,
                 .off_cpu = state,
                 .since = time,
-                .stack = std::move(stack),
+                .stack = std::move(departure.stack),
                 .cpu = cpu,
-                .holder = std::move(holder)};
+                .holder = state == SwitchState::kBlocked ? std::move(departure.holder) : nullptr};
   if (const auto found = timelines_.find(thread.serial()); found != timelines_.end()) {
     const Timeline& last = found->second;
     if (last.off_cpu) {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "ingest/runtimes/interpreter.h"
+#include "ingest/runtimes/lock_holders.h"
 #include "ingest/segments/keys.h"
 
 namespace cairn {
@@ -34,8 +34,8 @@ class WaitJoiner {
   KindId kind() const { return kind_; }
 
   // With a holder, it waits for the GIL. Unless a thread ends that wait, the holder is its waker.
-  void SwitchOut(const ThreadKey& thread, Nanoseconds time, StackKey stack, SwitchState state,
-                 uint32_t cpu = kNoCpu, std::shared_ptr<const LockHolder> holder = nullptr);
+  void SwitchOut(const ThreadKey& thread, Nanoseconds time, Departure departure, SwitchState state,
+                 uint32_t cpu = kNoCpu);
   void Wake(const ThreadKey& thread, Nanoseconds time, const Waker& waker);
   // For tracers that take the blocked stack when the thread returns, `stack` replaces it.
   void SwitchIn(const ThreadKey& thread, Nanoseconds time, uint32_t cpu = kNoCpu,

@@ -9,7 +9,7 @@
 
 #ifndef CAIRN_READER_FUNCTION
 // In BPF, such a function is verified only once. So it must allow for a null pointer, and can
-// return only a number.
+// return only a number. On Linux 6.1, calls may nest only eight deep, and a loop's step is one.
 #define CAIRN_READER_FUNCTION static inline
 // Calls step(round, &state) until that returns nonzero, but at most `count` times.
 #define CAIRN_READER_LOOP(count, step, state) \

@@ -8,11 +8,12 @@
 #include "runtimes/python/reader.h"
 #include "shim/code_watch.h"
 #include "shim/process.h"
+#include "shim/readable_pages.h"
 
 namespace cairn::heap {
 
 // Each address in the notes follows from the words noted before it. So while those are unchanged,
-// it is safe to read.
+// and nothing is unmapped, it is safe to read.
 struct PythonSender::Reader : cairn_python_walk {
   struct Word {
     uint64_t address;
@@ -26,15 +27,6 @@ struct PythonSender::Reader : cairn_python_walk {
   static constexpr uint32_t kMostWords = 16 << 10;
   static constexpr uint32_t kMostTexts = 2 << 10;
   static constexpr uint32_t kMostTextWords = 32 << 10;
-  static constexpr uint32_t kKnownPages = 512;
-
-  // A wild pointer must not crash the program.
-  bool CanRead(uint64_t address) {
-    const uint64_t page = address / kPageSize;
-    uint64_t& known = readable[page % kKnownPages];
-    if (known != page + 1 && IsReadable(address)) known = page + 1;
-    return known == page + 1;
-  }
 
   // What is being read needs no note, since it lasts as long as its code object.
   bool IsWatched() const { return describing != 0 && code_life != 0; }
@@ -45,7 +37,8 @@ struct PythonSender::Reader : cairn_python_walk {
   }
 
   __u64 ReadWord(uint64_t address, uint64_t mask, bool may_change) {
-    if (address % sizeof address != 0 || !CanRead(address)) return Fail(), 0;
+    // A wild pointer must not crash the program.
+    if (address % sizeof address != 0 || !g_readable_pages.Has(address)) return Fail(), 0;
     const uint64_t value = WordAt(address) & mask;
     if (IsWatched()) return g_code_watch.Watch(describing), value;
     if (!may_change) return value;
@@ -57,7 +50,7 @@ struct PythonSender::Reader : cairn_python_walk {
   void ReadText(void* to, uint64_t bytes, uint64_t address) {
     if (address + bytes < address) return Fail();
     for (uint64_t at = address; at < address + bytes; at = cairn_reader_next_page(at)) {
-      if (!CanRead(at)) return Fail();
+      if (!g_readable_pages.Has(at)) return Fail();
     }
     std::memcpy(to, At<const void>(address), bytes);
     if (IsWatched()) return;
@@ -71,6 +64,7 @@ struct PythonSender::Reader : cairn_python_walk {
   }
 
   bool IsUnchanged() const {
+    if (pages_life != g_readable_pages.life()) return false;
     if (code_life != 0 && code_life != g_code_watch.life()) return false;
 #pragma GCC unroll 4
     for (const Word* word = noted; word != noted + word_count; ++word) {
@@ -100,7 +94,7 @@ struct PythonSender::Reader : cairn_python_walk {
   uint32_t word_count;
   uint32_t text_count;
   uint64_t text_words;
-  uint64_t readable[kKnownPages];  // Each is a page's number plus one.
+  uint64_t pages_life;
   Word noted[kMostWords];
   Text texts[kMostTexts];
   uint64_t copies[kMostTextWords];
@@ -192,6 +186,7 @@ __attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uin
   reader.code_life = AreAllReleasesSeen(python) ? g_code_watch.life() : 0;
   reader.word_count = reader.text_count = reader.text_words = 0;
   reader.is_complete = true;
+  reader.pages_life = g_readable_pages.life();
   const uint32_t words = cairn_python_read_thread(&reader);
   SendSection(reader.words, words, lane);
   if (reader.found_thread == 0) return;

@@ -23,9 +23,10 @@ class PythonRecording : public HeapRecording {
   }
   Words Scene(const std::string& name) const { return {Python(), Script("scenes.py"), name}; }
   // Prints an expression, which may use sys and sysconfig.
-  std::string Ask(const std::string& expression) const {
+  std::string Ask(const std::string& expression) const { return Ask(Python(), expression); }
+  std::string Ask(const std::string& python, const std::string& expression) const {
     return std::string(absl::StripAsciiWhitespace(
-        Must({Python(), "-c", "import sys, sysconfig; print(" + expression + ")"})));
+        Must({python, "-c", "import sys, sysconfig; print(" + expression + ")"})));
   }
   int Minor() const { return std::stoi(Ask("sys.version_info.minor")); }
 

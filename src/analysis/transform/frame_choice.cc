@@ -1,6 +1,7 @@
 #include "analysis/transform/frame_choice.h"
 
 #include <algorithm>
+#include <array>
 
 #include "analysis/transform/stack_editor.h"
 #include "base/error.h"
@@ -8,6 +9,10 @@
 
 namespace cairn {
 namespace {
+
+// In the order of kFrameChoiceNames.
+constexpr std::array kNamedChoices = {FrameChoice::kMixed, FrameChoice::kRuntime,
+                                      FrameChoice::kNative};
 
 class FrameChooser {
  public:
@@ -114,7 +119,8 @@ class FrameChooser {
 }  // namespace
 
 std::string_view NameOf(FrameChoice choice) {
-  return kFrameChoiceNames.at(static_cast<size_t>(std::max(choice, FrameChoice::kMixed)) - 1);
+  const auto* found = std::ranges::find(kNamedChoices, choice);
+  return kFrameChoiceNames.at(found != kNamedChoices.end() ? found - kNamedChoices.begin() : 0);
 }
 
 bool HasRuntimeFrames(const Profile& profile) {
@@ -126,7 +132,7 @@ FrameChoice ChooseFrames(const Profile& profile, std::string_view name) {
   const auto found = std::ranges::find(kFrameChoiceNames, name);
   if (found == kFrameChoiceNames.end())
     Fail("the frames are mixed, runtime or native, not '{}'", name);
-  return HasRuntimeFrames(profile) ? static_cast<FrameChoice>(found - kFrameChoiceNames.begin() + 1)
+  return HasRuntimeFrames(profile) ? kNamedChoices.at(found - kFrameChoiceNames.begin())
                                    : FrameChoice::kAll;
 }
 

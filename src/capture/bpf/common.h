@@ -17,6 +17,8 @@ const volatile struct cairn_settings settings;
 // every other tool.
 enum { SHOW_TO_OTHERS = 1 };
 
+enum { MOST_PROCESSES = 1 << 15 };
+
 // The verifier checks a static function again for each way that leads to it, and a global one only
 // once. In return, such a function must allow for a null pointer, and can return only a number.
 #define VERIFIED_ONCE __noinline

@@ -28,7 +28,7 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, 1 << 15);
+  __uint(max_entries, MOST_PROCESSES);
   __type(key, __u32);
   __type(value, struct cairn_python_process);
 } pythons SEC(".maps");

@@ -69,17 +69,17 @@ std::shared_ptr<RuntimeStack> BlockedThreads::ReadInterpreter(TaskId task, uint6
   return stack;
 }
 
-std::optional<StackKey> BlockedThreads::StackOf(TaskId task, bool walk) {
+std::optional<Departure> BlockedThreads::DepartureOf(TaskId task, bool walk) {
   const auto count_sleeps = [&] { return TaskStatusNumber(task.tid, "voluntary_ctxt_switches"); };
   const auto sleeps = count_sleeps();
   if (!IsBlocked(task)) return std::nullopt;
   // The line ends with the stack pointer and the pc.
   const std::string call = walk ? ReadFile(TaskFile(task, "syscall")).value_or("") : "";
   const std::vector<absl::string_view> words = absl::StrSplit(call, ' ');
-  if (words.size() < 3) return StackKey();
+  if (words.size() < 3) return Departure();
   const uint64_t sp = Hex(words[words.size() - 2]);
   const uint64_t pc = Hex(words.back());
-  if (sp == 0) return StackKey(EmptyStack(StackEnd::kNoUserStack));
+  if (sp == 0) return Departure{StackKey(EmptyStack(StackEnd::kNoUserStack))};
 
   ListRegisters();
   const Architecture& host = HostArchitecture();
@@ -91,7 +91,7 @@ std::optional<StackKey> BlockedThreads::StackOf(TaskId task, bool walk) {
   bytes.resize(process ? process->Read(ProcessAddress(sp), bytes) : 0);
   const auto runtime = process ? ReadInterpreter(task, AwaitedFutex(words), *process) : nullptr;
   const auto has_slept_on = [&] { return IsBlocked(task) && count_sleeps() == sleeps; };
-  const StackKey unread(EmptyStack(StackEnd::kUnreadableStack));
+  const Departure unread{StackKey(EmptyStack(StackEnd::kUnreadableStack))};
   if (!has_slept_on()) return unread;
   const StoppedThreadMemory memory({{{ProcessAddress(sp), bytes}}, false}, processes, task.tid);
   HandOver hand_over{.memory = &memory, .code = {.is_held_still = true}};
@@ -102,9 +102,11 @@ std::optional<StackKey> BlockedThreads::StackOf(TaskId task, bool walk) {
   }
   hand_over.registers.Set(host.sp, sp);
   hand_over.registers.Set(host.pc, pc);
-  const StackKey stack =
-      ingest_.StackOf({.time = Now(), .task = task, .user = hand_over, .runtime = runtime});
-  return !memory.has_left_copy() || has_slept_on() ? stack : unread;
+  Departure departure =
+      ingest_.Depart({.time = Now(), .task = task, .user = hand_over, .runtime = runtime});
+  if (!memory.has_left_copy() || has_slept_on()) return departure;
+  Ingest::Arrive(ingest_.StateOf(task));
+  return unread;
 }
 
 }  // namespace cairn

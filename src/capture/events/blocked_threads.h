@@ -16,7 +16,7 @@ class BlockedThreads {
   // its sp and pc.
   Probe RegistersProbe();
   // Absent if the thread is not blocked now.
-  std::optional<StackKey> StackOf(TaskId task, bool walk);
+  std::optional<Departure> DepartureOf(TaskId task, bool walk);
 
  private:
   struct Listed {

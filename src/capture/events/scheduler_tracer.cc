@@ -55,8 +55,8 @@ class SchedulerTracer : public Tracer {
   void JoinRunningTasks() override {
     if (!joiner_ || !ProcShowsOwnNamespace()) return;
     for (const auto& [tid, pid] : context_.followed.pid_by_tid) {
-      if (const std::optional<StackKey> stack = blocked_.StackOf({pid, tid}, switch_stacks_)) {
-        joiner_->SwitchOut(Track({pid, tid}), 0, *stack, SwitchState::kBlocked);
+      if (const auto departure = blocked_.DepartureOf({pid, tid}, switch_stacks_)) {
+        joiner_->SwitchOut(Track({pid, tid}), 0, *departure, SwitchState::kBlocked);
       }
     }
   }
@@ -128,7 +128,7 @@ class SchedulerTracer : public Tracer {
     };
     // A task's perf events end before its last switch.
     context_.followed.on_exit.emplace_back([this](const ExitRecord& exit) {
-      if (joiner_) Leave(exit.task, exit.time, StackKey(), SwitchState::kExited, kNoCpu);
+      if (joiner_) Leave(exit.task, exit.time, {}, SwitchState::kExited, kNoCpu);
     });
     return probe;
   }
@@ -180,11 +180,9 @@ class SchedulerTracer : public Tracer {
     return key;
   }
 
-  void Leave(TaskId task, Nanoseconds time, StackKey stack, SwitchState state, uint32_t cpu,
-             std::shared_ptr<const LockHolder> holder = nullptr) {
+  void Leave(TaskId task, Nanoseconds time, Departure departure, SwitchState state, uint32_t cpu) {
     if (forked_at_.contains(task.tid)) ingest_.AddLoss(losses::kSwitchIns, 1);
-    joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), std::move(stack), state, cpu,
-                       std::move(holder));
+    joiner_->SwitchOut(Track(task), ingest_.SinceStart(time), std::move(departure), state, cpu);
     ingest_.AddLoss(losses::kSwitchIns, joiner_->TakeLostSwitchIns());
     if (state == SwitchState::kExited) threads_.erase(task.tid);
   }
@@ -195,13 +193,13 @@ class SchedulerTracer : public Tracer {
     if (state == SwitchState::kExited) by_kernel_tid_.erase(kernel_tid);
     if (!joiner_) return;
     if (switch_stacks_) record.kernel = context_.kernel_frames.WithoutProbe(record.kernel);
-    Leave(record.task, record.time, ingest_.StackOf(record), state, event.cpu,
-          state == SwitchState::kBlocked ? ingest_.AwaitLockHolder(record) : nullptr);
+    Leave(record.task, record.time, ingest_.Depart(record), state, event.cpu);
   }
 
   void SwitchIn(TaskId task, const RawEvent& event) {
-    if (joiner_)
-      joiner_->SwitchIn(Track(task, false), ingest_.SinceStart(event.stack.time), event.cpu);
+    if (!joiner_) return;
+    Ingest::Arrive(ingest_.StateOf(task));
+    joiner_->SwitchIn(Track(task, false), ingest_.SinceStart(event.stack.time), event.cpu);
   }
 
   Waker Identify(const RawEvent& event, TaskId woken, cairn_context context,

@@ -54,7 +54,7 @@ class SchedulerReader : public EventReader {
     const Nanoseconds time = context_.TimeOf(record);
     running_[record.cpu] = arriving;
     if (leaving != 0) {
-      joiner_->SwitchOut(ThreadKey(context_.ThreadOf(record, leaving)), time, StackKey(), state,
+      joiner_->SwitchOut(ThreadKey(context_.ThreadOf(record, leaving)), time, {}, state,
                          record.cpu);
     }
     if (arriving == 0) return;

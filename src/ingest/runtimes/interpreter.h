@@ -1,6 +1,5 @@
 #pragma once
 
-#include "ingest/segments/keys.h"
 #include "runtimes/python/format.h"
 #include "runtimes/runtime_stack.h"
 
@@ -14,14 +13,6 @@ struct Interpreter {
   // As in python::Build, or zero.
   ProcessAddress find_own_thread;
   ProcessAddress name_allocator;
-};
-
-// The thread that holds an interpreter's lock. A waiter cannot read its stack, which is moving. So
-// this is filled in at the holder's next event.
-struct LockHolder {
-  Nanoseconds since = 0;  // When the first thread began to wait for it.
-  std::optional<ThreadKey> thread;
-  StackKey stack;
 };
 
 }  // namespace cairn

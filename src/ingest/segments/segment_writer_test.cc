@@ -92,7 +92,7 @@ TEST_F(Sealing, GivesEachSegmentItsOwnStacksNamesAndTasks) {
 TEST_F(Sealing, AnOpenWaitKeepsItsStacks) {
   WaitJoiner waits(builder_);
   const ThreadKey thread = ingest_.ThreadOf(TaskOf(process_));
-  waits.SwitchOut(thread, 10, KeyOfHandOver(process_, 1), SwitchState::kBlocked);
+  waits.SwitchOut(thread, 10, {KeyOfHandOver(process_, 1)}, SwitchState::kBlocked);
   Seal();
   waits.Wake(thread, 20, {WakerKind::kThread, thread, KeyOfHandOver(process_, 3)});
   Seal();

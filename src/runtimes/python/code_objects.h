@@ -29,7 +29,8 @@ CAIRN_READER_INLINE void cairn_python_settle(struct cairn_python_walk* walk, __u
   }
   __u64 index = cairn_python_places(identity);
   if (walk->described[index]) index += !walk->described[index + 1] || walk->walks & 1;
-  walk->described[index & (CAIRN_PYTHON_DESCRIBED - 1)] = identity + walk->losses;
+  walk->described[CAIRN_READER_BOUNDED(index, (__u64)CAIRN_PYTHON_DESCRIBED - 1)] =
+      identity + walk->losses;
   walk->described_words = words;
   __u64* entry = cairn_python_at(walk, start);
   entry[0] |= index << 16;

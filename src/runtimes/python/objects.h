@@ -98,10 +98,9 @@ static long cairn_python_hash_more(__u32 round, struct cairn_python_walk** state
 }
 
 // Adds a text entry, and mixes it into the hash.
-CAIRN_READER_FUNCTION int cairn_python_put_bytes(struct cairn_python_walk* walk, __u64 address,
-                                                 __u64 bytes, __u64 most, __u64 detail) {
+CAIRN_READER_INLINE void cairn_python_put_bytes(struct cairn_python_walk* walk, __u64 address,
+                                                __u64 bytes, __u64 most, __u64 detail) {
   enum { GROUP_BYTES = CAIRN_PYTHON_TEXT_GROUP_WORDS * 8 };
-  if (!walk) return 0;
   if (bytes > most) bytes = most, detail |= CAIRN_PYTHON_TEXT_IS_CUT;
   cairn_python_put(walk, CAIRN_PYTHON_TEXT, detail, bytes, 0);
   __u64* to = cairn_python_at(walk, walk->used);
@@ -114,11 +113,18 @@ CAIRN_READER_FUNCTION int cairn_python_put_bytes(struct cairn_python_walk* walk,
   walk->hashed = walk->used;
   walk->used += (__u64)groups * CAIRN_PYTHON_TEXT_GROUP_WORDS;
   if (!cairn_python_hash_some(walk)) CAIRN_READER_LOOP(groups, cairn_python_hash_more, walk);
-  return 0;
 }
 
 CAIRN_READER_INLINE __u64 cairn_python_flags(struct cairn_python_walk* walk, __u64 type) {
   return cairn_python_member(walk, type, CAIRN_PYTHON_TYPE_FLAGS);
+}
+
+// The low 60 bits of an integer that has at least `count` digits.
+CAIRN_READER_INLINE __u64 cairn_python_integer(struct cairn_python_walk* walk, __u64 integer,
+                                               __u64 count) {
+  enum { DIGIT_BITS = 30 };
+  const __u64 digits = cairn_python_member(walk, integer, CAIRN_PYTHON_DIGITS);
+  return (__u32)digits + (count > 1 ? digits >> 32 << DIGIT_BITS : 0);
 }
 
 // It fails if the object is no string.
@@ -142,7 +148,8 @@ CAIRN_READER_FUNCTION int cairn_python_put_text(struct cairn_python_walk* walk, 
   if (walk->has_failed) return 0;
   walk->text_type = type;
   const __u64 bytes = (length >> 32 ? 1ULL << 32 : length) * (state & KIND);
-  return cairn_python_put_bytes(walk, start, bytes, most_bytes, state & KIND);
+  cairn_python_put_bytes(walk, start, bytes, most_bytes, state & KIND);
+  return 0;
 }
 
 // Readies a search of a dictionary's keys. `values` is zero if they lie beside their keys.

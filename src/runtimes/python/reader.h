@@ -106,7 +106,7 @@ CAIRN_READER_FUNCTION int cairn_python_visit_thread(struct cairn_python_walk* wa
 
 // A thread of the threading module starts in a method of its Thread object.
 CAIRN_READER_FUNCTION int cairn_python_put_thread_name(struct cairn_python_walk* walk) {
-  enum { MOST_NAME_BYTES = 256, DIGIT_BITS = 30 };
+  enum { MOST_NAME_BYTES = 256 };
   if (!walk ||
       !cairn_python_part(walk, walk->outermost_code + CAIRN_PYTHON_OFFSET(code_arguments), 4))
     return 0;
@@ -116,8 +116,7 @@ CAIRN_READER_FUNCTION int cairn_python_put_thread_name(struct cairn_python_walk*
   const __u64 ident = cairn_python_find(walk, "_ident");
   if (!ident) return 0;
   // It may be another thread's object, or have no ID yet. An ID is two digits of an integer.
-  const __u64 digits = cairn_python_member(walk, ident, CAIRN_PYTHON_SIZE + 8);
-  if (!cairn_python_is_own_id(walk, (__u32)digits + (digits >> 32 << DIGIT_BITS))) {
+  if (!cairn_python_is_own_id(walk, cairn_python_integer(walk, ident, 2))) {
     walk->wants_name = 0;  // The host then asks again at the next event.
     return 0;
   }
@@ -160,10 +159,9 @@ CAIRN_READER_INLINE __u64 cairn_python_base(struct cairn_python_walk* walk, __u6
 }
 
 // Returns zero if the frame is not a true one.
-CAIRN_READER_FUNCTION int cairn_python_put_frame(struct cairn_python_walk* walk, __u64 frame,
-                                                 __u64 owner) {
+CAIRN_READER_INLINE int cairn_python_put_frame(struct cairn_python_walk* walk, __u64 frame,
+                                               __u64 owner) {
   enum { IS_COROUTINE = 0x80 };
-  if (!walk) return 0;
   const __u64 minor = CAIRN_PYTHON_OFFSET(minor);
   const __u64 code = cairn_python_reference(walk, frame + CAIRN_PYTHON_OFFSET(frame_code));
   const __u64 place = frame + CAIRN_PYTHON_OFFSET(frame_position);

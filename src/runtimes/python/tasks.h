@@ -7,14 +7,13 @@
 // `name` is a string, or the number from which Python makes one when it is asked for.
 CAIRN_READER_FUNCTION int cairn_python_put_task(struct cairn_python_walk* walk, __u64 name,
                                                 __u64 type, __u64 detail) {
-  enum { DIGIT_BITS = 30, DIGIT_COUNT_SHIFT = 3, MOST_NAME_BYTES = 256 };
+  enum { DIGIT_COUNT_SHIFT = 3, MOST_NAME_BYTES = 256 };
   if (!walk) return 0;
   const __u64 start = walk->used;
   const __u64 flags = cairn_python_flags(walk, cairn_python_member(walk, name, CAIRN_PYTHON_TYPE));
   if (flags & CAIRN_PYTHON_IS_INTEGER) {
     const __u64 count = cairn_python_member(walk, name, CAIRN_PYTHON_SIZE) >> DIGIT_COUNT_SHIFT;
-    const __u64 digits = cairn_python_member(walk, name, CAIRN_PYTHON_DIGITS);
-    const __u64 number = (__u32)digits + (count > 1 ? digits >> 32 << DIGIT_BITS : 0);
+    const __u64 number = cairn_python_integer(walk, name, count);
     cairn_python_put(walk, type, detail, 0, number);
     if (!number) walk->has_failed = 1;
   } else {

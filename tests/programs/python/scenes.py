@@ -1,6 +1,7 @@
 """Usage: scenes.py SCENE. Most scenes call getppid where their stack matters."""
 
 import ctypes
+import mmap
 import os
 import sys
 import threading
@@ -164,6 +165,24 @@ def deadlock():
     take_second()
 
 
+def hang():
+    """The GIL's holder sleeps in C. Threads that are older and younger than it wait."""
+
+    def want():
+        while True:
+            time.sleep(0.001)
+
+    def hold():
+        time.sleep(0.05)
+        # Calls through a PyDLL keep the GIL.
+        library = ctypes.PyDLL(None)
+        library.write(1, b"waiting\n", 8)
+        library.sleep(100)
+
+    for function in want, hold, want:
+        threading.Thread(target=function, name=function.__name__).start()
+
+
 def allocates():
     def large():
         return [bytearray(100_000) for _ in range(30)]
@@ -208,14 +227,20 @@ def damage(kind):
     library = ctypes.PyDLL(None)
     getppid, malloc, true = library.getppid, library.malloc, words[link]
     junk = ctypes.create_string_buffer(b"\x41" * 999)
-    words[link] = {"cycle": record, "wild": 0x7F0DEAD000, "junk": ctypes.addressof(junk)}[kind]
+    page = mmap.mmap(-1, 4096)
+    page.write(junk.raw)
+    gone = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    words[link] = {"cycle": record, "wild": 0x7F0DEAD000, "junk": ctypes.addressof(junk), "gone": gone}[kind]
+    if kind == "gone":
+        malloc(1)
+        page.close()
     getppid()
     malloc(123456)
     words[link] = true
 
 
 def damaged():
-    for kind in "cycle", "wild", "junk":
+    for kind in "cycle", "wild", "junk", "gone":
         damage(kind)
 
 
@@ -262,23 +287,29 @@ def succession():
     import _thread
 
     def tick():
-        while not done:
-            time.sleep(0.001)
+        for _ in range(10):
+            asked.acquire()
+            answered.release()
 
     def hog():
+        asked.release()
         sum(range(600_000))
 
     def innocent():
-        time.sleep(0.02)
+        time.sleep(0.01)
 
-    done = False
-    thread = threading.Thread(target=tick, name="ticker")
-    thread.start()
+    # The ticker wants the GIL only when a hog asks it to.
+    asked, answered = threading.Lock(), threading.Lock()
+    asked.acquire()
+    answered.acquire()
+    threading.Thread(target=tick, name="ticker").start()
     # Each thread's state is likely to take the place of the last one's.
-    for function in [hog, innocent] * 10:
-        _thread.start_new_thread(function, ())
+    for _ in range(10):
+        _thread.start_new_thread(hog, ())
+        answered.acquire()
+        time.sleep(0.02)
+        _thread.start_new_thread(innocent, ())
         time.sleep(0.03)
-    done = True
 
 
 def reborn():
