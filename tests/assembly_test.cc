@@ -72,11 +72,27 @@ TEST_P(Assembly, RoutinesThatTakeTheirRecordDownAreLeftByIt) {
   EXPECT_TRUE(AllMatch(stacks.With("leave_frame"), "^_start;.*;main;leave_frame", 20));
 }
 
+TEST_P(Assembly, GeneratedRoutinesThatReturnInOddWaysAreWhole) {
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  const std::string program = Compile({"x86_64/engine_routines.c"});
+  for (const std::string name : {"jumps_back", "bails_out", "lends_slot"}) {
+    SCOPED_TRACE(name);
+    Record({program, name, "generated"});
+    const Stacks whole = Folded().Physical().With(R"(_\[j\])").Without("broken");
+    EXPECT_TRUE(AllMatch(whole, R"(;main;outer;middle(;[^;]*_\[j\]){1,2}$)", 20));
+    const uint64_t in_helper = whole.Count(R"(_\[j\];.*_\[j\])");
+    EXPECT_TRUE(name == "lends_slot" ? in_helper > 20 : in_helper == 0) << in_helper;
+  }
+}
+
 TEST_P(Assembly, AFramelessRoutineNeverLosesItsCaller) {
   NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   const Words program = {Compile({"x86_64/engine_routines.c"})};
-  for (const Words& words :
-       {Words{"hook"}, {"hook", "generated"}, {"scratch", "generated"}, {"late", "generated"}}) {
+  for (const Words& words : {Words{"hook"},
+                             {"hook", "generated"},
+                             {"scratch", "generated"},
+                             {"late", "generated"},
+                             {"late_call", "generated"}}) {
     Record(program + words);
     EXPECT_TRUE(AllMatch(Folded().Physical().With(R"(hook|_\[j\])"),
                          R"(^\[broken\]|;main;outer;middle;)", 20));

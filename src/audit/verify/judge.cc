@@ -48,7 +48,13 @@ void Judge::Look(pid_t thread, const Registers& registers, const TracedProcess& 
   if (was_fast && !IsBroken(recorded.end)) {
     const Walk full = unwinders_.WalkWith(unwinders_.all().front(), moment);
     ++report_.fast_finished;
-    if (full.end != recorded.end || CallersIn(full, 0) != CallersIn(recorded, 0))
+    // Only the recorder's walkers have rules for generated code.
+    const bool has_generated = std::ranges::any_of(recorded.frames, [&](const WalkedFrame& frame) {
+      const TracedProcess::Code* code = process.CodeAt(frame.pc);
+      return code != nullptr && code->module == TracedModules::kNone;
+    });
+    if (!has_generated &&
+        (full.end != recorded.end || CallersIn(full, 0) != CallersIn(recorded, 0)))
       ++report_.fast_different;
   }
   for (size_t index = 1; index < unwinders_.all().size(); ++index)

@@ -189,7 +189,7 @@ void CodeSource::TraceToExits(ModuleAddress seed, bool entries_only) {
   Trace trace(code_, seed, [this](ModuleAddress at) { return KnownOrEntryAt(at); });
   work_left_ -= static_cast<int64_t>(trace.size());
   const Outcome outcome = trace.Run(nullptr);
-  if (trace.habits().meets_data && !generated_) return;
+  if (generated_ ? trace.habits().leaves_blindly : trace.habits().meets_data) return;
   if (outcome == Outcome::kOpen) open_seeds_.insert(seed);
   if (outcome == Outcome::kOpen && generated_) TraceFromEntry(seed, trace);
   if (outcome != Outcome::kConfirmed || (entries_only && !trace.StartsAtEntry())) return;

@@ -26,6 +26,12 @@ void Trace::Advance(uint32_t index, Path& path) const {
   } else {
     path.since_pop = after.IsNear(before) && after - before > 0 ? 0 : INT16_MAX;
   }
+  path.popped &= ~node.instruction.clobbered;
+  for (const Effect& effect : node.instruction.effects) {
+    if (effect.kind >= Effect::Kind::kStore || effect.target >= architecture_.pc) continue;
+    const bool pops = effect.kind == Effect::Kind::kLoad && path.since_pop == 0;
+    path.popped = pops ? path.popped | Bit(effect.target) : path.popped & ~Bit(effect.target);
+  }
   path.just_called = node.may_not_return || (path.just_called && node.instruction.is_padding);
   if (node.may_not_return) {
     ++path.doubts;
@@ -120,6 +126,39 @@ void Trace::ForEachNode(absl::FunctionRef<void(uint32_t, const Path&)> visit) co
   }
 }
 
+std::optional<Trace::Exit> Trace::ExitAt(uint32_t index, const Path& path) const {
+  const Node& node = graph_.nodes[index];
+  const Instruction& instruction = node.instruction;
+  const Value sp = path.state.sp();
+  const Value start = Value::Initial(architecture_.sp);
+  const bool through_pointer =
+      instruction.target.value != 0 && (!sp.IsNear(start) || sp - start >= 0);
+  const bool tail_call = instruction.flow == Flow::kIndirectJump &&
+                         (through_pointer || path.since_pop < kMaxInstructionsAfterPop);
+  if (node.known == nullptr && instruction.flow != Flow::kReturn && !tail_call) return std::nullopt;
+  const Rule& rule = node.known != nullptr ? *node.known : architecture_.entry_rule;
+  if (rule.IsRoot() || rule.signal_frame) return std::nullopt;
+  MachineState leaving = path.state;
+  if (instruction.flow == Flow::kReturn && architecture_.HasLinkRegister())
+    leaving.Execute(instruction);
+  Exit exit{index,
+            CallerFrame::From(rule, leaving),
+            path.doubts,
+            path.last_doubt,
+            path.sp_at_last_doubt,
+            tail_call || path.just_called};
+  const Register through = instruction.jumps_through;
+  if (!tail_call || through == kNoRegister || architecture_.HasLinkRegister()) return exit;
+  const Value target = path.state.Get(through);
+  exit.blind = target.Is(Value::Initial(through));
+  // No compiler pops the target of a tail call. It is the return address.
+  if ((path.popped & Bit(through)) != 0) {
+    exit.frame.cfa = symbols_.AddressOf(target) + architecture_.entry_rule.cfa.offset;
+    exit.frame.return_address = target;
+  }
+  return exit;
+}
+
 std::vector<Trace::Exit> Trace::Survey() {
   habits_ = {};
   std::vector<Exit> exits;
@@ -140,18 +179,7 @@ std::vector<Trace::Exit> Trace::Survey() {
     if (node.may_not_return && path.doubts == 0 && in_first_frame && !habits_.depth_at_first_call) {
       habits_.depth_at_first_call = start - sp;
     }
-    const bool through_pointer =
-        instruction.target.value != 0 && (!in_first_frame || sp - start >= 0);
-    const bool tail_call = instruction.flow == Flow::kIndirectJump &&
-                           (through_pointer || path.since_pop < kMaxInstructionsAfterPop);
-    if (node.known == nullptr && instruction.flow != Flow::kReturn && !tail_call) return;
-    const Rule& rule = node.known != nullptr ? *node.known : architecture_.entry_rule;
-    if (rule.IsRoot() || rule.signal_frame) return;
-    MachineState leaving = path.state;
-    if (instruction.flow == Flow::kReturn && architecture_.HasLinkRegister())
-      leaving.Execute(instruction);
-    exits.push_back({index, CallerFrame::From(rule, leaving), path.doubts, path.last_doubt,
-                     path.sp_at_last_doubt, tail_call || path.just_called});
+    if (std::optional<Exit> exit = ExitAt(index, path)) exits.push_back(*exit);
   });
   return exits;
 }
@@ -163,8 +191,12 @@ bool Trace::IsAlignedAt(Value sp, Value cfa) const {
 // Absent if a call was cut.
 std::optional<Trace::Outcome> Trace::Judge(const Rule* assumed, std::vector<Exit> exits) {
   const MachineState initial(architecture_, symbols_);
-  std::ranges::stable_sort(exits, {},
-                           [](const Exit& exit) { return std::pair(exit.tentative, exit.doubts); });
+  // An exit by the frame pointer may take down a caller's frame too, so a plain return goes first.
+  std::ranges::stable_sort(exits, {}, [&](const Exit& exit) {
+    const bool is_plain = exit.frame.cfa.IsNear(initial.sp()) &&
+                          symbols_.AddressOf(exit.frame.return_address).IsNear(initial.sp());
+    return std::tuple(exit.tentative, exit.doubts, !is_plain);
+  });
   if (assumed != nullptr) {
     frame_ = CallerFrame::From(*assumed, initial);
   } else {
@@ -182,6 +214,7 @@ std::optional<Trace::Outcome> Trace::Judge(const Rule* assumed, std::vector<Exit
       return std::nullopt;
     }
     frame_ = usable->frame;
+    habits_.leaves_blindly = usable->blind;
   }
 
   confirming_exits_.clear();

@@ -30,7 +30,10 @@ class Trace {
     bool replaces_sp = false;
     bool meets_data = false;
     bool leaves_unbalanced = false;  // An exit could not be compared with the frame.
-    RegisterSet unrestored = 0;      // Helpers in assembly need not keep to the calling convention.
+    // The frame rests on a jump to what a register held at the seed. That was taken for a tail
+    // call, but may be a return.
+    bool leaves_blindly = false;
+    RegisterSet unrestored = 0;  // Helpers in assembly need not keep to the calling convention.
   };
 
   struct Step {
@@ -65,6 +68,7 @@ class Trace {
     Value sp_at_last_doubt;
     bool just_called = false;  // Only padding came since that call.
     int since_pop = INT16_MAX;
+    RegisterSet popped = 0;  // These still hold what a pop gave them.
   };
   struct Exit {
     uint32_t node;
@@ -74,6 +78,7 @@ class Trace {
     Value sp_at_last_doubt;
     // It may be no exit at all, so it can confirm but not contradict.
     bool tentative;
+    bool blind = false;  // See Habits::leaves_blindly.
   };
 
   // These return false if a call was cut, and all must start again.
@@ -84,6 +89,7 @@ class Trace {
 
   void Advance(uint32_t index, Path& path) const;
   void ForEachNode(absl::FunctionRef<void(uint32_t, const Path&)> visit) const;
+  std::optional<Exit> ExitAt(uint32_t index, const Path& path) const;
   std::vector<Exit> Survey();
   std::optional<Outcome> Judge(const Rule* assumed, std::vector<Exit> exits);
   bool IsAlignedAt(Value sp, Value cfa) const;

@@ -89,7 +89,8 @@ bool LacksRecordSinceEntry(const code::ModuleCode& code, ModuleAddress address) 
 struct RecordUse {
   bool reaches_locals = false;  // Through the frame pointer.
   bool takes_down = false;      // It restores sp from the frame pointer.
-  bool may_return = false;
+  // A path returns, or saves the frame pointer as a prologue does, whatever the others take down.
+  bool may_lack_record = false;
   bool may_go_elsewhere = false;  // By a computed jump, or on a path that was not followed.
 };
 
@@ -103,11 +104,10 @@ RecordUse SurveyUse(const Image& image, const Architecture& architecture, Module
     const std::optional<Instruction> instruction = architecture.DecodeAt(image, pending.front());
     use.may_go_elsewhere |= !instruction || instruction->flow == Flow::kIndirectJump;
     if (!instruction) continue;
-    use.may_return |= instruction->flow == Flow::kReturn;
+    use.may_lack_record |= instruction->flow == Flow::kReturn;
     for (const Effect& effect : instruction->effects) {
-      // A path that makes a record had none, whatever the other paths take down.
-      use.may_go_elsewhere |= effect.kind == Effect::Kind::kCopy &&
-                              effect.target == architecture.fp && effect.base == architecture.sp;
+      use.may_lack_record |= effect.target == architecture.fp && effect.base == architecture.sp &&
+                             effect.kind != Effect::Kind::kLoad;
       if (effect.base != architecture.fp) continue;
       const bool is_access =
           effect.kind == Effect::Kind::kLoad || effect.kind == Effect::Kind::kStore;
@@ -128,7 +128,7 @@ bool UsesRecordAsItsOwn(const RulelessFrame& frame) {
   if (!frame.is_return) return TakesRecordDown(frame.location);
   const RecordUse use =
       SurveyUse(frame.location.rules->image(), frame.architecture, frame.location.address);
-  return (use.reaches_locals || use.takes_down) && !use.may_return;
+  return (use.reaches_locals || (use.takes_down && !use.may_go_elsewhere)) && !use.may_lack_record;
 }
 
 // Looks for the return address of a call that the record's owner has made.
@@ -188,7 +188,7 @@ class OwnerSearch {
 bool TakesRecordDown(const CodeLocation& location) {
   const RecordUse use =
       SurveyUse(location.rules->image(), location.rules->architecture(), location.address);
-  return use.takes_down && !use.may_return && !use.may_go_elsewhere;
+  return use.takes_down && !use.may_lack_record && !use.may_go_elsewhere;
 }
 
 bool MayBeAnothersRecord(const RulelessFrame& frame, const Memory& memory, CodeMap& code,

@@ -91,6 +91,7 @@ class Walker {
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
     if (rule != nullptr) {
       const std::optional<StackEnd> end = StepOrCorrect(*rule, *rules);
+      if (end == StackEnd::kDidNotAdvance && here_.location->generated) return WhyNoRule();
       if (!end || !MayHaveBeenMisled(*rule, *end)) return end;
     }
     const StackEnd why = WhyNoRule();
@@ -197,7 +198,13 @@ class Walker {
   bool StepFromPrologue() {
     Rule rule = architecture_.entry_rule;
     rule.source = FrameSource::kCode;
-    return here_.rules() != nullptr &&
+    Cursor caller;
+    if (here_.rules() == nullptr || Restore(rule, caller)) return false;
+    // Any pointer to generated code passes for a return address, which is too little for a guess.
+    const bool follows_call =
+        caller.rules() == nullptr || !caller.location->generated ||
+        architecture_.CallBefore(caller.rules()->image(), caller.location->address);
+    return follows_call &&
            LeadsToPrologue(here_.rules()->image(), architecture_, here_.location->address) &&
            !Step(rule);
   }
@@ -331,8 +338,12 @@ class Walker {
     // vfork holds its return address in a register, and setcontext in a saved context, with sp.
     // Neither has a frame.
     const bool restores_sp = rule.Find(architecture_.sp) != nullptr;
-    const bool on_stack = rule.return_address.kind == Formula::Kind::kLoad &&
-                          rule.return_address.base == kCfa && !restores_sp;
+    // A helper may have moved it into its caller's frame.
+    const Formula& source = rule.return_address;
+    const bool is_in_slot = source.kind == Formula::Kind::kLoad && source.base == kCfa;
+    const bool is_with_caller = is_in_slot && source.offset >= 0 &&
+                                rule.source == FrameSource::kCode && caller.pc != here_.pc;
+    const bool on_stack = is_in_slot && !is_with_caller && !restores_sp;
     const bool switches_stack =
         rule.cfa.kind != Formula::Kind::kValue || rule.cfa.base != architecture_.sp || restores_sp;
     const auto sp = here_.registers.Get(architecture_.sp);
@@ -340,7 +351,7 @@ class Walker {
     const bool may_switch = switches_stack && rule.source != FrameSource::kFramePointer;
     // Assembly may keep its return address in a register that its helper leaves alone.
     const bool kept_aside =
-        rule.return_address.kind == Formula::Kind::kValue && caller.pc != here_.pc;
+        is_with_caller || (source.kind == Formula::Kind::kValue && caller.pc != here_.pc);
     if (caller_sp == sp ? on_stack || (here_.is_return && !kept_aside)
                         : caller_sp < sp && !may_switch) {
       return StackEnd::kDidNotAdvance;

@@ -109,7 +109,9 @@ class Translator {
     switch (in_.mnemonic) {
       case ZYDIS_MNEMONIC_PUSH: Push(WholeRegister(first_), PlainBase(first_)); return true;
       case ZYDIS_MNEMONIC_PUSHFQ: Push(kNoRegister, kNoRegister); return true;
-      case ZYDIS_MNEMONIC_POP: Pop(WholeRegister(first_)); return true;
+      case ZYDIS_MNEMONIC_POP:
+        PlainBase(first_) != kNoRegister ? PopToMemory() : Pop(WholeRegister(first_));
+        return true;
       case ZYDIS_MNEMONIC_POPFQ: Pop(kNoRegister); return true;
       case ZYDIS_MNEMONIC_LEAVE:
         Emit(Kind::kCopy, kRsp, kRbp);
@@ -147,6 +149,13 @@ class Translator {
   void Pop(Register target) {
     if (target != kNoRegister) Emit(Kind::kLoad, target, kRsp);
     if (target != kRsp) Emit(Kind::kCopy, kRsp, kRsp, in_.operand_width / 8);
+  }
+
+  // The address counts from the raised stack pointer.
+  void PopToMemory() {
+    Pop(kRip);
+    Emit(Kind::kStore, kRip, PlainBase(first_), first_.mem.disp.value);
+    out_.effects.back().size = in_.operand_width / 8;
   }
 
   bool Use(Kind kind, Register base, int64_t offset) {

@@ -1,4 +1,4 @@
-// Usage: engine_routines [hook|scratch|late [generated]]
+// Usage: engine_routines [NAME [generated]]
 // Routines without unwind info that break the calling convention, as a JavaScript engine's do.
 #include <stdlib.h>
 #include <string.h>
@@ -55,10 +55,42 @@ __asm__(
     "  test %rdi, %rdi; jz 2f; push %rbp; mov %rsp, %rbp; pop %rbp; jmp *%r8\n"
     "2: mov %rbp, %rsp; pop %rbp; .skip 5, 0x90; jmp *%rsi\n"
     ".size late, . - late\n"
+    // This one does so after a call.
+    ".type late_call, @function; late_call:\n"
+    "  push %rdi; call *%rsi; pop %rdi; pop %r8\n"
+    "  test %rdi, %rdi; jz 2f; push %rbp; mov %rsp, %rbp; pop %rbp; jmp *%r8\n"
+    "2: mov %rbp, %rsp; pop %rbp; .skip 5, 0x90; jmp *%rsi\n"
+    ".size late_call, . - late_call\n"
+    // Its return looks like a tail call.
+    ".type jumps_back, @function; jumps_back:\n"
+    "  mov $2000000, %ecx\n"
+    "1: dec %ecx; jnz 1b\n"
+    "  pop %r8; jmp *%r8\n"
+    ".size jumps_back, . - jumps_back\n"
+    // Its first way out, never taken, would leave its caller too.
+    ".type bails_out, @function; bails_out:\n"
+    "  mov $2000000, %ecx\n"
+    "1: dec %ecx; jnz 1b\n"
+    "  test %rdi, %rdi; jnz 2f; leave; ret\n"
+    "2: ret\n"
+    ".size bails_out, . - bails_out\n"
+    // Its helper keeps its return address in its caller's frame, as those of PCRE2's JIT do.
+    ".type lends_slot, @function; lends_slot:\n"
+    "  sub $24, %rsp; mov $500000, %ecx\n"
+    "1: movq $0, (%rsp); call 2f; dec %ecx; jnz 1b\n"
+    "  add $24, %rsp; ret\n"
+    "2: pop (%rsp); imul %rdx, %rdx; mov (%rsp), %rax; push %rax; ret\n"
+    ".size lends_slot, . - lends_slot\n"
     ".skip 64, 0xcc\n");
 
 typedef void Frameless(void* memory, void* (*work)(void));
-Frameless hook, scratch, late;
+Frameless hook, scratch, late, late_call, jumps_back, bails_out, lends_slot;
+#define NAMED(name) {#name, name}
+static const struct {
+  const char* name;
+  Frameless* code;
+} kRoutines[] = {NAMED(hook),       NAMED(scratch),   NAMED(late),      NAMED(late_call),
+                 NAMED(jumps_back), NAMED(bails_out), NAMED(lends_slot)};
 
 __attribute__((noipa, optimize("no-omit-frame-pointer"))) static void middle(Frameless* routine) {
   void* memory = malloc(16);
@@ -72,8 +104,10 @@ __attribute__((noipa, optimize("no-omit-frame-pointer"))) static int outer(Frame
 }
 
 int main(int count, char** words) {
-  Frameless* routine = count > 1 && strcmp(words[1], "hook") == 0 ? hook : scratch;
-  if (count > 1 && strcmp(words[1], "late") == 0) routine = late;
+  Frameless* routine = 0;
+  for (size_t i = 0; count > 1 && i < sizeof kRoutines / sizeof *kRoutines; i++) {
+    if (strcmp(words[1], kRoutines[i].name) == 0) routine = kRoutines[i].code;
+  }
   if (count > 2) {
     char* page =
         mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
