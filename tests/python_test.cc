@@ -62,6 +62,48 @@ TEST_F(PythonReading, AnnotateShowsTheSource) {
               HasSubstr("total += step(i)"));
 }
 
+TEST_F(PythonReading, AnnotateDoubtsASourceThatHasChanged) {
+  const std::string script = "import os\ndef mark(): os.getppid()\nmark()\n";
+  Write("marks.py", script);
+  Record({Python(), "marks.py"}, Markers());
+  const Words annotate = {"annotate", "--function", "mark_[py]"};
+  EXPECT_THAT(MustCairn(annotate), HasSubstr("marks.py\n"));
+  Write("marks.py", "\n" + script);
+  EXPECT_THAT(MustCairn(annotate), HasSubstr("marks.py (written since the recording began"));
+}
+
+TEST_F(PythonReading, NamesakesInOtherFilesStayApart) {
+  Must({"mkdir", "shop", "blog"});
+  for (const std::string folder : {"shop", "blog"})
+    Write(folder + "/views.py", "import os\ndef run(n):\n  for _ in range(n): os.getppid()\n");
+  const auto record = [&](const std::string& file, const std::string& calls) {
+    Record({Python(), "-c", "import shop.views, blog.views; " + calls},
+           Markers() + Words{"-o", file});
+  };
+  record("old", "shop.views.run(9); blog.views.run(2)");
+  record("new", "shop.views.run(3); blog.views.run(7)");
+  const auto by_module = [&](const Words& command, const std::string& pointer) {
+    std::map<std::string, int> found;
+    const nlohmann::json report = Json(command + Words{"--frames", "runtime"});
+    for (const nlohmann::json& row : report["functions"]) {
+      if (row["function"] == "run")
+        found[row["module"]] = row[nlohmann::json::json_pointer(pointer)];
+    }
+    return found;
+  };
+  using Rows = std::map<std::string, int>;
+  EXPECT_EQ(by_module({"top", "old"}, "/self"), (Rows{{"shop/views.py", 9}, {"blog/views.py", 2}}));
+  EXPECT_EQ(by_module({"diff", "old", "new"}, "/self/change"),
+            (Rows{{"shop/views.py", -6}, {"blog/views.py", 5}}));
+  EXPECT_THAT(MustCairn({"diff", "old", "new"}), HasSubstr("run (blog/views.py)"));
+}
+
+TEST_F(PythonReading, ATaskIsStillPythonsAfterAnExportToPprof) {
+  Record(Scene("tasks"), Markers());
+  MustCairn({"export", "--format", "pprof", "-o", "exported"});
+  EXPECT_EQ(RuntimeFrames({"exported"}).Count(R"(\[task left\]_\[py\])"), 1);
+}
+
 TEST_F(PythonReading, LimitsAreMarked) {
   Record(Scene("too_deep"), Markers());
   EXPECT_TRUE(
@@ -128,6 +170,12 @@ TEST_F(PythonRunning, UnderProbesOnItsHeap) {
         "def grow(): return bytearray(777777)\ngrow()\n");
   TraceRunning({Python(), "waits.py"});
   EXPECT_GE(RuntimeFrames({"--weight", "bytes"}).Count(R"(<module>_\[py\];grow_\[py\]$)"), 777777);
+}
+
+TEST_F(PythonRunning, TracingItsHeapNeverLetsTheGilGo) {
+  NEEDS_TOOL("python-3.13");
+  const std::string library = Compile({"python/under_gil.c"}, {"-shared", "-fPIC"});
+  EXPECT_EQ(Trace({"python-3.13", Script("scenes.py"), "exclusive", library}).status, 0);
 }
 
 TEST_F(PythonRunning, UnderItsJit) {

@@ -166,8 +166,9 @@ TEST_P(EachPython, FramesAndLinesAreThoseOfTraceback) {
 
 TEST_P(EachPython, ACallbackStandsInsideTheCThatCalledIt) {
   Record(Scene("callback"));
-  EXPECT_TRUE(AllMatch(Folded().With(R"(spin_\[py\])").Without(R"(\[broken\])"),
-                       R"(;callback_\[py\];.*ffi_call.*;qsort.*compare_\[py\];spin_\[py\])", 50));
+  EXPECT_TRUE(
+      AllMatch(Folded().With(R"(spin_\[py\])").Without(R"(\[broken\])"),
+               R"(;callback_\[py\];.*(ffi_call|libffi).*;qsort.*compare_\[py\];spin_\[py\])", 50));
   EXPECT_EQ(Folded().Count(R"(_\[py\];.*(EvalFrame|_TAIL_CALL|Vectorcall).*_\[py\])"), 0);
 }
 
@@ -277,11 +278,11 @@ TEST_P(EachPython, AHolderThatIsBlockedIsNamed) {
 
 TEST_P(EachPython, DamagedFramesAreMarked) {
   Record(Scene("damaged"), Markers());
-  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 4}}));
-  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 4));
+  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 5}}));
+  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 5));
   ASSERT_EQ(Trace(Scene("damaged")).status, 0);
   EXPECT_GE(RuntimeFrames({"--weight", "outstanding"}).Count(R"(\[broken\].*unread Python)"),
-            4 * 123456);
+            5 * 123456);
 }
 
 TEST_P(EachPython, AllocationsHaveFrames) {

@@ -25,7 +25,8 @@ void RaiseOwnPriority() {
   // share of time is split among the CPUs by the weight of its threads on each.
   constexpr int kNice = -10;
   const sched_param none{};
-  if (sched_getscheduler(0) == SCHED_OTHER &&
+  // A priority that the user has chosen stays.
+  if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) == 0 &&
       sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none) == 0) {
     setpriority(PRIO_PROCESS, 0, kNice);
   }

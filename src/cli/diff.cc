@@ -95,7 +95,7 @@ class Diff : public ReadingCommand {
                     "stacks", out);
     for (const auto& [stack, change] : difference.stacks() | std::views::take(limit_)) {
       Json names = Json::Array();
-      for (const std::string_view name : difference.NamesOf(stack)) names.Push(name);
+      for (const std::string& name : difference.NamesOf(stack)) names.Push(name);
       stacks.Push(ToJson(change, weight).Set("stack", names));
     }
     stacks.Finish();
@@ -117,14 +117,17 @@ class Diff : public ReadingCommand {
     for (const auto& function : difference.functions() | std::views::take(limit_)) {
       if (function.self.size() == 0 && function.total.size() == 0) break;
       lines.push_back(cells(function.self));
-      lines.back().insert(lines.back().end(), {GrowthText(function.total, weight), function.name});
+      lines.back().push_back(GrowthText(function.total, weight));
+      lines.back().push_back(function.has_namesake
+                                 ? Difference::WithFile(function.name, function.module)
+                                 : function.name);
     }
     out.Line();
     out.Columns(lines);
     lines = {{"Old", "New", "Change", "Stack, innermost first"}};
     for (const auto& [stack, change] : difference.stacks() | std::views::take(limit_)) {
       if (change.size() == 0) break;
-      const std::vector<std::string_view> names = difference.NamesOf(stack);
+      const std::vector<std::string> names = difference.NamesOf(stack);
       lines.push_back(cells(change));
       lines.back().push_back(fmt::format("{}", fmt::join(names.rbegin(), names.rend(), " ← ")));
     }

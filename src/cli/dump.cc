@@ -88,7 +88,7 @@ class EventPrinter {
     const Frame& frame = profile_.frames[id];
     for (const Line& line : std::views::reverse(profile_.LinesOf(id))) {
       Json object = Json::Object({{"function", profile_.NameOf(line.function)},
-                                  {"module", profile_.modules[frame.module].identity.FileName()},
+                                  {"module", profile_.modules[frame.module].Name()},
                                   {"kind", NameOf(RoleOf(profile_, id, line))}});
       if (!frame.Has(Frame::kNoAddress)) object.Set("address", Json::Hex(frame.address.value));
       if (line.file != 0) object.Set("file", profile_.strings[line.file]).Set("line", line.number);

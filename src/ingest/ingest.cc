@@ -181,6 +181,7 @@ KeyedEvent Ingest::EventOf(const StackRecord& record, uint32_t cpu) {
 void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                       std::span<const int64_t> values) {
   ThreadState& thread = tasks_.Find(record.task);
+  Arrive(thread);  // Its switch in may have been lost.
   if (thread.process->lock_holders.IsAnyAwaited())
     return AddKeyedEvent(builder_, kind, EventOf(record, cpu), values);
   const Nanoseconds time = SinceStart(record.time);

@@ -8,8 +8,8 @@ StringId ProfileCopier::StringOf(StringId id) {
 
 ModuleId ProfileCopier::ModuleOf(ModuleId id) {
   return modules_.Of(id, [&] {
-    const auto& [identity, advice] = from_.modules[id];
-    const ModuleId module = to_.AddModule(identity);
+    const ModuleId module = to_.AddModule(from_.modules[id].identity);
+    const std::string& advice = from_.modules[id].naming_advice;
     if (!advice.empty()) to_.SetNamingAdvice(module, advice);
     return module;
   });

@@ -23,6 +23,9 @@ struct Module {
   ModuleIdentity identity;
   // Why its names are missing or poor, and how to get them. Empty if there is nothing to say.
   std::string naming_advice;
+  std::string longer_name;  // Where the file's name is also another's. Not stored.
+
+  std::string_view Name() const { return longer_name.empty() ? identity.FileName() : longer_name; }
 };
 
 // A place in the code, as one frame of a stack.

@@ -67,7 +67,7 @@ Json Source(Workspace& workspace, const Query& query, const SourceFolders& folde
   const View view(profile, shaped.selection);
   if (view.empty()) return Empty(workspace.ExplainEmpty(query));
   const auto module_of = [&](const Annotation& annotation) {
-    return profile.modules[profile.functions[annotation.function].module].identity.FileName();
+    return profile.modules[profile.functions[annotation.function].module].Name();
   };
   const std::string name = query.Text("name");
   Annotation annotation;

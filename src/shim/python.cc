@@ -8,6 +8,7 @@
 #include "runtimes/python/reader.h"
 #include "shim/code_watch.h"
 #include "shim/process.h"
+#include "shim/python_allocator.h"
 #include "shim/readable_pages.h"
 
 namespace cairn::heap {
@@ -117,16 +118,6 @@ CAIRN_READER_INLINE void cairn_python_copy(cairn_python_walk* walk, void* to, __
 
 namespace cairn::heap {
 
-namespace {
-
-bool AreAllReleasesSeen(const PythonOffer& python) {
-  if (python.name_allocator == 0 || g_session->sample_interval != 0) return false;
-  const char* name = At<const char*()>(python.name_allocator)();
-  return name != nullptr && std::strcmp(name, "malloc") == 0;
-}
-
-}  // namespace
-
 void AcceptPython(const PythonOffer& offer, uint32_t generation) {
   const PythonOffer* known = g_python;
   if (offer.code_end == 0) {
@@ -183,12 +174,16 @@ __attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uin
   reader.is_hint_live = 1;
   reader.wants_name = has_name_ && changes >= next_naming_ ? 1 : 0;
   reader.room = CAIRN_PYTHON_MOST_WORDS;
-  reader.code_life = AreAllReleasesSeen(python) ? g_code_watch.life() : 0;
+  const bool are_all_releases_seen =
+      g_session->sample_interval == 0 && KeepsObjectsInMalloc(python);
+  reader.code_life = are_all_releases_seen ? g_code_watch.life() : 0;
   reader.word_count = reader.text_count = reader.text_words = 0;
   reader.is_complete = true;
   reader.pages_life = g_readable_pages.life();
   const uint32_t words = cairn_python_read_thread(&reader);
   SendSection(reader.words, words, lane);
+  // A damaged link may have led to a block of malloc, which can be unmapped unseen.
+  if (reader.has_cut != 0) g_readable_pages.Forget(0, UINT64_MAX);
   if (reader.found_thread == 0) return;
   if (reader.wants_name != 0) next_naming_ = changes + kChangesBetweenNamings;
   if (!reader.is_complete) return;

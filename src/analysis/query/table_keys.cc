@@ -66,7 +66,7 @@ uint32_t LeafNumberOf(const Profile& profile, StackId stack) {
 std::string LeafText(const Profile& profile, std::string_view column, FrameId id) {
   const Frame& frame = profile.frames[id];
   const std::span<const Line> lines = profile.LinesOf(id);
-  const std::string_view module = profile.modules[frame.module].identity.FileName();
+  const std::string_view module = profile.modules[frame.module].Name();
   if (column == "module" || lines.empty()) return std::string(module);
   if (column == "address" && !frame.Has(Frame::kNoAddress)) {
     return fmt::format("{}+{:#x}", module, frame.address.value);

@@ -74,7 +74,7 @@ SymbolId CallPaths::SymbolOf(FunctionId function, Role role) {
   const auto [entry, added] = symbol_of_function_.try_emplace({function, role});
   if (added) {
     const Module& module = profile_.modules[profile_.functions[function].module];
-    entry->second = AddSymbol(profile_.NameOf(function), module.identity.FileName(), role);
+    entry->second = AddSymbol(profile_.NameOf(function), module.Name(), role);
   }
   return entry->second;
 }

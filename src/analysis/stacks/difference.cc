@@ -1,6 +1,8 @@
 #include "analysis/stacks/difference.h"
 
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "analysis/stacks/hot_functions.h"
 
@@ -12,21 +14,56 @@ const Profile& NoProfile() {
   return kNone;
 }
 
+// An interpreter's functions often share a name, such as `main`, so their files tell them apart.
+class Namesakes {
+ public:
+  Namesakes(const CallPaths& before, const CallPaths& after) {
+    for (const Symbol& symbol : before.symbols()) {
+      if (symbol.role == Role::kPython) files_[symbol.name].only_before.insert(symbol.module);
+    }
+    for (const Symbol& symbol : after.symbols()) {
+      if (symbol.role != Role::kPython) continue;
+      Files& files = files_[symbol.name];
+      (files.only_before.erase(symbol.module) > 0 ? files.both : files.only_after)
+          .insert(symbol.module);
+    }
+  }
+
+  // Empty if the name is enough. One file that went and one that came are taken to be the same.
+  std::string FileOf(const Symbol& symbol) const {
+    if (symbol.role != Role::kPython) return "";
+    const auto& [only_before, only_after, both] = files_.at(symbol.name);
+    const bool was_renamed = only_before.size() == 1 && only_after.size() == 1;
+    if (both.size() + only_before.size() + (was_renamed ? 0 : only_after.size()) == 1) return "";
+    return was_renamed && only_before.contains(symbol.module) ? *only_after.begin() : symbol.module;
+  }
+
+ private:
+  struct Files {
+    std::set<std::string> only_before, only_after, both;
+  };
+
+  std::map<std::string, Files> files_;
+};
+
 }  // namespace
 
 Difference::Difference(const WeightedPaths& before, const WeightedPaths& after, bool normalize)
     : total_{before.total, after.total}, paths_(NoProfile()) {
   std::vector<Change> by_path;
   std::vector<FunctionChange> by_name;
+  const Namesakes namesakes(before.paths, after.paths);
   for (const auto side : {&Change::before, &Change::after}) {
     const WeightedPaths& weighted = side == &Change::before ? before : after;
     std::vector<SymbolId> names;
     for (const Symbol& symbol : weighted.paths.symbols()) {
       const Role role = symbol.role >= Role::kMarker ? symbol.role : Role::kNative;
-      const SymbolId name = names.emplace_back(paths_.AddSymbol(symbol.name, "", role));
+      const std::string file = namesakes.FileOf(symbol);
+      const SymbolId name = names.emplace_back(paths_.AddSymbol(symbol.name, file, role));
       by_name.resize(paths_.symbols().size());
       by_name[name].name = symbol.name;
       by_name[name].module = symbol.module;
+      by_name[name].has_namesake = !file.empty();
     }
     const std::vector<CallPaths::Node>& nodes = weighted.paths.nodes();
     std::vector<PathId> ids(nodes.size());
@@ -54,9 +91,9 @@ Difference::Difference(const WeightedPaths& before, const WeightedPaths& after, 
   for (PathId id = 0; id < by_path.size(); ++id) {
     if (by_path[id].before + by_path[id].after > 0) stacks_.push_back({id, scaled(by_path[id])});
   }
-  for (const auto& [name, module, self, total] : by_name) {
+  for (const auto& [name, module, has_namesake, self, total] : by_name) {
     if (total.before + total.after > 0)
-      functions_.push_back({name, module, scaled(self), scaled(total)});
+      functions_.push_back({name, module, has_namesake, scaled(self), scaled(total)});
   }
   std::ranges::stable_sort(stacks_, std::greater(),
                            [](const StackChange& stack) { return stack.weight.size(); });
@@ -65,10 +102,13 @@ Difference::Difference(const WeightedPaths& before, const WeightedPaths& after, 
   });
 }
 
-std::vector<std::string_view> Difference::NamesOf(PathId stack) const {
+std::vector<std::string> Difference::NamesOf(PathId stack) const {
   if (stack == CallPaths::kEmpty) return {paths_.symbols()[CallPaths::kNoStack].name};
-  std::vector<std::string_view> names;
-  for (const SymbolId id : paths_.SymbolsOf(stack)) names.emplace_back(paths_.symbols()[id].name);
+  std::vector<std::string> names;
+  for (const SymbolId id : paths_.SymbolsOf(stack)) {
+    const Symbol& symbol = paths_.symbols()[id];
+    names.push_back(symbol.module.empty() ? symbol.name : WithFile(symbol.name, symbol.module));
+  }
   return names;
 }
 

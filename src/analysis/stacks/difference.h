@@ -16,12 +16,14 @@ struct Change {
 };
 
 // What grew and shrank. Functions are matched by name alone, and stacks without their process,
-// since a rebuilt program may have another name and inline other calls.
+// since a rebuilt program may have another name and inline other calls. Only an interpreter's
+// namesakes are also matched by their files.
 class Difference {
  public:
   struct FunctionChange {
     std::string name;
     std::string module;
+    bool has_namesake = false;  // In another source file.
     Change self;
     Change total;
   };
@@ -38,7 +40,10 @@ class Difference {
   const std::vector<FunctionChange>& functions() const { return functions_; }
   const std::vector<StackChange>& stacks() const { return stacks_; }
   // Outermost first.
-  std::vector<std::string_view> NamesOf(PathId stack) const;
+  std::vector<std::string> NamesOf(PathId stack) const;
+  static std::string WithFile(const std::string& name, const std::string& file) {
+    return name + " (" + file + ")";
+  }
 
  private:
   Change total_;

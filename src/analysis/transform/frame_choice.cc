@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/transform/source_names.h"
 #include "analysis/transform/stack_editor.h"
 #include "base/error.h"
 #include "runtimes/python/machinery.h"
@@ -137,6 +138,7 @@ FrameChoice ChooseFrames(const Profile& profile, std::string_view name) {
 }
 
 std::vector<StackId> KeepChosenFrames(Profile& profile, FrameChoice choice) {
+  NameSourceFilesApart(profile);
   return FrameChooser(profile, choice).Run();
 }
 

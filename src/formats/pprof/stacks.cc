@@ -15,11 +15,11 @@ const Stacks::Mapped& Stacks::MappingOf(uint64_t id) {
   const auto found = message_.mappings.find(id);
   const Numbers mapping = found != message_.mappings.end() ? found->second : Numbers();
   const std::string path(message_.String(mapping[kMappingPath]));
-  if (path.empty() || path == kLabelsPath) {
+  const bool is_python = message_.String(mapping[kMappingBuildId]) == kPythonBuildId;
+  if (!is_python && (path.empty() || path == kLabelsPath)) {
     const uint8_t flags = path.empty() ? 0 : Frame::kLabel | Frame::kNoAddress;
     return mapped = {{.module = NamelessModule(builder_), .flags = flags}};
   }
-  const bool is_python = message_.String(mapping[kMappingBuildId]) == kPythonBuildId;
   ModuleIdentity identity{is_python ? ModuleKind::kPython : ModuleKindOf(path), path,
                           std::string(message_.String(mapping[kMappingBuildId]))};
   absl::AsciiStrToLower(&identity.build_id);

@@ -50,7 +50,9 @@ Build Describe(const ElfImage& image, std::optional<ModuleRange> runtime) {
     Fail("before 3.11, they need the symbol _PyEval_EvalFrameDefault, which it does not export");
   if (const auto function = FindExport(image, "PyGILState_GetThisThreadState"))
     build.find_own_thread = function->start;
-  if (const auto function = FindExport(image, "_PyMem_GetCurrentAllocatorName"))
+  // From 3.12 it takes a lock, and may let the GIL go meanwhile.
+  if (const auto function = FindExport(image, "_PyMem_GetCurrentAllocatorName");
+      function && build.layout.minor < 12)
     build.name_allocator = function->start;
   return build;
 }

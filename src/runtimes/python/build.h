@@ -12,7 +12,7 @@ struct Build {
   cairn_python_layout layout{};
   ModuleAddress runtime;
   std::optional<ModuleAddress> find_own_thread;  // PyGILState_GetThisThreadState.
-  std::optional<ModuleAddress> name_allocator;   // _PyMem_GetCurrentAllocatorName.
+  std::optional<ModuleAddress> name_allocator;   // _PyMem_GetCurrentAllocatorName, up to 3.11.
   std::shared_ptr<const InterpreterLoop> loop;
 };
 

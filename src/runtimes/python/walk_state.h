@@ -47,6 +47,7 @@ struct cairn_python_walk {
 
   // The results.
   __u64 used;
+  __u64 has_cut;
   __u64 found_thread;  // The last thread state that had frames.
   // Where the first frame keeps its position, and what that counts from. Zero if it was not shown.
   __u64 top_position;

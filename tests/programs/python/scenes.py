@@ -165,6 +165,24 @@ def deadlock():
     take_second()
 
 
+def exclusive():
+    """Fails if the GIL is let go inside malloc."""
+    keeping, releasing = ctypes.PyDLL(sys.argv[2]), ctypes.CDLL(sys.argv[2])
+
+    def repeat():
+        while time.time() < end:
+            keeping.with_gil()
+
+    end = time.time() + 1.5
+    threads = [threading.Thread(target=target) for target in [repeat] * 2 + [releasing.without_gil] * 2]
+    for thread in threads:
+        thread.start()
+    threads[0].join()
+    threads[1].join()
+    ctypes.c_int.in_dll(keeping, "done").value = 1
+    sys.exit(ctypes.c_int.in_dll(keeping, "overlaps").value != 0)
+
+
 def hang():
     """The GIL's holder sleeps in C. Threads that are older and younger than it wait."""
 
@@ -230,17 +248,22 @@ def damage(kind):
     page = mmap.mmap(-1, 4096)
     page.write(junk.raw)
     gone = ctypes.addressof(ctypes.c_char.from_buffer(page))
-    words[link] = {"cycle": record, "wild": 0x7F0DEAD000, "junk": ctypes.addressof(junk), "gone": gone}[kind]
+    malloc.restype, free = ctypes.c_void_p, library.free
+    block = malloc(64 << 20)
+    links = {"cycle": record, "wild": 0x7F0DEAD000, "junk": ctypes.addressof(junk), "gone": gone, "freed": block}
+    words[link] = links[kind]
+    malloc(1)
     if kind == "gone":
-        malloc(1)
         page.close()
+    if kind == "freed":
+        free(ctypes.c_void_p(block))
     getppid()
     malloc(123456)
     words[link] = true
 
 
 def damaged():
-    for kind in "cycle", "wild", "junk", "gone":
+    for kind in "cycle", "wild", "junk", "gone", "freed":
         damage(kind)
 
 
