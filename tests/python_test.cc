@@ -96,6 +96,10 @@ TEST_F(PythonReading, NamesakesInOtherFilesStayApart) {
   EXPECT_EQ(by_module({"diff", "old", "new"}, "/self/change"),
             (Rows{{"shop/views.py", -6}, {"blog/views.py", 5}}));
   EXPECT_THAT(MustCairn({"diff", "old", "new"}), HasSubstr("run (blog/views.py)"));
+  EXPECT_EQ(Cairn({"top", "old", "--collapse-module", "blog/views.py"}).err, "");
+  record("part", "shop.views.run(4)");
+  EXPECT_EQ(by_module({"diff", "old", "part"}, "/self/change"),
+            (Rows{{"shop/views.py", -5}, {"blog/views.py", -2}}));
 }
 
 TEST_F(PythonReading, ATaskIsStillPythonsAfterAnExportToPprof) {

@@ -23,7 +23,7 @@ struct Module {
   ModuleIdentity identity;
   // Why its names are missing or poor, and how to get them. Empty if there is nothing to say.
   std::string naming_advice;
-  std::string longer_name;  // Where the file's name is also another's. Not stored.
+  std::string longer_name;  // Of a source file, with the folders that set it apart. Not stored.
 
   std::string_view Name() const { return longer_name.empty() ? identity.FileName() : longer_name; }
 };

@@ -22,10 +22,9 @@ bool NamePattern::Matches(const std::string& name) const {
     return true;
   if (!pattern_.starts_with(name)) return false;
   // A name may be pasted with the mark that the output gave it.
-  constexpr size_t kLongestMark = 5;
   const std::string_view mark = std::string_view(pattern_).substr(name.size());
   return mark.empty() ||
-         (mark.size() <= kLongestMark && mark.starts_with("_[") && mark.ends_with(']'));
+         ((mark.size() == 4 || mark.size() == 5) && mark.starts_with("_[") && mark.ends_with(']'));
 }
 
 std::vector<bool> MatchFunctions(const Profile& profile, const std::string& pattern) {
@@ -45,8 +44,11 @@ std::vector<ModuleId> MatchModules(const Profile& profile, const std::string& pa
   std::vector<ModuleId> matching;
   std::vector<ModuleId> holding;
   for (ModuleId id = 0; id < profile.modules.size(); ++id) {
-    const std::string name(profile.modules[id].Name());
-    if (wanted.Matches(name)) matching.push_back(id);
+    const ModuleIdentity& module = profile.modules[id].identity;
+    const std::string name(module.FileName());
+    // A source file may be shown with some of its folders.
+    const bool ends_so = IsInterpreted(module.kind) && ("/" + module.path).ends_with("/" + pattern);
+    if (ends_so || wanted.Matches(name)) matching.push_back(id);
     if (name.find(pattern) != std::string::npos) holding.push_back(id);
   }
   return matching.empty() ? holding : matching;

@@ -62,6 +62,7 @@ class CallPaths {
   PathId Extend(PathId caller, SymbolId symbol);
   SymbolId AddSymbol(std::string name, std::string_view module, Role role);
 
+  const Profile& profile() const { return profile_; }
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<Symbol>& symbols() const { return symbols_; }
   // Outermost first.

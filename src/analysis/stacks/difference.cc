@@ -1,10 +1,11 @@
 #include "analysis/stacks/difference.h"
 
+#include <array>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "analysis/stacks/hot_functions.h"
+#include "analysis/stacks/source_files.h"
 
 namespace cairn {
 namespace {
@@ -14,37 +15,50 @@ const Profile& NoProfile() {
   return kNone;
 }
 
-// An interpreter's functions often share a name, such as `main`, so their files tell them apart.
-class Namesakes {
- public:
-  Namesakes(const CallPaths& before, const CallPaths& after) {
-    for (const Symbol& symbol : before.symbols()) {
-      if (symbol.role == Role::kPython) files_[symbol.name].only_before.insert(symbol.module);
-    }
-    for (const Symbol& symbol : after.symbols()) {
-      if (symbol.role != Role::kPython) continue;
-      Files& files = files_[symbol.name];
-      (files.only_before.erase(symbol.module) > 0 ? files.both : files.only_after)
-          .insert(symbol.module);
-    }
-  }
-
-  // Empty if the name is enough. One file that went and one that came are taken to be the same.
-  std::string FileOf(const Symbol& symbol) const {
-    if (symbol.role != Role::kPython) return "";
-    const auto& [only_before, only_after, both] = files_.at(symbol.name);
-    const bool was_renamed = only_before.size() == 1 && only_after.size() == 1;
-    if (both.size() + only_before.size() + (was_renamed ? 0 : only_after.size()) == 1) return "";
-    return was_renamed && only_before.contains(symbol.module) ? *only_after.begin() : symbol.module;
-  }
-
- private:
-  struct Files {
-    std::set<std::string> only_before, only_after, both;
-  };
-
-  std::map<std::string, Files> files_;
+struct Namesakes {
+  std::vector<SymbolId> symbols;
+  SourceFiles files;
 };
+
+std::map<std::string_view, Namesakes> InterpretedByName(const CallPaths& paths) {
+  std::map<std::string_view, const ModuleIdentity*> files;
+  for (const Module& module : paths.profile().modules) {
+    if (IsInterpreted(module.identity.kind)) files[module.Name()] = &module.identity;
+  }
+  std::map<std::string_view, Namesakes> by_name;
+  for (SymbolId id = 0; id < paths.symbols().size(); ++id) {
+    const Symbol& symbol = paths.symbols()[id];
+    if (symbol.role != Role::kPython) continue;
+    by_name[symbol.name].symbols.push_back(id);
+    by_name[symbol.name].files.push_back(files.at(symbol.module));
+  }
+  return by_name;
+}
+
+// For each symbol of each side, what it is matched by besides its name. That is empty, unless it is
+// an interpreter's function and another file has one of that name too.
+std::array<std::vector<std::string>, 2> FilesToMatchBy(const CallPaths& before,
+                                                       const CallPaths& after) {
+  std::array names = {std::vector<std::string>(before.symbols().size()),
+                      std::vector<std::string>(after.symbols().size())};
+  std::map<std::string_view, Namesakes> olds = InterpretedByName(before);
+  std::map<std::string_view, Namesakes> news = InterpretedByName(after);
+  for (const auto& [name, ignored] : olds) news.try_emplace(name);
+  for (const auto& [name, now] : news) {
+    const Namesakes& old = olds[name];
+    SourceFiles all = now.files;
+    std::vector<size_t> places;
+    for (const std::optional<size_t> partner : PairFiles(old.files, now.files)) {
+      if (!partner) all.push_back(old.files[places.size()]);
+      places.push_back(partner.value_or(all.size() - 1));
+    }
+    if (all.size() == 1) continue;
+    const std::vector<std::string> distinct = DistinctNames(all);
+    for (size_t i = 0; i < places.size(); ++i) names[0][old.symbols[i]] = distinct[places[i]];
+    for (size_t i = 0; i < now.symbols.size(); ++i) names[1][now.symbols[i]] = distinct[i];
+  }
+  return names;
+}
 
 }  // namespace
 
@@ -52,17 +66,17 @@ Difference::Difference(const WeightedPaths& before, const WeightedPaths& after, 
     : total_{before.total, after.total}, paths_(NoProfile()) {
   std::vector<Change> by_path;
   std::vector<FunctionChange> by_name;
-  const Namesakes namesakes(before.paths, after.paths);
+  const auto files = FilesToMatchBy(before.paths, after.paths);
   for (const auto side : {&Change::before, &Change::after}) {
     const WeightedPaths& weighted = side == &Change::before ? before : after;
     std::vector<SymbolId> names;
     for (const Symbol& symbol : weighted.paths.symbols()) {
       const Role role = symbol.role >= Role::kMarker ? symbol.role : Role::kNative;
-      const std::string file = namesakes.FileOf(symbol);
+      const std::string& file = files[side == &Change::before ? 0 : 1][names.size()];
       const SymbolId name = names.emplace_back(paths_.AddSymbol(symbol.name, file, role));
       by_name.resize(paths_.symbols().size());
       by_name[name].name = symbol.name;
-      by_name[name].module = symbol.module;
+      by_name[name].module = file.empty() ? symbol.module : file;
       by_name[name].has_namesake = !file.empty();
     }
     const std::vector<CallPaths::Node>& nodes = weighted.paths.nodes();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/transform/source_names.h"
+#include "analysis/stacks/source_files.h"
 #include "analysis/transform/stack_editor.h"
 #include "base/error.h"
 #include "runtimes/python/machinery.h"
