@@ -102,6 +102,22 @@ TEST_F(PythonReading, NamesakesInOtherFilesStayApart) {
             (Rows{{"shop/views.py", -5}, {"blog/views.py", -2}}));
 }
 
+TEST_F(PythonReading, DiffPairsScriptsButNotFilesThatBothHave) {
+  for (const std::string name : {"shop", "blog"})
+    Write(name + ".py", "import os\nos.getppid()\ndef run(): os.getppid()\n");
+  for (const std::string name : {"shop", "blog"}) {
+    Write("to_" + name + ".py",
+          "import os, shop, blog\ndef main(): os.getppid()\nmain()\n" + name + ".run()\n");
+    Record({Python(), "to_" + name + ".py"}, Markers() + Words{"-o", name});
+  }
+  std::map<std::string, int> changes;
+  const nlohmann::json report = Json({"diff", "shop", "blog", "--frames", "runtime"});
+  for (const nlohmann::json& row : report["stacks"]) {
+    if (row["change"] != 0) changes[row["stack"].back()] = row["change"];
+  }
+  EXPECT_EQ(changes, (std::map<std::string, int>{{"run (shop.py)", -1}, {"run (blog.py)", 1}}));
+}
+
 TEST_F(PythonReading, ATaskIsStillPythonsAfterAnExportToPprof) {
   Record(Scene("tasks"), Markers());
   MustCairn({"export", "--format", "pprof", "-o", "exported"});

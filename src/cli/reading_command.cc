@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "analysis/query/function_pattern.h"
+#include "analysis/stacks/source_files.h"
 #include "analysis/transform/transform.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -85,6 +86,7 @@ Profile ReadingCommand::Open(const std::string& path) {
     Fail("-o would overwrite the recording {}; choose another path", output_);
   }
   Profile profile = OpenProfile(path, {symbol_folders_});
+  NameSourceFilesApart(profile);
   for (const std::string& warning : profile.warnings) Warn(warning);
   if (const std::string_view bytes = facts::Text(profile, kHeapSampleFact); !bytes.empty()) {
     Warn(

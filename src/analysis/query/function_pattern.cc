@@ -44,11 +44,10 @@ std::vector<ModuleId> MatchModules(const Profile& profile, const std::string& pa
   std::vector<ModuleId> matching;
   std::vector<ModuleId> holding;
   for (ModuleId id = 0; id < profile.modules.size(); ++id) {
-    const ModuleIdentity& module = profile.modules[id].identity;
-    const std::string name(module.FileName());
-    // A source file may be shown with some of its folders.
-    const bool ends_so = IsInterpreted(module.kind) && ("/" + module.path).ends_with("/" + pattern);
-    if (ends_so || wanted.Matches(name)) matching.push_back(id);
+    const Module& module = profile.modules[id];
+    const std::string name(module.Name());
+    if (wanted.Matches(name) || wanted.Matches(std::string(module.identity.FileName())))
+      matching.push_back(id);
     if (name.find(pattern) != std::string::npos) holding.push_back(id);
   }
   return matching.empty() ? holding : matching;

@@ -112,7 +112,7 @@ std::vector<std::string> ExplainIdlePatterns(const Profile& profile, const Selec
   for (const std::string& pattern : selection.transforms.collapse_modules) {
     if (!MatchModules(profile, pattern).empty()) continue;
     std::vector<std::string> names;
-    for (const Module& module : profile.modules) names.emplace_back(module.identity.FileName());
+    for (const Module& module : profile.modules) names.emplace_back(module.Name());
     reasons.push_back(fmt::format("no module matches '{}'{}", pattern, DidYouMean(pattern, names)));
   }
   return reasons;

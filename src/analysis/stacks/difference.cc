@@ -1,11 +1,9 @@
 #include "analysis/stacks/difference.h"
 
-#include <array>
 #include <cmath>
-#include <map>
 
 #include "analysis/stacks/hot_functions.h"
-#include "analysis/stacks/source_files.h"
+#include "analysis/stacks/namesakes.h"
 
 namespace cairn {
 namespace {
@@ -15,58 +13,13 @@ const Profile& NoProfile() {
   return kNone;
 }
 
-struct Namesakes {
-  std::vector<SymbolId> symbols;
-  SourceFiles files;
-};
-
-std::map<std::string_view, Namesakes> InterpretedByName(const CallPaths& paths) {
-  std::map<std::string_view, const ModuleIdentity*> files;
-  for (const Module& module : paths.profile().modules) {
-    if (IsInterpreted(module.identity.kind)) files[module.Name()] = &module.identity;
-  }
-  std::map<std::string_view, Namesakes> by_name;
-  for (SymbolId id = 0; id < paths.symbols().size(); ++id) {
-    const Symbol& symbol = paths.symbols()[id];
-    if (symbol.role != Role::kPython) continue;
-    by_name[symbol.name].symbols.push_back(id);
-    by_name[symbol.name].files.push_back(files.at(symbol.module));
-  }
-  return by_name;
-}
-
-// For each symbol of each side, what it is matched by besides its name. That is empty, unless it is
-// an interpreter's function and another file has one of that name too.
-std::array<std::vector<std::string>, 2> FilesToMatchBy(const CallPaths& before,
-                                                       const CallPaths& after) {
-  std::array names = {std::vector<std::string>(before.symbols().size()),
-                      std::vector<std::string>(after.symbols().size())};
-  std::map<std::string_view, Namesakes> olds = InterpretedByName(before);
-  std::map<std::string_view, Namesakes> news = InterpretedByName(after);
-  for (const auto& [name, ignored] : olds) news.try_emplace(name);
-  for (const auto& [name, now] : news) {
-    const Namesakes& old = olds[name];
-    SourceFiles all = now.files;
-    std::vector<size_t> places;
-    for (const std::optional<size_t> partner : PairFiles(old.files, now.files)) {
-      if (!partner) all.push_back(old.files[places.size()]);
-      places.push_back(partner.value_or(all.size() - 1));
-    }
-    if (all.size() == 1) continue;
-    const std::vector<std::string> distinct = DistinctNames(all);
-    for (size_t i = 0; i < places.size(); ++i) names[0][old.symbols[i]] = distinct[places[i]];
-    for (size_t i = 0; i < now.symbols.size(); ++i) names[1][now.symbols[i]] = distinct[i];
-  }
-  return names;
-}
-
 }  // namespace
 
 Difference::Difference(const WeightedPaths& before, const WeightedPaths& after, bool normalize)
     : total_{before.total, after.total}, paths_(NoProfile()) {
   std::vector<Change> by_path;
   std::vector<FunctionChange> by_name;
-  const auto files = FilesToMatchBy(before.paths, after.paths);
+  const auto files = FilesToMatchBy(before, after);
   for (const auto side : {&Change::before, &Change::after}) {
     const WeightedPaths& weighted = side == &Change::before ? before : after;
     std::vector<SymbolId> names;

@@ -62,19 +62,19 @@ std::vector<std::optional<size_t>> PairFiles(const SourceFiles& before, const So
     partners[pair.before] = pair.after;
     is_taken[pair.after] = true;
   }
-  if (before.size() == after.size() && std::ranges::count(is_taken, false) == 1) {
-    *std::ranges::find(partners, std::optional<size_t>()) =
-        std::ranges::find(is_taken, false) - is_taken.begin();
-  }
   return partners;
 }
 
-void NameSourceFilesApart(Profile& profile) {
+SourceFiles SourceFilesOf(const Profile& profile) {
   SourceFiles files;
   for (const Module& module : profile.modules) {
     if (IsInterpreted(module.identity.kind)) files.push_back(&module.identity);
   }
-  const std::vector<std::string> names = DistinctNames(files);
+  return files;
+}
+
+void NameSourceFilesApart(Profile& profile) {
+  const std::vector<std::string> names = DistinctNames(SourceFilesOf(profile));
   auto name = names.begin();
   for (Module& module : profile.modules) {
     if (IsInterpreted(module.identity.kind)) module.longer_name = *name++;

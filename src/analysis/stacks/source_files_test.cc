@@ -30,13 +30,11 @@ TEST_F(SourceFileNames, TakeOnlyTheFoldersThatTheyNeed) {
                   "b/x/util.py", "<string>", ""));
 }
 
-TEST_F(SourceFileNames, PairByPathThenByEndingThenAsARenaming) {
+TEST_F(SourceFileNames, PairByPathThenByEnding) {
   EXPECT_THAT(PairFiles(Files({"/1/views.py", "/1/shop/views.py"}), Files({"/1/shop/views.py"})),
               ElementsAre(std::nullopt, 0));
   EXPECT_THAT(PairFiles(Files({"/1/views.py", "/1/shop/views.py"}),
                         Files({"/2/shop/views.py", "/2/views.py"})),
-              ElementsAre(1, 0));
-  EXPECT_THAT(PairFiles(Files({"/old.py", "/lib.py"}), Files({"/lib.py", "/new.py"})),
               ElementsAre(1, 0));
   EXPECT_THAT(PairFiles(Files({"/a.py", "/b.py"}), Files({"/c.py"})),
               ElementsAre(std::nullopt, std::nullopt));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/stacks/source_files.h"
 #include "analysis/transform/stack_editor.h"
 #include "base/error.h"
 #include "runtimes/python/machinery.h"
@@ -138,7 +137,6 @@ FrameChoice ChooseFrames(const Profile& profile, std::string_view name) {
 }
 
 std::vector<StackId> KeepChosenFrames(Profile& profile, FrameChoice choice) {
-  NameSourceFilesApart(profile);
   return FrameChooser(profile, choice).Run();
 }
 

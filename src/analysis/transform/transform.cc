@@ -64,7 +64,7 @@ class Rewriter {
     if (module_frames_[module] != kNotCollapsed) return;
     const Line line{static_cast<FunctionId>(profile_.functions.size())};
     profile_.functions.push_back({static_cast<StringId>(profile_.strings.size()), module});
-    profile_.strings.emplace_back(profile_.modules[module].Name());
+    profile_.strings.emplace_back(profile_.modules[module].identity.FileName());
     module_frames_[module] =
         editor_.AddFrame({ModuleAddress(profile_.frames.size()), module, Frame::kNoAddress},
                          editor_.AddLines({&line, 1}));
