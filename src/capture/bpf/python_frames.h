@@ -4,7 +4,8 @@
 #include "capture/bpf/slot.h"
 #include "runtimes/python/reader.h"
 
-enum { WINDOW_BYTES = 288, WINDOW_BYTES_BEFORE = 64, KNOWN_THREADS = 256 };
+// A window that is opened at a code object's last field also holds its first.
+enum { WINDOW_BYTES = 336, WINDOW_BYTES_BEFORE = 112, KNOWN_THREADS = 256 };
 
 struct known_thread {
   __u64 tid;
@@ -62,7 +63,13 @@ CAIRN_READER_INLINE __u64 cairn_python_read(struct cairn_python_walk* walk, __u6
 
 CAIRN_READER_INLINE void cairn_python_copy(struct cairn_python_walk* walk, void* to, __u64 bytes,
                                            __u64 address) {
-  if (bpf_probe_read_user(to, bytes, (void*)address)) walk->has_failed = 1;
+  // A short text has come with its header.
+  const __u64 offset = address - walk->window_start, held = walk->window_words * sizeof(__u64);
+  if (offset < held && bytes <= held - offset) {
+    bpf_probe_read_kernel(to, bytes, (void*)walk->window + bounded(offset, WINDOW_BYTES));
+  } else if (bpf_probe_read_user(to, bytes, (void*)address)) {
+    walk->has_failed = 1;
+  }
 }
 
 static __always_inline __u64 awaited_futex(struct task_struct* task) {

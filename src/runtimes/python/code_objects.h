@@ -37,7 +37,8 @@ CAIRN_READER_INLINE void cairn_python_settle(struct cairn_python_walk* walk, __u
   entry[1] = identity;
 }
 
-// Zero if this is no code object, or cannot be read.
+// Zero if this is no code object, or cannot be read. A caller is often in its callee's file, whose
+// name is then not read again. The description is not whole in that case, and is dropped.
 CAIRN_READER_FUNCTION __u64 cairn_python_describe(struct cairn_python_walk* walk, __u64 code) {
   if (!walk) return 0;
   const __u64 first_line = cairn_python_part(walk, code + CAIRN_PYTHON_OFFSET(code_first_line), 4);
@@ -48,7 +49,15 @@ CAIRN_READER_FUNCTION __u64 cairn_python_describe(struct cairn_python_walk* walk
   walk->hash = cairn_python_mix(CAIRN_PYTHON_OFFSET(minor), first_line << 8);
   cairn_python_put(walk, CAIRN_PYTHON_CODE, CAIRN_PYTHON_OFFSET(minor), first_line, 0);
   cairn_python_put_text(walk, name, CAIRN_PYTHON_NAME_BYTES);
-  cairn_python_put_text(walk, file, CAIRN_PYTHON_FILE_BYTES);
+  const __u64 name_hash = walk->hash;
+  const int lacks_file = file && file == walk->hashed_file;
+  if (!lacks_file) {
+    walk->hash = 0;
+    cairn_python_put_text(walk, file, CAIRN_PYTHON_FILE_BYTES);
+    walk->file_hash = walk->hash;
+    walk->hashed_file = walk->has_failed ? 0 : file;
+  }
+  walk->hash = cairn_python_mix(name_hash, walk->file_hash);
   if (walk->has_failed) {
     walk->used = start;
     return 0;
@@ -64,7 +73,11 @@ CAIRN_READER_FUNCTION __u64 cairn_python_describe(struct cairn_python_walk* walk
     cairn_python_put(walk, CAIRN_PYTHON_TEXT, CAIRN_PYTHON_TEXT_IS_CUT | 1, 0, 0);
   }
   const __u64 identity = walk->hash | 1;
-  cairn_python_settle(walk, start, identity);
+  if (lacks_file) {
+    walk->used = start;
+  } else {
+    cairn_python_settle(walk, start, identity);
+  }
   return identity;
 }
 
@@ -77,7 +90,12 @@ CAIRN_READER_FUNCTION __u64 cairn_python_identify(struct cairn_python_walk* walk
       &walk->identities[cairn_python_mix(0, code) >> 32 & (CAIRN_PYTHON_IDENTITIES - 1)];
   if (known->key == key && cairn_python_is_described(walk, known->identity)) return known->identity;
   walk->describing = code;
-  const __u64 identity = cairn_python_describe(walk, code);
+  const __u64 last_file = walk->hashed_file;
+  __u64 identity = cairn_python_describe(walk, code);
+  if (identity && last_file == walk->hashed_file && !cairn_python_is_described(walk, identity)) {
+    walk->hashed_file = walk->has_failed = 0;
+    identity = cairn_python_describe(walk, code);
+  }
   walk->describing = 0;
   known->key = walk->has_failed ? 0 : key;
   known->identity = identity;

@@ -239,7 +239,7 @@ CAIRN_READER_INLINE __u32 cairn_python_read_thread(struct cairn_python_walk* wal
   enum { MOST_STEPS = 32 << 10 };
   walk->walks++;
   walk->used = walk->described_words = walk->found_thread = walk->top_position = 0;
-  walk->has_cut = 0;
+  walk->has_cut = walk->hashed_file = 0;
   walk->text_type = ~0ULL;
   if (walk->room > CAIRN_PYTHON_MOST_WORDS) walk->room = CAIRN_PYTHON_MOST_WORDS;
   cairn_python_put(walk, CAIRN_PYTHON_PROCESS, 0, walk->process.serial, 0);
