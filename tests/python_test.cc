@@ -108,7 +108,7 @@ TEST_F(PythonReading, DiffPairsScriptsButNotFilesThatBothHave) {
   for (const std::string name : {"shop", "blog"}) {
     Write("to_" + name + ".py",
           "import os, shop, blog\ndef main(): os.getppid()\nmain()\n" + name + ".run()\n");
-    Record({Python(), "to_" + name + ".py"}, Markers() + Words{"-o", name});
+    Record({Python(), "-m", "to_" + name}, Markers() + Words{"-o", name});
   }
   std::map<std::string, int> changes;
   const nlohmann::json report = Json({"diff", "shop", "blog", "--frames", "runtime"});

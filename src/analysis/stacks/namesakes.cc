@@ -22,13 +22,15 @@ SourceFiles FilesOfSymbols(const CallPaths& paths) {
   return files;
 }
 
-// The file in which the most weight has its outermost interpreted frame, or null.
+// The file whose top level is the outermost one for the most weight, or null. Threads and `-m`
+// start in the standard library's functions.
 File ScriptOf(const WeightedPaths& weighted, const SourceFiles& files) {
   const std::vector<CallPaths::Node>& nodes = weighted.paths.nodes();
   SourceFiles outermost(nodes.size());
   for (PathId id = 1; id < nodes.size(); ++id) {
     const File outer = outermost[nodes[id].caller];
-    outermost[id] = outer != nullptr ? outer : files[nodes[id].symbol];
+    const bool is_top_level = weighted.paths.symbols()[nodes[id].symbol].name == "<module>";
+    outermost[id] = outer == nullptr && is_top_level ? files[nodes[id].symbol] : outer;
   }
   std::map<File, uint64_t> weights = {{nullptr, 0}};
   for (const WeightedPaths::Entry& entry : weighted.entries) {
