@@ -106,8 +106,9 @@ RecordUse SurveyUse(const Image& image, const Architecture& architecture, Module
     if (!instruction) continue;
     use.may_lack_record |= instruction->flow == Flow::kReturn;
     for (const Effect& effect : instruction->effects) {
+      const bool pushes = effect.kind == Effect::Kind::kStore && effect.offset < 0;
       use.may_lack_record |= effect.target == architecture.fp && effect.base == architecture.sp &&
-                             effect.kind != Effect::Kind::kLoad;
+                             (pushes || effect.kind == Effect::Kind::kCopy);
       if (effect.base != architecture.fp) continue;
       const bool is_access =
           effect.kind == Effect::Kind::kLoad || effect.kind == Effect::Kind::kStore;
