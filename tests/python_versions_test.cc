@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "runtimes/python/build.h"
+#include "support/machine.h"
 #include "support/python.h"
 
 namespace cairn::test {
@@ -166,9 +167,11 @@ TEST_P(EachPython, FramesAndLinesAreThoseOfTraceback) {
 
 TEST_P(EachPython, ACallbackStandsInsideTheCThatCalledIt) {
   Record(Scene("callback"));
-  EXPECT_TRUE(
-      AllMatch(Folded().With(R"(spin_\[py\])").Without(R"(\[broken\])"),
-               R"(;callback_\[py\];.*(ffi_call|libffi).*;qsort.*compare_\[py\];spin_\[py\])", 50));
+  // On arm64, the stack has only libffi's nameless functions.
+  const std::string ffi = kMachineFolder == "x86_64/" ? "ffi_call" : "libffi";
+  EXPECT_TRUE(AllMatch(Folded().With(R"(spin_\[py\])").Without(R"(\[broken\])"),
+                       R"(;callback_\[py\];.*)" + ffi + R"(.*;qsort.*compare_\[py\];spin_\[py\])",
+                       50));
   EXPECT_EQ(Folded().Count(R"(_\[py\];.*(EvalFrame|_TAIL_CALL|Vectorcall).*_\[py\])"), 0);
 }
 
