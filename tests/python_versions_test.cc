@@ -281,11 +281,11 @@ TEST_P(EachPython, AHolderThatIsBlockedIsNamed) {
 
 TEST_P(EachPython, DamagedFramesAreMarked) {
   Record(Scene("damaged"), Markers());
-  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 5}}));
-  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 5));
+  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 8}}));
+  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 8));
   ASSERT_EQ(Trace(Scene("damaged")).status, 0);
   EXPECT_GE(RuntimeFrames({"--weight", "outstanding"}).Count(R"(\[broken\].*unread Python)"),
-            5 * 123456);
+            8 * 123456);
 }
 
 TEST_P(EachPython, AllocationsHaveFrames) {

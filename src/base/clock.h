@@ -16,10 +16,12 @@ inline constexpr Nanoseconds kEndOfTime = UINT64_MAX;
 // wraps around if the clock is behind.
 Nanoseconds TimeNamespaceOffset();
 
+constexpr Nanoseconds ToNanoseconds(timespec time) { return time.tv_sec * kSecond + time.tv_nsec; }
+
 inline Nanoseconds Now(clockid_t clock) {
   timespec now{};
   clock_gettime(clock, &now);
-  return now.tv_sec * kSecond + now.tv_nsec;
+  return ToNanoseconds(now);
 }
 
 // The time that live records carry: the kernel's own CLOCK_MONOTONIC.

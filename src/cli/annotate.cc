@@ -1,58 +1,30 @@
 #include <absl/strings/str_replace.h>
-#include <absl/strings/str_split.h>
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include "analysis/query/field_text.h"
 #include "analysis/stacks/annotation.h"
-#include "base/file_descriptor.h"
+#include "analysis/stacks/source_listing.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
-#include "profile/facts.h"
 
 namespace cairn {
 namespace {
 
-// The lines of source files. The paths come from a recording, so only plain files are read.
 class Sources {
  public:
-  struct File {
-    std::vector<std::string> lines;
-    std::string doubt;  // Why they may not be those that ran, or empty.
-
-    // Empty if there is no such line.
-    std::string LineAt(uint32_t number) const {
-      if (number == 0 || number > lines.size()) return "";
-      return absl::StrReplaceAll(lines[number - 1], {{"\t", "    "}, {"\r", ""}});
-    }
-  };
-
-  const File& Get(const std::string& path, const Profile& profile) {
+  const SourceListing& Get(const std::string& path, const Profile& profile) {
     const auto [entry, added] = files_.try_emplace(path);
-    if (added) entry->second = Read(path, facts::Number(profile, facts::kStarted));
-    return entry->second;
+    SourceListing& listing = entry->second;
+    if (!added) return listing;
+    listing = SourceListing::Read(OpenRegularFile(path), profile)
+                  .value_or(SourceListing{.doubt = "not at hand"});
+    if (listing.doubt.empty() && !path.starts_with('/'))
+      listing.doubt = "read from the current folder, which may hold another file";
+    return listing;
   }
 
  private:
-  static File Read(const std::string& path, std::optional<uint64_t> started) {
-    constexpr off_t kLargest = 32 << 20;
-    struct stat status{};
-    const bool is_plain = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-                          status.st_size > 0 && status.st_size <= kLargest;
-    const FileDescriptor descriptor(is_plain ? open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                                             : -1);
-    if (!descriptor) return {.doubt = "not at hand"};
-    File file{absl::StrSplit(ReadToEnd(descriptor).value_or(""), '\n')};
-    if (started && status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec > *started) {
-      file.doubt = "written since the recording began, so its lines may have moved";
-    } else if (!path.starts_with('/')) {
-      file.doubt = "read from the current folder, which may hold another file";
-    }
-    return file;
-  }
-
-  std::map<std::string, File> files_;
+  std::map<std::string, SourceListing> files_;
 };
 
 class AnnotateCommand : public ReadingCommand {
@@ -108,7 +80,7 @@ class AnnotateCommand : public ReadingCommand {
     std::optional<StringId> file;
     for (const LineWeight& line : annotation.lines) {
       const std::string& path = profile.strings[line.file];
-      const Sources::File& source = sources_.Get(path, profile);
+      const SourceListing& source = sources_.Get(path, profile);
       if (std::exchange(file, line.file) != line.file) {
         const std::string title =
             source.doubt.empty() ? path : fmt::format("{} ({})", path, source.doubt);
@@ -119,7 +91,8 @@ class AnnotateCommand : public ReadingCommand {
       }
       out.Line(fmt::format("{}  {:>6}  {}", shares(line),
                            line.number != 0 ? std::to_string(line.number) : "?",
-                           source.LineAt(line.number)));
+                           absl::StrReplaceAll(std::string(source.LineAt(line.number)),
+                                               {{"\t", "    "}, {"\r", ""}})));
     }
     out.Line();
     if (annotation.instructions.empty()) return;

@@ -42,7 +42,7 @@ void ReadingCommand::Declare(Arguments& arguments) {
   Transforms& transforms = selection_.transforms;
   arguments.Choice({"--frames", "",
                     "Python's frames with the native ones, alone, or not at all; by default mixed"},
-                   kFrameChoiceNames, frames_);
+                   FrameChoiceNames(), frames_);
   arguments.Flag("--rejoin", "Graft broken stacks under their one possible caller",
                  transforms.rejoin);
   arguments.Text({"--start-at", "F", "Only stacks with this function, from it down"},

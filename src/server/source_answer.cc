@@ -1,4 +1,3 @@
-#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include "analysis/query/function_pattern.h"
@@ -16,13 +15,11 @@ constexpr size_t kMaxFiles = 20;
 using LineWeights = std::map<uint32_t, CodeWeight>;
 
 // The lines that have weight, and those around them.
-Json LinesOf(const LineWeights& weights, std::string_view text, const Weight& weight) {
-  std::vector<std::string> texts;
-  if (!text.empty()) texts = absl::StrSplit(std::string(text), '\n');
+Json LinesOf(const LineWeights& weights, const SourceListing& listing, const Weight& weight) {
   LineWeights shown = weights;
   for (const auto& [number, ignored] : weights) {
     if (number == 0 || shown.size() > kMaxLines) continue;
-    const uint64_t last = std::min<uint64_t>(number + kContextLines, texts.size());
+    const uint64_t last = std::min<uint64_t>(number + kContextLines, listing.lines.size());
     for (uint64_t near = number - std::min<uint64_t>(number - 1, kContextLines); near <= last;
          ++near) {
       shown.try_emplace(near);
@@ -30,9 +27,8 @@ Json LinesOf(const LineWeights& weights, std::string_view text, const Weight& we
   }
   return ListOf(shown, [&](const auto& entry) {
     const auto& [number, line] = entry;
-    const bool known = number != 0 && number <= texts.size();
     return Json::Object({{"number", number},
-                         {"text", known ? texts[number - 1].substr(0, kMaxLineBytes) : ""},
+                         {"text", listing.LineAt(number).substr(0, kMaxLineBytes)},
                          {"self", weight.Shown(line.self)},
                          {"total", weight.Shown(line.total)}});
   });
@@ -87,11 +83,13 @@ Json Source(Workspace& workspace, const Query& query, const SourceFolders& folde
   Json files = Json::Array();
   size_t count = 0;
   for (const auto& [path, weights] : by_file) {
-    const auto file = ++count <= kMaxFiles ? folders.Read(profile.strings[path]) : std::nullopt;
-    files.Push(Json::Object(
-        {{"path", profile.strings[path]},
-         {"readFrom", file ? file->path : ""},
-         {"lines", LinesOf(weights, file ? std::string_view(file->text) : "", view.weight())}}));
+    const SourceFolders::File file =
+        (++count <= kMaxFiles ? folders.Read(profile.strings[path], profile) : std::nullopt)
+            .value_or(SourceFolders::File());
+    files.Push(Json::Object({{"path", profile.strings[path]},
+                             {"readFrom", file.path},
+                             {"doubt", file.listing.doubt},
+                             {"lines", LinesOf(weights, file.listing, view.weight())}}));
   }
   return Json::Object({{"name", profile.NameOf(annotation.function)},
                        {"module", module_of(annotation)},

@@ -25,7 +25,8 @@ std::string SourceFolders::Listed() const {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-std::optional<SourceFolders::File> SourceFolders::ReadIfAllowed(const fs::path& path) const {
+std::optional<SourceFolders::File> SourceFolders::ReadIfAllowed(const fs::path& path,
+                                                                const Profile& profile) const {
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   // ".." starts with a dot too.
@@ -37,30 +38,26 @@ std::optional<SourceFolders::File> SourceFolders::ReadIfAllowed(const fs::path& 
   };
   if (error || std::ranges::none_of(folders_, holds)) return std::nullopt;
   const FileDescriptor file = OpenRegularFile(real);
-  if (!file) return std::nullopt;
-  // A folder on the way may have become a link meanwhile. Files in /proc claim to be empty.
-  const fs::path opened = PathInProc(file);
-  const uint64_t size = fs::file_size(opened, error);
-  if (error || size == 0 || size > kMaxBytes || fs::read_symlink(opened, error) != real) {
-    return std::nullopt;
-  }
-  std::optional<std::string> text = ReadToEnd(file);
-  if (!text || text->find('\0') != std::string::npos) return std::nullopt;
-  return File{real, std::move(*text)};
+  // A folder on the way may have become a link meanwhile.
+  if (!file || fs::read_symlink(PathInProc(file), error) != real) return std::nullopt;
+  std::optional<SourceListing> listing = SourceListing::Read(file, profile);
+  if (!listing) return std::nullopt;
+  return File{real, std::move(*listing)};
 }
 
-std::optional<SourceFolders::File> SourceFolders::Read(const std::string& recorded) const {
+std::optional<SourceFolders::File> SourceFolders::Read(const std::string& recorded,
+                                                       const Profile& profile) const {
   if (recorded.size() > PATH_MAX || recorded.find('\0') != std::string::npos) return std::nullopt;
   std::string rest = recorded;
   std::ranges::replace(rest, '\\', '/');
   if (rest.starts_with('/')) {
-    if (std::optional<File> file = ReadIfAllowed(rest)) return file;
+    if (std::optional<File> file = ReadIfAllowed(rest, profile)) return file;
     // The file is on this machine, so one of the same name in a folder is another.
     if (std::error_code error; fs::exists(rest, error)) return std::nullopt;
   }
   while (!rest.empty()) {
     for (const fs::path& folder : folders_) {
-      if (std::optional<File> file = ReadIfAllowed(folder / rest)) return file;
+      if (std::optional<File> file = ReadIfAllowed(folder / rest, profile)) return file;
     }
     rest.erase(0, std::min(rest.find('/'), rest.size() - 1) + 1);
   }

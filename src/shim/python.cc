@@ -7,14 +7,15 @@
 
 #include "runtimes/python/reader.h"
 #include "shim/code_watch.h"
+#include "shim/held_pages.h"
 #include "shim/process.h"
 #include "shim/python_allocator.h"
-#include "shim/readable_pages.h"
+#include "shim/system.h"
 
 namespace cairn::heap {
 
 // Each address in the notes follows from the words noted before it. So while those are unchanged,
-// and nothing is unmapped, it is safe to read.
+// and their pages are still there, it is safe to read.
 struct PythonSender::Reader : cairn_python_walk {
   struct Word {
     uint64_t address;
@@ -26,6 +27,7 @@ struct PythonSender::Reader : cairn_python_walk {
     uint64_t words;
   };
   static constexpr uint32_t kMostWords = 16 << 10;
+  static constexpr uint32_t kMostLoosePages = 64;
   static constexpr uint32_t kMostTexts = 2 << 10;
   static constexpr uint32_t kMostTextWords = 32 << 10;
 
@@ -37,9 +39,27 @@ struct PythonSender::Reader : cairn_python_walk {
     is_complete = false;
   }
 
+  // A wild pointer must not crash the program.
+  bool CanRead(uint64_t address) {
+    return g_held_pages.Has(address) || stack->Owns(address) || offer->HasData(address) ||
+           AskKernel(address);
+  }
+
+  // The answer holds for this reading only.
+  __attribute__((noinline)) bool AskKernel(uint64_t address) {
+    const uint64_t page = address & -kPageSize;
+    if (std::find(loose_pages, loose_pages + loose_count, page) != loose_pages + loose_count)
+      return true;
+    if (!IsReadable(page)) return false;
+    // What is watched is not read again.
+    if (IsWatched()) return true;
+    is_complete &= loose_count < kMostLoosePages;
+    if (loose_count < kMostLoosePages) loose_pages[loose_count++] = page;
+    return true;
+  }
+
   __u64 ReadWord(uint64_t address, uint64_t mask, bool may_change) {
-    // A wild pointer must not crash the program.
-    if (address % sizeof address != 0 || !g_readable_pages.Has(address)) return Fail(), 0;
+    if (address % sizeof address != 0 || !CanRead(address)) return Fail(), 0;
     const uint64_t value = WordAt(address) & mask;
     if (IsWatched()) return g_code_watch.Watch(describing), value;
     if (!may_change) return value;
@@ -51,7 +71,7 @@ struct PythonSender::Reader : cairn_python_walk {
   void ReadText(void* to, uint64_t bytes, uint64_t address) {
     if (address + bytes < address) return Fail();
     for (uint64_t at = address; at < address + bytes; at = cairn_reader_next_page(at)) {
-      if (!g_readable_pages.Has(at)) return Fail();
+      if (!CanRead(at)) return Fail();
     }
     std::memcpy(to, At<const void>(address), bytes);
     if (IsWatched()) return;
@@ -65,8 +85,11 @@ struct PythonSender::Reader : cairn_python_walk {
   }
 
   bool IsUnchanged() const {
-    if (pages_life != g_readable_pages.life()) return false;
+    if (pages_life != g_held_pages.life()) return false;
     if (code_life != 0 && code_life != g_code_watch.life()) return false;
+    for (uint32_t i = 0; i < loose_count; ++i) {
+      if (!IsReadable(loose_pages[i])) return false;
+    }
 #pragma GCC unroll 4
     for (const Word* word = noted; word != noted + word_count; ++word) {
       if ((WordAt(word->address) & word->mask) != word->value) return false;
@@ -90,12 +113,16 @@ struct PythonSender::Reader : cairn_python_walk {
                                top_base);
   }
 
+  const PythonOffer* offer;
+  const StackReader* stack;
   bool is_complete;
+  uint32_t loose_count;
   uint32_t sent_offset;
   uint32_t word_count;
   uint32_t text_count;
   uint64_t text_words;
   uint64_t pages_life;
+  uint64_t loose_pages[kMostLoosePages];  // Nothing is known to keep these mapped.
   Word noted[kMostWords];
   Text texts[kMostTexts];
   uint64_t copies[kMostTextWords];
@@ -126,6 +153,7 @@ void AcceptPython(const PythonOffer& offer, uint32_t generation) {
     // Other threads may still be using the last one.
     auto* copy = static_cast<PythonOffer*>(MapZeros(sizeof offer));
     if (copy != nullptr) std::memcpy(copy, &offer, sizeof offer);
+    g_has_had_python = true;
     g_python = copy;
   }
   g_python_generation = generation;
@@ -149,25 +177,29 @@ void PythonSender::SendSection(const __u64* words, uint32_t count, LaneWriter& l
   if (!has_sent_) read_for_ = nullptr;
 }
 
-void PythonSender::Send(const PythonOffer& python, uint64_t changes, LaneWriter& lane) {
+void PythonSender::Send(const PythonOffer& python, const StackReader& stack, uint64_t changes,
+                        LaneWriter& lane) {
   // The list of all threads' states can change as it is read, so Python is asked for this one's.
   const uint64_t thread =
       python.find_own_thread != 0 ? At<uint64_t()>(python.find_own_thread)() : 0;
   if (thread == 0 && python.find_own_thread != 0) return SendNone(lane);
   if (read_for_ != &python || thread != thread_ || !reader_->IsUnchanged())
-    return Read(python, thread, changes, lane);
+    return Read(python, stack, thread, changes, lane);
   if (reader_->top_position == 0 || reader_->TopOffset() == reader_->sent_offset) return;
   reader_->sent_offset = reader_->TopOffset();
   *lane.Reserve(0) = {.type = RecordType::kPythonStep, .bytes = reader_->sent_offset};
 }
 
-__attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uint64_t thread,
+__attribute__((noinline)) void PythonSender::Read(const PythonOffer& python,
+                                                  const StackReader& stack, uint64_t thread,
                                                   uint64_t changes, LaneWriter& lane) {
   constexpr uint64_t kChangesBetweenNamings = 10'000;
   read_for_ = nullptr;
   if (reader_ == nullptr) reader_ = static_cast<Reader*>(MapZeros(sizeof(Reader)));
   if (reader_ == nullptr) return;
   Reader& reader = *reader_;
+  reader.offer = &python;
+  reader.stack = &stack;
   reader.process = python.process;
   reader.thread_pointer = pthread_self();
   reader.hint = thread_ = thread;
@@ -177,13 +209,11 @@ __attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uin
   const bool are_all_releases_seen =
       g_session->sample_interval == 0 && KeepsObjectsInMalloc(python);
   reader.code_life = are_all_releases_seen ? g_code_watch.life() : 0;
-  reader.word_count = reader.text_count = reader.text_words = 0;
+  reader.loose_count = reader.word_count = reader.text_count = reader.text_words = 0;
   reader.is_complete = true;
-  reader.pages_life = g_readable_pages.life();
+  reader.pages_life = g_held_pages.life();
   const uint32_t words = cairn_python_read_thread(&reader);
   SendSection(reader.words, words, lane);
-  // A damaged link may have led to a block of malloc, which can be unmapped unseen.
-  if (reader.has_cut != 0) g_readable_pages.Forget(0, UINT64_MAX);
   if (reader.found_thread == 0) return;
   if (reader.wants_name != 0) next_naming_ = changes + kChangesBetweenNamings;
   if (!reader.is_complete) return;

@@ -26,7 +26,7 @@ __attribute__((constructor)) void NoteWish() {
 
 bool AreThreeSameAllocators(const PythonOffer& python, size_t index) {
   const uint64_t* words = At<const uint64_t>(python.process.runtime) + index;
-  return words[0] == 0 && words[1] - python.code_start < python.code_end - python.code_start &&
+  return words[0] == 0 && python.HasCode(words[1]) &&
          std::equal(words, words + 2 * kAllocatorWords, words + kAllocatorWords);
 }
 

@@ -11,10 +11,10 @@
 #include "shim/filters.h"
 #include "shim/gaps.h"
 #include "shim/habits.h"
+#include "shim/held_pages.h"
 #include "shim/loader.h"
 #include "shim/originals.h"
 #include "shim/process.h"
-#include "shim/readable_pages.h"
 #include "shim/system.h"
 
 // Other C libraries lack this.
@@ -45,10 +45,6 @@ uint32_t CurrentGeneration() {
     RaiseGeneration();
   }
   return g_image->generation.load(std::memory_order_relaxed);
-}
-
-bool IsIn(const PythonOffer& python, uint64_t address) {
-  return address - python.code_start < python.code_end - python.code_start;
 }
 
 template <typename T>
@@ -135,7 +131,7 @@ void Tracer::SendBytes(uint64_t start, uint64_t end) {
     *record = {.type = RecordType::kStackPiece, .words = words, .address = start};
     std::memcpy(record + 1, At<const void>(start), words * sizeof(uint64_t));
     for (uint32_t i = 0; python_ != nullptr && !is_copy_in_python_ && i < words; ++i)
-      is_copy_in_python_ = IsIn(*python_, WordAt(start + i * sizeof(uint64_t)));
+      is_copy_in_python_ = python_->HasCode(WordAt(start + i * sizeof(uint64_t)));
     start += words * sizeof(uint64_t);
   }
 }
@@ -192,7 +188,8 @@ __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Orig
 
 inline void Tracer::SendPython(bool is_inside) {
   if (python_ == nullptr) return;
-  is_inside ? python_sender_.Send(*python_, sent_, lane_) : python_sender_.SendNone(lane_);
+  is_inside ? python_sender_.Send(*python_, walker_.stack(), sent_, lane_)
+            : python_sender_.SendNone(lane_);
 }
 
 // Once code may have been replaced, the recorder is asked before Python is touched again.
@@ -224,8 +221,7 @@ void Tracer::Send(const Change& change, const Origin& origin) {
   if (++sent_ >= kFirstRenaming && (sent_ & (sent_ - 1)) == 0) [[unlikely]] {
     if (g_names_threads && IsOwnProcess()) SendThread(DescribeThread());
   }
-  if (change.operation == Operation::kWithdrawRange) [[unlikely]]
-    g_readable_pages.Forget(change.address, change.bytes);
+  if (g_has_had_python.load(std::memory_order_relaxed)) g_held_pages.Note(change);
   if (!change.NeedsStack()) return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
   if (change.operation == Operation::kRelease) g_code_watch.NoteRelease(change.address);
   const uint32_t generation = CurrentGeneration();
@@ -259,7 +255,7 @@ __attribute__((noinline)) void Tracer::WalkAndSend(const Change& change, const O
     const uint32_t length = kept + walker_.added();
     if (python_depth_ >= kept) {
       for (python_depth_ = kept; python_depth_ < length; ++python_depth_) {
-        if (IsIn(*python_, walker_.AddedFrame(python_depth_ - kept) & CAIRN_FRAME_PC_MASK)) break;
+        if (python_->HasCode(walker_.AddedFrame(python_depth_ - kept) & CAIRN_FRAME_PC_MASK)) break;
       }
     }
     SendFrameStarts();

@@ -168,6 +168,7 @@ export interface Doctor extends Tally {
 export interface SourceFile {
   path: string;
   readFrom: string;
+  doubt: string;
   lines: { number: number; text: string; self: number; total: number }[];
 }
 

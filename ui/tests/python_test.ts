@@ -27,5 +27,8 @@ test("Python's frames can be chosen, and lead to their source", () =>
       await viewer.row('count').click({ button: 'right' });
       await viewer.click('Source', 'menuitem');
       await shows(page.locator('main'), /The hot line/);
+      write('counter.py', `\n${script}`);
+      await page.reload();
+      await shows(page.locator('main'), /It was written since the recording began/);
     });
   }));

@@ -39,12 +39,9 @@ File ScriptOf(const WeightedPaths& weighted, const SourceFiles& files) {
   return std::ranges::max_element(weights, {}, &decltype(weights)::value_type::second)->first;
 }
 
-}  // namespace
-
-std::array<std::vector<std::string>, 2> FilesToMatchBy(const WeightedPaths& before,
-                                                       const WeightedPaths& after) {
-  const std::array<const CallPaths*, 2> sides = {&before.paths, &after.paths};
-  std::array files = {FilesOfSymbols(before.paths), FilesOfSymbols(after.paths)};
+// Replaces each of the old files by the one that it has become, if any.
+void FollowToSuccessors(const WeightedPaths& before, const WeightedPaths& after,
+                        SourceFiles& old_files, const SourceFiles& new_files) {
   const SourceFiles olds = SourceFilesOf(before.paths.profile());
   const SourceFiles news = SourceFilesOf(after.paths.profile());
   const std::vector<std::optional<size_t>> partners = PairFiles(olds, news);
@@ -54,16 +51,24 @@ std::array<std::vector<std::string>, 2> FilesToMatchBy(const WeightedPaths& befo
       successors[olds[index]] = news[*partner];
   }
   // A script is often copied under another name to try a change.
-  const File old_script = ScriptOf(before, files[0]);
-  const File new_script = ScriptOf(after, files[1]);
+  const File old_script = ScriptOf(before, old_files);
+  const File new_script = ScriptOf(after, new_files);
   if (old_script != nullptr && new_script != nullptr &&
       std::ranges::count(successors, new_script, &decltype(successors)::value_type::second) == 0) {
     successors.try_emplace(old_script, new_script);
   }
-  for (File& file : files[0]) {
+  for (File& file : old_files) {
     if (const auto found = successors.find(file); found != successors.end()) file = found->second;
   }
+}
 
+}  // namespace
+
+std::array<std::vector<std::string>, 2> FilesToMatchBy(const WeightedPaths& before,
+                                                       const WeightedPaths& after) {
+  const std::array<const CallPaths*, 2> sides = {&before.paths, &after.paths};
+  std::array files = {FilesOfSymbols(before.paths), FilesOfSymbols(after.paths)};
+  FollowToSuccessors(before, after, files[0], files[1]);
   // For each name, the name to show of each file that has it.
   std::map<std::string_view, std::map<File, std::string>> shown;
   for (const size_t side : {0, 1}) {

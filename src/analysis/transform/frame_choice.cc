@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "analysis/transform/stack_editor.h"
 #include "base/error.h"
@@ -10,9 +11,11 @@
 namespace cairn {
 namespace {
 
-// In the order of kFrameChoiceNames.
-constexpr std::array kNamedChoices = {FrameChoice::kMixed, FrameChoice::kRuntime,
-                                      FrameChoice::kNative};
+using NamedChoice = std::pair<std::string_view, FrameChoice>;
+// The default is first.
+constexpr std::array<NamedChoice, 3> kChoices = {{{"mixed", FrameChoice::kMixed},
+                                                  {"runtime", FrameChoice::kRuntime},
+                                                  {"native", FrameChoice::kNative}}};
 
 class FrameChooser {
  public:
@@ -118,9 +121,14 @@ class FrameChooser {
 
 }  // namespace
 
+std::vector<std::string> FrameChoiceNames() {
+  const auto names = std::views::keys(kChoices);
+  return {names.begin(), names.end()};
+}
+
 std::string_view NameOf(FrameChoice choice) {
-  const auto* found = std::ranges::find(kNamedChoices, choice);
-  return kFrameChoiceNames.at(found != kNamedChoices.end() ? found - kNamedChoices.begin() : 0);
+  const auto* found = std::ranges::find(kChoices, choice, &NamedChoice::second);
+  return (found != kChoices.end() ? *found : kChoices.front()).first;
 }
 
 bool HasRuntimeFrames(const Profile& profile) {
@@ -129,11 +137,9 @@ bool HasRuntimeFrames(const Profile& profile) {
 }
 
 FrameChoice ChooseFrames(const Profile& profile, std::string_view name) {
-  const auto found = std::ranges::find(kFrameChoiceNames, name);
-  if (found == kFrameChoiceNames.end())
-    Fail("the frames are mixed, runtime or native, not '{}'", name);
-  return HasRuntimeFrames(profile) ? kNamedChoices.at(found - kFrameChoiceNames.begin())
-                                   : FrameChoice::kAll;
+  const auto* found = std::ranges::find(kChoices, name, &NamedChoice::first);
+  if (found == kChoices.end()) Fail("the frames are mixed, runtime or native, not '{}'", name);
+  return HasRuntimeFrames(profile) ? found->second : FrameChoice::kAll;
 }
 
 std::vector<StackId> KeepChosenFrames(Profile& profile, FrameChoice choice) {

@@ -5,7 +5,7 @@
 namespace cairn {
 
 // The names that users give, the default first.
-inline const std::vector<std::string> kFrameChoiceNames = {"mixed", "runtime", "native"};
+std::vector<std::string> FrameChoiceNames();
 
 // That of the default, for kAll.
 std::string_view NameOf(FrameChoice choice);

@@ -194,8 +194,7 @@ void FactCache::Trim() {
     struct stat status{};
     if (std::min(name.find_first_not_of("0123456789abcdef"), name.size()) == kHashLetters &&
         lstat(entry->path().c_str(), &status) == 0) {
-      entries.emplace_back(status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec, status.st_size,
-                           entry->path());
+      entries.emplace_back(ToNanoseconds(status.st_mtim), status.st_size, entry->path());
     }
   }
   std::ranges::sort(entries, std::greater());

@@ -52,7 +52,7 @@ void JitFiles::FindPerfMap() {
       tmp_ ? OpenInRoot(tmp_, path.substr(path.rfind('/'))) : OpenInRoot(root_, path);
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return;
-  const Nanoseconds written = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+  const Nanoseconds written = ToNanoseconds(status.st_mtim);
   if (status.st_uid != owner_) {
     refusal_ = path + " was not used, since it is not the process's owner's";
   } else if (written + kSecond < started_) {

@@ -24,7 +24,7 @@ bool IsMappedFile(const FileDescriptor& file, const MapRecord& record, bool in_o
   if (!file || fstat(file.get(), &status) != 0 || fstatfs(file.get(), &system) != 0) return false;
   // Mapping events can give the inode of the layer below.
   const bool renumbered = system.f_type == OVERLAYFS_SUPER_MAGIC;
-  const Nanoseconds changed = status.st_ctim.tv_sec * kSecond + status.st_ctim.tv_nsec;
+  const Nanoseconds changed = ToNanoseconds(status.st_ctim);
   const Nanoseconds now = Now(CLOCK_REALTIME);
   const bool changed_since = changed <= now && now - changed < Now() - record.time;
   return (status.st_ino == record.inode || (renumbered && in_own_root)) && !changed_since;

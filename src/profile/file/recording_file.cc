@@ -10,13 +10,6 @@
 #include "base/error.h"
 
 namespace cairn {
-namespace {
-
-Nanoseconds ModifiedAt(const struct stat& status) {
-  return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
-}
-
-}  // namespace
 
 RecordingFile::RecordingFile(FileDescriptor file) : file_(std::move(file)) { Measure(file_); }
 
@@ -47,13 +40,13 @@ void RecordingFile::Measure(const FileDescriptor& file) {
   struct stat status{};
   if (fstat(file.get(), &status) != 0) FailWithErrno("cannot read the recording's size");
   size_ = status.st_size;
-  modified_ = ModifiedAt(status);
+  modified_ = ToNanoseconds(status.st_mtim);
 }
 
 bool RecordingFile::HasChanged() const {
   struct stat status{};
   const int result = file_ ? fstat(file_.get(), &status) : stat(path_.c_str(), &status);
-  return result != 0 || ModifiedAt(status) != modified_;
+  return result != 0 || ToNanoseconds(status.st_mtim) != modified_;
 }
 
 Bytes RecordingFile::Read(uint64_t offset, uint64_t count, std::vector<uint8_t>& buffer) const {

@@ -50,8 +50,8 @@ CAIRN_READER_FUNCTION __u64 cairn_python_describe(struct cairn_python_walk* walk
   cairn_python_put(walk, CAIRN_PYTHON_CODE, CAIRN_PYTHON_OFFSET(minor), first_line, 0);
   cairn_python_put_text(walk, name, CAIRN_PYTHON_NAME_BYTES);
   const __u64 name_hash = walk->hash;
-  const int lacks_file = file && file == walk->hashed_file;
-  if (!lacks_file) {
+  walk->lacks_file = file && file == walk->hashed_file;
+  if (!walk->lacks_file) {
     walk->hash = 0;
     cairn_python_put_text(walk, file, CAIRN_PYTHON_FILE_BYTES);
     walk->file_hash = walk->hash;
@@ -73,7 +73,7 @@ CAIRN_READER_FUNCTION __u64 cairn_python_describe(struct cairn_python_walk* walk
     cairn_python_put(walk, CAIRN_PYTHON_TEXT, CAIRN_PYTHON_TEXT_IS_CUT | 1, 0, 0);
   }
   const __u64 identity = walk->hash | 1;
-  if (lacks_file) {
+  if (walk->lacks_file) {
     walk->used = start;
   } else {
     cairn_python_settle(walk, start, identity);
@@ -90,9 +90,8 @@ CAIRN_READER_FUNCTION __u64 cairn_python_identify(struct cairn_python_walk* walk
       &walk->identities[cairn_python_mix(0, code) >> 32 & (CAIRN_PYTHON_IDENTITIES - 1)];
   if (known->key == key && cairn_python_is_described(walk, known->identity)) return known->identity;
   walk->describing = code;
-  const __u64 last_file = walk->hashed_file;
   __u64 identity = cairn_python_describe(walk, code);
-  if (identity && last_file == walk->hashed_file && !cairn_python_is_described(walk, identity)) {
+  if (identity && walk->lacks_file && !cairn_python_is_described(walk, identity)) {
     walk->hashed_file = walk->has_failed = 0;
     identity = cairn_python_describe(walk, code);
   }

@@ -69,7 +69,6 @@ CAIRN_READER_INLINE void cairn_python_put(struct cairn_python_walk* walk, __u64 
   entry[0] = type | detail << 8 | number << 32;
   entry[1] = value;
   walk->used += 2;
-  if (type == CAIRN_PYTHON_CUT) walk->has_cut = 1;
 }
 
 // It leaves room for the few entries that end a section.

@@ -21,16 +21,41 @@ CAIRN_READER_INLINE __u32 cairn_python_offset(__u32 minor, __u64 position, __u64
   return minor == 10 ? position * 2 : position - base;
 }
 
-// The GIL's condition variables and locks lie inside it.
+// With musl, each thread that waits for a condition variable has a futex of its own, in a node of
+// that variable's list.
+static long cairn_python_match_waiter(__u32 round, struct cairn_python_walk** state) {
+  enum { NEXT = 8, FUTEX_WORD = 20 };
+  struct cairn_python_walk* walk = *state;
+  (void)round;
+  walk->found = walk->cursor + FUTEX_WORD == walk->futex;
+  // glibc keeps a count there, which is no address.
+  if (walk->found || walk->cursor >> 32 == 0) return 1;
+  walk->cursor = cairn_python_word(walk, walk->cursor + NEXT);
+  return 0;
+}
+
+CAIRN_READER_FUNCTION int cairn_python_is_waiter(struct cairn_python_walk* walk, __u64 condition) {
+  enum { HEAD = 8, MOST_WAITERS = 1024 };
+  if (!walk) return 0;
+  walk->cursor = cairn_python_word(walk, condition + HEAD);
+  CAIRN_READER_LOOP(MOST_WAITERS, cairn_python_match_waiter, walk);
+  return walk->found != 0;
+}
+
+// The GIL's two condition variables and their locks lie inside it.
 CAIRN_READER_INLINE void cairn_python_note_gil_wait(struct cairn_python_walk* walk) {
-  enum { MOST_GIL_BYTES = 216 };
+  enum { MOST_GIL_BYTES = 216, MUSL_CONDITION = 16, MUSL_SWITCH_CONDITION = 104 };
   const __u64 gil =
       CAIRN_PYTHON_OFFSET(runtime_gil)
           ? walk->process.runtime + CAIRN_PYTHON_OFFSET(runtime_gil)
           : cairn_python_word(walk, walk->interpreter + CAIRN_PYTHON_OFFSET(interpreter_gil));
-  if (walk->futex - gil >= MOST_GIL_BYTES) return;
+  const __u64 locked = gil + CAIRN_PYTHON_OFFSET(gil_locked);
+  if (walk->futex - gil >= MOST_GIL_BYTES &&
+      !cairn_python_is_waiter(walk, locked + MUSL_CONDITION) &&
+      !cairn_python_is_waiter(walk, locked + MUSL_SWITCH_CONDITION))
+    return;
   const __u64 holder = cairn_python_word(walk, gil + CAIRN_PYTHON_OFFSET(gil_holder));
-  const int is_held = cairn_python_part(walk, gil + CAIRN_PYTHON_OFFSET(gil_locked), 4) == 1;
+  const int is_held = cairn_python_part(walk, locked, 4) == 1;
   cairn_python_put(walk, CAIRN_PYTHON_GIL_WAIT, 0, 0, is_held ? holder : 0);
   walk->futex = 0;
 }
@@ -239,7 +264,7 @@ CAIRN_READER_INLINE __u32 cairn_python_read_thread(struct cairn_python_walk* wal
   enum { MOST_STEPS = 32 << 10 };
   walk->walks++;
   walk->used = walk->described_words = walk->found_thread = walk->top_position = 0;
-  walk->has_cut = walk->hashed_file = 0;
+  walk->hashed_file = 0;
   walk->text_type = ~0ULL;
   if (walk->room > CAIRN_PYTHON_MOST_WORDS) walk->room = CAIRN_PYTHON_MOST_WORDS;
   cairn_python_put(walk, CAIRN_PYTHON_PROCESS, 0, walk->process.serial, 0);

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <map>
 #include <random>
 
 #include "runtimes/placement.h"
@@ -25,6 +26,16 @@ std::vector<uint64_t> TangledMemory(std::mt19937_64& random) {
   return words;
 }
 
+auto ReaderOf(const std::vector<uint64_t>& words, uint64_t base) {
+  const Bytes bytes(reinterpret_cast<const uint8_t*>(words.data()), words.size() * sizeof base);
+  return [=](ProcessAddress address, std::span<uint8_t> to) {
+    const uint64_t offset = address.value - base;
+    if (offset > bytes.size() || to.size() > bytes.size() - offset) return false;
+    std::ranges::copy(bytes.subspan(offset, to.size()), to.begin());
+    return true;
+  };
+}
+
 TEST(PythonReader, AnyMemoryGivesABoundedSection) {
   std::mt19937_64 random(1);  // NOLINT(cert-msc51-cpp)
   NativeReader reader;
@@ -32,17 +43,10 @@ TEST(PythonReader, AnyMemoryGivesABoundedSection) {
   size_t cut = 0;
   for (uint32_t round = 0; round < 60; ++round) {
     const std::vector<uint64_t> words = TangledMemory(random);
-    const Bytes bytes(reinterpret_cast<const uint8_t*>(words.data()), words.size() * sizeof kBase);
     const cairn_python_process process{
         kBase, round + 1, {}, LayoutOf(MakeVersion(8 + round % 5), {})};
     const std::span<const uint64_t> section =
-        reader.Read(process, {1, kThreadPointer + 4000, kBase + 400, true},
-                    [&](ProcessAddress address, std::span<uint8_t> to) {
-                      const uint64_t offset = address.value - kBase;
-                      if (offset > bytes.size() || to.size() > bytes.size() - offset) return false;
-                      std::ranges::copy(bytes.subspan(offset, to.size()), to.begin());
-                      return true;
-                    });
+        reader.Read(process, {1, kThreadPointer + 4000, kBase + 400, true}, ReaderOf(words, kBase));
     ASSERT_LE(section.size(), CAIRN_PYTHON_MOST_WORDS);
     const std::shared_ptr<RuntimeStack> stack = decoder.Decode(0, section);
     if (!stack) continue;
@@ -50,6 +54,32 @@ TEST(PythonReader, AnyMemoryGivesABoundedSection) {
     cut += std::ranges::count(stack->groups, true, &RuntimeStack::Group::is_cut);
   }
   EXPECT_GT(cut, 10);
+}
+
+TEST(PythonReader, KnowsAWaitForTheGilByMuslsListOfWaiters) {
+  constexpr uint64_t kRuntime = 0x7f00'0000'0000;
+  constexpr uint64_t kInterpreter = kRuntime + 1024;
+  constexpr uint64_t kHolder = 0x1230;
+  const auto node = [](uint64_t index) { return kRuntime + 2048 + index * 64; };
+  const cairn_python_process process{kRuntime, 1, {}, LayoutOf(MakeVersion(11), {})};
+  const uint64_t gil = kRuntime + process.layout.runtime_gil;
+  // Two nodes wait for the GIL, one for a switch, and the last for something else.
+  const std::map<uint64_t, uint64_t> words = {
+      {kRuntime + process.layout.runtime_interpreters, kInterpreter},
+      {gil + 8, kHolder},
+      {gil + 16, 1},
+      {gil + 40, node(0)},
+      {node(0) + 8, node(1)},
+      {gil + 128, node(2)}};
+  std::vector<uint64_t> memory(512);
+  for (const auto& [address, word] : words) memory[(address - kRuntime) / sizeof word] = word;
+  NativeReader reader;
+  for (uint64_t index = 0; index < 4; ++index) {
+    const std::shared_ptr<RuntimeStack> stack =
+        Decoder().Decode(0, reader.Read(process, {1, kThreadPointer, node(index) + 20, false},
+                                        ReaderOf(memory, kRuntime)));
+    EXPECT_EQ(stack ? stack->lock_holder : 0, index < 3 ? kHolder : 0) << index;
+  }
 }
 
 TEST(PythonDecoder, AnyWordsGiveAStackThatCanBePlaced) {

@@ -47,7 +47,6 @@ struct cairn_python_walk {
 
   // The results.
   __u64 used;
-  __u64 has_cut;
   __u64 found_thread;  // The last thread state that had frames.
   // Where the first frame keeps its position, and what that counts from. Zero if it was not shown.
   __u64 top_position;
@@ -71,6 +70,7 @@ struct cairn_python_walk {
   __u64 describing;  // The code object whose contents are being read, or zero.
   __u64 hash, hashed;
   __u64 hashed_file, file_hash;  // The last file name of this reading, or zero.
+  __u64 lacks_file;              // The last description does.
   // For going through a dictionary or a set.
   __u64 entries, entry_bytes, entry_count, values;
   __u64 wanted, wanted_length, found;

@@ -231,8 +231,9 @@ def allocates():
     os._exit(0)
 
 
-def damage(kind):
-    """Spoils the link from this function's frame to its caller's, while C code runs."""
+def damage(kind, is_sound=False):
+    """Spoils the link from this function's frame to its caller's, while C code runs.
+    With is_sound, it leads to a true copy of that frame until the memory goes."""
 
     def own_record(frame):
         words = (ctypes.c_uint64 * 8).from_address(id(frame))
@@ -248,15 +249,20 @@ def damage(kind):
     page = mmap.mmap(-1, 4096)
     page.write(junk.raw)
     gone = ctypes.addressof(ctypes.c_char.from_buffer(page))
-    malloc.restype, free = ctypes.c_void_p, library.free
+    malloc.restype, free, mprotect = ctypes.c_void_p, library.free, library.mprotect
     block = malloc(64 << 20)
-    links = {"cycle": record, "wild": 0x7F0DEAD000, "junk": ctypes.addressof(junk), "gone": gone, "freed": block}
-    words[link] = links[kind]
+    links = {"cycle": record, "wild": 0x7F0DEAD000, "junk": ctypes.addressof(junk), "freed": block}
+    target = links.get(kind, gone)
+    if is_sound:
+        ctypes.memmove(target, true, 160)
+    words[link] = target
     malloc(1)
     if kind == "gone":
         page.close()
     if kind == "freed":
         free(ctypes.c_void_p(block))
+    if kind == "shut":
+        mprotect(ctypes.c_void_p(gone), 4096, 0)
     getppid()
     malloc(123456)
     words[link] = true
@@ -265,6 +271,8 @@ def damage(kind):
 def damaged():
     for kind in "cycle", "wild", "junk", "gone", "freed":
         damage(kind)
+    for kind in "gone", "freed", "shut":
+        damage(kind, is_sound=True)
 
 
 def huge():

@@ -7,12 +7,13 @@ import { Field } from '../parts/field';
 import { Pending } from '../parts/message';
 import type { Session } from '../session';
 
-function remarkOn({ path, readFrom }: SourceFile, source: Source): string {
+function remarkOn({ path, readFrom, doubt }: SourceFile, source: Source): string {
   if (!path)
     return `No source lines are known. Build ${source.module || 'the code'} with -g, or load its symbols.`;
   if (!readFrom)
     return `Not found under ${source.folders}. To show it, run cairn view with --source DIR.`;
-  return readFrom === path ? '' : `Shown from ${readFrom}.`;
+  const origin = readFrom === path ? '' : `Shown from ${readFrom}. `;
+  return (doubt ? `${origin}It was ${doubt}.` : origin).trim();
 }
 
 function Listing({ file, source }: { file: SourceFile; source: Source }): JSX.Element {
