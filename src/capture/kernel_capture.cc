@@ -73,6 +73,7 @@ class KernelCapture : public RecordSource {
         tables_(ingest, programs_.tables(), programs_.sizes().table_entries),
         interpreters_(programs_, ingest),
         first_reader_(ingest.interpreters().NewReaders(programs_.CountSlots())),
+        last_walked_(programs_.CountSlots()),
         lost_(probes.size()) {
     if (ingest.options().sources.IsPlainFramePointers())
       ingest.interpreters().SetObstacle("with --unwinder fp alone, their places are not known");
@@ -126,7 +127,7 @@ class KernelCapture : public RecordSource {
     const auto record = in.Read<cairn_record>();
     if (record.type == CAIRN_RECORD_DETAILS) return ingest_.Add(ReadBpfDetails(record, in));
     if (record.type == CAIRN_RECORD_MOVE) return DeliverMove(record);
-    const std::span<const uint64_t> user = TakeWords(in, record.user_words - record.section_words);
+    std::span<const uint64_t> user = TakeWords(in, record.user_words - record.section_words);
     const std::span<const uint64_t> sections = TakeWords(in, record.section_words);
     RawEvent& event = delivered_;
     event.stack.time = record.time;
@@ -140,7 +141,10 @@ class KernelCapture : public RecordSource {
     if (record.generation != 0 && (IsHandOver(record) || record.type == CAIRN_RECORD_CHAIN)) {
       programs_.SetLabelUse(record.generation, ingest_.UsesLabels(event.stack.task, record.time));
     }
-    if (record.type == CAIRN_RECORD_WHOLE || record.type == CAIRN_RECORD_TOO_DEEP) ++finished_;
+    if (record.type == CAIRN_RECORD_WHOLE || record.type == CAIRN_RECORD_TOO_DEEP) {
+      ++finished_;
+      user = WithSharedFrames(record, user);
+    }
     if (record.type == CAIRN_RECORD_OVERLOAD || IsHandOver(record)) ++handed_over_;
     // A waker that is not recorded has no generation, and gets no tables.
     const Generation generation =
@@ -164,6 +168,17 @@ class KernelCapture : public RecordSource {
     Nanoseconds time = 0;
     std::vector<uint8_t> bytes;
   };
+
+  // The result lasts until the next call.
+  std::span<const uint64_t> WithSharedFrames(const cairn_record& record,
+                                             std::span<const uint64_t> inner) {
+    std::vector<uint64_t>& frames = last_walked_[record.slot];
+    const size_t depth = inner.size() + record.shared_frames;
+    if (depth > frames.size()) frames.insert(frames.begin(), depth - frames.size(), 0);
+    const std::span<uint64_t> stack = std::span(frames).last(depth);
+    std::copy_n(inner.data(), inner.size(), stack.data());
+    return stack;
+  }
 
   static void SetWalkedStack(const cairn_record& record, std::span<const uint64_t> words,
                              StackRecord& stack) {
@@ -265,6 +280,7 @@ class KernelCapture : public RecordSource {
   uint64_t lost_moves_ = 0;
   Nanoseconds moves_counted_at_ = Now();
   RawEvent delivered_;  // It is large, and clearing a new one for each record would be slow.
+  std::vector<std::vector<uint64_t>> last_walked_;  // By slot. The root is at the end.
   std::vector<uint64_t> lost_;
   uint64_t skipped_ = 0;
   uint64_t finished_ = 0;

@@ -129,6 +129,7 @@ struct Session {
   std::atomic<uint32_t> untraced_programs;
   std::atomic<uint64_t> lost;
   std::atomic<uint64_t> last_seed;
+  std::atomic<uint64_t> counted;  // The allocations that all samples stand for.
   // A thread claims these; the recorder frees them once the thread is gone.
   std::atomic<uint8_t> large_ring_taken[kLargeRings];
   std::atomic<uint8_t> lane_taken[kMaxLanes];

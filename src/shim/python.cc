@@ -13,6 +13,14 @@
 #include "shim/system.h"
 
 namespace cairn::heap {
+namespace {
+
+bool IsPageReadable(uint64_t page) {
+  const long result = page != 0 ? TryAsSignalSet(page) : -EFAULT;
+  return result != kRefused ? result == -EINVAL : IsReadable(page);
+}
+
+}  // namespace
 
 // Each address in the notes follows from the words noted before it. So while those are unchanged,
 // and their pages are still there, it is safe to read.
@@ -50,7 +58,7 @@ struct PythonSender::Reader : cairn_python_walk {
     const uint64_t page = address & -kPageSize;
     if (std::find(loose_pages, loose_pages + loose_count, page) != loose_pages + loose_count)
       return true;
-    if (!IsReadable(page)) return false;
+    if (!IsPageReadable(page)) return false;
     // What is watched is not read again.
     if (IsWatched()) return true;
     is_complete &= loose_count < kMostLoosePages;
@@ -88,7 +96,7 @@ struct PythonSender::Reader : cairn_python_walk {
     if (pages_life != g_held_pages.life()) return false;
     if (code_life != 0 && code_life != g_code_watch.life()) return false;
     for (uint32_t i = 0; i < loose_count; ++i) {
-      if (!IsReadable(loose_pages[i])) return false;
+      if (!IsPageReadable(loose_pages[i])) return false;
     }
 #pragma GCC unroll 4
     for (const Word* word = noted; word != noted + word_count; ++word) {

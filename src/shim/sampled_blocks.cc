@@ -5,8 +5,8 @@
 namespace cairn::heap {
 namespace {
 
-// In a bucket's count: a block did not fit, so from then on any block may be in it.
-constexpr uint8_t kOverflowed = 0x80;
+// As a bucket's summary: a block did not fit, so from then on any block may be in it.
+constexpr uint8_t kOverflowed = 0xff;
 
 struct Bucket {
   std::atomic<uint64_t> blocks[8];
@@ -26,9 +26,16 @@ bool Replace(uint32_t bucket, uint64_t old, uint64_t block) {
   return false;
 }
 
+template <typename Function>
+void ChangeSummary(uint32_t bucket, Function change) {
+  uint8_t old = g_summaries[bucket].load(std::memory_order_relaxed);
+  while (old != kOverflowed && !g_summaries[bucket].compare_exchange_weak(old, change(old))) {
+  }
+}
+
 }  // namespace
 
-std::atomic<uint8_t> g_bucket_counts[kSampleBuckets];
+std::atomic<uint8_t> g_summaries[kSampleBuckets];
 
 void StartSampledBlocks() {
   g_buckets = static_cast<Bucket*>(MapZeros(kSampleBuckets * sizeof(Bucket)));
@@ -36,18 +43,18 @@ void StartSampledBlocks() {
 
 void AddSampled(uint64_t block) {
   const uint32_t bucket = BucketOf(block);
-  if (Replace(bucket, 0, block)) {
-    ++g_bucket_counts[bucket];
-  } else {
-    g_bucket_counts[bucket] |= kOverflowed;
-  }
+  if (!Replace(bucket, 0, block)) return g_summaries[bucket].store(kOverflowed);
+  ChangeSummary(bucket, [&](uint8_t old) {
+    if (old == 0) return TagOf(block);
+    return static_cast<uint8_t>(old < kSeveral ? kSeveral + 2 : old + 1);
+  });
 }
 
 bool RemoveSampled(uint64_t block) {
   if (!MayBeSampled(block)) return false;
   const uint32_t bucket = BucketOf(block);
-  if (!Replace(bucket, block, 0)) return (g_bucket_counts[bucket] & kOverflowed) != 0;
-  --g_bucket_counts[bucket];
+  if (!Replace(bucket, block, 0)) return g_summaries[bucket] == kOverflowed;
+  ChangeSummary(bucket, [](uint8_t old) { return old > kSeveral + 1 ? old - 1 : 0; });
   return true;
 }
 

@@ -9,13 +9,19 @@ namespace cairn::heap {
 
 inline constexpr uint32_t kSampleBuckets = 1 << 16;
 
-// How many blocks each bucket holds. It is small enough to stay in the processor's cache.
-extern std::atomic<uint8_t> g_bucket_counts[kSampleBuckets] __attribute__((visibility("hidden")));
+// A bucket's summary is zero if it is empty, the tag of its one block, or kSeveral plus a count.
+// These are small enough to stay in the processor's cache, which the buckets are not.
+inline constexpr uint8_t kSeveral = 0x80;
+extern std::atomic<uint8_t> g_summaries[kSampleBuckets] __attribute__((visibility("hidden")));
 
 inline uint32_t BucketOf(uint64_t block) { return block / 16 % kSampleBuckets; }
+inline uint8_t TagOf(uint64_t block) { return block / 16 / kSampleBuckets % (kSeveral / 2) + 1; }
 
 inline bool MayBeSampled(uint64_t block) {
-  return g_bucket_counts[BucketOf(block)].load(std::memory_order_relaxed) != 0;
+  const uint8_t summary = g_summaries[BucketOf(block)].load(std::memory_order_relaxed);
+  if (summary == 0) [[likely]]
+    return false;
+  return summary >= kSeveral || summary == TagOf(block);
 }
 
 void StartSampledBlocks();

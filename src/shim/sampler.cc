@@ -9,11 +9,11 @@
 namespace cairn::heap {
 
 void Sampler::BeginCall() {
-  picker_.TakeBack(std::exchange(t_unsampled_bytes, 0));
+  picker_.TakeBack(std::exchange(t_unsampled.bytes, 0));
   if (image_ != 0 && image_ == g_image->id.load(std::memory_order_relaxed)) return;
   constexpr uint64_t kSeedStep = 0xd1342543de82ef95;
   image_ = StartImage();
-  picker_.Start(g_session->sample_interval, g_session->last_seed += kSeedStep);
+  picker_.Start(g_session->sample_interval, g_session->last_seed += kSeedStep, g_session->counted);
 }
 
 void Sampler::EndCall() {
@@ -24,14 +24,17 @@ void Sampler::EndCall() {
     return;
   }
   OpenShortcuts();
-  t_unsampled_bytes += picker_.Lend();
+  t_unsampled.bytes += picker_.Lend();
+  t_unsampled.surcharge = picker_.surcharge();
 }
 
 uint64_t Sampler::WeighAllocation(const Change& change) {
   // A call inside operator new may have ended, and borrowed bytes again.
-  picker_.TakeBack(std::exchange(t_unsampled_bytes, 0));
+  picker_.TakeBack(std::exchange(t_unsampled.bytes, 0));
   const uint64_t count = change.address != 0 ? picker_.Weigh(change.bytes) : 0;
-  if (count > 0) AddSampled(change.address);
+  if (count == 0) return 0;
+  AddSampled(change.address);
+  picker_.NoteCounted(g_session->counted += count);
   return count;
 }
 

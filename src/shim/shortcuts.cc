@@ -33,8 +33,9 @@ bool MayTakeShortcut(const void* caller) {
 }
 
 bool PassUnsampled(uint64_t bytes) {
-  if (bytes >= t_unsampled_bytes) return false;
-  t_unsampled_bytes -= bytes + 1;
+  const uint64_t size = bytes + t_unsampled.surcharge;
+  if (size >= t_unsampled.bytes || size < bytes) return false;
+  t_unsampled.bytes -= size;
   return true;
 }
 
@@ -47,7 +48,7 @@ Function* Original(Shortcut hook) {
 
 }  // namespace
 
-constinit thread_local uint64_t t_unsampled_bytes = 0;
+constinit thread_local Allowance t_unsampled = {};
 
 void OpenShortcuts() {
   Callers& callers = g_image->shortcut_callers;

@@ -6,8 +6,11 @@
 // a few instructions, and go to their entry stubs only for the rest.
 namespace cairn::heap {
 
-// So many bytes may be allocated before the thread's sampler must be asked again.
-extern constinit thread_local uint64_t t_unsampled_bytes __attribute__((visibility("hidden")));
+struct Allowance {
+  uint64_t bytes;      // So many may be allocated before the thread's sampler must be asked again.
+  uint64_t surcharge;  // Each allocation counts for so many more.
+};
+extern constinit thread_local Allowance t_unsampled __attribute__((visibility("hidden")));
 
 // Lets this process take them, unless they are closed. A forked child must open them again.
 void OpenShortcuts();

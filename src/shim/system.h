@@ -63,8 +63,13 @@ inline void* MapZeros(size_t bytes) {
   return memory;
 }
 
-// The kernel reads a futex before it finds that there is nothing to wait for, and a set of signals
-// before it finds that the request is invalid.
+// The kernel reads a set of signals before it finds that the request is invalid.
+inline long TryAsSignalSet(uint64_t page) {
+  return SystemCall(SYS_rt_sigprocmask, -1, page, 0, sizeof page);
+}
+
+// The kernel reads a futex before it finds that there is nothing to wait for. That is slower than
+// TryAsSignalSet, but nearly every seccomp filter allows it.
 inline bool IsReadable(uint64_t address, bool if_refused = false) {
   constexpr timespec kNoTime{};
   constexpr uint32_t kUnlikely = 0x9e3779b9;
@@ -72,7 +77,7 @@ inline bool IsReadable(uint64_t address, bool if_refused = false) {
   const uint64_t page = address & -kPageSize;
   long result = SystemCall(SYS_futex, page, FUTEX_WAIT_PRIVATE, kUnlikely, &kNoTime);
   if (result != kRefused) return result == -EAGAIN || result == -ETIMEDOUT || result == -EINTR;
-  result = SystemCall(SYS_rt_sigprocmask, -1, page, 0, sizeof address);
+  result = TryAsSignalSet(page);
   return result != kRefused ? result == -EINVAL : if_refused;
 }
 

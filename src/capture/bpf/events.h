@@ -6,6 +6,7 @@
 #include "capture/bpf/labels.h"
 #include "capture/bpf/processes.h"
 #include "capture/bpf/sending.h"
+#include "capture/bpf/shared_frames.h"
 
 struct cairn_probe probes[CAIRN_MAX_PROBES];
 struct cairn_hooks hooks;
@@ -46,7 +47,10 @@ VERIFIED_ONCE int walk_user_stack(struct slot* slot) {
       cairn_fast_walk_stack(&context, slot->record.generation, most);
   slot->record.user_words = slot->walk.depth;
   slot->record.type = result == CAIRN_FAST_WHOLE ? CAIRN_RECORD_WHOLE : CAIRN_RECORD_TOO_DEEP;
-  return result == CAIRN_FAST_WHOLE || slot->walk.depth == settings.max_depth;
+  if (result != CAIRN_FAST_WHOLE && slot->walk.depth != settings.max_depth) return 0;
+  slot->last_root = slot->walk.registers[CAIRN_FAST_SP];
+  leave_out_shared_frames(slot);
+  return 1;
 }
 
 // Readies the slot for a hand-over, and renews the process's generation if it has been retired.
@@ -72,12 +76,20 @@ static __always_inline int has_given_stack_back(struct task_struct* task, __u64 
   return call == EXECVE || call == EXECVEAT || task->flags & PF_EXITING;
 }
 
+// Word by word, which is faster than a helper's call.
+static __always_inline void copy_user_registers(struct task_struct* task,
+                                                struct user_registers* to) {
+  const volatile __u64* from = (void*)bpf_task_pt_regs(task);
+#pragma unroll
+  for (__u32 i = 0; i < sizeof *to / sizeof *from; i++) ((__u64*)to)[i] = from[i];
+}
+
 static __always_inline void take_user_stack(void* context, struct slot* slot,
                                             struct task_struct* task, __u64 mm) {
   slot->record.type = CAIRN_RECORD_NO_USER_STACK;
   if (!mm || (__u64)task->mm != mm || (task->flags & (PF_KTHREAD | PF_IO_WORKER))) return;
   if (!slot->wakes_parent && has_given_stack_back(task, mm)) return;
-  bpf_probe_read_kernel(&slot->registers, sizeof slot->registers, (void*)bpf_task_pt_regs(task));
+  copy_user_registers(task, &slot->registers);
   if (!pc_of(&slot->registers)) return;  // A worker that the kernel runs inside the process.
   if (!is_64_bit(&slot->registers)) {
     take_chain(context, slot, CAIRN_RECORD_32_BIT_CHAIN);
@@ -122,7 +134,8 @@ static __always_inline struct slot* begin_event(void* context, __u32 index,
   record->cpu = cpu;
   record->generation_start = *(const volatile __u64*)&process->generation_start;
   record->generation = *(const volatile __u32*)&process->generation;
-  record->period = record->address = record->section_words = slot->payload_bytes = 0;
+  record->period = record->address = slot->payload_bytes = 0;
+  record->section_words = record->shared_frames = 0;
   slot->kernel_sp = slot->copied_page = slot->old_page = slot->wakes_parent = 0;
   if (probe_at(index)->flags & CAIRN_PROBE_KERNEL_STACK) {
     const long bytes =

@@ -25,7 +25,8 @@ static __always_inline void add_interpreter_frames(struct slot* slot) {
       (record->type < CAIRN_RECORD_WHOLE || record->type > CAIRN_RECORD_OVERLOAD))
     return;
   // The recorder finds where the frames of a hand-over start.
-  const __u64 starts = is_handed_over ? 0 : record->user_words - record->section_words;
+  const __u64 starts =
+      is_handed_over ? 0 : record->user_words - record->section_words + record->shared_frames;
   const __s64 room = CAIRN_FAST_MAX_DEPTH - 2 - record->user_words - starts;
   const struct cairn_python_walk* python = room < LEAST_ROOM ? 0 : read_python(slot, room);
   if (!python) return;

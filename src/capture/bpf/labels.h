@@ -50,7 +50,9 @@ static __always_inline int may_have_labels(const struct slot* slot) {
 
 // Adds the first section, if there are labels.
 VERIFIED_ONCE int take_labels(struct slot* slot) {
-  if (!slot || slot->record.type >= CAIRN_RECORD_HAND_OVER || !slot->record.user_words) return 0;
+  if (!slot || slot->record.type >= CAIRN_RECORD_HAND_OVER) return 0;
+  const __u32 frames = slot->record.user_words + slot->record.shared_frames;
+  if (!frames) return 0;
   const int is_chain = slot->record.type == CAIRN_RECORD_CHAIN;
   struct slot_context context = {slot};
   copy_in_dwarf_order(&slot->registers, slot->walk.registers);
@@ -59,10 +61,10 @@ VERIFIED_ONCE int take_labels(struct slot* slot) {
   slot->window_bytes = 0;
   struct task_struct* task = bpf_get_current_task_btf();
   slot->labels.top = slot->record.type == CAIRN_RECORD_WHOLE ? 0 : sp + bytes_to_top(task, sp);
-  slot->labels.frames = is_chain ? 1 : slot->record.user_words;
+  slot->labels.frames = is_chain ? 1 : frames;
   if (is_chain) {
     slot->cursor = slot->walk.registers[CAIRN_FAST_FP];
-    bpf_loop(slot->record.user_words - 1, note_chain_frame, &context, 0);
+    bpf_loop(frames - 1, note_chain_frame, &context, 0);
   }
   cairn_label_search_stack(&slot->labels);
   if (!slot->record.section_words) return 0;

@@ -52,7 +52,9 @@ struct cairn_record {
   __u64 generation_start;
   __u64 period;
   __u64 address;
-  __u64 section_words;  // So many of the last user words are sections, not frames.
+  __u32 section_words;  // So many of the last user words are sections, not frames.
+  __u32 shared_frames;  // The stack goes on with the outermost of the slot's last one that was
+                        // walked.
 };
 
 // A process at its fork or exec. Its cgroups follow: for each hierarchy, the names from the last to

@@ -63,6 +63,7 @@ static __always_inline void end_without_user_stack(struct slot* slot) {
   if (send(slot)) {
     count_loss(slot->record.probe);
     slot->losses++;
+    slot->sent_frames = 0;
   }
   release_slot(slot);
 }

@@ -8,9 +8,12 @@
 
 enum {
   MOST_STACKS = 4,
+  STACK_WINDOW_BYTES = 16 << 10,
   FAR_PAGES = 128,
   COPIED_ADDRESSES = 256,
   MOST_SEARCHED_RANGES = 64,
+  GROUP_FRAMES = 8,
+  MOST_GROUPS = 128,
   SLOT_WORDS = CAIRN_FAST_MAX_DEPTH + CAIRN_MAX_KERNEL_DEPTH + CAIRN_MAX_PAYLOAD_BYTES / 8 + 1
 };
 
@@ -37,7 +40,8 @@ struct slot {
   // One read of the stack costs as much as a page of it, so the rest of the page is kept.
   __u64 window_start;
   __u64 window_bytes;
-  __u8 window[CAIRN_FAST_PAGE_BYTES + 8];
+  __u8 window[STACK_WINDOW_BYTES + 8];
+  __u64 last_root;  // The stack pointer at which the last walk ended.
   __u64 has_left_first_stack;
   struct far_page far_pages[FAR_PAGES];  // By page number. They outlive the event.
   __u64 cursor;
@@ -61,6 +65,9 @@ struct slot {
   __u64 next_searched;
   __u64 copied[COPIED_ADDRESSES];  // By a hash: the code that this hand-over has sent.
   __u64 code_end;                  // Of the copy that is being sent.
+  // The outer frames of the last walked stack that the recorder has had; see shared_frames.h.
+  __u64 sent_frames;
+  __u64 sent_groups[MOST_GROUPS][GROUP_FRAMES];
   __u64 kernel[CAIRN_MAX_KERNEL_DEPTH + 1];
   __u64 payload_bytes;
   __u8 payload[2 * CAIRN_MAX_PAYLOAD_BYTES];  // The excess spares the verifier a proof.

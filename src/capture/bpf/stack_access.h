@@ -23,11 +23,17 @@ VERIFIED_ONCE int move_window(struct slot* slot, __u64 start) {
   if (!slot) return 1;
   enum { LARGEST_USUAL_FRAME = 64 << 10 };
   const __u64 page = start & -(__u64)CAIRN_FAST_PAGE_BYTES;
-  const __u64 bytes = CAIRN_FAST_PAGE_BYTES - (start & (CAIRN_FAST_PAGE_BYTES - 1));
+  const int has_jumped = start + CAIRN_FAST_PAGE_BYTES - slot->window_start > LARGEST_USUAL_FRAME;
   slot->window_bytes = 0;
-  if (bpf_probe_read_user(slot->window, bytes, (void*)start)) return 1;
-  if (start + CAIRN_FAST_PAGE_BYTES - slot->window_start > LARGEST_USUAL_FRAME)
-    slot->has_left_first_stack = 1;
+  // A walk most likely ends where the last one did, and then one read serves for all of it.
+  __u64 bytes = slot->last_root - start;
+  barrier_var(bytes);
+  if (bytes > STACK_WINDOW_BYTES || bytes < sizeof(__u64) || has_jumped ||
+      slot->has_left_first_stack || bpf_probe_read_user(slot->window, bytes, (void*)start)) {
+    bytes = CAIRN_FAST_PAGE_BYTES - (start & (CAIRN_FAST_PAGE_BYTES - 1));
+    if (bpf_probe_read_user(slot->window, bytes, (void*)start)) return 1;
+  }
+  slot->has_left_first_stack |= has_jumped;
   if (slot->has_left_first_stack) {
     slot->far_pages[page / CAIRN_FAST_PAGE_BYTES & (FAR_PAGES - 1)] =
         (struct far_page){page, slot->record.tid};
@@ -48,7 +54,7 @@ static __always_inline int cairn_fast_read(struct cairn_fast_walk* walk, __u64 a
   }
   barrier_var(offset);
   // Without this variable, clang would load the word byte by byte.
-  const __u64* in_window = (void*)&slot->window[offset & (CAIRN_FAST_PAGE_BYTES - 1)];
+  const __u64* in_window = (void*)&slot->window[offset & (STACK_WINDOW_BYTES - 1)];
   *word = *in_window;
   return 0;
 }

@@ -21,6 +21,8 @@ namespace fs = std::filesystem;
 
 constexpr size_t kHashLetters = 32;
 constexpr const char* kSecretName = "secret";
+constexpr const char* kTallyName = "tally";
+constexpr uint64_t kSpareShare = 8;  // A trim leaves one part in so many free.
 
 struct SharedCacheChoice {
   fs::path folder;
@@ -73,7 +75,7 @@ std::unique_ptr<FactCache> FactCache::Open(const fs::path& folder, uint64_t most
 
 FactCache::~FactCache() {
   try {
-    if (untrimmed_bytes_ > 0) Trim();
+    if (untrimmed_bytes_ > 0 && AddToTally() > kMostEntries / kSpareShare) Trim();
   } catch (const std::bad_alloc&) {
     return;
   }
@@ -172,8 +174,8 @@ void FactCache::Write(std::string_view key, Bytes facts) {
   if (facts.size() > most_bytes_ / 8) return;
   const std::string name = NameOf(key);
   Store(name, {facts, AsBytes(ChecksumOf(name, facts))});
-  const uint64_t cost = std::max<uint64_t>(facts.size(), most_bytes_ / kMostEntries);
-  if ((untrimmed_bytes_ += cost) > most_bytes_ / 8) Trim();
+  const uint64_t cost = std::max<uint64_t>(facts.size() + kHashLetters, most_bytes_ / kMostEntries);
+  if ((untrimmed_bytes_ += cost) > most_bytes_ / kSpareShare) Trim();
 }
 
 void FactCache::TryWrite(std::string_view key, absl::FunctionRef<ByteWriter()> make) noexcept {
@@ -184,9 +186,22 @@ void FactCache::TryWrite(std::string_view key, absl::FunctionRef<ByteWriter()> m
   }
 }
 
-// Removes the entries that were used longest ago.
+// The tally has a byte for each entry's fair share of the room that any process has used since the
+// last trim. It spares most of them a look at every entry. Returns its size.
+uint64_t FactCache::AddToTally() const {
+  const uint64_t shares = untrimmed_bytes_ * kMostEntries / most_bytes_ + 1;
+  const FileDescriptor tally(
+      open((folder_ / kTallyName).c_str(),
+           O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  const std::string marks(shares, '.');
+  if (write(tally.get(), marks.data(), marks.size()) != std::ssize(marks)) return UINT64_MAX;
+  return lseek(tally.get(), 0, SEEK_CUR);
+}
+
+// Removes the entries that were used longest ago, and leaves room for those up to the next trim.
 void FactCache::Trim() {
   untrimmed_bytes_ = 0;
+  unlink((folder_ / kTallyName).c_str());
   std::vector<std::tuple<Nanoseconds, uint64_t, fs::path>> entries;
   std::error_code error;
   for (fs::directory_iterator entry(folder_, error), end; entry != end; entry.increment(error)) {
@@ -201,7 +216,9 @@ void FactCache::Trim() {
   uint64_t bytes = 0;
   size_t count = 0;
   for (const auto& [used, size, path] : entries) {
-    if ((bytes += size) > most_bytes_ || ++count > kMostEntries) unlink(path.c_str());
+    if ((bytes += size) > most_bytes_ - most_bytes_ / kSpareShare ||
+        ++count > kMostEntries - kMostEntries / kSpareShare)
+      unlink(path.c_str());
   }
 }
 

@@ -53,6 +53,7 @@ class FactCache {
   // The entry without its checksum. Absent if that is wrong.
   std::optional<Bytes> FactsIn(const std::string& name, Bytes entry) const;
   void Store(const std::string& name, std::initializer_list<Bytes> parts) const;
+  uint64_t AddToTally() const;
   void Trim();
 
   const std::filesystem::path folder_;

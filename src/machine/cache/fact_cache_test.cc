@@ -17,7 +17,8 @@ class Facts : public test::InFolder {
   std::vector<fs::path> EntryFiles() const {
     std::vector<fs::path> files;
     for (const auto& entry : fs::directory_iterator(Path("facts"))) {
-      if (entry.path().filename() != "secret") files.push_back(entry);
+      const fs::path name = entry.path().filename();
+      if (name != "secret" && name != "tally") files.push_back(entry);
     }
     return files;
   }
@@ -84,6 +85,17 @@ TEST_F(Facts, StaysWithinItsBound) {
   for (const fs::path& file : EntryFiles()) bytes += fs::file_size(file);
   EXPECT_LE(bytes, kBound);
   EXPECT_GT(bytes, kBound / 2);
+}
+
+TEST_F(Facts, ManySmallRunsStayWithinItsBoundToo) {
+  constexpr size_t kBound = 80'000;
+  for (int key = 0; key < 200; ++key) {
+    FactCache::Open(folder_, kBound)
+        ->Write(std::to_string(key), AsBytes(std::string(kBound / 50, 'x')));
+    size_t bytes = 0;
+    for (const fs::path& file : EntryFiles()) bytes += fs::file_size(file);
+    ASSERT_LE(bytes, kBound) << key;
+  }
 }
 
 class MadeUpNamer : public Namer {
