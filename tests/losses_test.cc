@@ -85,6 +85,18 @@ void FillMap(pid_t pid, std::string_view name) {
 
 using LossesInKernel = Recording;
 
+TEST_F(LossesInKernel, NoStackBorrowsFramesFromOneThatWasLost) {
+  NEEDS_BPF();
+  MustCairn({"record", "--capture", "kernel", "--stackwalk", "syscalls:sys_enter_getppid", "--",
+             Compile({"two_towers.c"})});
+  EXPECT_GT(Json({"info"})["events"][0]["lost"], 100);
+  const Stacks stacks = Folded().Physical();
+  EXPECT_TRUE(
+      AllMatch(stacks.With("second"), "^_start;.*;main;repeat(;second){41,48};[^;]*getppid", 1000));
+  EXPECT_TRUE(
+      AllMatch(stacks.With("first"), "^_start;.*;main;repeat(;first){41,48};[^;]*getppid", 1000));
+}
+
 TEST_F(LossesInKernel, ProcessesPastTheLimitAreCounted) {
   NEEDS_BPF();
   Must({"mkfifo", "go"});

@@ -4,29 +4,6 @@
 
 namespace cairn::heap {
 
-void HeldPages::Hold(uint64_t page) {
-  Slot& slot = SlotOf(page);
-  uint64_t state = slot.load(std::memory_order_relaxed);
-  const auto raised = [&] {
-    if (!IsOf(state, page)) return page << kPageShift | 1;
-    return (state & kMostHolds) < kMostHolds ? state + 1 : state;
-  };
-  while (!slot.compare_exchange_weak(state, raised())) {
-  }
-  if (!IsOf(state, page) && (state & kIsReliedOn) != 0) ++losses_;
-}
-
-void HeldPages::Drop(uint64_t page, uint64_t holds) {
-  Slot& slot = SlotOf(page);
-  uint64_t state = slot.load(std::memory_order_relaxed);
-  while (IsOf(state, page)) {
-    const bool is_last = (state & kMostHolds) <= holds;
-    if (!slot.compare_exchange_weak(state, is_last ? 0 : state - holds)) continue;
-    if (is_last && (state & kIsReliedOn) != 0) ++losses_;
-    return;
-  }
-}
-
 void HeldPages::DropRange(uint64_t start, uint64_t bytes) {
   const uint64_t first = start / kPageSize;
   const uint64_t pages = WholePages(bytes) / kPageSize;

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "shim/allocators.h"
+#include "shim/system.h"
 
 namespace cairn::heap {
 
@@ -33,8 +33,7 @@ class HeldPages {
     Slot& slot = SlotOf(address / kPageSize);
     uint64_t state = slot.load(std::memory_order_relaxed);
     while (IsOf(state, address / kPageSize)) {
-      if ((state & kIsReliedOn) != 0 || slot.compare_exchange_weak(state, state | kIsReliedOn))
-        return true;
+      if ((state & kIsReliedOn) != 0 || Replace(slot, state, state | kIsReliedOn)) return true;
     }
     return false;
   }
@@ -51,6 +50,12 @@ class HeldPages {
   static bool IsOf(uint64_t state, uint64_t page) {
     return state != 0 && state >> kPageShift == page;
   }
+  // As compare_exchange_weak, which takes as long as the rest of Note does.
+  static bool Replace(Slot& slot, uint64_t& state, uint64_t next) {
+    if (HasThreads()) return slot.compare_exchange_weak(state, next);
+    slot.store(next, std::memory_order_relaxed);
+    return true;
+  }
   Slot& SlotOf(uint64_t page) { return slots_[page % kSlots]; }
   void NoteRegion(const Change& change);
   void Hold(uint64_t page);
@@ -59,6 +64,29 @@ class HeldPages {
   std::atomic<uint64_t> losses_;
   Slot slots_[kSlots];
 };
+
+inline void HeldPages::Hold(uint64_t page) {
+  Slot& slot = SlotOf(page);
+  uint64_t state = slot.load(std::memory_order_relaxed);
+  const auto raised = [&] {
+    if (!IsOf(state, page)) return page << kPageShift | 1;
+    return (state & kMostHolds) < kMostHolds ? state + 1 : state;
+  };
+  while (!Replace(slot, state, raised())) {
+  }
+  if (!IsOf(state, page) && (state & kIsReliedOn) != 0) ++losses_;
+}
+
+inline void HeldPages::Drop(uint64_t page, uint64_t holds) {
+  Slot& slot = SlotOf(page);
+  uint64_t state = slot.load(std::memory_order_relaxed);
+  while (IsOf(state, page)) {
+    const bool is_last = (state & kMostHolds) <= holds;
+    if (!Replace(slot, state, is_last ? 0 : state - holds)) continue;
+    if (is_last && (state & kIsReliedOn) != 0) ++losses_;
+    return;
+  }
+}
 
 inline HeldPages g_held_pages;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linux/futex.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -14,7 +15,14 @@
 #include "shim/aarch64/machine.h"
 #endif
 
+// Other C libraries lack this.
+#pragma weak __libc_single_threaded
+
 namespace cairn::heap {
+
+inline bool HasThreads() {
+  return &__libc_single_threaded == nullptr || __libc_single_threaded == 0;
+}
 
 // Says whether seccomp lets a system call through; null while there is no filter. See filters.h.
 inline std::atomic<bool (*)(long number, const uint64_t* arguments)> g_permits;

@@ -1,7 +1,5 @@
 #include "shim/tracer.h"
 
-#include <sys/single_threaded.h>
-
 #include <algorithm>
 #include <csignal>
 #include <cstring>
@@ -17,9 +15,6 @@
 #include "shim/process.h"
 #include "shim/system.h"
 
-// Other C libraries lack this.
-#pragma weak __libc_single_threaded
-
 namespace cairn::heap {
 namespace {
 
@@ -28,7 +23,7 @@ Tracer* g_tracers[kMaxLanes];
 // The recorder orders threads by this, so it must come after the load that gave a thread its block.
 uint64_t Ticks() {
   if (g_session->uses_cycle_counter != 0) {
-    const bool has_threads = &__libc_single_threaded == nullptr || __libc_single_threaded == 0;
+    const bool has_threads = HasThreads();
     const uint64_t ticks = ReadCycleCounter(has_threads);
     if (has_threads) LeaveTick(ticks);
     return ticks;

@@ -25,9 +25,14 @@ class LanePython {
   // `native` is the stack in that slot, or with kStackSlots, the last walked one.
   StackId Merge(StackId native, uint16_t slot, TaskId task, MergedStacks& merged) {
     if (!stack_) return native;
-    const auto found = merged.find(KeyOf(native));
-    return found != merged.end() ? found->second : MergeAnew(native, slot, task, merged);
+    auto& [key, stack] = last_merged_[std::min(slot, heap::kStackSlots)];
+    if (key == KeyOf(native)) return stack;
+    key = KeyOf(native);
+    const auto found = merged.find(key);
+    return stack = found != merged.end() ? found->second : MergeAnew(native, slot, task, merged);
   }
+  // Their IDs are those of a segment that has ended.
+  void ForgetMerged() { last_merged_ = {}; }
 
  private:
   uint64_t KeyOf(StackId native) const {
@@ -43,6 +48,7 @@ class LanePython {
   std::shared_ptr<RuntimeStack> stack_;
   RuntimeFrame* top_ = nullptr;
   uint64_t hash_ = 0;  // Of all but the top's position.
+  std::array<std::pair<uint64_t, StackId>, heap::kStackSlots + 1> last_merged_{};  // By slot.
   // Outermost first.
   std::vector<uint64_t> starts_;
   std::array<std::vector<uint64_t>, heap::kStackSlots> slot_starts_;

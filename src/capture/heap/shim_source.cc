@@ -53,6 +53,7 @@ void ShimSource::CarryStacks(ProfileCopier& copier) {
   for (auto& [pid, image] : image_by_pid_) image->ForgetStacks();
   for (Lane& lane : lanes_) {
     if (lane.writer.image) lane.writer.image->ForgetStacks();
+    if (lane.writer.python) lane.writer.python->ForgetMerged();
     for (StackId& stack : lane.writer.slots) stack = copier.StackOf(stack);
   }
 }

@@ -16,11 +16,20 @@ ModuleCode::ModuleCode(const Image& image, const Architecture& architecture, Hin
       architecture_(architecture),
       hints_(std::move(hints)),
       entries_(hints_.functions.begin(), hints_.functions.end()) {
-  for (const ModuleAddress address : std::exchange(hints_.pointed_at, {})) NotePointedAt(address);
+  for (const ModuleAddress address : std::exchange(hints_.pointed_at, {}))
+    pointed_at_[address.value / kPageBytes].offsets.push_back(address.value % kPageBytes);
+}
+
+std::vector<uint16_t>& ModuleCode::PointedAtPage::InOrder() {
+  if (!std::exchange(is_in_order, true)) {
+    std::ranges::sort(offsets);
+    offsets.erase(std::ranges::unique(offsets).begin(), offsets.end());
+  }
+  return offsets;
 }
 
 void ModuleCode::NotePointedAt(ModuleAddress address) {
-  std::vector<uint16_t>& offsets = pointed_at_[address.value / kPageBytes];
+  std::vector<uint16_t>& offsets = pointed_at_[address.value / kPageBytes].InOrder();
   const auto offset = static_cast<uint16_t>(address.value % kPageBytes);
   const auto next = std::ranges::lower_bound(offsets, offset);
   if (next == offsets.end() || *next != offset) offsets.insert(next, offset);
@@ -29,7 +38,7 @@ void ModuleCode::NotePointedAt(ModuleAddress address) {
 bool ModuleCode::IsPointedAt(ModuleAddress address) const {
   const auto page = pointed_at_.find(address.value / kPageBytes);
   return page != pointed_at_.end() &&
-         std::ranges::binary_search(page->second, address.value % kPageBytes);
+         std::ranges::binary_search(page->second.InOrder(), address.value % kPageBytes);
 }
 
 std::vector<ModuleAddress> ModuleCode::PointedAtIn(ModuleRange range) const {
@@ -38,7 +47,7 @@ std::vector<ModuleAddress> ModuleCode::PointedAtIn(ModuleRange range) const {
        start = start + kPageBytes) {
     const auto page = pointed_at_.find(start.value / kPageBytes);
     if (page == pointed_at_.end()) continue;
-    for (const uint16_t offset : page->second) {
+    for (const uint16_t offset : page->second.InOrder()) {
       if (range.Contains(start + offset)) addresses.push_back(start + offset);
     }
   }

@@ -33,6 +33,13 @@ class ModuleCode {
   Returns FunctionReturns(ModuleAddress function) { return FunctionReturns(function, 0); }
 
  private:
+  struct PointedAtPage {
+    std::vector<uint16_t>& InOrder();
+
+    std::vector<uint16_t> offsets;
+    bool is_in_order = false;
+  };
+
   Returns CallReturns(const Instruction& call, bool has_frame, int depth);
   Returns FunctionReturns(ModuleAddress function, int depth);
   void NotePointedAt(ModuleAddress address);
@@ -43,9 +50,9 @@ class ModuleCode {
   const Architecture& architecture_;
   Hints hints_;
   absl::btree_set<ModuleAddress> entries_;
-  // By page, their offsets in order. A large program has a million, and few of its pages are ever
-  // analysed.
-  absl::flat_hash_map<uint64_t, std::vector<uint16_t>> pointed_at_;
+  // By page. A large program has a million, and few of its pages are ever analysed, so each is put
+  // in order only when it is first needed.
+  mutable absl::flat_hash_map<uint64_t, PointedAtPage> pointed_at_;
   absl::flat_hash_map<ModuleAddress, ModuleAddress> last_jump_to_;
   absl::flat_hash_map<ModuleAddress, Returns> returns_;
 };

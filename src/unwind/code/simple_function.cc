@@ -26,7 +26,7 @@ class SimpleFollower {
 
   FramePhase& PhaseAt(ModuleAddress address) {
     const size_t offset = address - range_.start;
-    if (offset >= phases_.size()) phases_.resize(2 * offset + 256);
+    if (offset >= phases_.size()) phases_.resize(2 * offset + 256, kUnseen);
     return phases_[offset];
   }
 

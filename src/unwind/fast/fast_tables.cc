@@ -240,7 +240,8 @@ void FastTables::PublishCode(ModuleRules& rules, ModuleAddress address) {
   const bool has_table = rules.TableFunctionAt(address).has_value();
   if (published != 0 && has_table) return;
 
-  const uint64_t bytes = has_table ? kChunkBytes : kPageBytes;
+  // An audit takes longer than a hand-over does.
+  const uint64_t bytes = has_table && !rules.IsAuditedWhole() ? kChunkBytes : kPageBytes;
   const ModuleAddress start = extent.start + offset / bytes * bytes;
   const ModuleRange range = ModuleRange{start, start + bytes}.Within(extent);
   const CompiledChunk chunk = CompiledChunk::Of(rules, range);

@@ -187,8 +187,12 @@ const Rule* ModuleRules::RuleAt(CodePoint point) {
   return rule_at_[key] = rule;
 }
 
+bool ModuleRules::IsAuditedWhole() const {
+  return image().CodeExtent().size() <= kSmallModuleBytes;
+}
+
 void ModuleRules::ForEachRow(ModuleRange range, RowVisitor visit) {
-  if (image().CodeExtent().size() <= kSmallModuleBytes) {
+  if (IsAuditedWhole()) {
     tables_.ForEachFunction(range, [&](ModuleRange function) { AuditIfAllowed(function); });
   }
   if (derived_) {

@@ -80,6 +80,8 @@ class ModuleRules {
 
   // Whether the range's rows come from tables in the module's own file, and from nowhere else.
   bool HasOnlyOwnTables(ModuleRange range) const;
+  // Whether ForEachRow audits each function in its range first.
+  bool IsAuditedWhole() const;
   // It may be replaced before any rule is asked for.
   KeptFacts& kept() { return kept_; }
 
