@@ -129,7 +129,9 @@ struct Session {
   std::atomic<uint32_t> untraced_programs;
   std::atomic<uint64_t> lost;
   std::atomic<uint64_t> last_seed;
-  std::atomic<uint64_t> counted;  // The allocations that all samples stand for.
+  // As in SampledTotals.
+  std::atomic<uint64_t> sampled_count;
+  std::atomic<uint64_t> sampled_bytes;
   // A thread claims these; the recorder frees them once the thread is gone.
   std::atomic<uint8_t> large_ring_taken[kLargeRings];
   std::atomic<uint8_t> lane_taken[kMaxLanes];

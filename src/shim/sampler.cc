@@ -13,7 +13,8 @@ void Sampler::BeginCall() {
   if (image_ != 0 && image_ == g_image->id.load(std::memory_order_relaxed)) return;
   constexpr uint64_t kSeedStep = 0xd1342543de82ef95;
   image_ = StartImage();
-  picker_.Start(g_session->sample_interval, g_session->last_seed += kSeedStep, g_session->counted);
+  picker_.Start(g_session->sample_interval, g_session->last_seed += kSeedStep,
+                {g_session->sampled_count, g_session->sampled_bytes});
 }
 
 void Sampler::EndCall() {
@@ -34,7 +35,8 @@ uint64_t Sampler::WeighAllocation(const Change& change) {
   const uint64_t count = change.address != 0 ? picker_.Weigh(change.bytes) : 0;
   if (count == 0) return 0;
   AddSampled(change.address);
-  picker_.NoteCounted(g_session->counted += count);
+  picker_.NoteTotals(
+      {g_session->sampled_count += count, g_session->sampled_bytes += count * change.bytes});
   return count;
 }
 

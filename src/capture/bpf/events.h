@@ -48,7 +48,8 @@ VERIFIED_ONCE int walk_user_stack(struct slot* slot) {
   slot->record.user_words = slot->walk.depth;
   slot->record.type = result == CAIRN_FAST_WHOLE ? CAIRN_RECORD_WHOLE : CAIRN_RECORD_TOO_DEEP;
   if (result != CAIRN_FAST_WHOLE && slot->walk.depth != settings.max_depth) return 0;
-  slot->last_root = slot->walk.registers[CAIRN_FAST_SP];
+  slot->present = slot->unbroken_from;
+  slot->root = slot->walk.registers[CAIRN_FAST_SP];
   leave_out_shared_frames(slot);
   return 1;
 }

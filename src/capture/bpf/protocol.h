@@ -53,8 +53,8 @@ struct cairn_record {
   __u64 period;
   __u64 address;
   __u32 section_words;  // So many of the last user words are sections, not frames.
-  __u32 shared_frames;  // The stack goes on with the outermost of the slot's last one that was
-                        // walked.
+  // So many outer frames are left out. They are those of the slot's last walked stack.
+  __u32 shared_frames;
 };
 
 // A process at its fork or exec. Its cgroups follow: for each hierarchy, the names from the last to

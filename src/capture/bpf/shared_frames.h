@@ -17,7 +17,7 @@ static long compare_groups(__u32 round, struct slot_context* context) {
     if (end < GROUP_FRAMES) return 1;
     const __u64* now = &slot->words[(end - GROUP_FRAMES) & (CAIRN_FAST_MAX_DEPTH - 1)];
     __u64* last = slot->sent_groups[group & (MOST_GROUPS - 1)];
-    __u64 change = slot->record.shared_frames ^ outer;
+    __u64 change = slot->record.shared_frames ^ outer;  // Not zero if an outer group differed.
     for (int j = 0; j < GROUP_FRAMES; j++) {
       change |= now[j] ^ last[j];
       last[j] = now[j];

@@ -37,11 +37,13 @@ struct slot {
   __u64 old_page;      // Where the kernel itself has its bytes.
   __u64 wakes_parent;  // The event is this task's wake of its parent, which has yet to run.
   struct cairn_excerpt_walk excerpt;
-  // One read of the stack costs as much as a page of it, so the rest of the page is kept.
+  // One read of the stack costs as much as a page of it, so more than is asked for is kept.
   __u64 window_start;
   __u64 window_bytes;
   __u8 window[STACK_WINDOW_BYTES + 8];
-  __u64 last_root;  // The stack pointer at which the last walk ended.
+  // The last walk ended at `root`, and found all pages from `present` up to there in memory.
+  __u64 present, root;
+  __u64 unbroken_from;  // Since this address, each window has followed on from the last.
   __u64 has_left_first_stack;
   struct far_page far_pages[FAR_PAGES];  // By page number. They outlive the event.
   __u64 cursor;

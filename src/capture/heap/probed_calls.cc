@@ -12,7 +12,7 @@ using heap::Shape;
 
 ProbedCalls::ProbedCalls(Ingest& ingest, HeapChanges& changes, uint64_t sample_bytes)
     : ingest_(ingest), changes_(changes) {
-  if (sample_bytes != 0) picker_.emplace().Start(sample_bytes, std::random_device()(), 0);
+  if (sample_bytes != 0) picker_.emplace().Start(sample_bytes, std::random_device()(), {});
   ingest.OnNewSegment([this](ProfileCopier& copier) { CarryStacks(copier); });
 }
 
@@ -143,7 +143,8 @@ void ProbedCalls::Apply(Call& call, heap::Change change, Nanoseconds time) {
     const uint64_t count = picker_->Weigh(change.bytes);
     if (count == 0 && is_new) return;
     if (count == 0) change.address = 0;
-    picker_->NoteCounted(counted_ += count);
+    sampled_ = {sampled_.count + count, sampled_.bytes + count * change.bytes};
+    if (count > 0) picker_->NoteTotals(sampled_);
     call.changer.count = count;
   }
   changes_.Apply(call.changer, change, ingest_.SinceStart(time), call.stack);

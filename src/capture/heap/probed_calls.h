@@ -56,7 +56,7 @@ class ProbedCalls {
   Ingest& ingest_;
   HeapChanges& changes_;
   std::optional<heap::BytePicker> picker_;
-  uint64_t counted_ = 0;
+  heap::SampledTotals sampled_;
   absl::flat_hash_map<uint32_t, std::vector<Call>> calls_by_tid_;  // In progress; outermost first.
   absl::flat_hash_map<uint32_t, Call> last_release_by_tid_;
   absl::flat_hash_map<uint32_t, Process> process_by_pid_;

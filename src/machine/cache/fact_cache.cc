@@ -73,14 +73,6 @@ std::unique_ptr<FactCache> FactCache::Open(const fs::path& folder, uint64_t most
   return cache;
 }
 
-FactCache::~FactCache() {
-  try {
-    if (untrimmed_bytes_ > 0 && AddToTally() > kMostEntries / kSpareShare) Trim();
-  } catch (const std::bad_alloc&) {
-    return;
-  }
-}
-
 // If two processes make one at once, the loser's entries are never found.
 bool FactCache::LoadSecret() {
   const auto stored = ReadOwnFile(folder_ / kSecretName, secret_.size());
@@ -174,8 +166,7 @@ void FactCache::Write(std::string_view key, Bytes facts) {
   if (facts.size() > most_bytes_ / 8) return;
   const std::string name = NameOf(key);
   Store(name, {facts, AsBytes(ChecksumOf(name, facts))});
-  const uint64_t cost = std::max<uint64_t>(facts.size() + kHashLetters, most_bytes_ / kMostEntries);
-  if ((untrimmed_bytes_ += cost) > most_bytes_ / kSpareShare) Trim();
+  if (AddToTally(facts.size() + kHashLetters) > kMostEntries / kSpareShare) Trim();
 }
 
 void FactCache::TryWrite(std::string_view key, absl::FunctionRef<ByteWriter()> make) noexcept {
@@ -187,9 +178,9 @@ void FactCache::TryWrite(std::string_view key, absl::FunctionRef<ByteWriter()> m
 }
 
 // The tally has a byte for each entry's fair share of the room that any process has used since the
-// last trim. It spares most of them a look at every entry. Returns its size.
-uint64_t FactCache::AddToTally() const {
-  const uint64_t shares = untrimmed_bytes_ * kMostEntries / most_bytes_ + 1;
+// last trim. It spares most writes a look at every entry. Returns its size.
+uint64_t FactCache::AddToTally(uint64_t bytes) const {
+  const uint64_t shares = bytes * kMostEntries / most_bytes_ + 1;
   const FileDescriptor tally(
       open((folder_ / kTallyName).c_str(),
            O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -200,7 +191,6 @@ uint64_t FactCache::AddToTally() const {
 
 // Removes the entries that were used longest ago, and leaves room for those up to the next trim.
 void FactCache::Trim() {
-  untrimmed_bytes_ = 0;
   unlink((folder_ / kTallyName).c_str());
   std::vector<std::tuple<Nanoseconds, uint64_t, fs::path>> entries;
   std::error_code error;

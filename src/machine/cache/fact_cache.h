@@ -3,7 +3,6 @@
 #include <absl/functional/function_ref.h>
 
 #include <array>
-#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -25,7 +24,6 @@ class FactCache {
   // Null if the folder cannot be made, or if another user could write to it.
   static std::unique_ptr<FactCache> Open(const std::filesystem::path& folder,
                                          uint64_t most_bytes = kMostBytes);
-  ~FactCache();
 
   // Stands for the file's content and owner, since one user's files must not speak for another's.
   // Absent if others can change the file, or if it would take reading more than `most_read`.
@@ -53,14 +51,13 @@ class FactCache {
   // The entry without its checksum. Absent if that is wrong.
   std::optional<Bytes> FactsIn(const std::string& name, Bytes entry) const;
   void Store(const std::string& name, std::initializer_list<Bytes> parts) const;
-  uint64_t AddToTally() const;
+  uint64_t AddToTally(uint64_t bytes) const;
   void Trim();
 
   const std::filesystem::path folder_;
   const uint64_t most_bytes_;
   Secret secret_{};
   std::string build_;
-  std::atomic<uint64_t> untrimmed_bytes_ = 0;
 };
 
 // The cache of this process: none, unless it has been given a folder before any binary is opened.

@@ -240,8 +240,8 @@ void FastTables::PublishCode(ModuleRules& rules, ModuleAddress address) {
   const bool has_table = rules.TableFunctionAt(address).has_value();
   if (published != 0 && has_table) return;
 
-  // An audit takes longer than a hand-over does.
-  const uint64_t bytes = has_table && !rules.IsAuditedWhole() ? kChunkBytes : kPageBytes;
+  // A small module's rows are audited first, which takes longer than a hand-over for each page.
+  const uint64_t bytes = has_table && !rules.AuditsAllRows() ? kChunkBytes : kPageBytes;
   const ModuleAddress start = extent.start + offset / bytes * bytes;
   const ModuleRange range = ModuleRange{start, start + bytes}.Within(extent);
   const CompiledChunk chunk = CompiledChunk::Of(rules, range);

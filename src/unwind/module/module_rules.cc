@@ -187,12 +187,10 @@ const Rule* ModuleRules::RuleAt(CodePoint point) {
   return rule_at_[key] = rule;
 }
 
-bool ModuleRules::IsAuditedWhole() const {
-  return image().CodeExtent().size() <= kSmallModuleBytes;
-}
+bool ModuleRules::AuditsAllRows() const { return image().CodeExtent().size() <= kSmallModuleBytes; }
 
 void ModuleRules::ForEachRow(ModuleRange range, RowVisitor visit) {
-  if (IsAuditedWhole()) {
+  if (AuditsAllRows()) {
     tables_.ForEachFunction(range, [&](ModuleRange function) { AuditIfAllowed(function); });
   }
   if (derived_) {

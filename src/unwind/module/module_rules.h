@@ -81,7 +81,7 @@ class ModuleRules {
   // Whether the range's rows come from tables in the module's own file, and from nowhere else.
   bool HasOnlyOwnTables(ModuleRange range) const;
   // Whether ForEachRow audits each function in its range first.
-  bool IsAuditedWhole() const;
+  bool AuditsAllRows() const;
   // It may be replaced before any rule is asked for.
   KeptFacts& kept() { return kept_; }
 
