@@ -281,11 +281,19 @@ TEST_P(EachPython, AHolderThatIsBlockedIsNamed) {
 
 TEST_P(EachPython, DamagedFramesAreMarked) {
   Record(Scene("damaged"), Markers());
-  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 8}}));
-  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 8));
+  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 10}}));
+  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 10));
   ASSERT_EQ(Trace(Scene("damaged")).status, 0);
   EXPECT_GE(RuntimeFrames({"--weight", "outstanding"}).Count(R"(\[broken\].*unread Python)"),
-            8 * 123456);
+            10 * 123456);
+}
+
+TEST_P(EachPython, ATrueCrashUnderTheShimIsAsItWouldBe) {
+  EXPECT_EQ(Trace(Scene("crashes")).status, 128 + SIGSEGV);
+  const Outcome handled = Trace(Words{"env", "PYTHONFAULTHANDLER=1", Scene("")[0], "-c",
+                                      "import ctypes; ctypes.string_at(8)"});
+  EXPECT_EQ(handled.status, 128 + SIGSEGV);
+  EXPECT_THAT(handled.err, testing::HasSubstr("Fatal Python error: Segmentation fault"));
 }
 
 TEST_P(EachPython, AllocationsHaveFrames) {

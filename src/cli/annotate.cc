@@ -17,7 +17,7 @@ class Sources {
     SourceListing& listing = entry->second;
     if (!added) return listing;
     listing = SourceListing::Read(OpenRegularFile(path), profile)
-                  .value_or(SourceListing{.doubt = "not at hand"});
+                  .value_or(SourceListing{.doubt = "not at hand as text"});
     if (listing.doubt.empty() && !path.starts_with('/'))
       listing.doubt = "read from the current folder, which may hold another file";
     return listing;

@@ -33,7 +33,7 @@ class ReadingCommand : public Subcommand {
 
   // For when --frames is not given. With an empty name, all frames stay.
   virtual std::string UsualFrames() const {
-    return TakesTransforms() ? std::string(NameOf(FrameChoice::kAll)) : "";
+    return TakesTransforms() ? FrameChoiceNames().front() : "";
   }
 
   // Opens a recording and applies the transforms. Until the next call, Select is for this one.

@@ -64,7 +64,7 @@ Selection SelectionOf(const Query& query, const Profile& profile) {
       .ignore = patterns("ignore"),
       .transforms = {query.Flag("rejoin"), query.Text("startAt"), patterns("merge"),
                      patterns("collapseModules"), query.Flag("collapseRecursion"),
-                     ChooseFrames(profile, frames.empty() ? NameOf(FrameChoice::kAll) : frames)},
+                     ChooseFrames(profile, frames.empty() ? FrameChoiceNames().front() : frames)},
       .exact_threads = ThreadsOf(query, profile)};
   if (selection.to < selection.from) Fail("the range ends before it starts");
   if (profile.events.empty()) selection.event.clear();

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "shim/gaps.h"
-#include "shim/held_pages.h"
 #include "shim/loader.h"
 #include "shim/originals.h"
 #include "shim/process.h"
@@ -182,8 +181,6 @@ uint64_t OnCall(ThreadState& thread, Shape shape, const Call& call, uint8_t skip
       (arguments[3] & MAP_ANONYMOUS) == 0) {
     g_may_reuse_addresses = true;
   }
-  if (shape == Shape::kMprotect && (arguments[2] & PROT_READ) == 0 && g_has_had_python)
-    g_held_pages.DropRange(arguments[0], arguments[1]);
   if (shape == Shape::kMmap && (thread.in_new || IsInAllocator(call.return_address))) {
     return Forward(call);
   }

@@ -1,6 +1,7 @@
 #include "shim/originals.h"
 
 #include "shim/exec.h"
+#include "shim/fault_guard.h"
 #include "shim/habits.h"
 #include "shim/loader.h"
 #include "shim/next_function.h"
@@ -51,6 +52,7 @@ void FindOriginals() {
   }
   FindExecFunctions();
   FindHabitFunctions();
+  FindSignalFunctions();
   FindSeccompFunctions();
   Next<dl_iterate_phdr>("dl_iterate_phdr");
   for (const link_map* map = FirstModule(); map != nullptr; map = map->l_next) {

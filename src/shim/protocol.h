@@ -41,13 +41,10 @@ inline constexpr size_t kPrefetchBytes = 8 * kCacheLineBytes;
 // The Python of a process. All is zero if it has none.
 struct PythonOffer {
   bool HasCode(uint64_t address) const { return address - code_start < code_end - code_start; }
-  bool HasData(uint64_t address) const { return address - data_start < data_end - data_start; }
 
   cairn_python_process process;
   uint64_t code_start;
   uint64_t code_end;
-  uint64_t data_start;
-  uint64_t data_end;
   // The addresses of PyGILState_GetThisThreadState and _PyMem_GetCurrentAllocatorName, or zeros.
   uint64_t find_own_thread;
   uint64_t name_allocator;

@@ -7,23 +7,13 @@
 
 #include "runtimes/python/reader.h"
 #include "shim/code_watch.h"
-#include "shim/held_pages.h"
+#include "shim/fault_guard.h"
 #include "shim/process.h"
 #include "shim/python_allocator.h"
-#include "shim/system.h"
 
 namespace cairn::heap {
-namespace {
 
-bool IsPageReadable(uint64_t page) {
-  const long result = page != 0 ? TryAsSignalSet(page) : -EFAULT;
-  return result != kRefused ? result == -EINVAL : IsReadable(page);
-}
-
-}  // namespace
-
-// Each address in the notes follows from the words noted before it. So while those are unchanged,
-// and their pages are still there, it is safe to read.
+// Any pointer that it meets may be wild, so it needs a FaultGuard.
 struct PythonSender::Reader : cairn_python_walk {
   struct Word {
     uint64_t address;
@@ -35,7 +25,6 @@ struct PythonSender::Reader : cairn_python_walk {
     uint64_t words;
   };
   static constexpr uint32_t kMostWords = 16 << 10;
-  static constexpr uint32_t kMostLoosePages = 64;
   static constexpr uint32_t kMostTexts = 2 << 10;
   static constexpr uint32_t kMostTextWords = 32 << 10;
 
@@ -47,28 +36,10 @@ struct PythonSender::Reader : cairn_python_walk {
     is_complete = false;
   }
 
-  // A wild pointer must not crash the program.
-  bool CanRead(uint64_t address) {
-    return g_held_pages.Has(address) || stack->Owns(address) || offer->HasData(address) ||
-           AskKernel(address);
-  }
-
-  // The answer holds for this reading only.
-  __attribute__((noinline)) bool AskKernel(uint64_t address) {
-    const uint64_t page = address & -kPageSize;
-    if (std::find(loose_pages, loose_pages + loose_count, page) != loose_pages + loose_count)
-      return true;
-    if (!IsPageReadable(page)) return false;
-    // What is watched is not read again.
-    if (IsWatched()) return true;
-    is_complete &= loose_count < kMostLoosePages;
-    if (loose_count < kMostLoosePages) loose_pages[loose_count++] = page;
-    return true;
-  }
-
   __u64 ReadWord(uint64_t address, uint64_t mask, bool may_change) {
-    if (address % sizeof address != 0 || !CanRead(address)) return Fail(), 0;
-    const uint64_t value = WordAt(address) & mask;
+    uint64_t value = 0;
+    if (address % sizeof address != 0 || !TryLoad(address, value)) return Fail(), 0;
+    value &= mask;
     if (IsWatched()) return g_code_watch.Watch(describing), value;
     if (!may_change) return value;
     is_complete &= word_count < kMostWords;
@@ -76,61 +47,60 @@ struct PythonSender::Reader : cairn_python_walk {
     return value;
   }
 
+  // A text that does not start at a whole word is no sound object's.
   void ReadText(void* to, uint64_t bytes, uint64_t address) {
-    if (address + bytes < address) return Fail();
-    for (uint64_t at = address; at < address + bytes; at = cairn_reader_next_page(at)) {
-      if (!CanRead(at)) return Fail();
-    }
-    std::memcpy(to, At<const void>(address), bytes);
-    if (IsWatched()) return;
+    if (address % sizeof address != 0) return Fail();
+    auto* text = static_cast<__u64*>(to);
     const uint64_t count = (bytes + sizeof address - 1) / sizeof address;
-    is_complete &= address % sizeof address == 0 && text_count < kMostTexts &&
-                   text_words + count <= kMostTextWords;
+    for (uint64_t i = 0, word = 0; i < count; text[i++] = word) {
+      if (!TryLoad(address + i * sizeof word, word)) return Fail();
+    }
+    if (!IsWatched()) NoteText(address, text, count);
+    std::memset(static_cast<char*>(to) + bytes, 0, count * sizeof address - bytes);
+  }
+
+  void NoteText(uint64_t address, const __u64* text, uint64_t count) {
+    is_complete &= text_count < kMostTexts && text_words + count <= kMostTextWords;
     if (!is_complete) return;
     texts[text_count++] = {address, count};
-    std::memcpy(copies + text_words, At<const void>(address), count * sizeof address);
+    std::memcpy(copies + text_words, text, count * sizeof *text);
     text_words += count;
   }
 
   bool IsUnchanged() const {
-    if (pages_life != g_held_pages.life()) return false;
     if (code_life != 0 && code_life != g_code_watch.life()) return false;
-    for (uint32_t i = 0; i < loose_count; ++i) {
-      if (!IsPageReadable(loose_pages[i])) return false;
-    }
+    uint64_t now = 0;
 #pragma GCC unroll 4
     for (const Word* word = noted; word != noted + word_count; ++word) {
-      if ((WordAt(word->address) & word->mask) != word->value) return false;
+      if (!TryLoad(word->address, now) || (now & word->mask) != word->value) return false;
     }
     if (text_count == 0) return true;
-    using Pair [[gnu::vector_size(16), gnu::may_alias, gnu::aligned(8)]] = uint64_t;
-    Pair change = {};
+    WordPair change = {};
     const uint64_t* copy = copies;
     for (const Text* text = texts; text != texts + text_count; copy += text++->words) {
-      const Pair* now = At<const Pair>(text->address);
-      for (uint64_t i = 0; i < text->words / 2; ++i)
-        change |= now[i] ^ reinterpret_cast<const Pair*>(copy)[i];
-      if (const uint64_t last = text->words - 1; last % 2 == 0)
-        change[0] |= WordAt(text->address + last * sizeof last) ^ copy[last];
+      for (uint64_t i = 0; i < text->words / 2; ++i) {
+        WordPair pair;
+        if (!TryLoad(text->address + i * sizeof pair, pair)) return false;
+        change |= pair ^ reinterpret_cast<const WordPair*>(copy)[i];
+      }
+      const uint64_t last = text->words - 1;
+      if (last % 2 == 0 && (!TryLoad(text->address + last * sizeof last, now) || now != copy[last]))
+        return false;
     }
     return (change[0] | change[1]) == 0;
   }
 
   uint32_t TopOffset() const {
-    return cairn_python_offset(process.layout.minor, static_cast<uint32_t>(WordAt(top_position)),
-                               top_base);
+    uint64_t position = 0;
+    if (!TryLoad(top_position, position)) return sent_offset;
+    return cairn_python_offset(process.layout.minor, static_cast<uint32_t>(position), top_base);
   }
 
-  const PythonOffer* offer;
-  const StackReader* stack;
   bool is_complete;
-  uint32_t loose_count;
   uint32_t sent_offset;
   uint32_t word_count;
   uint32_t text_count;
   uint64_t text_words;
-  uint64_t pages_life;
-  uint64_t loose_pages[kMostLoosePages];  // Nothing is known to keep these mapped.
   Word noted[kMostWords];
   Text texts[kMostTexts];
   uint64_t copies[kMostTextWords];
@@ -161,7 +131,7 @@ void AcceptPython(const PythonOffer& offer, uint32_t generation) {
     // Other threads may still be using the last one.
     auto* copy = static_cast<PythonOffer*>(MapZeros(sizeof offer));
     if (copy != nullptr) std::memcpy(copy, &offer, sizeof offer);
-    g_has_had_python = true;
+    InstallFaultGuard();
     g_python = copy;
   }
   g_python_generation = generation;
@@ -185,29 +155,33 @@ void PythonSender::SendSection(const __u64* words, uint32_t count, LaneWriter& l
   if (!has_sent_) read_for_ = nullptr;
 }
 
-void PythonSender::Send(const PythonOffer& python, const StackReader& stack, uint64_t changes,
-                        LaneWriter& lane) {
+__attribute__((noinline)) void PythonSender::SendUnread(LaneWriter& lane) {
+  constexpr __u64 kOnlyCut[] = {CAIRN_PYTHON_CUT, 0};
+  SendSection(kOnlyCut, std::size(kOnlyCut), lane);
+  read_for_ = nullptr;
+}
+
+void PythonSender::Send(const PythonOffer& python, uint64_t changes, LaneWriter& lane) {
   // The list of all threads' states can change as it is read, so Python is asked for this one's.
   const uint64_t thread =
       python.find_own_thread != 0 ? At<uint64_t()>(python.find_own_thread)() : 0;
   if (thread == 0 && python.find_own_thread != 0) return SendNone(lane);
+  const FaultGuard guard;
+  if (!guard) return SendUnread(lane);
   if (read_for_ != &python || thread != thread_ || !reader_->IsUnchanged())
-    return Read(python, stack, thread, changes, lane);
+    return Read(python, thread, changes, lane);
   if (reader_->top_position == 0 || reader_->TopOffset() == reader_->sent_offset) return;
   reader_->sent_offset = reader_->TopOffset();
   *lane.Reserve(0) = {.type = RecordType::kPythonStep, .bytes = reader_->sent_offset};
 }
 
-__attribute__((noinline)) void PythonSender::Read(const PythonOffer& python,
-                                                  const StackReader& stack, uint64_t thread,
+__attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uint64_t thread,
                                                   uint64_t changes, LaneWriter& lane) {
   constexpr uint64_t kChangesBetweenNamings = 10'000;
   read_for_ = nullptr;
   if (reader_ == nullptr) reader_ = static_cast<Reader*>(MapZeros(sizeof(Reader)));
   if (reader_ == nullptr) return;
   Reader& reader = *reader_;
-  reader.offer = &python;
-  reader.stack = &stack;
   reader.process = python.process;
   reader.thread_pointer = pthread_self();
   reader.hint = thread_ = thread;
@@ -217,9 +191,8 @@ __attribute__((noinline)) void PythonSender::Read(const PythonOffer& python,
   const bool are_all_releases_seen =
       g_session->sample_interval == 0 && KeepsObjectsInMalloc(python);
   reader.code_life = are_all_releases_seen ? g_code_watch.life() : 0;
-  reader.loose_count = reader.word_count = reader.text_count = reader.text_words = 0;
+  reader.word_count = reader.text_count = reader.text_words = 0;
   reader.is_complete = true;
-  reader.pages_life = g_held_pages.life();
   const uint32_t words = cairn_python_read_thread(&reader);
   SendSection(reader.words, words, lane);
   if (reader.found_thread == 0) return;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "shim/lane_writer.h"
-#include "shim/stack_reader.h"
 
 namespace cairn::heap {
 
@@ -9,7 +8,6 @@ namespace cairn::heap {
 // and lasts.
 inline std::atomic<const PythonOffer*> g_python;
 inline std::atomic<uint32_t> g_python_generation;
-inline std::atomic<bool> g_has_had_python;
 
 // Takes what the recorder has answered to a hand-over of this generation.
 void AcceptPython(const PythonOffer& offer, uint32_t generation);
@@ -33,8 +31,7 @@ class PythonSender {
 
   // The thread must be inside the interpreter's binary, which thus is sure to be loaded and ready.
   // `changes` counts the thread's changes to the heap.
-  void Send(const PythonOffer& python, const StackReader& stack, uint64_t changes,
-            LaneWriter& lane);
+  void Send(const PythonOffer& python, uint64_t changes, LaneWriter& lane);
   void SendNone(LaneWriter& lane) {
     if (has_sent_) SendSection(nullptr, 0, lane);
   }
@@ -42,8 +39,8 @@ class PythonSender {
   struct Reader;
 
  private:
-  void Read(const PythonOffer& python, const StackReader& stack, uint64_t thread, uint64_t changes,
-            LaneWriter& lane);
+  void Read(const PythonOffer& python, uint64_t thread, uint64_t changes, LaneWriter& lane);
+  void SendUnread(LaneWriter& lane);
   void SendSection(const __u64* words, uint32_t count, LaneWriter& lane);
 
   Reader* reader_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <linux/futex.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -15,14 +14,7 @@
 #include "shim/aarch64/machine.h"
 #endif
 
-// Other C libraries lack this.
-#pragma weak __libc_single_threaded
-
 namespace cairn::heap {
-
-inline bool HasThreads() {
-  return &__libc_single_threaded == nullptr || __libc_single_threaded == 0;
-}
 
 // Says whether seccomp lets a system call through; null while there is no filter. See filters.h.
 inline std::atomic<bool (*)(long number, const uint64_t* arguments)> g_permits;
@@ -71,13 +63,8 @@ inline void* MapZeros(size_t bytes) {
   return memory;
 }
 
-// The kernel reads a set of signals before it finds that the request is invalid.
-inline long TryAsSignalSet(uint64_t page) {
-  return SystemCall(SYS_rt_sigprocmask, -1, page, 0, sizeof page);
-}
-
-// The kernel reads a futex before it finds that there is nothing to wait for. That is slower than
-// TryAsSignalSet, but nearly every seccomp filter allows it.
+// The kernel reads a futex before it finds that there is nothing to wait for, and a set of signals
+// before it finds that the request is invalid.
 inline bool IsReadable(uint64_t address, bool if_refused = false) {
   constexpr timespec kNoTime{};
   constexpr uint32_t kUnlikely = 0x9e3779b9;
@@ -85,7 +72,7 @@ inline bool IsReadable(uint64_t address, bool if_refused = false) {
   const uint64_t page = address & -kPageSize;
   long result = SystemCall(SYS_futex, page, FUTEX_WAIT_PRIVATE, kUnlikely, &kNoTime);
   if (result != kRefused) return result == -EAGAIN || result == -ETIMEDOUT || result == -EINTR;
-  result = TryAsSignalSet(page);
+  result = SystemCall(SYS_rt_sigprocmask, -1, page, 0, sizeof address);
   return result != kRefused ? result == -EINVAL : if_refused;
 }
 

@@ -1,5 +1,7 @@
 #include "shim/tracer.h"
 
+#include <sys/single_threaded.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstring>
@@ -9,11 +11,13 @@
 #include "shim/filters.h"
 #include "shim/gaps.h"
 #include "shim/habits.h"
-#include "shim/held_pages.h"
 #include "shim/loader.h"
 #include "shim/originals.h"
 #include "shim/process.h"
 #include "shim/system.h"
+
+// Other C libraries lack this.
+#pragma weak __libc_single_threaded
 
 namespace cairn::heap {
 namespace {
@@ -23,7 +27,7 @@ Tracer* g_tracers[kMaxLanes];
 // The recorder orders threads by this, so it must come after the load that gave a thread its block.
 uint64_t Ticks() {
   if (g_session->uses_cycle_counter != 0) {
-    const bool has_threads = HasThreads();
+    const bool has_threads = &__libc_single_threaded == nullptr || __libc_single_threaded == 0;
     const uint64_t ticks = ReadCycleCounter(has_threads);
     if (has_threads) LeaveTick(ticks);
     return ticks;
@@ -183,8 +187,7 @@ __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Orig
 
 inline void Tracer::SendPython(bool is_inside) {
   if (python_ == nullptr) return;
-  is_inside ? python_sender_.Send(*python_, walker_.stack(), sent_, lane_)
-            : python_sender_.SendNone(lane_);
+  is_inside ? python_sender_.Send(*python_, sent_, lane_) : python_sender_.SendNone(lane_);
 }
 
 // Once code may have been replaced, the recorder is asked before Python is touched again.
@@ -216,7 +219,6 @@ void Tracer::Send(const Change& change, const Origin& origin) {
   if (++sent_ >= kFirstRenaming && (sent_ & (sent_ - 1)) == 0) [[unlikely]] {
     if (g_names_threads && IsOwnProcess()) SendThread(DescribeThread());
   }
-  if (g_has_had_python.load(std::memory_order_relaxed)) g_held_pages.Note(change);
   if (!change.NeedsStack()) return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
   if (change.operation == Operation::kRelease) g_code_watch.NoteRelease(change.address);
   const uint32_t generation = CurrentGeneration();

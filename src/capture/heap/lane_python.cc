@@ -50,13 +50,8 @@ StackId LanePython::MergeAnew(StackId native, uint16_t slot, TaskId task, Merged
 
 heap::PythonOffer OfferOf(const Interpreter* interpreter) {
   if (interpreter == nullptr) return {};
-  return {interpreter->python,
-          interpreter->code.start.value,
-          interpreter->code.end.value,
-          interpreter->data.start.value,
-          interpreter->data.end.value,
-          interpreter->find_own_thread.value,
-          interpreter->name_allocator.value};
+  return {interpreter->python, interpreter->code.start.value, interpreter->code.end.value,
+          interpreter->find_own_thread.value, interpreter->name_allocator.value};
 }
 
 }  // namespace cairn

@@ -31,7 +31,7 @@ class LanePython {
     const auto found = merged.find(key);
     return stack = found != merged.end() ? found->second : MergeAnew(native, slot, task, merged);
   }
-  // Their IDs are those of a segment that has ended.
+  // For a new segment, in which stacks have other IDs.
   void ForgetMerged() { last_merged_ = {}; }
 
  private:

@@ -11,7 +11,6 @@ struct Interpreter {
   std::shared_ptr<const InterpreterLoop> loop;
   ProcessRange code;
   // As in python::Build, or zero.
-  ProcessRange data;
   ProcessAddress find_own_thread;
   ProcessAddress name_allocator;
 };

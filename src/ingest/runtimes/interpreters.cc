@@ -52,7 +52,6 @@ void Interpreters::NoteMapping(ProcessState& process, const BinaryMapping& mappi
     Attach(process, {{runtime, ++last_serial_, {}, build->layout},
                      build->loop,
                      {in_process(code.start), in_process(code.end)},
-                     {in_process(build->data.start), in_process(build->data.end)},
                      in_process(build->find_own_thread),
                      in_process(build->name_allocator)});
   } else if (process.interpreter && process.interpreter->code.Overlaps(mapping.range)) {

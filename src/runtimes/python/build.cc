@@ -45,9 +45,6 @@ Build Describe(const ElfImage& image, std::optional<ModuleRange> runtime) {
   if (!version || !runtime)
     Fail("its version is not one of 3.{} to 3.{}", kOldestMinor, kNewestMinor);
   Build build{.layout = LayoutOf(*version, bytes), .runtime = runtime->start};
-  for (const Segment& segment : image.segments()) {
-    if (segment.range.Contains(runtime->start)) build.data = segment.range;
-  }
   build.loop = std::make_shared<InterpreterLoop>(FindLoop(image, build.layout));
   if (build.loop->has_no_anchors && build.loop->parts.empty())
     Fail("before 3.11, they need the symbol _PyEval_EvalFrameDefault, which it does not export");

@@ -11,7 +11,6 @@ struct Build {
   std::string problem;  // Why its frames cannot be read. If it is not empty, nothing else is set.
   cairn_python_layout layout{};
   ModuleAddress runtime;
-  ModuleRange data;                              // The segment that holds it.
   std::optional<ModuleAddress> find_own_thread;  // PyGILState_GetThisThreadState.
   std::optional<ModuleAddress> name_allocator;   // _PyMem_GetCurrentAllocatorName, up to 3.11.
   std::shared_ptr<const InterpreterLoop> loop;

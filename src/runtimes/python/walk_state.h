@@ -70,7 +70,7 @@ struct cairn_python_walk {
   __u64 describing;  // The code object whose contents are being read, or zero.
   __u64 hash, hashed;
   __u64 hashed_file, file_hash;  // The last file name of this reading, or zero.
-  __u64 lacks_file;              // The last description does.
+  __u64 lacks_file;              // Whether the last description left that name out.
   // For going through a dictionary or a set.
   __u64 entries, entry_bytes, entry_count, values;
   __u64 wanted, wanted_length, found;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linux/audit.h>
+#include <ucontext.h>
 
 #include <cstdint>
 
@@ -23,6 +24,12 @@ inline long DirectSystemCall(long number, const uint64_t* words) {
                : "memory");
   return static_cast<long>(x0);
 }
+
+// For fault_guard.h.
+#define CAIRN_LOAD_WORD "ldr %0, [%1]"
+#define CAIRN_LOAD_PAIR "ldr %q0, [%1]"
+#define CAIRN_PAIR_REGISTER "=w"
+inline auto& PcOf(ucontext_t& context) { return context.uc_mcontext.pc; }
 
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_AARCH64;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linux/audit.h>
+#include <ucontext.h>
 #include <x86gprintrin.h>
 
 #include <cstdint>
@@ -20,6 +21,12 @@ inline long DirectSystemCall(long number, const uint64_t* words) {
                : "rcx", "r11", "memory");
   return number;
 }
+
+// For fault_guard.h.
+#define CAIRN_LOAD_WORD "movq (%1), %0"
+#define CAIRN_LOAD_PAIR "movups (%1), %0"
+#define CAIRN_PAIR_REGISTER "=x"
+inline auto& PcOf(ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }
 
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 

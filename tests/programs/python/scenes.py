@@ -1,8 +1,11 @@
 """Usage: scenes.py SCENE. Most scenes call getppid where their stack matters."""
 
 import ctypes
+import faulthandler
 import mmap
 import os
+import signal
+import subprocess
 import sys
 import threading
 import time
@@ -273,6 +276,17 @@ def damaged():
         damage(kind)
     for kind in "gone", "freed", "shut":
         damage(kind, is_sound=True)
+    faulthandler.enable()
+    damage("wild")
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    damage("wild")
+    assert signal.SIGSEGV in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+
+def crashes():
+    assert signal.getsignal(signal.SIGSEGV) == signal.SIG_DFL
+    subprocess.run(["true"], check=True)
+    ctypes.string_at(8)
 
 
 def huge():

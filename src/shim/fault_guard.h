@@ -1,0 +1,66 @@
+#pragma once
+
+#include <csignal>
+
+#include "shim/system.h"
+
+// Lets the shim follow a pointer that may be wild. Asking the kernel first would be slow, and the
+// answer could be stale by the time of the read. So a handler catches the faults of TryLoad, and
+// passes all others on to the program's own action. Only a process that has a Python gets it.
+namespace cairn::heap {
+
+// Finds the originals of the functions that set actions and masks.
+void FindSignalFunctions();
+// It does nothing the second time.
+void InstallFaultGuard();
+
+// Set once the handler is installed and the thread is known not to block faults.
+extern constinit thread_local bool t_catches_faults __attribute__((visibility("hidden")));
+
+// While one lives and is true, the thread may call TryLoad.
+class FaultGuard {
+ public:
+  FaultGuard() {
+    if (!t_catches_faults) [[unlikely]]
+      Unblock();
+  }
+  ~FaultGuard() {
+    if (unblocked_ != 0) [[unlikely]]
+      BlockAgain();
+  }
+  FaultGuard(const FaultGuard&) = delete;
+
+  explicit operator bool() const { return is_ready_; }
+
+ private:
+  void Unblock();
+  void BlockAgain() const;
+
+  bool is_ready_ = true;
+  uint64_t unblocked_ = 0;  // A set of signals, as the kernel has it.
+};
+
+// Each load leaves its address in a table, with the place to go on from after a fault.
+#define CAIRN_TRY_LOAD(instruction, constraint, value, address)              \
+  asm volatile goto("1: " instruction                                        \
+                    "\n.pushsection cairn_guarded_loads, \"a\"\n.balign 4\n" \
+                    ".long 1b - ., %l[faulted] - .\n.popsection"             \
+                    : constraint(value)                                      \
+                    : "r"(address)                                           \
+                    :                                                        \
+                    : faulted);                                              \
+  return true;                                                               \
+  faulted:                                                                   \
+  return false
+
+using WordPair [[gnu::vector_size(16), gnu::may_alias, gnu::aligned(8)]] = uint64_t;
+
+// False if the memory cannot be read.
+[[gnu::always_inline]] inline bool TryLoad(uint64_t address, uint64_t& word) {
+  CAIRN_TRY_LOAD(CAIRN_LOAD_WORD, "=r", word, address);
+}
+[[gnu::always_inline]] inline bool TryLoad(uint64_t address, WordPair& pair) {
+  CAIRN_TRY_LOAD(CAIRN_LOAD_PAIR, CAIRN_PAIR_REGISTER, pair, address);
+}
+
+}  // namespace cairn::heap
