@@ -52,9 +52,10 @@ class RecordSubcommand : public Subcommand {
     arguments.List({"--on", "EVENTS", "Also record these, without stacks"}, without_stacks_);
     arguments.Flag("--heap", "Record every allocation and release, in place of Profile",
                    options_.heap);
-    arguments.Size({"--heap-sample", "BYTES",
-                    "As --heap, but only a sample: about one allocation in BYTES, such as 512K"},
-                   heap::kLongestSampleInterval, options_.heap_sample_bytes);
+    arguments.Size(
+        {"--heap-sample", "BYTES",
+         "As --heap, but only a sample: about one for each BYTES allocated, such as 512K"},
+        heap::kLongestSampleInterval, options_.heap_sample_bytes);
     arguments.List({"--allocator", "SPEC",
                     "With --heap, also probe a function, as in 'get(_,size)' or 'put(_,block)', or "
                     "a binary's own malloc"},

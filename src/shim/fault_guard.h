@@ -1,44 +1,16 @@
 #pragma once
 
-#include <csignal>
-
 #include "shim/system.h"
 
-// Lets the shim follow a pointer that may be wild. Asking the kernel first would be slow, and the
-// answer could be stale by the time of the read. So a handler catches the faults of TryLoad, and
-// passes all others on to the program's own action. Only a process that has a Python gets it.
+// Lets the shim read memory that may have gone since the kernel was asked about it. A handler
+// catches the faults of TryLoad, and passes all others on to the program's own action. Only a
+// process that has a Python gets it.
 namespace cairn::heap {
 
-// Finds the originals of the functions that set actions and masks.
+// Finds the originals of the functions that set actions.
 void FindSignalFunctions();
 // It does nothing the second time.
 void InstallFaultGuard();
-
-// Set once the handler is installed and the thread is known not to block faults.
-extern constinit thread_local bool t_catches_faults __attribute__((visibility("hidden")));
-
-// While one lives and is true, the thread may call TryLoad.
-class FaultGuard {
- public:
-  FaultGuard() {
-    if (!t_catches_faults) [[unlikely]]
-      Unblock();
-  }
-  ~FaultGuard() {
-    if (unblocked_ != 0) [[unlikely]]
-      BlockAgain();
-  }
-  FaultGuard(const FaultGuard&) = delete;
-
-  explicit operator bool() const { return is_ready_; }
-
- private:
-  void Unblock();
-  void BlockAgain() const;
-
-  bool is_ready_ = true;
-  uint64_t unblocked_ = 0;  // A set of signals, as the kernel has it.
-};
 
 // Each load leaves its address in a table, with the place to go on from after a fault.
 #define CAIRN_TRY_LOAD(instruction, constraint, value, address)              \

@@ -10,10 +10,12 @@
 #include "shim/fault_guard.h"
 #include "shim/process.h"
 #include "shim/python_allocator.h"
+#include "shim/readable_pages.h"
 
 namespace cairn::heap {
 
-// Any pointer that it meets may be wild, so it needs a FaultGuard.
+// Any pointer that it meets may be wild. It asks the kernel about each new page, since a thread may
+// have the signals of faults blocked. It also guards each load, since the page may have gone since.
 struct PythonSender::Reader : cairn_python_walk {
   struct Word {
     uint64_t address;
@@ -38,7 +40,8 @@ struct PythonSender::Reader : cairn_python_walk {
 
   __u64 ReadWord(uint64_t address, uint64_t mask, bool may_change) {
     uint64_t value = 0;
-    if (address % sizeof address != 0 || !TryLoad(address, value)) return Fail(), 0;
+    if (address % sizeof address != 0 || !g_readable_pages.Has(address) || !TryLoad(address, value))
+      return Fail(), 0;
     value &= mask;
     if (IsWatched()) return g_code_watch.Watch(describing), value;
     if (!may_change) return value;
@@ -50,6 +53,9 @@ struct PythonSender::Reader : cairn_python_walk {
   // A text that does not start at a whole word is no sound object's.
   void ReadText(void* to, uint64_t bytes, uint64_t address) {
     if (address % sizeof address != 0) return Fail();
+    for (uint64_t at = address; at - address < bytes; at = cairn_reader_next_page(at)) {
+      if (!g_readable_pages.Has(at)) return Fail();
+    }
     auto* text = static_cast<__u64*>(to);
     const uint64_t count = (bytes + sizeof address - 1) / sizeof address;
     for (uint64_t i = 0, word = 0; i < count; text[i++] = word) {
@@ -68,6 +74,7 @@ struct PythonSender::Reader : cairn_python_walk {
   }
 
   bool IsUnchanged() const {
+    if (pages_life != g_readable_pages.life()) return false;
     if (code_life != 0 && code_life != g_code_watch.life()) return false;
     uint64_t now = 0;
 #pragma GCC unroll 4
@@ -101,6 +108,7 @@ struct PythonSender::Reader : cairn_python_walk {
   uint32_t word_count;
   uint32_t text_count;
   uint64_t text_words;
+  uint64_t pages_life;
   Word noted[kMostWords];
   Text texts[kMostTexts];
   uint64_t copies[kMostTextWords];
@@ -131,7 +139,6 @@ void AcceptPython(const PythonOffer& offer, uint32_t generation) {
     // Other threads may still be using the last one.
     auto* copy = static_cast<PythonOffer*>(MapZeros(sizeof offer));
     if (copy != nullptr) std::memcpy(copy, &offer, sizeof offer);
-    InstallFaultGuard();
     g_python = copy;
   }
   g_python_generation = generation;
@@ -155,19 +162,11 @@ void PythonSender::SendSection(const __u64* words, uint32_t count, LaneWriter& l
   if (!has_sent_) read_for_ = nullptr;
 }
 
-__attribute__((noinline)) void PythonSender::SendUnread(LaneWriter& lane) {
-  constexpr __u64 kOnlyCut[] = {CAIRN_PYTHON_CUT, 0};
-  SendSection(kOnlyCut, std::size(kOnlyCut), lane);
-  read_for_ = nullptr;
-}
-
 void PythonSender::Send(const PythonOffer& python, uint64_t changes, LaneWriter& lane) {
   // The list of all threads' states can change as it is read, so Python is asked for this one's.
   const uint64_t thread =
       python.find_own_thread != 0 ? At<uint64_t()>(python.find_own_thread)() : 0;
   if (thread == 0 && python.find_own_thread != 0) return SendNone(lane);
-  const FaultGuard guard;
-  if (!guard) return SendUnread(lane);
   if (read_for_ != &python || thread != thread_ || !reader_->IsUnchanged())
     return Read(python, thread, changes, lane);
   if (reader_->top_position == 0 || reader_->TopOffset() == reader_->sent_offset) return;
@@ -181,6 +180,8 @@ __attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uin
   read_for_ = nullptr;
   if (reader_ == nullptr) reader_ = static_cast<Reader*>(MapZeros(sizeof(Reader)));
   if (reader_ == nullptr) return;
+  // Any earlier, a sanitizer's own sigaction might not be ready.
+  InstallFaultGuard();
   Reader& reader = *reader_;
   reader.process = python.process;
   reader.thread_pointer = pthread_self();
@@ -193,6 +194,7 @@ __attribute__((noinline)) void PythonSender::Read(const PythonOffer& python, uin
   reader.code_life = are_all_releases_seen ? g_code_watch.life() : 0;
   reader.word_count = reader.text_count = reader.text_words = 0;
   reader.is_complete = true;
+  reader.pages_life = g_readable_pages.life();
   const uint32_t words = cairn_python_read_thread(&reader);
   SendSection(reader.words, words, lane);
   if (reader.found_thread == 0) return;

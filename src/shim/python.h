@@ -40,7 +40,6 @@ class PythonSender {
 
  private:
   void Read(const PythonOffer& python, uint64_t thread, uint64_t changes, LaneWriter& lane);
-  void SendUnread(LaneWriter& lane);
   void SendSection(const __u64* words, uint32_t count, LaneWriter& lane);
 
   Reader* reader_;

@@ -14,6 +14,7 @@
 #include "shim/loader.h"
 #include "shim/originals.h"
 #include "shim/process.h"
+#include "shim/readable_pages.h"
 #include "shim/system.h"
 
 // Other C libraries lack this.
@@ -219,6 +220,8 @@ void Tracer::Send(const Change& change, const Origin& origin) {
   if (++sent_ >= kFirstRenaming && (sent_ & (sent_ - 1)) == 0) [[unlikely]] {
     if (g_names_threads && IsOwnProcess()) SendThread(DescribeThread());
   }
+  if (change.operation == Operation::kWithdrawRange) [[unlikely]]
+    g_readable_pages.Forget(change.address, change.bytes);
   if (!change.NeedsStack()) return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
   if (change.operation == Operation::kRelease) g_code_watch.NoteRelease(change.address);
   const uint32_t generation = CurrentGeneration();

@@ -24,9 +24,9 @@ VERIFIED_ONCE int move_window(struct slot* slot, __u64 start) {
   enum { LARGEST_USUAL_FRAME = 64 << 10 };
   const __u64 page = start & -(__u64)CAIRN_FAST_PAGE_BYTES;
   const int has_jumped = start + CAIRN_FAST_PAGE_BYTES - slot->window_start > LARGEST_USUAL_FRAME;
-  if (!slot->window_bytes ||
-      start - slot->window_start > slot->window_bytes + 2 * sizeof start + (start - page))
-    slot->unbroken_from = page;
+  const __u64 last_page = (slot->window_start + slot->window_bytes) & -(__u64)CAIRN_FAST_PAGE_BYTES;
+  const int follows_on = slot->window_bytes && page - last_page <= CAIRN_FAST_PAGE_BYTES;
+  if (!follows_on) slot->unbroken_from = page;
   slot->window_bytes = 0;
   // A walk most likely ends where the last one did, and then one read serves for all of it. But a
   // page that a large frame has left untouched would make the kernel take a fault.

@@ -277,7 +277,7 @@ def damaged():
     for kind in "gone", "freed", "shut":
         damage(kind, is_sound=True)
     faulthandler.enable()
-    damage("wild")
+    damage("freed", is_sound=True)
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     damage("wild")
     assert signal.SIGSEGV in signal.pthread_sigmask(signal.SIG_BLOCK, [])
