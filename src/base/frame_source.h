@@ -17,10 +17,12 @@ enum class FrameSource : uint8_t {
   kCodeOverCfi = 5,  // From the machine code, which contradicts the unwind info.
   kPdata = 6,
   kGo = 7,
+  kRuntime =
+      8,  // From a runtime's records of its generated code. A packed frame has kNone instead.
 };
 
-inline constexpr std::array<std::string_view, 8> kFrameSourceNames = {
-    "none", "cfi", "fp", "sframe", "code", "code_over_cfi", "pdata", "go"};
+inline constexpr std::array<std::string_view, 9> kFrameSourceNames = {
+    "none", "cfi", "fp", "sframe", "code", "code_over_cfi", "pdata", "go", "runtime"};
 
 constexpr std::string_view NameOf(FrameSource source) {
   return kFrameSourceNames.at(static_cast<size_t>(source));

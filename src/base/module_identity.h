@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,11 +15,27 @@ enum class ModuleKind : uint8_t {
   kGenerated = 3,  // Executable memory with no binary behind it.
   kUnknown = 4,    // An address outside all executable memory.
   kPython = 5,     // A file of Python source.
+  kJava = 6,       // One of source for the JVM, by its path in its package.
 };
-inline constexpr ModuleKind kLastModuleKind = ModuleKind::kPython;
+inline constexpr ModuleKind kLastModuleKind = ModuleKind::kJava;
 
 // Whether its frames come from an interpreter's records, and are no machine code.
-constexpr bool IsInterpreted(ModuleKind kind) { return kind == ModuleKind::kPython; }
+constexpr bool IsInterpreted(ModuleKind kind) { return kind >= ModuleKind::kPython; }
+
+struct Language {
+  ModuleKind kind;
+  std::string_view name;
+  std::string_view suffix;  // Of its frames' names.
+};
+
+// In the order of their kinds.
+inline constexpr std::array<Language, 2> kLanguages = {
+    {{ModuleKind::kPython, "python", "_[py]"}, {ModuleKind::kJava, "java", "_[java]"}}};
+
+// Of a kind that IsInterpreted.
+constexpr size_t LanguageIndexOf(ModuleKind kind) {
+  return static_cast<size_t>(kind) - static_cast<size_t>(kLanguages.front().kind);
+}
 
 // What is needed to find a module again, on this machine or another.
 struct ModuleIdentity {

@@ -16,21 +16,27 @@ list(TRANSFORM calls REPLACE "__NR_(.+) (.+)" "{\"\\1\", \\2},\n")
 string(JOIN "" calls ${calls})
 file(CONFIGURE OUTPUT system_call_numbers.inc CONTENT "${calls}")
 
-foreach(name cairn finishers)
+foreach(name cairn finishers java)
+  set(source ${name})
+  set(variant "")
+  if(name STREQUAL java)
+    set(source cairn)
+    set(variant -DCAIRN_WALKS_JAVA)
+  endif()
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
   set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/${name}.skel.h)
   list(APPEND skeletons ${skeleton})
   add_custom_command(
     OUTPUT ${skeleton}
     COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter
-            -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} -I${PROJECT_SOURCE_DIR}/src
+            -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} ${variant} -I${PROJECT_SOURCE_DIR}/src
             -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -MD -MF ${object}.d -MT ${skeleton}
-            -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/${name}.bpf.c -o ${object}
+            -c ${CMAKE_CURRENT_SOURCE_DIR}/bpf/${source}.bpf.c -o ${object}
     # Linking drops the DWARF and keeps the BTF.
     COMMAND ${BPFTOOL} gen object ${object}.linked ${object}
     COMMAND ${BPFTOOL} gen skeleton ${object}.linked name ${name}_bpf > ${skeleton}
-    DEPENDS bpf/${name}.bpf.c
+    DEPENDS bpf/${source}.bpf.c
     DEPFILE ${object}.d
     VERBATIM)
 endforeach()

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "finishers.skel.h"
+#include "java.skel.h"
 
 namespace cairn {
 namespace {
@@ -22,6 +23,8 @@ void BpfInterpreters::Deleter::operator()(finishers_bpf* skeleton) const {
   finishers_bpf__destroy(skeleton);
 }
 
+void BpfInterpreters::Deleter::operator()(java_bpf* skeleton) const { java_bpf__destroy(skeleton); }
+
 BpfInterpreters::BpfInterpreters(BpfPrograms& programs, Ingest& ingest)
     : programs_(programs), ingest_(ingest) {
   ingest.interpreters().ReadWith(this);
@@ -29,39 +32,80 @@ BpfInterpreters::BpfInterpreters(BpfPrograms& programs, Ingest& ingest)
 
 BpfInterpreters::~BpfInterpreters() { ingest_.interpreters().ReadWith(nullptr); }
 
+void BpfInterpreters::LoadCounterparts(bpf_object_skeleton& skeleton, cairn_counterpart kind) {
+  const bpf_object& walkers = programs_.object();
+  bpf_object* object = *skeleton.obj;
+  for (bpf_map* map = nullptr; (map = bpf_object__next_map(object, map)) != nullptr;) {
+    const bpf_map* shared = bpf_map__is_internal(map)
+                                ? nullptr
+                                : bpf_object__find_map_by_name(&walkers, bpf_map__name(map));
+    if (shared == nullptr) continue;
+    if (!bpf_map__autocreate(shared)) {
+      bpf_map__set_autocreate(map, false);
+    } else if (bpf_map__reuse_fd(map, bpf_map__fd(shared)) != 0) {
+      FailToLoadFinishers(errno);
+    }
+  }
+  std::vector<bpf_program*> needed;
+  for (bpf_program* program = nullptr;
+       (program = bpf_object__next_program(object, program)) != nullptr;) {
+    const bpf_program* walker =
+        bpf_object__find_program_by_name(&walkers, bpf_program__name(program));
+    const bool is_needed =
+        bpf_program__autoload(walker) && FinisherMapOf(walkers, *walker) != nullptr;
+    bpf_program__set_autoload(program, is_needed);
+    bpf_program__set_expected_attach_type(program, bpf_program__expected_attach_type(walker));
+    if (is_needed) needed.push_back(program);
+  }
+  if (const int result = bpf_object__load_skeleton(&skeleton); result != 0)
+    FailToLoadFinishers(-result);
+  for (const bpf_program* program : needed) {
+    const uint32_t key = kind;
+    const int descriptor = bpf_program__fd(program);
+    if (bpf_map_update_elem(bpf_map__fd(FinisherMapOf(walkers, *program)), &key, &descriptor,
+                            BPF_ANY) != 0)
+      FailToLoadFinishers(errno);
+  }
+}
+
 void BpfInterpreters::Load() {
   if (skeleton_) return;
   const std::string layout = PathInProc(programs_.kernel_layout());
   const bpf_object_open_opts how{.sz = sizeof how, .btf_custom_path = layout.c_str()};
   std::unique_ptr<finishers_bpf, Deleter> skeleton(finishers_bpf__open_opts(&how));
   if (!skeleton) FailToLoadFinishers(errno);
-  const bpf_object& walkers = programs_.object();
   skeleton->rodata->settings = programs_.settings();
   bpf_map__set_max_entries(skeleton->maps.readers, programs_.CountSlots());
-  for (bpf_map* map : {skeleton->maps.slots, skeleton->maps.rings, skeleton->maps.hand_overs}) {
-    const int shared = bpf_object__find_map_fd_by_name(&walkers, bpf_map__name(map));
-    if (bpf_map__reuse_fd(map, shared) != 0) FailToLoadFinishers(errno);
-  }
-  std::vector<bpf_program*> needed;
-  for (bpf_program* finisher = nullptr;
-       (finisher = bpf_object__next_program(skeleton->obj, finisher)) != nullptr;) {
-    const bpf_program* walker =
-        bpf_object__find_program_by_name(&walkers, bpf_program__name(finisher));
-    bpf_program__set_autoload(finisher, bpf_program__autoload(walker));
-    bpf_program__set_expected_attach_type(finisher, bpf_program__expected_attach_type(walker));
-    if (bpf_program__autoload(walker)) needed.push_back(finisher);
-  }
-  if (const int result = finishers_bpf__load(skeleton.get()); result != 0)
-    FailToLoadFinishers(-result);
-  for (const bpf_program* finisher : needed) {
-    const uint32_t key = 0;
-    const int program = bpf_program__fd(finisher);
-    if (bpf_map_update_elem(bpf_map__fd(FinisherMapOf(walkers, *finisher)), &key, &program,
-                            BPF_ANY) != 0)
-      FailToLoadFinishers(errno);
-  }
+  LoadCounterparts(*skeleton->skeleton, CAIRN_FINISHER);
   skeleton_ = std::move(skeleton);
   programs_.UseFinishers();
+}
+
+void BpfInterpreters::LoadForJava() {
+  if (java_) return;
+  const std::string layout = PathInProc(programs_.kernel_layout());
+  const bpf_object_open_opts how{.sz = sizeof how, .btf_custom_path = layout.c_str()};
+  std::unique_ptr<java_bpf, Deleter> skeleton(java_bpf__open_opts(&how));
+  if (!skeleton) FailToLoadFinishers(errno);
+  skeleton->rodata->settings = programs_.settings();
+  bpf_map__set_max_entries(skeleton->maps.java_sections, programs_.CountSlots());
+  // They are built from the same source, so their variables are laid out alike.
+  if (bpf_map__reuse_fd(skeleton->maps.bss, programs_.variables_descriptor()) != 0)
+    FailToLoadFinishers(errno);
+  LoadCounterparts(*skeleton->skeleton, CAIRN_JAVA_WALKER);
+  java_ = std::move(skeleton);
+  programs_.UseJavaWalkers();
+}
+
+void BpfInterpreters::PublishJvm(uint32_t pid, const cairn_hotspot_process* jvm) {
+  if (jvm != nullptr) {
+    LoadForJava();
+    if (bpf_map_update_elem(bpf_map__fd(java_->maps.jvms), &pid, jvm, BPF_ANY) != 0)
+      FailWithErrno("their reader has no room for another process");
+    published_jvms_.insert(pid);
+  } else if (published_jvms_.erase(pid) > 0) {
+    bpf_map_delete_elem(bpf_map__fd(java_->maps.jvms), &pid);
+  }
 }
 
 uint64_t BpfInterpreters::LostOf(size_t probe) const {
@@ -86,6 +130,9 @@ void BpfInterpreters::ForgetEnded(Nanoseconds now) {
   next_sweep_ = now + 2 * kSecond;
   for (const uint32_t pid : std::vector(published_.begin(), published_.end())) {
     if (ingest_.binaries().processes().EndedBy(pid)) Publish(pid, nullptr);
+  }
+  for (const uint32_t pid : std::vector(published_jvms_.begin(), published_jvms_.end())) {
+    if (ingest_.binaries().processes().EndedBy(pid)) PublishJvm(pid, nullptr);
   }
 }
 

@@ -270,6 +270,10 @@ const cairn_settings& BpfPrograms::settings() const { return skeleton_->rodata->
 
 void BpfPrograms::UseFinishers() { std::atomic_ref(skeleton_->bss->has_finishers).store(1); }
 
+void BpfPrograms::UseJavaWalkers() { std::atomic_ref(skeleton_->bss->has_java_walkers).store(1); }
+
+int BpfPrograms::variables_descriptor() const { return bpf_map__fd(skeleton_->maps.bss); }
+
 void BpfPrograms::SetLabelUse(uint32_t generation, bool has_labels) {
   std::atomic_ref use(skeleton_->bss->label_use[generation % CAIRN_FAST_SPACES]);
   const uint64_t wanted = uint64_t{generation} << 1 | (has_labels ? 1 : 0);

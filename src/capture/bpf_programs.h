@@ -58,6 +58,8 @@ class BpfPrograms {
   const FileDescriptor& kernel_layout() const { return kernel_layout_; }
   uint32_t CountSlots() const { return CAIRN_SLOTS_PER_CPU * (cpus_.back() + 1); }
   void UseFinishers();
+  void UseJavaWalkers();
+  int variables_descriptor() const;
 
   void SetLabelUse(uint32_t generation, bool has_labels);
   void SetEnabled(bool enabled);

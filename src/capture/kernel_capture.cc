@@ -201,6 +201,7 @@ class KernelCapture : public RecordSource {
                     StackRecord& stack) {
     stack.labels = {};
     stack.runtime = nullptr;
+    stack.java = nullptr;
     std::span<const uint64_t> starts;
     while (!rest.empty()) {
       const uint64_t type = rest[0] >> 32;
@@ -211,6 +212,8 @@ class KernelCapture : public RecordSource {
                         words.size_bytes() / sizeof(FoundLabel)};
       } else if (type == CAIRN_SECTION_FRAME_STARTS) {
         starts = words;
+      } else if (type == CAIRN_SECTION_JAVA) {
+        stack.java = Interpreters::SightingIn(words, *ingest_.StateOf(stack.task).process);
       } else {
         stack.runtime = ingest_.interpreters().Decode(first_reader_ + record.slot, words);
       }

@@ -1,5 +1,6 @@
 #include "capture/program_file.h"
 
+#include <absl/functional/function_ref.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "runtimes/hotspot/vm_structs.h"
 #include "runtimes/python/build.h"
 
 namespace cairn {
@@ -24,26 +26,44 @@ std::filesystem::path FindProgram(const std::string& name) {
   return {};
 }
 
-bool LikelyRunsPython(std::span<const std::string> command) try {
+namespace {
+
+// It looks at the command's words, at the first line of its script, and at what its binary needs.
+bool LikelyRuns(std::span<const std::string> command,
+                absl::FunctionRef<bool(std::string_view)> speaks_of_it, std::string_view library,
+                absl::FunctionRef<bool(const ElfImage&)> holds_it) try {
   constexpr size_t kMostSearchedBytes = 256 << 10;
-  const auto speaks_of_python = [](std::string_view text) {
-    return text.find("python") != std::string_view::npos || text.ends_with(".py");
-  };
   if (command.empty()) return false;
-  if (std::ranges::any_of(command, speaks_of_python)) return true;
+  if (std::ranges::any_of(command, speaks_of_it)) return true;
   const std::filesystem::path path = FindProgram(command.front());
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   MappedFile bytes = MappedFile::Private(file);
   if (const std::string_view text = AsText(bytes.bytes()); text.starts_with("#!"))
-    return speaks_of_python(text.substr(0, text.find('\n')));
+    return speaks_of_it(text.substr(0, text.find('\n')));
   const ElfImage image(std::move(bytes), path);
   const Section* names = image.FindSection(".dynstr");
-  return python::HasInterpreter(image) ||
-         (names != nullptr &&
-          AsText(names->stored).substr(0, kMostSearchedBytes).find("libpython") !=
-              std::string_view::npos);
+  return holds_it(image) ||
+         (names != nullptr && AsText(names->stored).substr(0, kMostSearchedBytes).find(library) !=
+                                  std::string_view::npos);
 } catch (const Error&) {
   return false;
+}
+
+}  // namespace
+
+bool LikelyRunsPython(std::span<const std::string> command) {
+  const auto speaks_of_it = [](std::string_view text) {
+    return text.find("python") != std::string_view::npos || text.ends_with(".py");
+  };
+  return LikelyRuns(command, speaks_of_it, "libpython", python::HasInterpreter);
+}
+
+bool LikelyRunsJava(std::span<const std::string> command) {
+  const auto speaks_of_it = [](std::string_view text) {
+    return text.find("java") != std::string_view::npos || text.ends_with(".jar");
+  };
+  return LikelyRuns(command, speaks_of_it, "libjli",
+                    [](const ElfImage& image) { return hotspot::Recognise(image).has_value(); });
 }
 
 }  // namespace cairn

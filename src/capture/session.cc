@@ -57,6 +57,8 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   // Otherwise its first ten milliseconds would go by while the reader is loaded.
   if (!context_.probes.empty() && LikelyRunsPython(options.command))
     ingest_.interpreters().Prepare();
+  if (!context_.probes.empty() && LikelyRunsJava(options.command))
+    ingest_.interpreters().PrepareForJava();
   if (task_watcher_ != nullptr) sources_.push_back(OpenProcDetails(target));
   NoteCommandAndHost(options, builder_);
   // A file that cannot be written is reported before the command runs.

@@ -74,7 +74,7 @@ class EventPrinter {
     for (const Line& line : std::views::reverse(profile_.LinesOf(id))) {
       std::string name = profile_.NameOf(line.function);
       const Role role = RoleOf(profile_, id, line);
-      if (role == Role::kLabel || role == Role::kGrafted || role == Role::kPython)
+      if (role == Role::kLabel || role == Role::kGrafted || IsInterpreted(role))
         name = Symbol{name, "", role}.Decorated();
       text += fmt::format(
           "\t{:16x} {} ({})\n", frame.Has(Frame::kNoAddress) ? 0 : frame.address.value,

@@ -49,6 +49,7 @@ std::string ColorOf(const Symbol& symbol) {
     case Role::kInlined: return rgb(245, 200 + shade / 2, 130);
     case Role::kKernel: return rgb(125, 160 + shade, 235);
     case Role::kGenerated: return rgb(110 + shade, 205, 120);
+    case Role::kJava:
     case Role::kPython: return rgb(105, 195 + shade / 2, 205);
     case Role::kLabel: return rgb(200, 165 + shade / 2, 235);
     case Role::kMarker: return rgb(240, 95, 95);

@@ -40,9 +40,10 @@ void ReadingCommand::Declare(Arguments& arguments) {
   arguments.List({"--ignore", "F", "Only stacks without this function"}, selection_.ignore);
   arguments.Group("Transforms");
   Transforms& transforms = selection_.transforms;
-  arguments.Choice({"--frames", "",
-                    "Python's frames with the native ones, alone, or not at all; by default mixed"},
-                   FrameChoiceNames(), frames_);
+  arguments.Choice(
+      {"--frames", "",
+       "Python's or Java's frames with the native ones, alone, or not at all; by default mixed"},
+      FrameChoiceNames(), frames_);
   arguments.Flag("--rejoin", "Graft broken stacks under their one possible caller",
                  transforms.rejoin);
   arguments.Text({"--start-at", "F", "Only stacks with this function, from it down"},

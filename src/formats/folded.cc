@@ -110,7 +110,9 @@ class FoldedStacks {
     const bool inlined = strip("_[i]");
     if (strip("_[k]")) kind = ModuleKind::kKernel;
     if (strip("_[j]")) kind = ModuleKind::kGenerated;
-    if (strip("_[py]")) kind = ModuleKind::kPython;
+    for (const Language& language : kLanguages) {
+      if (strip(language.suffix)) kind = language.kind;
+    }
     if (strip("_[l]")) flags = Frame::kLabel;
     if (strip("_[g]")) flags = Frame::kGrafted;
     const FunctionId function = builder_.AddFunction(name, NamelessModule(builder_, kind));

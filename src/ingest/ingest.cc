@@ -36,7 +36,7 @@ Ingest::Ingest(ProfileBuilder& builder, const IngestOptions& options)
       options_(options),
       binaries_(options),
       tasks_(builder),
-      interpreters_(builder, options.runtime_frames),
+      interpreters_(builder, binaries_.processes(), options.runtime_frames),
       frames_(builder),
       namer_(builder),
       stacks_(builder, binaries_, frames_, held_, options.most_workers, options.walk_limits) {}
@@ -65,7 +65,8 @@ void Ingest::Map(const MapRecord& record, ProcessState& process) {
   frames_.ModuleOf(binary);
   process.code.Map(mapping);
   interpreters_.NoteMapping(process, mapping);
-  if (process.interpreter && process.code.generated) process.code.generated->needs_no_names = true;
+  if ((process.interpreter || process.java) && process.code.generated)
+    process.code.generated->needs_no_names = true;
   tasks_.NoteMappedFile(process, binary.identity().FileName());
   if (const PeImage* image = binary.pe_image(); image != nullptr && !image->is_library())
     tasks_.NoteWindowsProgram(process, binary.identity().FileName());
@@ -110,6 +111,7 @@ void Ingest::NoteUnseenChange(uint32_t pid, Nanoseconds time, StackEnd cause) {
 
 const StackRecord& Ingest::Trusted(const StackRecord& record, ProcessState& process) {
   if (std::holds_alternative<StackEnd>(record.user)) return record;
+  if (std::holds_alternative<HandOver>(record.user)) interpreters_.AttachIfJvmHasStarted(process);
   if (looks_for_changes_) {
     ApplyDueReading(process, record.time);
     process.trust.LookForChanges(process.pid(), record.time, process.code, binaries_.processes(),

@@ -62,6 +62,7 @@ struct StackRecord {
   std::span<const uint64_t> kernel;       // Innermost first.
   std::span<const FoundLabel> labels;     // The same. Those of a HandOver are still in its memory.
   std::shared_ptr<RuntimeStack> runtime;  // May be null. Interpreters::Adopt must have taken it.
+  std::shared_ptr<hotspot::Sighting> java;  // May be null.
 };
 
 }  // namespace cairn

@@ -9,6 +9,7 @@
 #include "ingest/process_details.h"
 #include "ingest/records.h"
 #include "ingest/runtimes/interpreter.h"
+#include "ingest/runtimes/java_runtime.h"
 #include "ingest/runtimes/lock_holders.h"
 #include "ingest/segments/keys.h"
 #include "ingest/stacks/recent_stack.h"
@@ -23,6 +24,7 @@ struct ProcessState {
   ProcessCode code;
   MappingTrust trust;
   std::shared_ptr<const Interpreter> interpreter;  // May be null.
+  std::shared_ptr<JavaRuntime> java;               // May be null.
   LockHolders lock_holders;
   // For its stacks on workers, and for those on the replay thread. Each is made when first needed.
   std::shared_ptr<WalkQueue::Line> line;

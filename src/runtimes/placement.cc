@@ -124,10 +124,23 @@ class Placer {
   Placement result_;
 };
 
+Placement PlaceByDepths(const RuntimeStack& stack, size_t natives) {
+  Placement placement;
+  for (const RuntimeStack::Group& group : stack.groups) {
+    const size_t depth = group.depth.value_or(natives);
+    if (depth >= natives) break;
+    for (const RuntimeFrame& frame : group.frames) placement.frames.push_back({depth, &frame});
+    if (group.is_cut) placement.frames.push_back({depth, &stack.gap});
+    placement.is_broken |= group.is_cut;
+  }
+  return placement;
+}
+
 }  // namespace
 
 Placement Place(const RuntimeStack& stack, std::span<const NativeFrame> natives, bool is_whole) {
-  return Placer(stack, natives, is_whole).Run();
+  return !stack.loop ? PlaceByDepths(stack, natives.size())
+                     : Placer(stack, natives, is_whole).Run();
 }
 
 }  // namespace cairn

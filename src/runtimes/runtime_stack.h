@@ -24,6 +24,9 @@ struct RuntimeFunction {
   bool is_call = false;
 };
 
+// A frame that only tells of something.
+std::shared_ptr<const RuntimeFunction> Notice(ModuleKind language, std::string name);
+
 struct RuntimeFrame {
   std::shared_ptr<const RuntimeFunction> function;
   int32_t position = 0;
@@ -44,6 +47,7 @@ struct RuntimeStack {
   struct Group {
     std::vector<RuntimeFrame> frames;      // Innermost first.
     std::optional<ProcessAddress> anchor;  // Inside the native frame.
+    std::optional<size_t> depth;           // Of the native frame, if the walk has told it.
     bool is_cut = false;                   // Frames are missing outside these.
   };
 
@@ -62,7 +66,7 @@ struct RuntimeStack {
   uint64_t thread = 0;
   uint64_t lock_holder = 0;
 
-  // Others add these two.
+  // Others add these two. Neither is needed if each group has its depth.
   std::shared_ptr<const InterpreterLoop> loop;
   std::vector<ProcessAddress> frame_starts;  // Of the native frames, innermost first.
 };

@@ -11,7 +11,8 @@ BinaryRuntimes RecogniseRuntimes(const ElfImage& image) {
   const Section* asyncio = image.FindSection(".AsyncioDebug");
   return {.has_labels = image.FindSection(CAIRN_LABEL_NOTE) != nullptr,
           .python = python::Recognise(image),
-          .asyncio = asyncio != nullptr ? python::ReadTaskLayout(asyncio->stored) : std::nullopt};
+          .asyncio = asyncio != nullptr ? python::ReadTaskLayout(asyncio->stored) : std::nullopt,
+          .hotspot = hotspot::Recognise(image)};
 }
 
 }  // namespace cairn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtimes/hotspot/vm_structs.h"
 #include "runtimes/python/build.h"
 
 namespace cairn {
@@ -9,6 +10,7 @@ struct BinaryRuntimes {
   bool has_labels = false;  // It was compiled with cairn/label.h.
   std::optional<python::Build> python;
   std::optional<cairn_python_task_layout> asyncio;
+  std::optional<hotspot::TableVariables> hotspot;
 };
 
 // For a binary that holds none, it reads only a few pages.

@@ -9,6 +9,7 @@ enum cairn_section_type {
   CAIRN_SECTION_LABELS = 1,    // A FoundLabel for each, innermost first.
   CAIRN_SECTION_FRAME_STARTS,  // The stack pointer of each native frame, innermost first.
   CAIRN_SECTION_PYTHON,        // See python/format.h.
+  CAIRN_SECTION_JAVA,          // See hotspot/format.h.
 };
 
 #define CAIRN_SECTION(type, words) ((__u64)(type) << 32 | (words))

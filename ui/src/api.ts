@@ -10,6 +10,7 @@ export type Role =
   | 'label'
   | 'grafted'
   | 'python'
+  | 'java'
   | 'marker'
   | 'process';
 

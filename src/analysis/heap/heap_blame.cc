@@ -51,7 +51,7 @@ PathId HeapBlame::Blame(const CallPaths& paths, PathId path) const {
     while (from != CallPaths::kEmpty && unwanted(symbol(from))) from = paths.nodes()[from].caller;
     return from;
   };
-  if (path != CallPaths::kEmpty && symbol(path).role == Role::kPython) return path;
+  if (path != CallPaths::kEmpty && IsInterpreted(symbol(path).role)) return path;
   // The innermost function is the allocator, whatever its name.
   PathId allocator = skip(path, ReportsPool);
   if (allocator == path) {
@@ -62,7 +62,7 @@ PathId HeapBlame::Blame(const CallPaths& paths, PathId path) const {
   }
   const PathId caller = skip(paths.nodes()[allocator].caller, [&](const Symbol& frame) {
     return frame.role == Role::kLabel || more_allocators_.contains(frame.name) ||
-           (frame.role != Role::kPython && IsKnownAllocator(frame.name));
+           (!IsInterpreted(frame.role) && IsKnownAllocator(frame.name));
   });
   return caller != CallPaths::kEmpty ? caller : path;
 }

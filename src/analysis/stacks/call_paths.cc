@@ -14,21 +14,23 @@ struct RoleText {
   std::string_view name;
   std::string_view suffix;
 };
-constexpr std::array<RoleText, 9> kRoleTexts = {{{"native", ""},
-                                                 {"inlined", "_[i]"},
-                                                 {"kernel", "_[k]"},
-                                                 {"generated", "_[j]"},
-                                                 {"label", "_[l]"},
-                                                 {"grafted", "_[g]"},
-                                                 {"python", "_[py]"},
-                                                 {"marker", ""},
-                                                 {"process", ""}}};
+constexpr std::array<RoleText, 10> kRoleTexts = {{{"native", ""},
+                                                  {"inlined", "_[i]"},
+                                                  {"kernel", "_[k]"},
+                                                  {"generated", "_[j]"},
+                                                  {"label", "_[l]"},
+                                                  {"grafted", "_[g]"},
+                                                  {kLanguages[0].name, kLanguages[0].suffix},
+                                                  {kLanguages[1].name, kLanguages[1].suffix},
+                                                  {"marker", ""},
+                                                  {"process", ""}}};
 
 Role RoleOf(const Frame& frame, ModuleKind kind) {
   if (frame.Has(Frame::kGrafted)) return Role::kGrafted;
   if (frame.Has(Frame::kLabel)) return Role::kLabel;
   if (kind == ModuleKind::kKernel) return Role::kKernel;
   if (kind == ModuleKind::kPython) return Role::kPython;
+  if (kind == ModuleKind::kJava) return Role::kJava;
   return kind == ModuleKind::kGenerated ? Role::kGenerated : Role::kNative;
 }
 

@@ -21,9 +21,12 @@ enum class Role : uint8_t {
   kLabel,
   kGrafted,
   kPython,
+  kJava,
   kMarker,  // [broken] or [no stack]
   kProcess,
 };
+
+constexpr bool IsInterpreted(Role role) { return role >= Role::kPython && role < Role::kMarker; }
 
 std::string_view NameOf(Role role);
 // Of one of a frame's lines.

@@ -18,7 +18,7 @@ SourceFiles FilesOfSymbols(const CallPaths& paths) {
   }
   SourceFiles files;
   for (const Symbol& symbol : paths.symbols())
-    files.push_back(symbol.role == Role::kPython ? by_name.at(symbol.module) : nullptr);
+    files.push_back(IsInterpreted(symbol.role) ? by_name.at(symbol.module) : nullptr);
   return files;
 }
 

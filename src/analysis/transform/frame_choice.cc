@@ -50,6 +50,10 @@ class FrameChooser {
     StackId base = ids_[caller];
     const bool is_of_runtime = IsOfRuntime(frame);
     if (choice_ == FrameChoice::kNative) return is_of_runtime ? base : editor_.Push(base, frame);
+    // A JVM's generated code says no more than the frames that it runs.
+    const bool is_hidden_host = choice_ == FrameChoice::kMixed && IsOfInterpreter(frame) &&
+                                profile_.KindOf(frame) == ModuleKind::kGenerated;
+    if (is_hidden_host) return base;
     if (!is_of_runtime && !is_in_runtime_[caller]) return editor_.Push(base, frame);
     if (choice_ == FrameChoice::kMixed) return ExtendMixed(caller, frame);
     while (!is_in_runtime_[caller] && base >= kFirstStack) base = profile_.stacks[base].caller;
@@ -75,9 +79,9 @@ class FrameChooser {
 
   // Whether nothing but generated code lies between this old stack and a runtime's frame.
   bool IsInRuntimesOwnCode(StackId stack) const {
-    return IsOfRuntime(old_[stack].frame) ||
+    return profile_.KindOf(old_[stack].frame) == ModuleKind::kPython ||
            (profile_.KindOf(old_[stack].frame) == ModuleKind::kGenerated &&
-            ids_[stack] == ids_[old_[stack].caller]);
+            !IsOfInterpreter(old_[stack].frame) && ids_[stack] == ids_[old_[stack].caller]);
   }
 
   // Takes off the interpreter's frames through which a call came. In a stripped interpreter,

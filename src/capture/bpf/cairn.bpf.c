@@ -16,6 +16,7 @@ FINISHER_OF(on_counter);
 
 SEC("perf_event")
 int on_counter(struct bpf_perf_event_data* sample) {
+  pass_to_java_walker(sample, &on_counter_finisher);
   __u64 mm = 0;
   struct slot* slot = begin_own_event(sample, bpf_get_attach_cookie(sample), &mm);
   if (!slot) return 0;
@@ -31,6 +32,7 @@ FINISHER_OF(on_tracepoint);
 
 SEC("tracepoint")
 int on_tracepoint(void* fields) {
+  pass_to_java_walker(fields, &on_tracepoint_finisher);
   __u64 mm = 0;
   struct slot* slot = begin_own_event(fields, bpf_get_attach_cookie(fields), &mm);
   if (!slot) return SHOW_TO_OTHERS;
@@ -53,6 +55,7 @@ FINISHER_OF(on_uprobe);
 
 SEC("uprobe")
 int on_uprobe(void* registers) {
+  pass_to_java_walker(registers, &on_uprobe_finisher);
   __u64 mm = 0;
   struct slot* slot = begin_own_event(registers, bpf_get_attach_cookie(registers), &mm);
   if (slot) end_event(registers, slot, mm, &on_uprobe_finisher);

@@ -2,8 +2,8 @@
 // reads it. Nothing here knows the frames, so every word of the stack that points there counts.
 #pragma once
 
+#include "capture/bpf/java_frames.h"
 #include "capture/bpf/sending.h"
-#include "capture/bpf/stack_access.h"
 
 enum {
   MOST_CODE_COPIES = 128,
@@ -100,6 +100,7 @@ VERIFIED_ONCE int send_code(struct slot* slot, __u64 address, int is_in_stack) {
   __u64* copied = &slot->copied[hash_of(address) & (COPIED_ADDRESSES - 1)];
   if (*copied == (address ^ slot->record.time)) return 0;
   *copied = address ^ slot->record.time;
+  if (note_java_code(slot, address)) return 0;
   if (is_in_stack && !slot->has_notes && !follows_call(address)) return 0;
   slot->code_end = send_code_piece(slot, address - CODE_BYTES_BEFORE, address);
   if (!slot->code_end) return 0;
@@ -149,6 +150,7 @@ VERIFIED_ONCE int send_generated_code(struct slot* slot) {
   if (!slot) return 0;
   if (!has_generated_code(slot)) return 0;
   slot->left = MOST_CODE_COPIES;
+  slot->java_frames = 0;
   const __u64 pc = pc_of(&slot->registers);
   const __u64 caller = link_register(&slot->registers) & CAIRN_FAST_ADDRESS_MASK;
   if (may_be_generated(slot, pc)) send_code(slot, pc, 0);

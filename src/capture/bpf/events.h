@@ -13,15 +13,23 @@ struct cairn_hooks hooks;
 __u64 lost_moves;
 __u32 enabled;
 __u32 has_finishers;
+__u32 has_java_walkers;
 
-// Each program that walks has one of these, for its counterpart in finishers.bpf.c.
+// Each program that walks has one of these, with a place for each cairn_counterpart.
 #define FINISHER_OF(program)               \
   struct {                                 \
     __uint(type, BPF_MAP_TYPE_PROG_ARRAY); \
-    __uint(max_entries, 1);                \
+    __uint(max_entries, 2);                \
     __type(key, __u32);                    \
     __type(value, __u32);                  \
   } program##_finisher SEC(".maps")
+
+// It comes first in each program that walks, and may not return.
+static __always_inline void pass_to_java_walker(void* context, void* counterparts) {
+#ifndef CAIRN_WALKS_JAVA
+  if (has_java_walkers) bpf_tail_call(context, counterparts, CAIRN_JAVA_WALKER);
+#endif
+}
 
 static __always_inline void take_chain(void* context, struct slot* slot, __u8 type) {
   const long bytes =
@@ -92,6 +100,7 @@ static __always_inline void take_user_stack(void* context, struct slot* slot,
   if (!slot->wakes_parent && has_given_stack_back(task, mm)) return;
   copy_user_registers(task, &slot->registers);
   if (!pc_of(&slot->registers)) return;  // A worker that the kernel runs inside the process.
+  begin_java_frames(slot);
   if (!is_64_bit(&slot->registers)) {
     take_chain(context, slot, CAIRN_RECORD_32_BIT_CHAIN);
   } else if (settings.plain_frame_pointers) {
@@ -104,6 +113,7 @@ static __always_inline void take_user_stack(void* context, struct slot* slot,
     }
   }
   if (may_have_labels(slot)) take_labels(slot);
+  add_java_frames(slot);
 }
 
 static __always_inline const struct cairn_probe* probe_at(__u64 index) {
@@ -154,7 +164,7 @@ static __always_inline void end_event(void* context, struct slot* slot, __u64 mm
   }
   if (has_finishers) {
     slot->passed_by = (__u64)context;
-    bpf_tail_call(context, finisher, 0);
+    bpf_tail_call(context, finisher, CAIRN_FINISHER);
     slot->passed_by = 0;
   }
   end_without_user_stack(slot);

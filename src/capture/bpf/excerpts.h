@@ -1,7 +1,7 @@
 // Lets the fast walker step through generated code, where the recorder has published an excerpt.
 #pragma once
 
-#include "capture/bpf/stack_access.h"
+#include "capture/bpf/java_frames.h"
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -19,9 +19,10 @@ static __always_inline int cairn_excerpt_read(struct cairn_fast_walk* walk, __u6
 
 #include "unwind/excerpts/excerpt_lookup.h"
 
-VERIFIED_ONCE int find_excerpt(struct slot* slot) {
+VERIFIED_ONCE int find_generated_rule(struct slot* slot) {
   const __u32 zero = 0;
   if (!slot) return 0;
+  if (find_java_rule(slot)) return 1;
   struct cairn_excerpt_context context = {{bpf_map_lookup_elem(&tables, &zero), &slot->walk, 0},
                                           bpf_map_lookup_elem(&excerpts, &zero),
                                           &slot->excerpt};

@@ -3,19 +3,10 @@
 // on, each program of cairn.bpf.c that walks ends in a tail call to the one here that has its name.
 
 #include "capture/bpf/python_frames.h"
+#include "capture/bpf/sections.h"
 #include "capture/bpf/sending.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
-
-static __always_inline void add_section(struct slot* slot, __u64 type, const void* from,
-                                        __u64 words) {
-  __u64* section = &slot->words[bounded(slot->record.user_words, CAIRN_FAST_MAX_DEPTH)];
-  words = bounded(words, CAIRN_FAST_MAX_DEPTH);
-  section[0] = CAIRN_SECTION(type, words);
-  bpf_probe_read_kernel(section + 1, words * sizeof(__u64), from);
-  slot->record.user_words += words + 1;
-  slot->record.section_words += words + 1;
-}
 
 static __always_inline void add_interpreter_frames(struct slot* slot) {
   enum { LEAST_ROOM = 64 };

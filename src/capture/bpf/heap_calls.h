@@ -17,6 +17,7 @@ FINISHER_OF(on_heap_call);
 // Each of these probes is for this program alone, so its result hides nothing from other tools.
 SEC("uprobe")
 int on_heap_call(struct user_registers* registers) {
+  pass_to_java_walker(registers, &on_heap_call_finisher);
   const __u64 cookie = bpf_get_attach_cookie(registers);
   __u64 mm = 0;
   struct slot* slot = begin_own_event(registers, cookie & CAIRN_HEAP_PROBE_MASK, &mm);

@@ -167,6 +167,10 @@ struct cairn_wake {
   char waker_name[16];
 };
 
+// The programs to which one that walks may pass an event: that of its name in finishers.bpf.c, and
+// itself as built with CAIRN_WALKS_JAVA.
+enum cairn_counterpart { CAIRN_FINISHER, CAIRN_JAVA_WALKER };
+
 // When a process that the recorder asked for joins the recording.
 enum cairn_start { CAIRN_START_NOW = 1, CAIRN_START_AT_EXEC };
 

@@ -19,6 +19,7 @@ FINISHER_OF(on_switch);
 
 SEC("tp_btf/sched_switch")
 int on_switch(__u64* arguments) {
+  pass_to_java_walker(arguments, &on_switch_finisher);
   if (!enabled) return 0;
   const __u8 preempted = arguments[0];
   const __u32 task_state = arguments[3];
@@ -66,12 +67,18 @@ static __always_inline int record_wake(__u64* arguments, void* finisher) {
 FINISHER_OF(on_wake);
 
 SEC("tp_btf/sched_waking")
-int on_wake(__u64* arguments) { return record_wake(arguments, &on_wake_finisher); }
+int on_wake(__u64* arguments) {
+  pass_to_java_walker(arguments, &on_wake_finisher);
+  return record_wake(arguments, &on_wake_finisher);
+}
 
 FINISHER_OF(on_first_wake);
 
 SEC("tp_btf/sched_wakeup_new")
-int on_first_wake(__u64* arguments) { return record_wake(arguments, &on_first_wake_finisher); }
+int on_first_wake(__u64* arguments) {
+  pass_to_java_walker(arguments, &on_first_wake_finisher);
+  return record_wake(arguments, &on_first_wake_finisher);
+}
 
 struct cairn_task_registers listed_task;  // Too large for the stack.
 

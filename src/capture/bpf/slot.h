@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf/machine.h"
+#include "runtimes/hotspot/format.h"
 #include "runtimes/states.h"
 #include "unwind/excerpts/excerpt_format.h"
 #include "unwind/fast/fast_walk_state.h"
@@ -53,6 +54,10 @@ struct slot {
   struct cairn_wine_thread wine;
   struct cairn_label_search labels;
   struct cairn_go_thread go;
+  struct cairn_hotspot_walk java;
+  __u32 runs_jvm;
+  __u32 java_frames;
+  __u64 next_early_wake;
   __u64 passed_by;  // The context of the program that has passed the event on; see finishers.bpf.c.
   __u64 origin;     // The process itself, or the ancestor that last called exec.
   __u64 losses;

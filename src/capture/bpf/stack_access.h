@@ -68,10 +68,10 @@ CAIRN_READER_INLINE int cairn_wine_read(struct cairn_wine_thread* wine, __u64 ad
   return cairn_fast_read(&SLOT_OF(wine, wine)->walk, address, word);
 }
 
-int find_excerpt(struct slot* slot);
+int find_generated_rule(struct slot* slot);
 
 #define CAIRN_FAST_OTHER_RULE(walk) \
-  (find_excerpt((struct slot*)(walk)) ? &((struct slot*)(walk))->excerpt.rule : 0)
+  (find_generated_rule((struct slot*)(walk)) ? &((struct slot*)(walk))->excerpt.rule : 0)
 #define CAIRN_FAST_ENTRY_COUNT settings.table_entries
 #define CAIRN_FAST_LOOP(count, function, context) bpf_loop(count, function, context, 0)
 #define CAIRN_FAST_NOTE_FRAME(walk, depth, sp) (((struct slot*)(walk))->frame_starts[depth] = (sp))

@@ -63,6 +63,7 @@ FINISHER_OF(on_call_entry);
 
 SEC("tp_btf/sys_enter")
 int on_call_entry(__u64* arguments) {
+  pass_to_java_walker(arguments, &on_call_entry_finisher);
   __u64 mm = 0;
   __u64 descriptor = 0;
   struct slot* slot = begin_call(arguments, hooks.call_entries, &mm);
@@ -77,6 +78,7 @@ FINISHER_OF(on_call_exit);
 
 SEC("tp_btf/sys_exit")
 int on_call_exit(__u64* arguments) {
+  pass_to_java_walker(arguments, &on_call_exit_finisher);
   __u64 mm = 0;
   __u64 path = 0;
   struct slot* slot = begin_call(arguments, hooks.call_exits, &mm);

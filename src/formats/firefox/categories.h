@@ -7,20 +7,31 @@
 namespace cairn::firefox {
 
 // The categories that Cairn writes, and knows again when it reads.
-enum class Category : uint8_t { kOther, kUser, kKernel, kJit, kLabel, kGrafted, kBroken, kPython };
+enum class Category : uint8_t {
+  kOther,
+  kUser,
+  kKernel,
+  kJit,
+  kLabel,
+  kGrafted,
+  kBroken,
+  kPython,
+  kJava
+};
 
 struct CategoryText {
   std::string_view name;
   std::string_view color;
 };
 
-inline constexpr std::array<CategoryText, 8> kCategories = {{{"Other", "grey"},
+inline constexpr std::array<CategoryText, 9> kCategories = {{{"Other", "grey"},
                                                              {"User", "yellow"},
                                                              {"Kernel", "orange"},
                                                              {"JIT", "green"},
                                                              {"Label", "blue"},
                                                              {"Grafted", "purple"},
                                                              {"Broken", "red"},
-                                                             {"Python", "lightblue"}}};
+                                                             {"Python", "lightblue"},
+                                                             {"Java", "lightblue"}}};
 
 }  // namespace cairn::firefox

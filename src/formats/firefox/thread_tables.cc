@@ -12,6 +12,7 @@ Category CategoryOf(const Frame& frame, ModuleKind kind) {
   if (frame.Has(Frame::kLabel)) return Category::kLabel;
   if (kind == ModuleKind::kKernel) return Category::kKernel;
   if (kind == ModuleKind::kPython) return Category::kPython;
+  if (kind == ModuleKind::kJava) return Category::kJava;
   return kind == ModuleKind::kGenerated ? Category::kJit : Category::kUser;
 }
 

@@ -47,8 +47,6 @@ enum FunctionField : uint8_t { kFunctionName = 2, kFunctionSymbol = 3, kFunction
 
 // The path of the mapping that holds a program's labels.
 inline constexpr std::string_view kLabelsPath = "[labels]";
-// Marks the mapping of a file of Python source. Its path cannot, since other tools use those too.
-inline constexpr std::string_view kPythonBuildId = "python";
 
 // A message that holds only numbers, by field.
 using Numbers = std::array<uint64_t, 7>;

@@ -15,15 +15,17 @@ const Stacks::Mapped& Stacks::MappingOf(uint64_t id) {
   const auto found = message_.mappings.find(id);
   const Numbers mapping = found != message_.mappings.end() ? found->second : Numbers();
   const std::string path(message_.String(mapping[kMappingPath]));
-  const bool is_python = message_.String(mapping[kMappingBuildId]) == kPythonBuildId;
-  if (!is_python && (path.empty() || path == kLabelsPath)) {
+  const auto* language =
+      std::ranges::find(kLanguages, message_.String(mapping[kMappingBuildId]), &Language::name);
+  const bool is_source = language != kLanguages.end();
+  if (!is_source && (path.empty() || path == kLabelsPath)) {
     const uint8_t flags = path.empty() ? 0 : Frame::kLabel | Frame::kNoAddress;
     return mapped = {{.module = NamelessModule(builder_), .flags = flags}};
   }
-  ModuleIdentity identity{is_python ? ModuleKind::kPython : ModuleKindOf(path), path,
+  ModuleIdentity identity{is_source ? language->kind : ModuleKindOf(path), path,
                           std::string(message_.String(mapping[kMappingBuildId]))};
   absl::AsciiStrToLower(&identity.build_id);
-  if (is_python || !IsUsableBuildId(identity.build_id)) identity.build_id.clear();
+  if (is_source || !IsUsableBuildId(identity.build_id)) identity.build_id.clear();
   mapped.first.module = builder_.AddModule(identity);
   if (identity.kind != ModuleKind::kFile && identity.kind != ModuleKind::kVdso) return mapped;
   const FileOffset offset(mapping[kMappingOffset]);

@@ -242,8 +242,10 @@ class Writer {
                          code != nullptr ? code->offset.value / kPageBytes * kPageBytes : start);
     }
     mapping.add_uint64(kMappingPath, String(identity.path));
-    if (identity.kind == ModuleKind::kPython) {
-      mapping.add_uint64(kMappingBuildId, String(std::string(kPythonBuildId)));
+    if (IsInterpreted(identity.kind)) {
+      // Its path cannot mark a file of source, since other tools use those too.
+      mapping.add_uint64(kMappingBuildId,
+                         String(std::string(kLanguages.at(LanguageIndexOf(identity.kind)).name)));
     } else if (identity.kind != ModuleKind::kKernel || identity.path != "[kernel]") {
       mapping.add_uint64(kMappingBuildId, String(identity.build_id));
     }

@@ -6,7 +6,8 @@ namespace cairn {
 namespace {
 
 bool IsUserCode(const Profile& profile, FrameId frame) {
-  return !profile.frames[frame].Has(Frame::kLabel) && profile.KindOf(frame) != ModuleKind::kKernel;
+  return !profile.frames[frame].Has(Frame::kLabel) && !IsInterpreted(profile.KindOf(frame)) &&
+         profile.KindOf(frame) != ModuleKind::kKernel;
 }
 
 }  // namespace

@@ -54,7 +54,10 @@ FrameId FrameTable::Add(const PlacedFrame& frame) {
   if (walked.is_return && !frame.facts->is_signal_frame) stored.flags |= Frame::kReturn;
   if (frame.facts->has_frame_record) stored.flags |= Frame::kFrameRecord;
   if (frame.binary->uses_file_offsets()) stored.flags |= Frame::kFileOffset;
-  if (frame.binary->runtimes().python) stored.flags |= Frame::kInterpreter;
+  if (frame.facts->is_of_runtime && walked.source == FrameSource::kNone)
+    stored.source = FrameSource::kRuntime;
+  if (frame.binary->runtimes().python || frame.facts->runs_runtime_frames)
+    stored.flags |= Frame::kInterpreter;
   known->second = {Intern(entry, stored), *frame.facts};
   return known->second.id;
 }

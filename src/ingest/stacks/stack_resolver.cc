@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "ingest/runtimes/interpreters.h"
 #include "unwind/fast/native_fast_walker.h"
 
 namespace cairn {
@@ -48,7 +49,8 @@ struct StackResolver::PendingStack : StackJob {
   size_t CountBytes() const {
     return sizeof *this + bytes.size() + frames.size() * sizeof(PlacedFrame) +
            kernel.size() * sizeof(uint64_t) + (hand_over ? hand_over->code.CountBytes() : 0) +
-           (runtime ? runtime->CountBytes() : 0);
+           (runtime ? runtime->CountBytes() : 0) +
+           (java ? java->frames.size() * sizeof(cairn_hotspot_frame) : 0);
   }
 
   std::vector<uint8_t> bytes;
@@ -114,10 +116,12 @@ std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, Thre
   job.time = record.time;
   job.pid = record.task.pid;
   job.runtime = record.runtime;
+  job.java = record.java;
   fresh_.clear();
   shared_ = 0;
   if (const auto* hand_over = std::get_if<HandOver>(&record.user)) {
     job.hand_over = *hand_over;
+    if (!job.java) job.java = Interpreters::SightingNow(*thread.process);
     return std::nullopt;
   }
   std::span<const uint64_t> packed;
@@ -152,6 +156,7 @@ std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, Thre
     caller = level.frame.facts ? std::optional(level.id) : std::nullopt;
   }
   if (!is_all_known) {
+    if (!job.java) job.java = Interpreters::SightingNow(*thread.process);
     job.labels.assign(record.labels.begin(), record.labels.end());
     return std::nullopt;
   }
@@ -236,6 +241,7 @@ StackId StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> 
       frames_.NoteCheckedCall(recent.levels[depth - 1].id, recent.levels[depth].id, *passed++);
   }
   if (!job.labels.empty()) stack = labels_.Insert(job.labels, *job.code, recent, job.frames.size());
+  if (job.java_frames) stack = runtime_frames_.Insert(stack, *job.java_frames);
   return job.runtime ? runtime_frames_.Insert(stack, *job.runtime) : stack;
 }
 

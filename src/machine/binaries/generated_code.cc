@@ -81,6 +81,7 @@ class GeneratedCode::FrameNamer : public Namer {
     const ModuleAddress address(versioned.value & ((uint64_t{1} << kVersionShift) - 1));
     const JitSymbols::Symbol* symbol = from_dump_.Find(address, sighting.time);
     if (symbol == nullptr) symbol = from_map_.Find(address, sighting.perf_map_bytes);
+    if (symbol == nullptr && !sighting.name.empty()) return {{{sighting.name}}, address};
     if (symbol == nullptr)
       return {.function_start = sighting.function.value != 0 ? sighting.function : address};
     return {{{symbol->name}}, symbol->range.start};
@@ -282,6 +283,19 @@ ModuleAddress GeneratedCode::FrameAddress(ModuleAddress address, const Sight& si
                              excerpt != nullptr ? excerpt->perf_map_bytes : files_->PerfMapBytes(),
                              function ? function->start : address};
   }
+  return versioned;
+}
+
+ModuleAddress GeneratedCode::NamedAddress(ModuleAddress address, uint32_t edition,
+                                          const std::string& name, Nanoseconds time) {
+  auto& [last, versioned] = last_editions_[address];
+  if (versioned.value != 0 && last == edition) return versioned;
+  last = edition;
+  // The top bit keeps these apart from the versions that FrameAddress gives.
+  constexpr uint64_t kOwnVersions = 0x80;
+  const uint64_t version = ((versioned.value >> kVersionShift) + 1) % kOwnVersions | kOwnVersions;
+  versioned = address + (version << kVersionShift);
+  sightings_[versioned] = {time, files_ ? files_->PerfMapBytes() : 0, address, name};
   return versioned;
 }
 

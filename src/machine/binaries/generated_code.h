@@ -37,12 +37,16 @@ class GeneratedCode : public Binary {
     std::shared_ptr<ModuleRules> rules;
   };
 
-  // These four need the code lock. The rules are null if the code cannot be read. They are right
+  // These five need the code lock. The rules are null if the code cannot be read. They are right
   // for the few bytes around the address, and a step out of the frame needs those of Confirm.
   std::shared_ptr<ModuleRules> RulesAt(ModuleAddress address, const Sight& sight);
   Confirmed Confirm(CodePoint point, const Sight& sight);
   // The address for a frame. Where code was replaced, its top byte tells the versions apart.
   ModuleAddress FrameAddress(ModuleAddress address, const Sight& sight);
+  // The same, for code that its runtime describes. `edition` changes when the code there does. A
+  // perf map's name is preferred to this one.
+  ModuleAddress NamedAddress(ModuleAddress address, uint32_t edition, const std::string& name,
+                             Nanoseconds time);
   // Lets the fast walker take a step of the full walker's. If it `was_stuck` there, an excerpt that
   // it already has may be out of date.
   void Publish(const GeneratedStep& step, bool was_stuck, const Sight& sight, uint32_t process,
@@ -59,6 +63,7 @@ class GeneratedCode : public Binary {
     Nanoseconds time = 0;
     uint64_t perf_map_bytes = 0;
     ModuleAddress function;  // Where the analysis of its code began.
+    std::string name;        // From its runtime, or empty.
   };
   // The recorder can be paused for long between these two times.
   struct Reading {
@@ -101,6 +106,7 @@ class GeneratedCode : public Binary {
   absl::flat_hash_map<ModuleAddress, Place> places_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<Window>> latest_windows_;  // By page.
   absl::flat_hash_map<ModuleAddress, Sighting> sightings_;
+  absl::flat_hash_map<ModuleAddress, std::pair<uint32_t, ModuleAddress>> last_editions_;
   ExcerptHistory excerpts_;
   size_t windows_made_ = 0;
   // How often, at distinct times, a place was found as it had been, since any was found rewritten.

@@ -23,11 +23,21 @@ std::optional<CodeLocation> LockedCode::Locate(ProcessAddress address) {
   Lock(binary);
   CodeLocation location{static_cast<uint32_t>(last_ - code_.mappings().data()),
                         last_->ToModule(address), binary.Rules(), binary.is_generated()};
-  if (!location.generated) return location;
+  if (!location.generated || (java_ != nullptr && java_->Serves(address))) return location;
   generated_rules_.push_back(
       static_cast<GeneratedCode&>(binary).RulesAt(location.address, SightOf(*last_)));
   location.rules = generated_rules_.back().get();
   return location;
+}
+
+std::pair<Binary*, ModuleAddress> LockedCode::NameGenerated(ProcessAddress address,
+                                                            uint32_t edition,
+                                                            const std::string& name) {
+  if (last_ == nullptr || !last_->range.Contains(address)) last_ = code_.Find(address);
+  if (last_ == nullptr || !last_->module->is_generated()) return {};
+  auto& binary = static_cast<GeneratedCode&>(*last_->module);
+  Lock(binary);
+  return {&binary, binary.NamedAddress(last_->ToModule(address), edition, name, time_)};
 }
 
 GeneratedCode::Sight LockedCode::SightOf(const BinaryMapping& mapping) const {

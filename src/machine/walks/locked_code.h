@@ -4,6 +4,7 @@
 
 #include "machine/binaries/generated_code.h"
 #include "machine/process_code.h"
+#include "machine/walks/java_walk.h"
 #include "unwind/walk/code_map.h"
 
 namespace cairn {
@@ -19,6 +20,15 @@ class LockedCode : public CodeMap {
   std::optional<CodeLocation> Locate(ProcessAddress address) override;
   void KeepOnly(const CodeLocation& location) override;
   Certainty Confirm(CodeLocation& location, bool is_return) override;
+  std::optional<RuntimeStep> AskRuntime(const Registers& registers, const Memory& stack,
+                                        bool is_return, size_t depth) override {
+    return java_ != nullptr ? java_->StepFrom(registers, stack, is_return, depth) : std::nullopt;
+  }
+  // For the length of a walk. It may be null.
+  void Consult(JavaWalk* java) { java_ = java; }
+  // As GeneratedCode::NamedAddress. The binary is null unless the address is in generated code.
+  std::pair<Binary*, ModuleAddress> NameGenerated(ProcessAddress address, uint32_t edition,
+                                                  const std::string& name);
   // Locate, and then KeepOnly.
   std::optional<CodeLocation> MoveTo(ProcessAddress address);
   Binary& BinaryAt(const CodeLocation& location) const {
@@ -38,6 +48,7 @@ class LockedCode : public CodeMap {
   const CodeSnapshot& code_;
   Nanoseconds time_;
   const CodeAtSample& sample_;
+  JavaWalk* java_ = nullptr;
   const BinaryMapping* last_ = nullptr;
   // Generated code may replace these while they are still in use here.
   std::vector<std::shared_ptr<ModuleRules>> generated_rules_;

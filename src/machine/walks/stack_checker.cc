@@ -94,7 +94,9 @@ void PublishExcerpts(const StackJob& job, const Walk& walk, LockedCode& code) {
   for (size_t depth = 0; depth < walk.frames.size(); ++depth) {
     const WalkedFrame& frame = walk.frames[depth];
     const BinaryMapping* mapping = job.code->Find(InsideOf(frame));
-    if (mapping == nullptr || !mapping->module->is_generated()) continue;
+    if (mapping == nullptr || !mapping->module->is_generated() ||
+        frame.source == FrameSource::kNone)
+      continue;
     const GeneratedStep step{{ModuleAddress(frame.pc.value), frame.is_return},
                              frame.source == FrameSource::kFramePointer,
                              std::ranges::binary_search(walk.kept_callers_sp, depth)};
@@ -113,6 +115,7 @@ void StackChecker::Run(StackJob& job) {
   const CodeAtSample walked{.walked_process = job.pid};
   LockedCode code(*job.code, job.time, job.hand_over ? job.hand_over->code : walked);
   if (job.hand_over) WalkHandOver(job, code);
+  if (job.java) DescribeJavaFrames(job, code);
   for (PlacedFrame& frame : job.frames) {
     if (!frame.facts) Describe(frame, *job.code, code);
   }
@@ -123,10 +126,13 @@ void StackChecker::Run(StackJob& job) {
 
 void StackChecker::WalkHandOver(StackJob& job, LockedCode& code) {
   const HandOver& hand_over = *job.hand_over;
+  std::optional<JavaWalk> java;
+  if (job.java) code.Consult(&java.emplace(*job.java, hand_over.code.is_held_still));
   const Walk walk = WalkStack(
       hand_over.registers, *hand_over.memory, code,
       {options_.architecture, options_.max_depth, options_.sources.Has(FrameSource::kFramePointer),
        hand_over.replaced_returns, hand_over.own_stack});
+  code.Consult(nullptr);
   if (hand_over.generation.tables != nullptr) Publish(job, walk, code);
   const bool lacks_pointer = !hand_over.registers.Get(options_.architecture->fp);
   job.end = walk.end == StackEnd::kUnknownRegister && lacks_pointer ? StackEnd::kUncapturedRegister

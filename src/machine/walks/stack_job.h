@@ -2,6 +2,7 @@
 
 #include "machine/binaries/code_at_sample.h"
 #include "machine/process_code.h"
+#include "runtimes/hotspot/jvm.h"
 #include "runtimes/labels/find_labels.h"
 #include "runtimes/runtime_stack.h"
 #include "unwind/excerpts/excerpt_tables.h"
@@ -36,6 +37,8 @@ struct FrameFacts {
   bool is_root = false;
   bool has_frame_record = false;  // The frame pointer leads to its caller.
   bool is_signal_frame = false;
+  bool is_of_runtime = false;  // It is generated code that a runtime has described.
+  bool runs_runtime_frames = false;
 };
 
 // The callees for which one call's check has the same result as for the one that has passed it.
@@ -76,7 +79,9 @@ struct StackJob {
   StackEnd end = StackEnd::kRoot;
   bool may_end_at_root = false;  // Then `end` holds only if the outermost frame is none.
   std::vector<FoundLabel> labels;
-  std::shared_ptr<RuntimeStack> runtime;  // May be null. A walk sets its frame_starts.
+  std::shared_ptr<RuntimeStack> runtime;      // May be null. A walk sets its frame_starts.
+  std::shared_ptr<hotspot::Sighting> java;    // May be null.
+  std::shared_ptr<RuntimeStack> java_frames;  // What that has turned out to mean, or null.
   // For each frame that needs a check of its call and has passed it, in their order.
   std::vector<PassedCallees> passed;
 };

@@ -1,6 +1,5 @@
 #include "runtimes/python/decoder.h"
 
-#include <absl/hash/hash.h>
 #include <fmt/format.h>
 #include <utf8.h>
 
@@ -27,12 +26,7 @@ struct CodeObject : RuntimeFunction {
 };
 
 std::shared_ptr<const RuntimeFunction> Notice(std::string name) {
-  auto function = std::make_shared<RuntimeFunction>();
-  // Those of code objects are odd.
-  function->identity = absl::HashOf(name) << 1;
-  function->language = ModuleKind::kPython;
-  function->name = std::move(name);
-  return function;
+  return cairn::Notice(ModuleKind::kPython, std::move(name));
 }
 
 // A string's characters all have one size. Python gives each byte of a file name that is not UTF-8

@@ -24,7 +24,8 @@ int16_t SlotOf(const Formula* formula, const Rule& rule, uint8_t from_base, uint
 }  // namespace
 
 std::optional<cairn_fast_rule> Compact(const Rule& rule, const Architecture& architecture) {
-  static_assert(kFrameSourceNames.size() <= CAIRN_FRAME_HAS_RECORD >> CAIRN_FRAME_SOURCE_SHIFT);
+  static_assert(static_cast<size_t>(FrameSource::kRuntime) <= CAIRN_FRAME_HAS_RECORD >>
+                CAIRN_FRAME_SOURCE_SHIFT);
   const uint64_t facts = CAIRN_FRAME_HAS_FACTS | (rule.IsRoot() ? CAIRN_FRAME_IS_ROOT : 0) |
                          (rule.signal_frame ? CAIRN_FRAME_IS_SIGNAL : 0) |
                          (architecture.HasFrameRecord(rule) ? CAIRN_FRAME_HAS_RECORD : 0);

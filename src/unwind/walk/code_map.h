@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "unwind/module/module_rules.h"
+#include "unwind/walk/memory.h"
 
 namespace cairn {
 
@@ -21,6 +22,12 @@ enum class Certainty : uint8_t {
   kUnsure,
 };
 
+// What a runtime's own records say of a frame in its generated code.
+struct RuntimeStep {
+  std::optional<Rule> rule;
+  StackEnd end = StackEnd::kGeneratedCode;  // Of the walk, if there is no rule.
+};
+
 // A process's executable memory at one moment.
 class CodeMap {
  public:
@@ -32,6 +39,12 @@ class CodeMap {
   // To be asked before a frame in generated code is left. It may give the location other rules.
   virtual Certainty Confirm(CodeLocation& /*location*/, bool /*is_return*/) {
     return Certainty::kSure;
+  }
+  // To be asked before that. Absent if the frame's machine code must tell.
+  virtual std::optional<RuntimeStep> AskRuntime(const Registers& /*registers*/,
+                                                const Memory& /*stack*/, bool /*is_return*/,
+                                                size_t /*depth*/) {
+    return std::nullopt;
   }
 
   // Where a frame's pc is. A return address may lie just past the end of its mapping.

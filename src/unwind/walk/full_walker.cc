@@ -82,6 +82,12 @@ class Walker {
       return StackEnd::kRoot;
     }
     code_.KeepOnly(*here_.location);
+    if (const auto step = here_.location->generated
+                              ? code_.AskRuntime(here_.registers, memory_, here_.is_return,
+                                                 walk_.frames.size() - 1)
+                              : std::nullopt) {
+      return step->rule ? Step(*step->rule) : step->end;
+    }
     const Certainty certainty = here_.location->generated
                                     ? code_.Confirm(*here_.location, here_.is_return)
                                     : Certainty::kSure;

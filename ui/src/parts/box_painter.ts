@@ -26,6 +26,7 @@ const roleHues: Partial<Record<string, number>> = {
   kernel: 28,
   generated: 54,
   python: 185,
+  java: 185,
   label: 300,
 };
 

@@ -8,6 +8,7 @@ export const marks = new Map([
   ['inlined', 'Compiled into its caller'],
   ['generated', 'Made at run time, as by a JIT'],
   ['python', "A Python function, from the interpreter's own records"],
+  ['java', "A method of the JVM's, from its own records"],
   ['label', 'Not code, but a label that the program pushed'],
   ['derived', 'Its caller was found from the machine code'],
   ['grafted', 'Not seen, but inferred by rejoining'],

@@ -1,0 +1,134 @@
+#include "runtimes/hotspot/jvm.h"
+
+#include "base/error.h"
+#include "runtimes/hotspot/layout.h"
+#include "unwind/architecture.h"
+
+namespace cairn::hotspot {
+namespace {
+
+constexpr std::string_view kInterpreter = "Interpreter";
+
+// Time in a hidden method would otherwise pass for its caller's own.
+void AddUnlessHidden(std::shared_ptr<const Method> method, int32_t bytecode, bool is_leaf,
+                     std::vector<RuntimeFrame>& frames) {
+  if (!method->is_hidden || is_leaf) frames.push_back({std::move(method), bytecode});
+}
+
+}  // namespace
+
+std::unique_ptr<Jvm> Jvm::Attach(const TableVariables& variables, uint64_t bias, Remote remote,
+                                 uint32_t serial) {
+  std::optional<VmStructs> structs;
+  try {
+    structs.emplace(variables, bias, remote);
+    if (remote.Read((*structs)["CodeCache::_high_bound"]) == 0) return nullptr;
+  } catch (const Error&) {
+    if (!structs || !structs->Has("Method") || structs->Has("CodeCache::_high_bound"))
+      return nullptr;
+  }
+  if (HostArchitecture().HasLinkRegister()) Fail("Cairn reads them only on x86-64");
+  const uint32_t version = KnownVersionOf(*structs, remote);
+  std::optional<cairn_hotspot_process> process = DescribeForReader(*structs, remote);
+  if (!process) return nullptr;
+  process->serial = serial;
+  return std::unique_ptr<Jvm>(new Jvm(*std::move(structs), std::move(remote), version, *process));
+}
+
+Jvm::Jvm(VmStructs structs, Remote remote, uint32_t version, const cairn_hotspot_process& process)
+    : structs_(std::move(structs)),
+      remote_(std::move(remote)),
+      version_(version),
+      process_(process),
+      stepper_(process, remote_),
+      methods_(structs_, remote_, version, process.unloadings) {}
+
+std::optional<uint32_t> Jvm::CountUnloadings() const try {
+  return remote_.Read<uint32_t>(process_.unloadings);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+bool Jvm::IsInCodeHeap(ProcessAddress address) {
+  const std::lock_guard lock(mutex_);
+  return stepper_.IsInCodeHeap(address);
+}
+
+Stepper::Step Jvm::StepFrom(const Registers& registers, const Memory& stack, bool is_exact,
+                            bool has_java_callee) {
+  const std::lock_guard lock(mutex_);
+  return stepper_.From(registers, stack, is_exact, has_java_callee);
+}
+
+Jvm::Meaning Jvm::OfInterpreted(const cairn_hotspot_frame& frame, uint32_t unloadings) {
+  const auto fits = [&](const Method& method) {
+    return method.bytecodes.empty() || method.bytecodes.Contains(ProcessAddress(frame.position));
+  };
+  std::shared_ptr<const Method> method = methods_.At(frame.subject, unloadings);
+  if (!fits(*method)) {
+    methods_.Forget(frame.subject);
+    method = methods_.At(frame.subject, unloadings);
+    if (!fits(*method)) Fail("an interpreted frame is not in its method");
+  }
+  const uint64_t start = method->bytecodes.start.value;
+  const uint32_t in_register = frame.detail - static_cast<uint32_t>(start);
+  const uint64_t bytecode = frame.detail != 0 && in_register < method->bytecodes.size()
+                                ? in_register
+                                : frame.position - start;
+  Meaning meaning{std::string(kInterpreter)};
+  const int32_t position = method->bytecodes.empty() ? -1 : static_cast<int32_t>(bytecode);
+  AddUnlessHidden(std::move(method), position, frame.depth == 0, meaning.frames);
+  return meaning;
+}
+
+const CompiledMethod& Jvm::CompiledMethodOf(const cairn_hotspot_frame& frame) {
+  constexpr size_t kMostBytes = 64 << 20;
+  if (const auto found = compiled_.find(frame.detail); found != compiled_.end())
+    return *found->second;
+  auto method =
+      std::make_unique<CompiledMethod>(frame, process_.layout, structs_, remote_, version_);
+  if ((compiled_bytes_ += method->CountBytes()) > kMostBytes) {
+    compiled_.clear();
+    compiled_bytes_ = method->CountBytes();
+  }
+  return *(compiled_[frame.detail] = std::move(method));
+}
+
+Jvm::Meaning Jvm::OfCompiled(const cairn_hotspot_frame& frame, bool is_exact, uint32_t unloadings) {
+  const CompiledMethod& compiled = CompiledMethodOf(frame);
+  Meaning meaning{.has_sure_caller = compiled.Confirms(frame, is_exact)};
+  for (const auto [address, bytecode] : compiled.ScopesAt(frame, is_exact)) {
+    std::shared_ptr<const Method> method = methods_.At(address, unloadings);
+    const bool is_leaf = is_exact && meaning.name.empty();
+    meaning.name = method->name;
+    AddUnlessHidden(std::move(method), bytecode, is_leaf, meaning.frames);
+  }
+  return meaning;
+}
+
+std::shared_ptr<const Jvm::Meaning> Jvm::MeaningOf(const cairn_hotspot_frame& frame, bool is_exact,
+                                                   uint32_t unloadings) try {
+  constexpr size_t kMostMeanings = 300'000;
+  const std::lock_guard lock(mutex_);
+  if (frame.kind == CAIRN_HOTSPOT_BETWEEN_METHODS)
+    return std::make_shared<Meaning>(Meaning{std::string(kInterpreter)});
+  if (frame.kind == CAIRN_HOTSPOT_INTERPRETED)
+    return std::make_shared<Meaning>(OfInterpreted(frame, unloadings));
+  if (meanings_.size() == kMostMeanings) meanings_.clear();
+  std::shared_ptr<const Meaning>& meaning =
+      meanings_[{frame.position, frame.detail, frame.shape, is_exact}];
+  if (meaning) return meaning;
+  if (frame.kind == CAIRN_HOTSPOT_COMPILED)
+    return meaning = std::make_shared<Meaning>(OfCompiled(frame, is_exact, unloadings));
+  return meaning = std::make_shared<Meaning>(
+             Meaning{frame.shape == CAIRN_HOTSPOT_LINKED
+                         ? "call_stub"
+                         : remote_.Text(remote_.Read(frame.subject + process_.layout.blob_name))});
+} catch (const Error&) {
+  const bool is_stub = frame.kind >= CAIRN_HOTSPOT_ADAPTER;
+  // The shape of an interrupted frame was only presumed.
+  return std::make_shared<Meaning>(
+      Meaning{.is_unread = !is_stub, .has_sure_caller = is_stub || !is_exact});
+}
+
+}  // namespace cairn::hotspot

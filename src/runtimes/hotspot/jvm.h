@@ -1,0 +1,64 @@
+#pragma once
+
+#include <mutex>
+
+#include "runtimes/hotspot/compiled_method.h"
+#include "runtimes/hotspot/methods.h"
+#include "runtimes/hotspot/stepper.h"
+
+namespace cairn::hotspot {
+
+// One running JVM. It turns what a walk has noted of its frames into methods and lines. Any thread
+// may call it.
+class Jvm {
+ public:
+  // What one native frame was doing.
+  struct Meaning {
+    std::string name;                  // Of its piece of generated code. Empty if it is not known.
+    std::vector<RuntimeFrame> frames;  // Innermost first, and without the hidden ones.
+    bool is_unread = false;            // It ran Java methods, but which ones is not known.
+    bool has_sure_caller = true;
+  };
+
+  // Null while it is still starting. Throws an Error that says why it can never be read.
+  static std::unique_ptr<Jvm> Attach(const TableVariables& variables, uint64_t bias, Remote remote,
+                                     uint32_t serial);
+
+  const cairn_hotspot_process& process() const { return process_; }
+  // Absent once the process has gone.
+  std::optional<uint32_t> CountUnloadings() const;
+  bool IsInCodeHeap(ProcessAddress address);
+  Stepper::Step StepFrom(const Registers& registers, const Memory& stack, bool is_exact,
+                         bool has_java_callee);
+  std::shared_ptr<const Meaning> MeaningOf(const cairn_hotspot_frame& frame, bool is_exact,
+                                           uint32_t unloadings);
+
+ private:
+  Jvm(VmStructs structs, Remote remote, uint32_t version, const cairn_hotspot_process& process);
+
+  Meaning OfInterpreted(const cairn_hotspot_frame& frame, uint32_t unloadings);
+  Meaning OfCompiled(const cairn_hotspot_frame& frame, bool is_exact, uint32_t unloadings);
+  const CompiledMethod& CompiledMethodOf(const cairn_hotspot_frame& frame);
+
+  const VmStructs structs_;
+  const Remote remote_;
+  const uint32_t version_;
+  const cairn_hotspot_process process_;
+  std::mutex mutex_;
+  Stepper stepper_;
+  Methods methods_;
+  absl::flat_hash_map<uint32_t, std::unique_ptr<CompiledMethod>> compiled_;  // By number.
+  size_t compiled_bytes_ = 0;
+  // Those of compiled code and stubs: by position, number, shape and exactness.
+  absl::flat_hash_map<std::tuple<uint64_t, uint32_t, uint8_t, bool>, std::shared_ptr<const Meaning>>
+      meanings_;
+};
+
+// What an event tells of the JVM that it happened in.
+struct Sighting {
+  std::shared_ptr<Jvm> jvm;
+  uint32_t unloadings = 0;
+  std::vector<cairn_hotspot_frame> frames;  // As in a section.
+};
+
+}  // namespace cairn::hotspot

@@ -1,0 +1,87 @@
+#include "runtimes/hotspot/layout.h"
+
+#include "base/error.h"
+
+namespace cairn::hotspot {
+namespace {
+
+// The address of the count of unloaded classes that jstat shows, or zero.
+uint64_t FindUnloadedClasses(uint64_t counters, const VmStructs& structs, const Remote& remote) {
+  constexpr std::string_view kName("java.cls.unloadedClasses\0", 25);
+  const std::vector<uint8_t> all =
+      remote.Copy(counters, remote.Read<uint32_t>(counters + structs["PerfDataPrologue::used"]));
+  const auto number_at = [&](uint64_t start, std::string_view field) {
+    return FieldAt<uint32_t>(all, start + structs[field]);
+  };
+  for (uint64_t entry = number_at(0, "PerfDataPrologue::entry_offset"); entry < all.size();
+       entry += std::max(number_at(entry, "PerfDataEntry::entry_length"), 1U)) {
+    const uint64_t name = entry + number_at(entry, "PerfDataEntry::name_offset");
+    if (name < all.size() && AsText(all).substr(name).starts_with(kName))
+      return counters + entry + number_at(entry, "PerfDataEntry::data_offset");
+  }
+  return 0;
+}
+
+// Without its counters, the count of collections will do: a class is unloaded only by one that
+// began after its last frame had gone.
+uint64_t FindUnloadings(const VmStructs& structs, const Remote& remote) {
+  if (const uint64_t counters = remote.Read(structs["PerfMemory::_prologue"])) {
+    if (const uint64_t count = FindUnloadedClasses(counters, structs, remote)) return count;
+  }
+  const uint64_t heap = remote.Read(structs["Universe::_collectedHeap"]);
+  return heap != 0 ? heap + structs["CollectedHeap::_total_collections"] : 0;
+}
+
+cairn_hotspot_layout LayoutOf(const VmStructs& structs) {
+  const auto of = [&](auto... names) { return static_cast<uint16_t>(structs.FirstOf({names...})); };
+  const auto inside = [&](const char* outer, const char* inner) {
+    return static_cast<uint16_t>(structs[outer] + structs[inner]);
+  };
+  return {.array_length = of("GrowableArrayBase::_len"),
+          .array_items = of("GrowableArray<int>::_data"),
+          .heap_start = inside("CodeHeap::_memory", "VirtualSpace::_low_boundary"),
+          .heap_end = inside("CodeHeap::_memory", "VirtualSpace::_high_boundary"),
+          .heap_map = inside("CodeHeap::_segmap", "VirtualSpace::_low_boundary"),
+          .heap_segment_bits = of("CodeHeap::_log2_segment_size"),
+          .queue_start = of("StubQueue::_stub_buffer"),
+          .block_bytes = of("HeapBlock"),
+          .block_is_used = inside("HeapBlock::_header", "HeapBlock::Header::_used"),
+          .blob_name = of("CodeBlob::_name"),
+          .blob_bytes = of("CodeBlob::_size"),
+          .blob_header_bytes = of("CodeBlob::_header_size"),
+          .blob_frame_words = of("CodeBlob::_frame_size"),
+          .blob_code = of("CodeBlob::_code_offset", "CodeBlob::_code_begin"),
+          .nmethod_bytes = of("nmethod"),
+          .nmethod_id = of("nmethod::_compile_id"),
+          .nmethod_tier = of("nmethod::_comp_level"),
+          .nmethod_entry = of("nmethod::_verified_entry_offset", "nmethod::_verified_entry_point"),
+          .nmethod_original_pc = of("nmethod::_orig_pc_offset"),
+          .nmethod_deoptimisers = {of("nmethod::_deopt_handler_offset",
+                                      "CompiledMethod::_deopt_handler_begin"),
+                                   of("nmethod::_deopt_mh_handler_offset",
+                                      "CompiledMethod::_deopt_mh_handler_begin")},
+          .has_short_places = structs.Has("CodeBlob::_code_offset")};
+}
+
+}  // namespace
+
+uint32_t KnownVersionOf(const VmStructs& structs, const Remote& remote) {
+  const auto version = remote.Read<uint32_t>(structs["Abstract_VM_Version::_vm_major_version"]);
+  if (version != 17 && version != 21 && version != 25)
+    Fail("it is version {}, and Cairn reads 17, 21 and 25", version);
+  return version;
+}
+
+std::optional<cairn_hotspot_process> DescribeForReader(const VmStructs& structs,
+                                                       const Remote& remote) {
+  const uint64_t unloadings = FindUnloadings(structs, remote);
+  if (unloadings == 0) return std::nullopt;
+  return cairn_hotspot_process{
+      .heaps = structs["CodeCache::_heaps"],
+      .interpreter = structs["AbstractInterpreter::_code"],
+      .call_stub_return = structs["StubRoutines::_call_stub_return_address"],
+      .unloadings = unloadings,
+      .layout = LayoutOf(structs)};
+}
+
+}  // namespace cairn::hotspot

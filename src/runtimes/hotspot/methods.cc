@@ -1,0 +1,109 @@
+#include "runtimes/hotspot/methods.h"
+
+#include <absl/hash/hash.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "runtimes/hotspot/number_stream.h"
+
+namespace cairn::hotspot {
+namespace {
+
+std::vector<std::pair<uint32_t, uint32_t>> ReadLines(NumberStream in) {
+  constexpr uint8_t kLongForm = 0xff;
+  std::vector<std::pair<uint32_t, uint32_t>> lines;
+  uint32_t start = 0;
+  uint32_t line = 0;
+  while (const uint8_t byte = in.Byte()) {
+    start += byte == kLongForm ? in.Signed() : byte >> 3;
+    line += byte == kLongForm ? in.Signed() : byte & 7;
+    lines.emplace_back(start, line);
+  }
+  std::ranges::stable_sort(lines, {}, &std::pair<uint32_t, uint32_t>::first);
+  return lines;
+}
+
+}  // namespace
+
+uint32_t Method::LineAt(int32_t position) const {
+  if (position < 0) return 0;
+  const auto next = std::ranges::upper_bound(line_by_start, static_cast<uint32_t>(position), {},
+                                             &std::pair<uint32_t, uint32_t>::first);
+  return next != line_by_start.begin() ? next[-1].second : 0;
+}
+
+Methods::Methods(const VmStructs& structs, const Remote& remote, uint32_t version,
+                 uint64_t unloadings)
+    : structs_(structs), remote_(remote), version_(version), unloadings_(unloadings) {}
+
+std::string Methods::SymbolAt(uint64_t address) const {
+  const auto length = remote_.Read<uint16_t>(address + structs_["Symbol::_length"]);
+  return std::string(AsText(remote_.Copy(address + structs_["Symbol::_body"], length)));
+}
+
+std::shared_ptr<const Method> Methods::Read(uint64_t address) const {
+  // HotSpot publishes neither bit in its main tables.
+  constexpr uint32_t kHasLines = 1;
+  const uint32_t hidden_bit = version_ == 17 ? 1 << 3 : 1 << 12;
+  const std::vector<uint8_t> head = remote_.Copy(address, structs_["Method"]);
+  const uint64_t fixed_at = FieldAt(head, structs_["Method::_constMethod"]);
+  const auto words = remote_.Read<uint16_t>(fixed_at + structs_["ConstMethod::_constMethod_size"]);
+  const std::vector<uint8_t> fixed = remote_.Copy(fixed_at, words * sizeof address);
+  const uint64_t pool_at = FieldAt(fixed, structs_["ConstMethod::_constants"]);
+  const auto constant = [&](uint64_t pool, uint16_t index) {
+    return SymbolAt(remote_.Read(pool + structs_["ConstantPool"] + index * sizeof address));
+  };
+  const uint64_t klass = remote_.Read(pool_at + structs_["ConstantPool::_pool_holder"]);
+  std::string holder = SymbolAt(remote_.Read(klass + structs_["Klass::_name"]));
+  // A hidden class's name ends in its address, which differs in each run.
+  holder.resize(std::min(holder.find("+0x"), holder.size()));
+
+  auto method = std::make_shared<Method>();
+  method->language = ModuleKind::kJava;
+  method->is_call = true;
+  // A method that the JVM has made up has a pool of its own.
+  const uint64_t pool_of_class = remote_.Read(klass + structs_["InstanceKlass::_constants"]);
+  const auto source =
+      remote_.Read<uint16_t>(pool_of_class + structs_["ConstantPool::_source_file_name_index"]);
+  method->file = source != 0
+                     ? holder.substr(0, holder.rfind('/') + 1) + constant(pool_of_class, source)
+                     : holder + ".class";
+  std::ranges::replace(holder, '/', '.');
+  method->name = holder + "." +
+                 constant(pool_at, FieldAt<uint16_t>(fixed, structs_["ConstMethod::_name_index"]));
+  const uint64_t code_end =
+      structs_["ConstMethod"] + FieldAt<uint16_t>(fixed, structs_["ConstMethod::_code_size"]);
+  if (code_end > fixed.size()) Fail("a method is longer than its record");
+  method->bytecodes = {ProcessAddress(fixed_at + structs_["ConstMethod"]),
+                       ProcessAddress(fixed_at + code_end)};
+  const auto flags = FieldAt<uint16_t>(
+      fixed, structs_.FirstOf({"ConstMethod::_flags._flags", "ConstMethod::_flags"}));
+  method->is_hidden =
+      ((version_ == 17 ? FieldAt<uint16_t>(head, structs_["Method::_flags"]) : flags) &
+       hidden_bit) != 0;
+  if ((flags & kHasLines) != 0)
+    method->line_by_start = ReadLines({Bytes(fixed).subspan(code_end), version_});
+  method->identity = absl::HashOf(method->name, method->file, method->line_by_start) | 1;
+  return method;
+}
+
+std::shared_ptr<const Method> Methods::At(uint64_t address, uint32_t unloadings) {
+  constexpr size_t kMostKnown = 200'000;
+  if (known_.size() == kMostKnown) known_.clear();
+  Known& known = known_[address];
+  const auto has_it = [&] {
+    return known.method && unloadings - known.first <= known.last - known.first;
+  };
+  if (has_it()) return known.method;
+  const auto before = remote_.Read<uint32_t>(unloadings_);
+  std::shared_ptr<const Method> method = Read(address);
+  if (remote_.Read<uint32_t>(unloadings_) == before) {
+    if (!known.method || known.method->identity != method->identity) known.first = before;
+    known = {std::move(method), known.first, before};
+  }
+  if (!has_it()) Fail("a class was unloaded before its method could be read");
+  return known.method;
+}
+
+}  // namespace cairn::hotspot

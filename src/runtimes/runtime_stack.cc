@@ -1,0 +1,16 @@
+#include "runtimes/runtime_stack.h"
+
+#include <absl/hash/hash.h>
+
+namespace cairn {
+
+std::shared_ptr<const RuntimeFunction> Notice(ModuleKind language, std::string name) {
+  auto function = std::make_shared<RuntimeFunction>();
+  // Those of true functions are odd.
+  function->identity = absl::HashOf(name) << 1;
+  function->language = language;
+  function->name = std::move(name);
+  return function;
+}
+
+}  // namespace cairn
