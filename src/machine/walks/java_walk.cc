@@ -72,16 +72,18 @@ void DescribeJavaFrames(StackJob& job, LockedCode& code) {
     }
     const auto meaning = sighting.jvm->MeaningOf(*noted, !walked.is_return, sighting.unloadings);
     Describe(frame, *noted, meaning->name, code);
+    const bool has_java_callee = noted != sighting.frames.begin() &&
+                                 noted[-1].depth + size_t{1} == depth &&
+                                 noted[-1].kind != CAIRN_HOTSPOT_STUB;
     frame.needs_call_check = false;
     if (depth > 0) job.frames[index + 1].needs_call_check = false;
     stack->groups.push_back(
-        {.frames = meaning->frames, .depth = depth, .is_cut = meaning->is_unread});
+        {.frames = meaning->frames,
+         .depth = depth,
+         .is_cut = meaning->is_unread || (has_java_callee && meaning->may_hide_callers)});
     const bool has_no_caller =
         noted->shape == CAIRN_HOTSPOT_UNKNOWN && noted->kind != CAIRN_HOTSPOT_STUB;
     if (has_no_caller || !meaning->has_sure_caller) {
-      if (getenv("DBG"))
-        fprintf(stderr, "CUT kind=%d shape=%d unread=%d depth=%zu %s %lx\n", noted->kind,
-                noted->shape, meaning->is_unread, depth, meaning->name.c_str(), walked.pc.value);
       job.frames.erase(job.frames.begin(), job.frames.begin() + static_cast<ptrdiff_t>(index));
       job.end = meaning->is_unread ? StackEnd::kRuntimeFrames : StackEnd::kGeneratedCode;
     }

@@ -106,6 +106,12 @@ Jvm::Meaning Jvm::OfCompiled(const cairn_hotspot_frame& frame, bool is_exact, ui
   return meaning;
 }
 
+Jvm::Meaning Jvm::OfStub(const cairn_hotspot_frame& frame) const {
+  if (frame.shape == CAIRN_HOTSPOT_LINKED) return {"call_stub"};
+  const std::string name = remote_.Text(remote_.Read(frame.subject + process_.layout.blob_name));
+  return {.name = name, .may_hide_callers = name.find("continuation") != std::string::npos};
+}
+
 std::shared_ptr<const Jvm::Meaning> Jvm::MeaningOf(const cairn_hotspot_frame& frame, bool is_exact,
                                                    uint32_t unloadings) try {
   constexpr size_t kMostMeanings = 300'000;
@@ -120,15 +126,14 @@ std::shared_ptr<const Jvm::Meaning> Jvm::MeaningOf(const cairn_hotspot_frame& fr
   if (meaning) return meaning;
   if (frame.kind == CAIRN_HOTSPOT_COMPILED)
     return meaning = std::make_shared<Meaning>(OfCompiled(frame, is_exact, unloadings));
-  return meaning = std::make_shared<Meaning>(
-             Meaning{frame.shape == CAIRN_HOTSPOT_LINKED
-                         ? "call_stub"
-                         : remote_.Text(remote_.Read(frame.subject + process_.layout.blob_name))});
+
+  return meaning = std::make_shared<Meaning>(OfStub(frame));
 } catch (const Error&) {
   const bool is_stub = frame.kind >= CAIRN_HOTSPOT_ADAPTER;
   // The shape of an interrupted frame was only presumed.
-  return std::make_shared<Meaning>(
-      Meaning{.is_unread = !is_stub, .has_sure_caller = is_stub || !is_exact});
+  return std::make_shared<Meaning>(Meaning{.is_unread = !is_stub,
+                                           .may_hide_callers = frame.shape == CAIRN_HOTSPOT_UNKNOWN,
+                                           .has_sure_caller = is_stub || !is_exact});
 }
 
 }  // namespace cairn::hotspot

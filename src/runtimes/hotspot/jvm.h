@@ -17,6 +17,9 @@ class Jvm {
     std::string name;                  // Of its piece of generated code. Empty if it is not known.
     std::vector<RuntimeFrame> frames;  // Innermost first, and without the hidden ones.
     bool is_unread = false;            // It ran Java methods, but which ones is not known.
+    // A virtual thread gets its frames back from the heap a few at a time. Those return to a stub
+    // that fetches more.
+    bool may_hide_callers = false;
     bool has_sure_caller = true;
   };
 
@@ -38,6 +41,7 @@ class Jvm {
 
   Meaning OfInterpreted(const cairn_hotspot_frame& frame, uint32_t unloadings);
   Meaning OfCompiled(const cairn_hotspot_frame& frame, bool is_exact, uint32_t unloadings);
+  Meaning OfStub(const cairn_hotspot_frame& frame) const;
   const CompiledMethod& CompiledMethodOf(const cairn_hotspot_frame& frame);
 
   const VmStructs structs_;

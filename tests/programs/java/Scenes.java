@@ -1,5 +1,6 @@
 import java.io.PrintWriter;
 import java.lang.reflect.Method;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -14,7 +15,7 @@ public class Scenes {
   static boolean marks;
 
   /** The system call sched_yield marks the moment. */
-  static void mark() {
+  public static void mark() {
     if (marks) { traces.add(new Throwable().getStackTrace()); Thread.yield(); }
   }
 
@@ -88,6 +89,31 @@ public class Scenes {
               + Math.max(trace[i].getLineNumber(), 0) + (i > 0 ? ";" : "\n"));
         }
       }
+    }
+  }
+
+  public static class Passing0000 implements Runnable {
+    public void run() { mark(); }
+  }
+
+  static class Loader extends ClassLoader {
+    Class<?> define(byte[] bytes) { return defineClass(null, bytes, 0, bytes.length); }
+  }
+
+  /** Makes copies of one class under other names, runs each once, and has it unloaded. */
+  static void unloads(int count) throws Exception {
+    byte[] bytes = Scenes.class.getResourceAsStream("Scenes$Passing0000.class").readAllBytes();
+    String pattern = new String(bytes, StandardCharsets.ISO_8859_1);
+    marks = true;
+    for (int number = 0; number < count; number++) {
+      String copy = pattern.replace("Passing0000", String.format("Passing%04d", number));
+      Class<?> made = new Loader().define(copy.getBytes(StandardCharsets.ISO_8859_1));
+      ((Runnable) made.getConstructor().newInstance()).run();
+      traces.clear();
+      // Some are read before they go, and some may not be.
+      Thread.sleep(number % 3 * 5);
+      made = null;
+      System.gc();
     }
   }
 

@@ -1,0 +1,141 @@
+// What must hold for each HotSpot.
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+
+#include "support/heap.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::HasSubstr;
+
+class JavaRecording : public HeapRecording {
+ protected:
+  virtual std::string Java() const { return "java"; }
+  void SetUp() override {
+    NEEDS_BPF();
+    NEEDS_TOOL("javac");
+    NEEDS_TOOL(Java());
+    Must({"javac", "-d", ".", SourcePath("tests/programs/java/Scenes.java")});
+  }
+
+  Words Scene(const std::string& name, int count, const Words& flags = {}) const {
+    return Words{Java()} + flags + Words{"Scenes", name, std::to_string(count)};
+  }
+
+  // The scene writes Java's own trace of each marker.
+  void ExpectTracesAtMarkers(const Words& scene, size_t count) const {
+    Record(scene, {"--stackwalk", "syscalls:sys_enter_sched_yield"});
+    const nlohmann::json dump = Json({"dump", "--frames", "runtime", "--focus", "Scenes.mark"});
+    const Words truth = absl::StrSplit(Read("traces.txt"), '\n', absl::SkipEmpty());
+    ASSERT_EQ(truth.size(), count);
+    ASSERT_EQ(dump["events"].size(), count);
+    for (size_t index = 0; index < count; ++index) {
+      Words frames;
+      for (const nlohmann::json& frame : dump["events"][index]["stack"]) {
+        const std::string name = frame["function"];
+        if (frames.empty() && name != "Scenes.mark") continue;
+        frames.insert(frames.begin(), fmt::format("{}:{}", name, frame.value("line", 0)));
+      }
+      ASSERT_EQ(absl::StrJoin(frames, ";"), truth[index]) << index;
+    }
+  }
+
+  void ExpectThreeToOne() const {
+    const Stacks stacks = Folded().Physical().With("Scenes.stir");
+    const std::string callers =
+        R"(^clone3?;.*;JavaMain;.*;Scenes.main_\[java\];.*;Scenes.split_\[java\];)";
+    const auto heavy =
+        static_cast<double>(stacks.Count(callers + R"(Scenes.heavy_\[java\];Scenes.stir)"));
+    const auto light =
+        static_cast<double>(stacks.Count(callers + R"(Scenes.light_\[java\];Scenes.stir)"));
+    EXPECT_GT(light, 100) << stacks.Heaviest();
+    EXPECT_NEAR(heavy / (heavy + light), 0.75, 0.06);
+    EXPECT_GE(heavy + light, 0.99 * static_cast<double>(stacks.Count())) << stacks.Heaviest();
+  }
+};
+
+class EachJava : public JavaRecording, public testing::WithParamInterface<std::string> {
+ protected:
+  std::string Java() const override {
+    return GetParam() == "debian" ? "java" : "java-" + GetParam();
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Java, EachJava, testing::Values("debian", "21", "25"),
+                         [](const auto& version) { return version.param; });
+
+TEST_P(EachJava, FramesAndLinesAreThoseOfItsOwnTraces) {
+  ExpectTracesAtMarkers(Scene("oracle", 10'000), 10'000);
+}
+
+TEST_P(EachJava, SplitsTimeUnderTheRightCallers) {
+  Record(Scene("split", 1500));
+  ExpectThreeToOne();
+}
+
+TEST_P(EachJava, DoesSoInAJvmThatWasRunning) {
+  Child running(Scene("split", 60'000), folder_);
+  ASSERT_TRUE(running.AwaitOutput("waiting"));
+  MustCairn({"record", "-d", "1.5", "-p", std::to_string(running.pid())});
+  ExpectThreeToOne();
+}
+
+// Marker number n is in class number n, whose memory the next ones take over.
+TEST_P(EachJava, AnUnloadedClassNeverLendsItsName) {
+  for (const std::string counters : {"-XX:+UsePerfData", "-XX:-UsePerfData"}) {
+    Record(Scene("unloads", 150, {counters}), {"--stackwalk", "syscalls:sys_enter_sched_yield"});
+    const nlohmann::json events =
+        Json({"dump", "--frames", "runtime", "--focus", "Scenes.mark"})["events"];
+    ASSERT_EQ(events.size(), 150);
+    size_t named = 0;
+    for (size_t index = 0; index < events.size(); ++index) {
+      const std::string stack = events[index]["stack"].dump();
+      if (stack.find("[unread Java frames]") != std::string::npos) continue;
+      EXPECT_THAT(stack, HasSubstr(fmt::format("Passing{:04}.run", index)));
+      ++named;
+    }
+    EXPECT_GT(named, 50) << counters;
+  }
+}
+
+class EachJavaFrom21 : public EachJava {};
+INSTANTIATE_TEST_SUITE_P(Java, EachJavaFrom21, testing::Values("21", "25"),
+                         [](const auto& version) { return version.param; });
+
+TEST_P(EachJavaFrom21, AVirtualThreadsFramesAreAllThereOrMarked) {
+  Record({Java(), SourcePath("tests/programs/java/Virtual.java")});
+  const Stacks stacks = Folded({"--frames", "runtime"}).With("Virtual.stir");
+  const std::string all = R"(Virtual.task_\[java\](;Virtual.descend_\[java\]){21};)";
+  EXPECT_TRUE(AllMatch(stacks.Without(R"(\[broken\])"), all, 100));
+  EXPECT_GT(stacks.Count("Virtual.after"), 100);
+}
+
+using JavaReading = JavaRecording;
+
+TEST_F(JavaReading, APerfMapStillNamesTheNativeFrames) {
+  Record(Scene("split", 700, {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"}));
+  EXPECT_GT(Folded({"--frames", "native"}).Count(R"((void|long) Scenes\.[^;]*_\[j\])"), 300);
+  EXPECT_EQ(Folded({"--frames", "native"}).Count(R"(_\[java\])"), 0);
+  std::filesystem::remove(
+      fmt::format("/tmp/perf-{}.map", Json({"info"})["processes"][0]["pid"].get<int>()));
+}
+
+TEST_F(JavaReading, ExportsCarryTheFrames) {
+  Record(Scene("split", 300));
+  const uint64_t count = Folded().Count(R"(Scenes.stir_\[java\])");
+  EXPECT_GT(count, 100);
+  for (const std::string format : {"folded", "pprof", "firefox"}) {
+    MustCairn({"export", "--format", format, "-o", "exported"});
+    EXPECT_EQ(Folded({"exported"}).Count(R"(Scenes.stir_\[java\])"), count) << format;
+  }
+}
+
+TEST_F(JavaReading, WithoutTheKernelCaptureOneLineSaysWhy) {
+  const Outcome outcome = Cairn(Words{"record", "--capture", "copy", "--"} + Scene("split", 100));
+  EXPECT_THAT(outcome.err, HasSubstr("the Java frames of"));
+  EXPECT_EQ(Folded().Count(R"(_\[java\])"), 0);
+}
+
+}  // namespace
+}  // namespace cairn::test
