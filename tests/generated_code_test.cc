@@ -10,9 +10,9 @@ class GeneratedCode : public EachCapture {
  protected:
   // The command gets a /tmp and process IDs of its own, as in a container. Returns the warnings.
   std::string RecordApart(const std::string& script) {
-    const Outcome outcome =
-        Cairn({"record", "-F", "1999", "--capture", GetParam(), "--", "unshare", "--pid", "--fork",
-               "--mount-proc", "sh", "-c", "mount -t tmpfs tmpfs /tmp; " + script});
+    const Outcome outcome = Cairn(
+        {"record", "-F", "1999", "--capture", GetParam(), "--no-runtime-frames", "--", "unshare",
+         "--pid", "--fork", "--mount-proc", "sh", "-c", "mount -t tmpfs tmpfs /tmp; " + script});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome.err;
   }
@@ -100,7 +100,7 @@ TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
 TEST_F(Excerpting, AJvmsBlockedThreadsAreWhole) {
   NEEDS_TOOL("javac");
   Must({"javac", "-d", ".", SourcePath("tests/programs/Parked.java")});
-  Record({"java", "Parked"}, {"--stackwalk", "CSwitch"});
+  Record({"java", "Parked"}, {"--stackwalk", "CSwitch", "--no-runtime-frames"});
   EXPECT_TRUE(AllMatch(Folded().Physical().With("Unsafe_Park"), "^clone3?;", 80));
 }
 

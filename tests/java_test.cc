@@ -27,7 +27,8 @@ class JavaRecording : public HeapRecording {
   // The scene writes Java's own trace of each marker.
   void ExpectTracesAtMarkers(const Words& scene, size_t count) const {
     Record(scene, {"--stackwalk", "syscalls:sys_enter_sched_yield"});
-    const nlohmann::json dump = Json({"dump", "--frames", "runtime", "--focus", "Scenes.mark"});
+    const nlohmann::json dump =
+        Json({"dump", "--frames", "runtime", "--focus", "java.lang.Thread.yield"});
     const Words truth = absl::StrSplit(Read("traces.txt"), '\n', absl::SkipEmpty());
     ASSERT_EQ(truth.size(), count);
     ASSERT_EQ(dump["events"].size(), count);
@@ -81,22 +82,26 @@ TEST_P(EachJava, DoesSoInAJvmThatWasRunning) {
   ExpectThreeToOne();
 }
 
-// Marker number n is in class number n, whose memory the next ones take over.
 TEST_P(EachJava, AnUnloadedClassNeverLendsItsName) {
   for (const std::string counters : {"-XX:+UsePerfData", "-XX:-UsePerfData"}) {
-    Record(Scene("unloads", 150, {counters}), {"--stackwalk", "syscalls:sys_enter_sched_yield"});
-    const nlohmann::json events =
-        Json({"dump", "--frames", "runtime", "--focus", "Scenes.mark"})["events"];
-    ASSERT_EQ(events.size(), 150);
-    size_t named = 0;
-    for (size_t index = 0; index < events.size(); ++index) {
-      const std::string stack = events[index]["stack"].dump();
-      if (stack.find("[unread Java frames]") != std::string::npos) continue;
-      EXPECT_THAT(stack, HasSubstr(fmt::format("Passing{:04}.run", index)));
-      ++named;
-    }
-    EXPECT_GT(named, 50) << counters;
+    Record(Scene("unloads", 150, {counters, "-XX:+UseSerialGC"}), {"-F", "5000"});
+    const Stacks stacks = Folded({"--frames", "runtime"}).Without(R"(\[broken\])");
+    EXPECT_TRUE(AllMatch(stacks.With(R"(Scenes.even_\[java\];.*Scenes.stir)"),
+                         R"(even_\[java\];Scenes\$Passing\d{3}[02468]\.run_)", 100));
+    EXPECT_TRUE(AllMatch(stacks.With(R"(Scenes.odd_\[java\];.*Scenes.stir)"),
+                         R"(odd_\[java\];Scenes\$Passing\d{3}[13579]\.run_)", 100));
   }
+}
+
+// A wrapper's last instructions have the frame pointer of the interpreted method further out.
+TEST_P(EachJava, ANativeMethodKeepsItsCallers) {
+  Record(Scene("natives", 1500,
+               {"-XX:TieredStopAtLevel=1", "-XX:CompileCommand=exclude,Scenes::outerOfNative"}),
+         {"-F", "5000"});
+  EXPECT_TRUE(AllMatch(
+      Folded({"--frames", "runtime"}).Without(R"(\[broken\])").With("Runtime.freeMemory"),
+      R"(;Scenes.outerOfNative_\[java\];Scenes.innerOfNative_\[java\];java.lang.Runtime.freeMemory)",
+      1000));
 }
 
 class EachJavaFrom21 : public EachJava {};
@@ -112,6 +117,13 @@ TEST_P(EachJavaFrom21, AVirtualThreadsFramesAreAllThereOrMarked) {
 }
 
 using JavaReading = JavaRecording;
+
+TEST_F(JavaReading, WaitsHaveFrames) {
+  Must({"javac", "-d", ".", SourcePath("tests/programs/Parked.java")});
+  Record({Java(), "Parked"}, {"--stackwalk", "CSwitch"});
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("Unsafe_Park"),
+                       R"(^clone3?;.*Unsafe.park_\[java\];Unsafe_Park)", 80));
+}
 
 TEST_F(JavaReading, APerfMapStillNamesTheNativeFrames) {
   Record(Scene("split", 700, {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"}));

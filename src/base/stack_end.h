@@ -85,7 +85,7 @@ inline constexpr std::array<StackEndText, 25> kStackEndTexts = {{
      "before the recording began",
      "record with --capture kernel, as root"},
     {"runtime_frames",
-     "the native frames are whole, but the interpreter's own were too many, damaged, not in "
+     "the native frames are whole, but the runtime's own were too many, gone, damaged, not in "
      "memory, or just being linked",
      ""},
 }};

@@ -63,8 +63,8 @@ VERIFIED_ONCE int keep_java_frame(struct slot* slot) {
   const struct cairn_hotspot_frame* frame = &slot->java.frame;
   section->frames[slot->java_frames++ & (CAIRN_HOTSPOT_MOST_FRAMES - 1)] = *frame;
   // The recorder must read a new method before the JVM frees it, or ends.
-  const __u64 method =
-      frame->subject + (frame->kind == CAIRN_HOTSPOT_COMPILED ? frame->position : 0);
+  const __u64 method = frame->subject + section->head.unloadings +
+                       (frame->kind == CAIRN_HOTSPOT_COMPILED ? frame->position : 0);
   __u64* recent = &section->recent[hash_of(method) & (sizeof section->recent / sizeof method - 1)];
   if (*recent != method && slot->record.time > slot->next_early_wake) {
     enum { WAKE_INTERVAL = 5 * 1000 * 1000 };
@@ -129,8 +129,11 @@ VERIFIED_ONCE int add_java_frames(struct slot* slot) {
   if (room < 0) return 0;
   const __u64 frames =
       bounded(bounded(slot->java_frames, (__u64)room / FRAME_WORDS), CAIRN_HOTSPOT_MOST_FRAMES);
+  const __u32 unloadings = cairn_hotspot_read(&slot->java, slot->java.process.unloadings, 4);
+  // The recorder must then read the methods again, before the next change.
+  if (unloadings != section->head.unloadings) slot->bytes_since_wake = settings.ring_wake_bytes;
   section->head.serial = slot->java.process.serial;
-  section->head.unloadings = cairn_hotspot_read(&slot->java, slot->java.process.unloadings, 4);
+  section->head.unloadings = unloadings;
   add_section(slot, CAIRN_SECTION_JAVA, section, 1 + frames * FRAME_WORDS);
   return 0;
 }

@@ -69,11 +69,12 @@ std::shared_ptr<hotspot::Sighting> Interpreters::SightingIn(std::span<const uint
   return sighting;
 }
 
-std::shared_ptr<hotspot::Sighting> Interpreters::SightingNow(const ProcessState& process) {
+std::shared_ptr<hotspot::Sighting> Interpreters::SightingNow(const ProcessState& process,
+                                                             bool is_held_still) {
   const std::shared_ptr<hotspot::Jvm> jvm = process.java ? process.java->jvm : nullptr;
-  return jvm ? std::make_shared<hotspot::Sighting>(
-                   hotspot::Sighting{jvm, jvm->CountUnloadings().value_or(0)})
-             : nullptr;
+  if (!jvm) return nullptr;
+  return std::make_shared<hotspot::Sighting>(
+      hotspot::Sighting{jvm, is_held_still ? jvm->CountUnloadings() : std::nullopt});
 }
 
 void Interpreters::PublishPython(const ProcessState& process) {

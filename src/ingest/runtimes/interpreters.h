@@ -54,7 +54,8 @@ class Interpreters {
   static std::shared_ptr<hotspot::Sighting> SightingIn(std::span<const uint64_t> section,
                                                        const ProcessState& process);
   // For an event that has no section. Null if the process has no JVM that is read.
-  static std::shared_ptr<hotspot::Sighting> SightingNow(const ProcessState& process);
+  static std::shared_ptr<hotspot::Sighting> SightingNow(const ProcessState& process,
+                                                        bool is_held_still);
 
  private:
   void PublishPython(const ProcessState& process);

@@ -121,7 +121,8 @@ std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, Thre
   shared_ = 0;
   if (const auto* hand_over = std::get_if<HandOver>(&record.user)) {
     job.hand_over = *hand_over;
-    if (!job.java) job.java = Interpreters::SightingNow(*thread.process);
+    if (!job.java)
+      job.java = Interpreters::SightingNow(*thread.process, hand_over->code.is_held_still);
     return std::nullopt;
   }
   std::span<const uint64_t> packed;
@@ -156,7 +157,7 @@ std::optional<StackId> StackResolver::TryLookUps(const StackRecord& record, Thre
     caller = level.frame.facts ? std::optional(level.id) : std::nullopt;
   }
   if (!is_all_known) {
-    if (!job.java) job.java = Interpreters::SightingNow(*thread.process);
+    if (!job.java) job.java = Interpreters::SightingNow(*thread.process, /*is_held_still=*/false);
     job.labels.assign(record.labels.begin(), record.labels.end());
     return std::nullopt;
   }

@@ -21,7 +21,7 @@ void Describe(PlacedFrame& frame, const cairn_hotspot_frame& noted, const std::s
   if (binary == nullptr) return;
   frame.binary = binary;
   frame.address = address + past;
-  frame.facts = {.is_of_runtime = true, .runs_runtime_frames = noted.kind < CAIRN_HOTSPOT_ADAPTER};
+  frame.facts = {.is_of_runtime = true, .runs_runtime_frames = hotspot::RunsMethods(noted)};
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct cairn_hotspot_layout {
   __u16 heap_start, heap_end, heap_map, heap_segment_bits;
   __u16 queue_start;
   __u16 block_bytes, block_is_used;
-  __u16 blob_name, blob_bytes, blob_header_bytes, blob_frame_words, blob_code;
+  __u16 blob_name, blob_bytes, blob_header_bytes, blob_frame_words, blob_frame_ready, blob_code;
   __u16 nmethod_bytes, nmethod_id, nmethod_tier, nmethod_entry, nmethod_original_pc;
   __u16 nmethod_deoptimisers[2];
   __u16 has_short_places;  // From 23, places in a blob are offsets instead of addresses.

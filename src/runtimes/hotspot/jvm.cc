@@ -60,7 +60,8 @@ Stepper::Step Jvm::StepFrom(const Registers& registers, const Memory& stack, boo
   return stepper_.From(registers, stack, is_exact, has_java_callee);
 }
 
-Jvm::Meaning Jvm::OfInterpreted(const cairn_hotspot_frame& frame, uint32_t unloadings) {
+Jvm::Meaning Jvm::OfInterpreted(const cairn_hotspot_frame& frame,
+                                std::optional<uint32_t> unloadings) {
   const auto fits = [&](const Method& method) {
     return method.bytecodes.empty() || method.bytecodes.Contains(ProcessAddress(frame.position));
   };
@@ -94,7 +95,8 @@ const CompiledMethod& Jvm::CompiledMethodOf(const cairn_hotspot_frame& frame) {
   return *(compiled_[frame.detail] = std::move(method));
 }
 
-Jvm::Meaning Jvm::OfCompiled(const cairn_hotspot_frame& frame, bool is_exact, uint32_t unloadings) {
+Jvm::Meaning Jvm::OfCompiled(const cairn_hotspot_frame& frame, bool is_exact,
+                             std::optional<uint32_t> unloadings) {
   const CompiledMethod& compiled = CompiledMethodOf(frame);
   Meaning meaning{.has_sure_caller = compiled.Confirms(frame, is_exact)};
   for (const auto [address, bytecode] : compiled.ScopesAt(frame, is_exact)) {
@@ -113,7 +115,7 @@ Jvm::Meaning Jvm::OfStub(const cairn_hotspot_frame& frame) const {
 }
 
 std::shared_ptr<const Jvm::Meaning> Jvm::MeaningOf(const cairn_hotspot_frame& frame, bool is_exact,
-                                                   uint32_t unloadings) try {
+                                                   std::optional<uint32_t> unloadings) try {
   constexpr size_t kMostMeanings = 300'000;
   const std::lock_guard lock(mutex_);
   if (frame.kind == CAIRN_HOTSPOT_BETWEEN_METHODS)
@@ -129,7 +131,7 @@ std::shared_ptr<const Jvm::Meaning> Jvm::MeaningOf(const cairn_hotspot_frame& fr
 
   return meaning = std::make_shared<Meaning>(OfStub(frame));
 } catch (const Error&) {
-  const bool is_stub = frame.kind >= CAIRN_HOTSPOT_ADAPTER;
+  const bool is_stub = !RunsMethods(frame);
   // The shape of an interrupted frame was only presumed.
   return std::make_shared<Meaning>(Meaning{.is_unread = !is_stub,
                                            .may_hide_callers = frame.shape == CAIRN_HOTSPOT_UNKNOWN,

@@ -8,6 +8,10 @@
 
 namespace cairn::hotspot {
 
+inline bool RunsMethods(const cairn_hotspot_frame& frame) {
+  return frame.kind != CAIRN_HOTSPOT_ADAPTER && frame.kind != CAIRN_HOTSPOT_STUB;
+}
+
 // One running JVM. It turns what a walk has noted of its frames into methods and lines. Any thread
 // may call it.
 class Jvm {
@@ -34,13 +38,14 @@ class Jvm {
   Stepper::Step StepFrom(const Registers& registers, const Memory& stack, bool is_exact,
                          bool has_java_callee);
   std::shared_ptr<const Meaning> MeaningOf(const cairn_hotspot_frame& frame, bool is_exact,
-                                           uint32_t unloadings);
+                                           std::optional<uint32_t> unloadings);
 
  private:
   Jvm(VmStructs structs, Remote remote, uint32_t version, const cairn_hotspot_process& process);
 
-  Meaning OfInterpreted(const cairn_hotspot_frame& frame, uint32_t unloadings);
-  Meaning OfCompiled(const cairn_hotspot_frame& frame, bool is_exact, uint32_t unloadings);
+  Meaning OfInterpreted(const cairn_hotspot_frame& frame, std::optional<uint32_t> unloadings);
+  Meaning OfCompiled(const cairn_hotspot_frame& frame, bool is_exact,
+                     std::optional<uint32_t> unloadings);
   Meaning OfStub(const cairn_hotspot_frame& frame) const;
   const CompiledMethod& CompiledMethodOf(const cairn_hotspot_frame& frame);
 
@@ -61,7 +66,7 @@ class Jvm {
 // What an event tells of the JVM that it happened in.
 struct Sighting {
   std::shared_ptr<Jvm> jvm;
-  uint32_t unloadings = 0;
+  std::optional<uint32_t> unloadings;       // Absent if the count at the event is not known.
   std::vector<cairn_hotspot_frame> frames;  // As in a section.
 };
 

@@ -50,6 +50,7 @@ cairn_hotspot_layout LayoutOf(const VmStructs& structs) {
           .blob_bytes = of("CodeBlob::_size"),
           .blob_header_bytes = of("CodeBlob::_header_size"),
           .blob_frame_words = of("CodeBlob::_frame_size"),
+          .blob_frame_ready = of("CodeBlob::_frame_complete_offset"),
           .blob_code = of("CodeBlob::_code_offset", "CodeBlob::_code_begin"),
           .nmethod_bytes = of("nmethod"),
           .nmethod_id = of("nmethod::_compile_id"),

@@ -88,21 +88,17 @@ std::shared_ptr<const Method> Methods::Read(uint64_t address) const {
   return method;
 }
 
-std::shared_ptr<const Method> Methods::At(uint64_t address, uint32_t unloadings) {
+// A freed method can still be read, so a reading says nothing about any other count than the
+// event's.
+std::shared_ptr<const Method> Methods::At(uint64_t address, std::optional<uint32_t> unloadings) {
   constexpr size_t kMostKnown = 200'000;
   if (known_.size() == kMostKnown) known_.clear();
   Known& known = known_[address];
-  const auto has_it = [&] {
-    return known.method && unloadings - known.first <= known.last - known.first;
-  };
-  if (has_it()) return known.method;
-  const auto before = remote_.Read<uint32_t>(unloadings_);
+  if (known.method && known.unloadings == unloadings) return known.method;
   std::shared_ptr<const Method> method = Read(address);
-  if (remote_.Read<uint32_t>(unloadings_) == before) {
-    if (!known.method || known.method->identity != method->identity) known.first = before;
-    known = {std::move(method), known.first, before};
-  }
-  if (!has_it()) Fail("a class was unloaded before its method could be read");
+  const auto now = remote_.Read<uint32_t>(unloadings_);
+  if (now != unloadings) Fail("a class was unloaded before its method could be read");
+  known = {std::move(method), now};
   return known.method;
 }
 

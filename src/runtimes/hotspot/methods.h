@@ -20,17 +20,16 @@ class Methods {
  public:
   Methods(const VmStructs& structs, const Remote& remote, uint32_t version, uint64_t unloadings);
 
-  // The one that was at this address when the count was `unloadings`. Throws an Error in doubt.
-  std::shared_ptr<const Method> At(uint64_t address, uint32_t unloadings);
+  // The one that an event saw at this address when the count was `unloadings`. Throws an Error in
+  // doubt.
+  std::shared_ptr<const Method> At(uint64_t address, std::optional<uint32_t> unloadings);
   // An agent that redefines a class frees its methods without an unloading.
   void Forget(uint64_t address) { known_.erase(address); }
 
  private:
   struct Known {
     std::shared_ptr<const Method> method;
-    // It was there for these counts, and for those between.
-    uint32_t first = 0;
-    uint32_t last = 0;
+    uint32_t unloadings = 0;  // An event had it on its stack at this count, and it was read at it.
   };
 
   std::shared_ptr<const Method> Read(uint64_t address) const;

@@ -137,25 +137,43 @@ CAIRN_READER_FUNCTION int cairn_hotspot_presume_shape(struct cairn_hotspot_walk*
   const __u64 around = cairn_hotspot_read(walk, walk->pc - 1, 8);
   const __u8 before = around, first = around >> 8, seventh = around >> 56;
   const __u32 three = around >> 8 & 0xffffff;
+  // `cmp rsp, [r15+N]`, or the `ja` between that and a `ret`.
   const int polls_before_return =
       (three & 0x3fffff) == 0x273b49 || ((three & 0xffff) == 0x870f && seventh == RETURN);
-  const int probes_stack = three == 0x248489;
+  const int probes_stack = three == 0x248489;  // `mov [rsp+N], eax`
   if (first == RETURN || first == PUSH_FP || polls_before_return ||
       (probes_stack && (__s32)(around >> 32) < 0)) {
     return CAIRN_HOTSPOT_BARE;
   }
-  const int lowers_sp = three == 0xec8348 || three == 0xec8148;
-  const int links_frame = three == 0xec8b48 || three == 0xe58948;
+  const int lowers_sp = three == 0xec8348 || three == 0xec8148;    // `sub rsp, N`
+  const int links_frame = three == 0xec8b48 || three == 0xe58948;  // `mov rbp, rsp`
   if (first == POP_FP || (before == PUSH_FP && (lowers_sp || links_frame)))
     return CAIRN_HOTSPOT_PUSHED;
   if (walk->pc - entry >= MOST_PROLOGUE_BYTES) return CAIRN_HOTSPOT_FULL;
   if (lowers_sp) return CAIRN_HOTSPOT_PUSHED;
-  const int saves_fp = three == 0x6c8948 || three == 0xac8948;
+  const int saves_fp = three == 0x6c8948 || three == 0xac8948;  // `mov [rsp+N], rbp`
   return saves_fp && walk->pc - entry < 8 ? CAIRN_HOTSPOT_UNSAVED : CAIRN_HOTSPOT_FULL;
 }
 
+// The recorder does not check the wrapper of a native method. But that keeps a frame pointer from
+// its prologue to its `leave`, after which it only looks for an exception and returns.
+CAIRN_READER_INLINE __u8 cairn_hotspot_shape_of_wrapper(struct cairn_hotspot_walk* walk,
+                                                        __u32 bytes) {
+  const __u64 around = cairn_hotspot_read(walk, walk->pc - 1, 8);
+  // `leave` and then `cmp qword [r15+8], 0`; or the `jne` between that and a `ret`.
+  if (!bytes || (around & 0xfffffdffff) == 0x087f8149c9 ||
+      (around & 0xff00000000ffff00) == 0xc300000000850f00)
+    return CAIRN_HOTSPOT_BARE;
+  const __s16 ready = cairn_hotspot_field(walk, CAIRN_HOTSPOT_OFFSET(blob_frame_ready));
+  const int may_be_bare =
+      walk->pc < cairn_hotspot_place(walk, CAIRN_HOTSPOT_OFFSET(blob_code)) + ready &&
+      cairn_hotspot_heap_of(walk, cairn_hotspot_stack(walk, walk->sp));
+  const int may_be_full = walk->fp + 16 - walk->sp == bytes;
+  if (may_be_bare == may_be_full) return CAIRN_HOTSPOT_UNKNOWN;
+  return may_be_full ? CAIRN_HOTSPOT_FULL : CAIRN_HOTSPOT_BARE;
+}
+
 CAIRN_READER_INLINE void cairn_hotspot_leave_nmethod(struct cairn_hotspot_walk* walk, __u32 bytes) {
-  enum { MOST_PUSHED_BYTES = 512 };
   struct cairn_hotspot_frame* frame = &walk->frame;
   frame->kind = CAIRN_HOTSPOT_COMPILED;
   frame->detail = cairn_hotspot_field(walk, CAIRN_HOTSPOT_OFFSET(nmethod_id));
@@ -165,18 +183,12 @@ CAIRN_READER_INLINE void cairn_hotspot_leave_nmethod(struct cairn_hotspot_walk* 
     frame->position = cairn_hotspot_stack(walk, walk->sp + slot);
     return cairn_hotspot_leave_by_sp(walk, CAIRN_HOTSPOT_FULL, bytes);
   }
-  // The wrapper of a native method has no tier, and keeps a frame pointer.
+  // The wrapper of a native method has no tier.
   const int is_wrapper = (__u8)cairn_hotspot_field(walk, CAIRN_HOTSPOT_OFFSET(nmethod_tier)) == 0;
   __u8 shape = walk->is_exact ? cairn_hotspot_presume_shape(walk) : CAIRN_HOTSPOT_FULL;
-  if (is_wrapper && walk->is_exact && shape == CAIRN_HOTSPOT_FULL) {
-    const __u64 by_fp = walk->fp + 16 - walk->sp;
-    if (bytes && by_fp - bytes <= MOST_PUSHED_BYTES) {
-      bytes = by_fp;
-    } else {
-      shape = CAIRN_HOTSPOT_BARE;
-    }
-  }
-  cairn_hotspot_leave_by_sp(walk, shape, bytes);
+  if (is_wrapper && walk->is_exact && shape == CAIRN_HOTSPOT_FULL)
+    shape = cairn_hotspot_shape_of_wrapper(walk, bytes);
+  if (shape != CAIRN_HOTSPOT_UNKNOWN) cairn_hotspot_leave_by_sp(walk, shape, bytes);
 }
 
 // Returns whether it is an adapter, which passes a call between the interpreter and compiled code.

@@ -11,11 +11,11 @@ import java.util.stream.IntStream;
 /** Usage: Scenes NAME [COUNT]. Each scene does work whose stacks a test knows. */
 public class Scenes {
   static final List<StackTraceElement[]> traces = new ArrayList<>();
-  static volatile long sink;
+  public static volatile long sink;
   static boolean marks;
 
   /** The system call sched_yield marks the moment. */
-  public static void mark() {
+  static void mark() {
     if (marks) { traces.add(new Throwable().getStackTrace()); Thread.yield(); }
   }
 
@@ -74,6 +74,7 @@ public class Scenes {
 
   /** Writes what Java says of each marker's stack, outermost first. */
   static void oracle(int count) throws Exception {
+    Thread.sleep(300);  // On a busy machine, the recorder may be slow to see that a JVM has begun.
     reflected = Scenes.class.getMethod("descend", int.class);
     for (int round = 0; round < count; round++) {
       if (round == count / 2) shapes = new Shape[] {new Square(), new Circle(), new Late()};
@@ -93,33 +94,50 @@ public class Scenes {
   }
 
   public static class Passing0000 implements Runnable {
-    public void run() { mark(); }
+    public void run() { sink = stir(sink, 300_000); }
   }
 
   static class Loader extends ClassLoader {
     Class<?> define(byte[] bytes) { return defineClass(null, bytes, 0, bytes.length); }
   }
 
-  /** Makes copies of one class under other names, runs each once, and has it unloaded. */
+  static void even(Runnable work) { work.run(); }
+
+  static void odd(Runnable work) { work.run(); }
+
+  /** Makes copies of one class under other names, runs each, and has it unloaded. */
   static void unloads(int count) throws Exception {
     byte[] bytes = Scenes.class.getResourceAsStream("Scenes$Passing0000.class").readAllBytes();
     String pattern = new String(bytes, StandardCharsets.ISO_8859_1);
-    marks = true;
     for (int number = 0; number < count; number++) {
       String copy = pattern.replace("Passing0000", String.format("Passing%04d", number));
       Class<?> made = new Loader().define(copy.getBytes(StandardCharsets.ISO_8859_1));
-      ((Runnable) made.getConstructor().newInstance()).run();
-      traces.clear();
+      Runnable work = (Runnable) made.getConstructor().newInstance();
       // Some are read before they go, and some may not be.
-      Thread.sleep(number % 3 * 5);
+      for (int round = 0; round < 1 + number % 3 * 15; round++) {
+        if (number % 2 == 0) even(work); else odd(work);
+      }
       made = null;
+      work = null;
       System.gc();
     }
   }
 
-  static long stir(long seed, int rounds) {
+  public static long stir(long seed, int rounds) {
     for (int i = 0; i < rounds; i++) seed = seed * 6364136223846793005L + (seed >>> 29);
     return seed;
+  }
+
+  static void innerOfNative() {
+    for (int i = 0; i < 100; i++) sink += Runtime.getRuntime().freeMemory();
+  }
+
+  static void outerOfNative() { innerOfNative(); }
+
+  static void natives(int milliseconds) {
+    for (long end = System.currentTimeMillis() + milliseconds; System.currentTimeMillis() < end;) {
+      outerOfNative();
+    }
   }
 
   static void heavy() { sink = stir(sink, 300_000); }
