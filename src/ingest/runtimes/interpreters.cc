@@ -23,7 +23,7 @@ void Interpreters::Prepare() {
 }
 
 void Interpreters::PrepareForJava() {
-  if (is_enabled_) Tell(&InterpreterReaders::LoadForJava);
+  if (is_enabled_ && hotspot::CanBeReadHere()) Tell(&InterpreterReaders::LoadForJava);
 }
 
 // A forked child of a JVM has none of its threads, and runs no Java.
@@ -34,7 +34,7 @@ void Interpreters::NoteProgram(ProcessState& process) {
 }
 
 void Interpreters::AttachIfJvmHasStarted(ProcessState& process) {
-  if (!process.java || process.java->jvm) return;
+  if (!process.java || process.java->jvm || !process.code.generated) return;
   JavaRuntime& java = *process.java;
   try {
     if (readers_ == nullptr && obstacle_.empty()) Fail("only the kernel capture reads them");

@@ -15,19 +15,27 @@ void AddUnlessHidden(std::shared_ptr<const Method> method, int32_t bytecode, boo
   if (!method->is_hidden || is_leaf) frames.push_back({std::move(method), bytecode});
 }
 
+// The tables are filled in as the library is loaded, and the code heaps are made some time after.
+std::optional<VmStructs> ReadOnceStarted(const TableVariables& variables, uint64_t bias,
+                                         const Remote& remote) try {
+  VmStructs structs(variables, bias, remote);
+  // The second name is that of versions up to 8, which must get as far as being refused.
+  if (remote.Read(structs.FirstOf({"CodeCache::_high_bound", "CodeCache::_heap"})) == 0)
+    return std::nullopt;
+  return structs;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace
+
+bool CanBeReadHere() { return !HostArchitecture().HasLinkRegister(); }
 
 std::unique_ptr<Jvm> Jvm::Attach(const TableVariables& variables, uint64_t bias, Remote remote,
                                  uint32_t serial) {
-  std::optional<VmStructs> structs;
-  try {
-    structs.emplace(variables, bias, remote);
-    if (remote.Read((*structs)["CodeCache::_high_bound"]) == 0) return nullptr;
-  } catch (const Error&) {
-    if (!structs || !structs->Has("Method") || structs->Has("CodeCache::_high_bound"))
-      return nullptr;
-  }
-  if (HostArchitecture().HasLinkRegister()) Fail("Cairn reads them only on x86-64");
+  std::optional<VmStructs> structs = ReadOnceStarted(variables, bias, remote);
+  if (!structs) return nullptr;
+  if (!CanBeReadHere()) Fail("Cairn reads them only on x86-64");
   const uint32_t version = KnownVersionOf(*structs, remote);
   std::optional<cairn_hotspot_process> process = DescribeForReader(*structs, remote);
   if (!process) return nullptr;

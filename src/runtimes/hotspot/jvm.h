@@ -8,6 +8,9 @@
 
 namespace cairn::hotspot {
 
+// The reader knows the frames of x86-64 only.
+bool CanBeReadHere();
+
 inline bool RunsMethods(const cairn_hotspot_frame& frame) {
   return frame.kind != CAIRN_HOTSPOT_ADAPTER && frame.kind != CAIRN_HOTSPOT_STUB;
 }
