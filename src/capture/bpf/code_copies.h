@@ -100,7 +100,7 @@ VERIFIED_ONCE int send_code(struct slot* slot, __u64 address, int is_in_stack) {
   __u64* copied = &slot->copied[hash_of(address) & (COPIED_ADDRESSES - 1)];
   if (*copied == (address ^ slot->record.time)) return 0;
   *copied = address ^ slot->record.time;
-  if (note_java_code(slot, address)) return 0;
+  if (note_java_code(slot, address) && is_in_stack) return 0;
   if (is_in_stack && !slot->has_notes && !follows_call(address)) return 0;
   slot->code_end = send_code_piece(slot, address - CODE_BYTES_BEFORE, address);
   if (!slot->code_end) return 0;

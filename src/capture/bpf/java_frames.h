@@ -99,7 +99,7 @@ VERIFIED_ONCE int find_java_rule(struct slot* slot) {
   java->frame.depth = slot->walk.depth;
   keep_java_frame(slot);
   if (java->frame.shape == CAIRN_HOTSPOT_UNKNOWN) {
-    if (java->frame.kind == CAIRN_HOTSPOT_STUB) return 0;
+    if (cairn_hotspot_needs_machine_code(&java->frame)) return 0;
     // A hand-over would get no further. The recorder marks the stack.
     java->rule = (struct cairn_fast_rule){.kind = CAIRN_FAST_ROOT};
   }
@@ -107,7 +107,8 @@ VERIFIED_ONCE int find_java_rule(struct slot* slot) {
   return 1;
 }
 
-// For a word of a hand-over's stack. Returns whether the recorder needs no copy of the code there.
+// For a word of a hand-over's stack. Returns whether the recorder can return there without a copy
+// of the code.
 VERIFIED_ONCE int note_java_code(struct slot* slot, __u64 address) {
   if (!slot || !slot->runs_jvm) return 0;
   struct cairn_hotspot_walk* java = &slot->java;

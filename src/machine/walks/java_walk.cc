@@ -48,9 +48,9 @@ std::optional<RuntimeStep> JavaWalk::StepFrom(const Registers& registers, const 
   if (is_gone) return RuntimeStep{.end = StackEnd::kChangedCode};
   frame.depth = depth;
   if (frame.kind != CAIRN_HOTSPOT_NOTHING) frames.push_back(frame);
-  is_in_stub_ =
-      !step.rule && (frame.kind == CAIRN_HOTSPOT_NOTHING || frame.kind == CAIRN_HOTSPOT_STUB);
-  if (is_in_stub_) return std::nullopt;
+  needs_machine_code_ =
+      frame.kind == CAIRN_HOTSPOT_NOTHING || cairn_hotspot_needs_machine_code(&frame) != 0;
+  if (needs_machine_code_) return std::nullopt;
   return RuntimeStep{std::move(step.rule), StackEnd::kGeneratedCode};
 }
 
@@ -82,7 +82,7 @@ void DescribeJavaFrames(StackJob& job, LockedCode& code) {
          .depth = depth,
          .is_cut = meaning->is_unread || (has_java_callee && meaning->may_hide_callers)});
     const bool has_no_caller =
-        noted->shape == CAIRN_HOTSPOT_UNKNOWN && noted->kind != CAIRN_HOTSPOT_STUB;
+        noted->shape == CAIRN_HOTSPOT_UNKNOWN && cairn_hotspot_needs_machine_code(&*noted) == 0;
     if (has_no_caller || !meaning->has_sure_caller) {
       job.frames.erase(job.frames.begin(), job.frames.begin() + static_cast<ptrdiff_t>(index));
       job.end = meaning->is_unread ? StackEnd::kRuntimeFrames : StackEnd::kGeneratedCode;

@@ -15,7 +15,7 @@ class JavaWalk {
 
   // Whether the walker can do without the rules of the machine code there.
   bool Serves(ProcessAddress address) const {
-    return !is_in_stub_ && sighting_.jvm->IsInCodeHeap(address);
+    return !needs_machine_code_ && sighting_.jvm->IsInCodeHeap(address);
   }
   // As in CodeMap. It adds the frame to the sighting.
   std::optional<RuntimeStep> StepFrom(const Registers& registers, const Memory& stack,
@@ -25,7 +25,8 @@ class JavaWalk {
   hotspot::Sighting& sighting_;
   const std::vector<cairn_hotspot_frame> seen_;
   const bool is_held_still_;
-  bool is_in_stub_ = false;  // The last frame is one that the JVM's records say too little of.
+  bool needs_machine_code_ =
+      false;  // The last frame is one that the JVM's records say too little of.
 };
 
 // Describes those frames of a walked job that are the JVM's, finds their Java frames, and ends the

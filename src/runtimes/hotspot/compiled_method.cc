@@ -89,6 +89,7 @@ bool CompiledMethod::HasPlaceAt(uint64_t address) const {
 }
 
 bool CompiledMethod::Confirms(const cairn_hotspot_frame& frame, bool is_exact) const {
+  if (frame.shape == CAIRN_HOTSPOT_UNKNOWN) return true;  // Nothing was presumed.
   if (is_wrapper_ || (is_exact ? frame.position <= entry_ : HasPlaceAt(frame.position)))
     return true;
   const int64_t presumed = frame.shape == CAIRN_HOTSPOT_BARE     ? 8
@@ -101,7 +102,8 @@ bool CompiledMethod::Confirms(const cairn_hotspot_frame& frame, bool is_exact) c
 std::vector<CompiledMethod::Scope> CompiledMethod::ScopesAt(const cairn_hotspot_frame& frame,
                                                             bool is_exact) const {
   const auto place = FirstPlaceFrom(frame.position + (is_exact ? 1 : 0));
-  if (place == places_.end() || frame.shape != CAIRN_HOTSPOT_FULL) return {{method_}};
+  const bool is_in_body = frame.shape == CAIRN_HOTSPOT_FULL || frame.shape == CAIRN_HOTSPOT_UNKNOWN;
+  if (place == places_.end() || !is_in_body) return {{method_}};
   std::vector<Scope> scopes;
   // A caller's scope is always written before its callee's.
   for (uint64_t offset = place->scope_offset, limit = scopes_.size(); offset != 0;) {

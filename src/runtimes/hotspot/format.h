@@ -42,7 +42,7 @@ enum cairn_hotspot_kind {
 
 // How much of its frame a piece of code had, and so how the walk left it.
 enum cairn_hotspot_shape {
-  CAIRN_HOTSPOT_UNKNOWN,  // A stub is then walked by its machine code. Anything else ends the walk.
+  CAIRN_HOTSPOT_UNKNOWN,  // See cairn_hotspot_needs_machine_code.
   CAIRN_HOTSPOT_BARE,     // Only the return address.
   CAIRN_HOTSPOT_PUSHED,   // That and the frame pointer.
   CAIRN_HOTSPOT_UNSAVED,  // All of it, but the frame pointer is not yet saved there.
@@ -61,6 +61,14 @@ struct cairn_hotspot_frame {
   __u8 kind;
   __u8 shape;
 };
+
+// Whether a frame of unknown shape is walked by its machine code, instead of ending the walk. A
+// compiled method pushes registers here and there, as while it searches a class's interfaces.
+static inline int cairn_hotspot_needs_machine_code(const struct cairn_hotspot_frame* frame) {
+  return frame->shape == CAIRN_HOTSPOT_UNKNOWN &&
+         (frame->kind == CAIRN_HOTSPOT_STUB ||
+          (frame->kind == CAIRN_HOTSPOT_COMPILED && frame->depth == 0));
+}
 
 // A section is this, and then a cairn_hotspot_frame for each frame in a code heap, innermost first.
 // That of a hand-over instead has one for each nmethod that a word of the stack points into.
