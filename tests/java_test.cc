@@ -24,6 +24,15 @@ class JavaRecording : public HeapRecording {
     return Words{Java()} + flags + Words{"Scenes", name, std::to_string(count)};
   }
 
+  Words Crossing(const Words& flags = {}) const {
+    Must({"javac", "-d", ".", SourcePath("tests/programs/java/Crossing.java")});
+    const std::string include = Must(
+        {"sh", "-c", R"sh(printf %s "$(dirname "$(realpath "$(which javac)")")"/../include)sh"});
+    return Words{Java()} + flags +
+           Words{"Crossing", Compile({"java/crossing.c"}, {"-shared", "-fPIC", "-I" + include,
+                                                           "-I" + include + "/linux"})};
+  }
+
   // The scene writes Java's own trace of each marker.
   void ExpectTracesAtMarkers(const Words& scene, size_t count) const {
     Record(scene, {"--stackwalk", "syscalls:sys_enter_sched_yield"});
@@ -102,6 +111,25 @@ TEST_P(EachJava, ANativeMethodKeepsItsCallers) {
       Folded({"--frames", "runtime"}).Without(R"(\[broken\])").With("Runtime.freeMemory"),
       R"(;Scenes.outerOfNative_\[java\];Scenes.innerOfNative_\[java\];java.lang.Runtime.freeMemory)",
       1000));
+}
+
+TEST_P(EachJava, CallsThroughCKeepTheirPlacesAndThreadsTheirNames) {
+  for (const std::string collector : {"-XX:+UseG1GC", "-XX:+UseZGC"}) {
+    Record(Crossing({collector}));
+    EXPECT_TRUE(AllMatch(Folded().Physical().Without(R"(\[broken\])").With("Crossing.back_"),
+                         R"(Crossing.work_\[java\];Crossing.cross_\[java\];Java_Crossing_cross;)"
+                         R"(jni_CallStaticVoidMethod;.*Crossing.back_)",
+                         200));
+    EXPECT_THAT(MustCairn({"table", "--by", "thread"}), HasSubstr("a-worker-with-a-long-name-7"));
+  }
+}
+
+TEST_P(EachJava, AllocationsHaveFrames) {
+  ASSERT_EQ(Trace(Crossing()).status, 0);
+  const Stacks stacks = Folded({"--weight", "outstanding"}).Without(R"(\[broken\])");
+  EXPECT_GE(stacks.Count(R"(Crossing.work_\[java\];Crossing.cross_\[java\];Java_Crossing_cross)"),
+            4'242'424)
+      << stacks.Heaviest();
 }
 
 class EachJavaFrom21 : public EachJava {};

@@ -100,10 +100,8 @@ std::map<std::string, int> OffsetsOf(const cairn_python_layout& layout) {
 TEST_P(EachPython, OffsetsAreThoseOfItsHeaders) {
   const std::string headers = Ask("sysconfig.get_path('include')");
   SKIP_UNLESS(access((headers + "/Python.h").c_str(), R_OK) == 0, "Python's headers");
-  const auto build = python::Recognise(*ElfImage::Open(Ask("sys.executable")));
-  ASSERT_TRUE(build);
-  ASSERT_EQ(build->problem, "");
-  const std::map<std::string, int> offsets = OffsetsOf(build->layout);
+  const InterpreterBuild build = python::Describe(*ElfImage::Open(Ask("sys.executable")));
+  const std::map<std::string, int> offsets = OffsetsOf(build.description.python.layout);
   const Words lines =
       absl::StrSplit(Must({Compile({"python/offsets.c"}, {"-w", "-DNDEBUG", "-I" + headers})}),
                      '\n', absl::SkipEmpty());
@@ -281,11 +279,11 @@ TEST_P(EachPython, AHolderThatIsBlockedIsNamed) {
 
 TEST_P(EachPython, DamagedFramesAreMarked) {
   Record(Scene("damaged"), Markers());
-  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 10}}));
-  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 10));
+  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 14}}));
+  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 14));
   ASSERT_EQ(Trace(Scene("damaged")).status, 0);
   EXPECT_GE(RuntimeFrames({"--weight", "outstanding"}).Count(R"(\[broken\].*unread Python)"),
-            10 * 123456);
+            14 * 123456);
 }
 
 TEST_P(EachPython, ATrueCrashUnderTheShimIsAsItWouldBe) {

@@ -16,8 +16,12 @@ enum class ModuleKind : uint8_t {
   kUnknown = 4,    // An address outside all executable memory.
   kPython = 5,     // A file of Python source.
   kJava = 6,       // One of source for the JVM, by its path in its package.
+  kJavaScript = 7,
+  kRuby = 8,
+  kPhp = 9,
+  kPerl = 10,
 };
-inline constexpr ModuleKind kLastModuleKind = ModuleKind::kJava;
+inline constexpr ModuleKind kLastModuleKind = ModuleKind::kPerl;
 
 // Whether its frames come from an interpreter's records, and are no machine code.
 constexpr bool IsInterpreted(ModuleKind kind) { return kind >= ModuleKind::kPython; }
@@ -26,15 +30,25 @@ struct Language {
   ModuleKind kind;
   std::string_view name;
   std::string_view suffix;  // Of its frames' names.
+  std::string_view title;
 };
 
 // In the order of their kinds.
-inline constexpr std::array<Language, 2> kLanguages = {
-    {{ModuleKind::kPython, "python", "_[py]"}, {ModuleKind::kJava, "java", "_[java]"}}};
+inline constexpr std::array<Language, 6> kLanguages = {
+    {{ModuleKind::kPython, "python", "_[py]", "Python"},
+     {ModuleKind::kJava, "java", "_[java]", "Java"},
+     {ModuleKind::kJavaScript, "javascript", "_[js]", "JavaScript"},
+     {ModuleKind::kRuby, "ruby", "_[rb]", "Ruby"},
+     {ModuleKind::kPhp, "php", "_[php]", "PHP"},
+     {ModuleKind::kPerl, "perl", "_[pl]", "Perl"}}};
 
 // Of a kind that IsInterpreted.
 constexpr size_t LanguageIndexOf(ModuleKind kind) {
   return static_cast<size_t>(kind) - static_cast<size_t>(kLanguages.front().kind);
+}
+
+constexpr const Language& LanguageOf(ModuleKind kind) {
+  return kLanguages.at(LanguageIndexOf(kind));
 }
 
 // What is needed to find a module again, on this machine or another.

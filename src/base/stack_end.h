@@ -60,8 +60,7 @@ inline constexpr std::array<StackEndText, 25> kStackEndTexts = {{
     {"missing_binary", "the binary was gone, replaced or unreadable",
      "keep the file in place while recording"},
     {"generated_code", "the generated code could not be walked",
-     "if the runtime can keep frame pointers, have it do so, as with the JVM's "
-     "-XX:+PreserveFramePointer"},
+     "if the runtime can keep frame pointers, have it do so"},
     {"unmapped_code", "the address is in no known executable mapping", ""},
     {"bad_expression", "a DWARF expression in the unwind info is invalid",
      "correct the function's .cfi_escape directives"},

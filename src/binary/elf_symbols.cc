@@ -86,6 +86,33 @@ std::optional<ModuleRange> FindExport(const ElfImage& image, std::string_view na
   return std::nullopt;
 }
 
+std::optional<ModuleRange> FindVariable(const ElfImage& image, std::string_view name) {
+  std::optional<ModuleRange> found = FindExport(image, name);
+  const auto table = std::ranges::find(image.sections(), SHT_SYMTAB, &Section::type);
+  if (found || table == image.sections().end() || gelf_getclass(image.elf()) != ELFCLASS64)
+    return found;
+  const std::string_view strings = StringsOf(image, table->link);
+  ForEachEntry<Elf64_Sym>(image, image.Contents(*table), [&](const Elf64_Sym& symbol) {
+    const ModuleAddress start(symbol.st_value);
+    // Few are variables, so most of the names are never touched.
+    if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && StringAt(strings, symbol.st_name) == name)
+      found = {start, start + symbol.st_size};
+  });
+  return found;
+}
+
+std::vector<uint64_t> ReadRelocatedWords(const ElfImage& image, ModuleRange range) {
+  const Bytes bytes = image.BytesAt(range.start);
+  std::vector<uint64_t> words(std::min<uint64_t>(bytes.size(), range.size()) / sizeof(uint64_t));
+  if (words.empty()) return words;
+  std::memcpy(words.data(), bytes.data(), words.size() * sizeof(uint64_t));
+  ForEachRelocation(image, [&](const Relocation& relocation) {
+    const uint64_t index = (relocation.slot - range.start) / sizeof(uint64_t);
+    if (index < words.size()) words[index] = relocation.target.value;
+  });
+  return words;
+}
+
 std::vector<ElfSymbol> ReadCodeSymbols(const ElfImage& image, uint32_t table_type) {
   absl::flat_hash_set<size_t> code_sections;
   const Section* table = nullptr;

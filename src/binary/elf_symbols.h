@@ -26,6 +26,9 @@ std::vector<ElfSymbol> ReadCodeSymbols(const ElfImage& image, uint32_t table_typ
 // A function or variable that a 64-bit image defines for others. It reads only a few pages.
 std::optional<ModuleRange> FindExport(const ElfImage& image, std::string_view name);
 
+// The same, or else a variable that only the full table of symbols has. That is read whole.
+std::optional<ModuleRange> FindVariable(const ElfImage& image, std::string_view name);
+
 // A word that the dynamic linker fills in.
 struct Relocation {
   ModuleAddress slot;
@@ -37,5 +40,8 @@ struct Relocation {
 std::vector<Relocation> ReadRelocations(const ElfImage& image);
 // A large program has a million, nearly all of them without a symbol.
 void ForEachRelocation(const ElfImage& image, absl::FunctionRef<void(const Relocation&)> visit);
+
+// The words of a range, with the pointers into this image that the dynamic linker fills in.
+std::vector<uint64_t> ReadRelocatedWords(const ElfImage& image, ModuleRange range);
 
 }  // namespace cairn

@@ -5,40 +5,45 @@
 #include "capture/bpf_programs.h"
 
 struct bpf_object_skeleton;  // NOLINT(readability-identifier-naming)
-struct java_bpf;             // NOLINT(readability-identifier-naming)
-struct finishers_bpf;        // NOLINT(readability-identifier-naming)
 
 namespace cairn {
 
-// The BPF readers of interpreters' frames, and the processes that they know. They are loaded when
-// they are first needed. The replay thread owns it.
+// The BPF readers of runtimes' frames, and the processes that they know. Each is loaded when it is
+// first needed. The replay thread owns it.
 class BpfInterpreters : public InterpreterReaders {
  public:
   BpfInterpreters(BpfPrograms& programs, Ingest& ingest);
   ~BpfInterpreters() override;
 
-  void Load() override;
-  void Publish(uint32_t pid, const Interpreter* interpreter) override;
-  void LoadForJava() override;
-  void PublishJvm(uint32_t pid, const cairn_hotspot_process* jvm) override;
+  void Load(ReaderKind kind) override;
+  void Publish(uint32_t pid, ReaderKind kind, const void* description) override;
+  void Withdraw(uint32_t pid, ReaderKind kind) override;
   uint64_t LostOf(size_t probe) const;
   void ForgetEnded(Nanoseconds now);
 
  private:
-  struct Deleter {
-    void operator()(finishers_bpf* skeleton) const;
-    void operator()(java_bpf* skeleton) const;
+  struct Reader {
+    std::shared_ptr<void> skeleton;  // Null until it is loaded.
+    __u64* lost = nullptr;           // Null if it counts with the programs that walk.
+  };
+  // A map from processes to their descriptions.
+  struct Table {
+    int descriptor = -1;
+    absl::flat_hash_set<uint32_t> pids;
   };
 
+  template <typename Skeleton>
+  void LoadAs(ReaderKind kind);
   // Loads the counterparts of the programs that walk, and lets those pass events on to them.
-  void LoadCounterparts(bpf_object_skeleton& skeleton, cairn_counterpart kind);
+  void LoadCounterparts(bpf_object_skeleton& skeleton, std::span<const uint32_t> places);
+  Table& TableOf(ReaderKind kind) { return kind == kJavaReader ? jvms_ : interpreters_; }
 
   BpfPrograms& programs_;
   Ingest& ingest_;
-  std::unique_ptr<finishers_bpf, Deleter> skeleton_;
-  std::unique_ptr<java_bpf, Deleter> java_;
-  absl::flat_hash_set<uint32_t> published_;
-  absl::flat_hash_set<uint32_t> published_jvms_;
+  std::array<Reader, kJavaReader + 1> readers_;
+  const bpf_object* first_finishers_ = nullptr;  // The others share its maps.
+  Table interpreters_;
+  Table jvms_;
   Nanoseconds next_sweep_ = 0;
 };
 

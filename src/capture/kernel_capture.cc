@@ -46,8 +46,7 @@ std::vector<StackCopy::Piece> TakePieces(ByteReader& in, CodeAtSample& code) {
 
 void ReadHandOverWords(std::span<const uint64_t> words, HandOver& hand_over) {
   static_assert(sizeof(ReplacedReturn) == sizeof(cairn_replaced_return));
-  ByteReader in({reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()},
-                "a hand-over");
+  ByteReader in(BytesOf(words), "a hand-over");
   for (Register number = 0; number <= CAIRN_FAST_REGISTERS; ++number)
     hand_over.registers.Set(number, in.Read<uint64_t>());
   hand_over.own_stack = in.Read<ProcessRange>();
@@ -215,14 +214,15 @@ class KernelCapture : public RecordSource {
       } else if (type == CAIRN_SECTION_JAVA) {
         stack.java = Interpreters::SightingIn(words, *ingest_.StateOf(stack.task).process);
       } else {
-        stack.runtime = ingest_.interpreters().Decode(first_reader_ + record.slot, words);
+        stack.runtime = ingest_.interpreters().Decode(first_reader_ + record.slot, words,
+                                                      ingest_.StateOf(stack.task));
       }
     }
     if (!stack.runtime) return;
     // After an exec, the reader goes by the earlier program until the recorder has heard of it.
     ThreadState& thread = ingest_.StateOf(stack.task);
     const Interpreter* interpreter = thread.process->interpreter.get();
-    if (interpreter == nullptr || interpreter->python.serial != stack.runtime->serial) {
+    if (interpreter == nullptr || interpreter->description.serial != stack.runtime->serial) {
       stack.runtime = nullptr;
       return;
     }

@@ -1,6 +1,6 @@
 #include "capture/program_file.h"
 
-#include <absl/functional/function_ref.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,8 +8,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "runtimes/hotspot/vm_structs.h"
-#include "runtimes/python/build.h"
+#include "runtimes/runtimes.h"
 
 namespace cairn {
 
@@ -28,42 +27,61 @@ std::filesystem::path FindProgram(const std::string& name) {
 
 namespace {
 
-// It looks at the command's words, at the first line of its script, and at what its binary needs.
-bool LikelyRuns(std::span<const std::string> command,
-                absl::FunctionRef<bool(std::string_view)> speaks_of_it, std::string_view library,
-                absl::FunctionRef<bool(const ElfImage&)> holds_it) try {
-  constexpr size_t kMostSearchedBytes = 256 << 10;
-  if (command.empty()) return false;
-  if (std::ranges::any_of(command, speaks_of_it)) return true;
-  const std::filesystem::path path = FindProgram(command.front());
-  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  MappedFile bytes = MappedFile::Private(file);
-  if (const std::string_view text = AsText(bytes.bytes()); text.starts_with("#!"))
-    return speaks_of_it(text.substr(0, text.find('\n')));
-  const ElfImage image(std::move(bytes), path);
-  const Section* names = image.FindSection(".dynstr");
-  return holds_it(image) ||
-         (names != nullptr && AsText(names->stored).substr(0, kMostSearchedBytes).find(library) !=
-                                  std::string_view::npos);
-} catch (const Error&) {
-  return false;
+struct Hints {
+  std::string_view program;  // It may be followed by a version, or by more.
+  std::string_view extension;
+  std::string_view library;
+};
+
+constexpr std::array<Hints, kJavaReader + 1> kHints = {{{"python", ".py", "libpython"},
+                                                        {"node", ".js", "libnode."},
+                                                        {"ruby", ".rb", "libruby"},
+                                                        {"php", ".php", "libphp"},
+                                                        {"perl", ".pl", "libperl."},
+                                                        {"java", ".jar", "libjli."}}};
+
+bool SpeaksOf(std::string_view text, const Hints& hints) {
+  const auto names_it = [&](absl::string_view word) {
+    return absl::StartsWith(word.substr(word.rfind('/') + 1), std::string(hints.program));
+  };
+  return text.ends_with(hints.extension) ||
+         std::ranges::any_of(std::vector<absl::string_view>(
+                                 absl::StrSplit(absl::string_view(text.data(), text.size()), ' ')),
+                             names_it);
 }
 
 }  // namespace
 
-bool LikelyRunsPython(std::span<const std::string> command) {
-  const auto speaks_of_it = [](std::string_view text) {
-    return text.find("python") != std::string_view::npos || text.ends_with(".py");
+std::vector<ReaderKind> LikelyRuntimesOf(std::span<const std::string> command) {
+  constexpr size_t kMostSearchedBytes = 256 << 10;
+  std::vector<ReaderKind> kinds;
+  const auto add_those = [&](const auto& is_likely) {
+    for (ReaderKind kind = 0; kind < kHints.size(); ++kind) {
+      if (is_likely(kHints.at(kind))) kinds.push_back(kind);
+    }
   };
-  return LikelyRuns(command, speaks_of_it, "libpython", python::HasInterpreter);
-}
-
-bool LikelyRunsJava(std::span<const std::string> command) {
-  const auto speaks_of_it = [](std::string_view text) {
-    return text.find("java") != std::string_view::npos || text.ends_with(".jar");
-  };
-  return LikelyRuns(command, speaks_of_it, "libjli",
-                    [](const ElfImage& image) { return hotspot::Recognise(image).has_value(); });
+  for (const std::string& word : command)
+    add_those([&](const Hints& hints) { return SpeaksOf(word, hints); });
+  if (command.empty() || !kinds.empty()) return kinds;
+  const std::filesystem::path path = FindProgram(command.front());
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  MappedFile bytes = MappedFile::Private(file);
+  if (const std::string_view text = AsText(bytes.bytes()); text.starts_with("#!")) {
+    add_those([&](const Hints& hints) { return SpeaksOf(text.substr(0, text.find('\n')), hints); });
+    return kinds;
+  }
+  try {
+    const ElfImage image(std::move(bytes), path);
+    if (const std::optional<cairn_language> language = LanguageHeldBy(image)) return {*language};
+    if (const Section* names = image.FindSection(".dynstr")) {
+      const std::string_view text = AsText(names->stored).substr(0, kMostSearchedBytes);
+      add_those(
+          [&](const Hints& hints) { return text.find(hints.library) != std::string_view::npos; });
+    }
+  } catch (const Error&) {
+    return {};
+  }
+  return kinds;
 }
 
 }  // namespace cairn

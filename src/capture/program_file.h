@@ -4,14 +4,15 @@
 #include <span>
 #include <string>
 
+#include "ingest/runtimes/interpreters.h"
+
 namespace cairn {
 
 // The real path of the file that exec would run; empty if there is none.
 std::filesystem::path FindProgram(const std::string& name);
 
-// Whether the command speaks of Python, or its program holds one, links one or is a script for one.
+// The runtimes that the command speaks of, or that its program holds, links or is a script for.
 // This is only a hint.
-bool LikelyRunsPython(std::span<const std::string> command);
-bool LikelyRunsJava(std::span<const std::string> command);
+std::vector<ReaderKind> LikelyRuntimesOf(std::span<const std::string> command);
 
 }  // namespace cairn

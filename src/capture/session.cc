@@ -55,10 +55,10 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
     task_watcher_ = sources_.emplace_back(WatchTasks(target, followed_, ingest_)).get();
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
   // Otherwise its first ten milliseconds would go by while the reader is loaded.
-  if (!context_.probes.empty() && LikelyRunsPython(options.command))
-    ingest_.interpreters().Prepare();
-  if (!context_.probes.empty() && LikelyRunsJava(options.command))
-    ingest_.interpreters().PrepareForJava();
+  if (!context_.probes.empty()) {
+    for (const ReaderKind kind : LikelyRuntimesOf(options.command))
+      ingest_.interpreters().Prepare(kind);
+  }
   if (task_watcher_ != nullptr) sources_.push_back(OpenProcDetails(target));
   NoteCommandAndHost(options, builder_);
   // A file that cannot be written is reported before the command runs.

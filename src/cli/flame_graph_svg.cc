@@ -44,13 +44,12 @@ std::string ColorOf(const Symbol& symbol) {
   const auto rgb = [](uint32_t red, uint32_t green, uint32_t blue) {
     return fmt::format("#{:02x}{:02x}{:02x}", red, green, blue);
   };
+  if (IsInterpreted(symbol.role)) return rgb(105, 195 + shade / 2, 205);
   switch (symbol.role) {
     case Role::kNative: return rgb(245, 135 + shade, 80);
     case Role::kInlined: return rgb(245, 200 + shade / 2, 130);
     case Role::kKernel: return rgb(125, 160 + shade, 235);
     case Role::kGenerated: return rgb(110 + shade, 205, 120);
-    case Role::kJava:
-    case Role::kPython: return rgb(105, 195 + shade / 2, 205);
     case Role::kLabel: return rgb(200, 165 + shade / 2, 235);
     case Role::kMarker: return rgb(240, 95, 95);
     default: return rgb(205, 205, 205);

@@ -84,9 +84,7 @@ ModuleId NamelessModule(ProfileBuilder& builder, ModuleKind kind) {
     case ModuleKind::kKernel: return builder.AddModule({kind, "[kernel]"});
     case ModuleKind::kGenerated: return builder.AddModule({kind, "[generated]"});
     case ModuleKind::kUnknown: return builder.AddModule({kind, "[unknown]"});
-    case ModuleKind::kJava:
-    case ModuleKind::kPython: return builder.AddModule({kind});
-    default: return builder.AddModule({});
+    default: return builder.AddModule({IsInterpreted(kind) ? kind : ModuleKind::kFile});
   }
 }
 

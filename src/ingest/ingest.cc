@@ -1,6 +1,5 @@
 #include "ingest/ingest.h"
 
-#include "machine/binaries/generated_code.h"
 #include "profile/facts.h"
 #include "unwind/fast/native_fast_walker.h"
 
@@ -65,8 +64,6 @@ void Ingest::Map(const MapRecord& record, ProcessState& process) {
   frames_.ModuleOf(binary);
   process.code.Map(mapping);
   interpreters_.NoteMapping(process, mapping);
-  if ((process.interpreter || process.java) && process.code.generated)
-    process.code.generated->needs_no_names = true;
   tasks_.NoteMappedFile(process, binary.identity().FileName());
   if (const PeImage* image = binary.pe_image(); image != nullptr && !image->is_library())
     tasks_.NoteWindowsProgram(process, binary.identity().FileName());
@@ -109,7 +106,9 @@ void Ingest::NoteUnseenChange(uint32_t pid, Nanoseconds time, StackEnd cause) {
   trust.ReadIfNeeded(pid, gap_end_, binaries_.processes());
 }
 
-const StackRecord& Ingest::Trusted(const StackRecord& record, ProcessState& process) {
+const StackRecord& Ingest::Trusted(const StackRecord& record, ThreadState& thread) {
+  ProcessState& process = *thread.process;
+  if (process.java) interpreters_.CompleteName(thread);
   if (std::holds_alternative<StackEnd>(record.user)) return record;
   if (std::holds_alternative<HandOver>(record.user)) interpreters_.AttachIfJvmHasStarted(process);
   if (looks_for_changes_) {
@@ -134,12 +133,12 @@ const StackRecord& Ingest::Trusted(const StackRecord& record, ProcessState& proc
 
 StackId Ingest::StackNow(const StackRecord& record) {
   ThreadState& thread = tasks_.Find(record.task);
-  return stacks_.ResolveNow(Trusted(record, *thread.process), thread);
+  return stacks_.ResolveNow(Trusted(record, thread), thread);
 }
 
 StackKey Ingest::StackOf(const StackRecord& record, ThreadState& thread) {
   ProcessState& process = *thread.process;
-  StackKey key = Hold(stacks_.Resolve(Trusted(record, process), thread), thread);
+  StackKey key = Hold(stacks_.Resolve(Trusted(record, thread), thread), thread);
   if (record.runtime && process.lock_holders.IsAnyAwaited()) {
     process.lock_holders.NoteEvent(record.runtime->thread, thread.started,
                                    {ThreadKey(thread.recorded), key});
@@ -187,7 +186,7 @@ void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
   if (thread.process->lock_holders.IsAnyAwaited())
     return AddKeyedEvent(builder_, kind, EventOf(record, cpu), values);
   const Nanoseconds time = SinceStart(record.time);
-  const auto stack = stacks_.Resolve(Trusted(record, *thread.process), thread);
+  const auto stack = stacks_.Resolve(Trusted(record, thread), thread);
   if (const StackId* id = std::get_if<StackId>(&stack))
     return builder_.AddEvent(kind, {time, thread.recorded->IdIn(builder_), *id, cpu, values});
   AddKeyedEvent(builder_, kind, {time, ThreadKey(thread.recorded), std::get<StackKey>(stack), cpu},

@@ -114,7 +114,7 @@ class Ingest {
   void Map(const MapRecord& record, ProcessState& process);
   void ApplyDueReading(ProcessState& process, Nanoseconds time);
   // The record itself, or one without the frames that may be wrong. That lasts until the next call.
-  const StackRecord& Trusted(const StackRecord& record, ProcessState& process);
+  const StackRecord& Trusted(const StackRecord& record, ThreadState& thread);
   StackKey StackOf(const StackRecord& record, ThreadState& thread);
   StackKey Hold(std::variant<StackId, StackKey> stack, ThreadState& thread);
   void StartNaming(bool is_last_chance);

@@ -64,6 +64,8 @@ void TaskTable::Add(const ForkRecord& record) {
     child.process->code.Inherit(parent.process->code, record.time);
     child.process->trust = parent.process->trust.ForChild();
     child.process->interpreter = parent.process->interpreter;
+    child.process->advice = parent.process->advice;
+    child.isolate = parent.isolate;
   }
   child.recorded =
       NewThread(record.child.tid, parent.recorded->get().name, child.process->recorded);
@@ -83,6 +85,8 @@ void TaskTable::Add(const NameRecord& record) {
     process.recorded = NewProcess({.pid = process.pid(), .parent = process.recorded->get().parent});
     process.code.Clear(record.time);
     process.interpreter = nullptr;
+    process.advice = nullptr;
+    state.isolate = nullptr;
     process.lock_holders = {};
     process.trust.NoteExec(record.time);
     process.found_ended.reset();
@@ -93,6 +97,7 @@ void TaskTable::Add(const NameRecord& record) {
     Rename(process, record.name);
   }
   process.named_by_exec |= record.exec;
+  state.naming_tries = 0;
   state.recorded->Rename(builder_, record.name);
 }
 

@@ -17,6 +17,10 @@
 
 namespace cairn {
 
+namespace v8 {
+class Isolate;
+}
+
 struct ProcessState {
   std::shared_ptr<RecordedProcess> recorded;  // Another one after each exec.
   bool named_by_exec = false;
@@ -25,6 +29,7 @@ struct ProcessState {
   MappingTrust trust;
   std::shared_ptr<const Interpreter> interpreter;  // May be null.
   std::shared_ptr<JavaRuntime> java;               // May be null.
+  const char* advice = nullptr;                    // Its runtime's on generated code. May be null.
   LockHolders lock_holders;
   // For its stacks on workers, and for those on the replay thread. Each is made when first needed.
   std::shared_ptr<WalkQueue::Line> line;
@@ -41,7 +46,9 @@ struct ThreadState {
   std::shared_ptr<ProcessState> process;
   Nanoseconds started = 0;  // Zero if that was not seen.
   std::optional<Nanoseconds> exited;
-  uint64_t off_cpu_record = 0;  // Its interpreter's record of it, while it is off its CPU.
+  uint64_t off_cpu_record = 0;           // Its interpreter's record of it, while it is off its CPU.
+  std::shared_ptr<v8::Isolate> isolate;  // Null until it has run JavaScript.
+  uint8_t naming_tries = 0;              // To get its whole name from a JVM.
   std::shared_ptr<RecentStack> recent = std::make_shared<RecentStack>();
   StackKey last_held;  // Saves making a key for a stack that repeats.
 };

@@ -38,7 +38,7 @@ struct Frame {
     kLabel = 8,         // Not code, but a label that the program pushed.
     kGrafted = 16,      // Not seen, but inferred from other stacks.
     kFileOffset = 32,   // The binary was not at hand, so the address is an offset in its file.
-    kInterpreter = 64,  // It is in the binary of an interpreter.
+    kInterpreter = 64,  // It is in an interpreter's binary, or is a JVM's code for methods.
   };
 
   ModuleAddress address;

@@ -25,7 +25,11 @@ class Placer {
   }
 
   Placement Run() && {
-    loop_.has_no_anchors ? PlaceInOrder() : PlaceByAnchors();
+    switch (loop_.matching) {
+      case InterpreterLoop::Matching::kByAnchors: PlaceByAnchors(); break;
+      case InterpreterLoop::Matching::kOneFrameEach: PlaceInOrder(); break;
+      case InterpreterLoop::Matching::kOneGroupEach: PlaceGroupsInOrder(); break;
+    }
     std::vector<Placement::Frame>& frames = result_.frames;
     if (stack_.state)
       frames.insert(frames.begin(), {frames.empty() ? 0 : frames.front().depth, &*stack_.state});
@@ -114,6 +118,49 @@ class Placer {
     }
   }
 
+  // The innermost native frame of each run of the loop.
+  std::vector<size_t> FindRuns() const {
+    std::vector<size_t> runs;
+    bool continues = false;
+    for (const size_t depth : loops_) {
+      if (!continues) runs.push_back(depth);
+      continues = depth + 1 < natives_.size() && natives_[depth + 1].is_in_interpreter &&
+                  AnyContains(loop_.continuers, natives_[depth + 1].inside);
+    }
+    return runs;
+  }
+
+  // While the innermost run starts or ends, it may have only its native frame, or only its group.
+  // So whole stacks are matched from the outside.
+  void PlaceGroupsInOrder() {
+    const std::vector<size_t> runs = FindRuns();
+    std::span<const RuntimeStack::Group> groups = stack_.groups;
+    const auto needs_run = [](const auto& group) {
+      return group.is_of_loop && !group.is_on_other_stack;
+    };
+    const size_t needed = std::ranges::count_if(groups, needs_run);
+    size_t next = 0;
+    bool is_astray = false;
+    if (is_whole_ && std::ranges::none_of(groups, &RuntimeStack::Group::is_cut)) {
+      if (needed == runs.size() + 1 && groups.front().frames.size() <= 1) {
+        groups = groups.subspan(1);
+      } else if (needed + 1 == runs.size()) {
+        next = 1;
+      } else {
+        is_astray = needed != runs.size();
+      }
+    }
+    size_t depth =
+        std::ranges::find_if(natives_, &NativeFrame::is_in_interpreter) - natives_.begin();
+    for (const RuntimeStack::Group& group : groups) {
+      if (group.is_of_loop || group.is_cut || group.is_on_other_stack)
+        depth = next < runs.size() && !group.is_on_other_stack ? runs[next++] : natives_.size();
+      for (const RuntimeFrame& frame : group.frames) Add(depth, frame);
+      if (group.is_cut) Add(depth, stack_.gap);
+    }
+    if (is_astray) Add(depth, stack_.gap);
+  }
+
   const RuntimeStack& stack_;
   const InterpreterLoop& loop_;
   std::span<const NativeFrame> natives_;
@@ -139,6 +186,7 @@ Placement PlaceByDepths(const RuntimeStack& stack, size_t natives) {
 }  // namespace
 
 Placement Place(const RuntimeStack& stack, std::span<const NativeFrame> natives, bool is_whole) {
+  if (stack.placer) return stack.placer->Place(stack, natives);
   return !stack.loop ? PlaceByDepths(stack, natives.size())
                      : Placer(stack, natives, is_whole).Run();
 }

@@ -9,6 +9,8 @@ namespace cairn {
 struct NativeFrame {
   ModuleAddress inside;
   bool is_in_interpreter = false;  // In its binary.
+  bool is_generated = false;
+  bool has_unwind_info = false;
 };
 
 struct Placement {
@@ -20,6 +22,14 @@ struct Placement {
 
   std::vector<Frame> frames;  // Innermost first.
   bool is_broken = false;     // Some are missing, or their places are in doubt.
+};
+
+// For a runtime whose frames cannot be told until the native ones are known.
+class OwnPlacer {
+ public:
+  virtual ~OwnPlacer() = default;
+  // The result lasts until the next call for the same thread.
+  virtual Placement Place(const RuntimeStack& stack, std::span<const NativeFrame> natives) = 0;
 };
 
 // Finds the place of each of an interpreter's frames among the native ones, which come innermost

@@ -5,6 +5,8 @@
 namespace cairn {
 namespace {
 
+using Matching = InterpreterLoop::Matching;
+
 // Each letter is a native frame, innermost first: L for the loop, W for the loop where it has not
 // linked its frame, and c for other code. Frame number n starts at the address 100 * n.
 class Placing : public testing::Test {
@@ -24,11 +26,11 @@ class Placing : public testing::Test {
   }
 
   // Each frame's name and depth, and "!" if the stack is marked.
-  std::string Placed(const std::string& letters, bool has_no_anchors = false,
+  std::string Placed(const std::string& letters, Matching matching = Matching::kByAnchors,
                      bool is_whole = true) {
     stack_.loop = std::make_shared<InterpreterLoop>(
         InterpreterLoop{{{ModuleAddress('A'), ModuleAddress('Z')}},
-                        has_no_anchors,
+                        matching,
                         {{ModuleAddress('W'), ModuleAddress('X')}}});
     stack_.frame_starts.clear();
     std::vector<NativeFrame> natives;
@@ -50,7 +52,7 @@ TEST_F(Placing, AnchorsGiveThePlaces) {
   AddGroup("ab", 150);
   AddGroup("d", 350);
   EXPECT_EQ(Placed("cLcLc"), "a1b1d3");
-  EXPECT_EQ(Placed("cLc", false, false), "a1b1d3");
+  EXPECT_EQ(Placed("cLc", Matching::kByAnchors, false), "a1b1d3");
   // An anchor in other code is false, and a loop between two anchors lacks its frames.
   EXPECT_EQ(Placed("cLccc"), "a1b1d5?5!");
   EXPECT_EQ(Placed("cLLLc"), "a1b1?2d3!");
@@ -66,11 +68,23 @@ TEST_F(Placing, ALoopThatIsLinkingHasNoFramesYet) {
 
 TEST_F(Placing, WithoutAnchorsFramesAreCounted) {
   AddGroup("ab", std::nullopt);
-  EXPECT_EQ(Placed("LcLc", true), "a0b2");
-  EXPECT_EQ(Placed("WLcLc", true), "a1b3");
-  EXPECT_EQ(Placed("LcLLc", true), "a0b2");
-  EXPECT_EQ(Placed("Lcc", true), "a0b3!");
-  EXPECT_EQ(Placed("Lcc", true, false), "a0b3");
+  EXPECT_EQ(Placed("LcLc", Matching::kOneFrameEach), "a0b2");
+  EXPECT_EQ(Placed("WLcLc", Matching::kOneFrameEach), "a1b3");
+  EXPECT_EQ(Placed("LcLLc", Matching::kOneFrameEach), "a0b2");
+  EXPECT_EQ(Placed("Lcc", Matching::kOneFrameEach), "a0b3!");
+  EXPECT_EQ(Placed("Lcc", Matching::kOneFrameEach, false), "a0b3");
+}
+
+TEST_F(Placing, MatchesGroupsToLoopsFromTheOutside) {
+  for (const char* names : {"a", "bc", "d"}) {
+    AddGroup(names, std::nullopt);
+    stack_.groups.back().is_of_loop = true;
+  }
+  EXPECT_EQ(Placed("cLcLcLc", Matching::kOneGroupEach), "a1b3c3d5");
+  // The innermost loop has no frame yet, or its frame has no loop yet.
+  EXPECT_EQ(Placed("LcLcLcLc", Matching::kOneGroupEach), "a2b4c4d6");
+  EXPECT_EQ(Placed("cLcLc", Matching::kOneGroupEach), "b1c1d3");
+  EXPECT_EQ(Placed("cLc", Matching::kOneGroupEach), "a1b3c3d3?3!");
 }
 
 }  // namespace

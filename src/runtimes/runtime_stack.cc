@@ -13,4 +13,15 @@ std::shared_ptr<const RuntimeFunction> Notice(ModuleKind language, std::string n
   return function;
 }
 
+const std::shared_ptr<const RuntimeFunction>& GapOf(ModuleKind language) {
+  static const auto kGaps = [] {
+    std::array<std::shared_ptr<const RuntimeFunction>, kLanguages.size()> gaps;
+    std::ranges::transform(kLanguages, gaps.begin(), [](const Language& one) {
+      return Notice(one.kind, "[unread " + std::string(one.title) + " frames]");
+    });
+    return gaps;
+  }();
+  return kGaps.at(LanguageIndexOf(language));
+}
+
 }  // namespace cairn

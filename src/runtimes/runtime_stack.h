@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,12 +11,12 @@
 
 namespace cairn {
 
-// A function of an interpreted language, as it was while its code lived. This base has no lines,
-// and serves for the frames that only tell of something, such as a task.
+// A function of an interpreted language, as it was while its code lived. For this base, a position
+// is a line. It also serves for the frames that only tell of something, such as a task.
 struct RuntimeFunction {
   virtual ~RuntimeFunction() = default;
   // Zero if it is not known.
-  virtual uint32_t LineAt(int32_t /*position*/) const { return 0; }
+  virtual uint32_t LineAt(int32_t position) const { return std::max(position, 0); }
 
   uint64_t identity = 0;  // A hash of all else.
   ModuleKind language = ModuleKind::kUnknown;
@@ -26,6 +27,8 @@ struct RuntimeFunction {
 
 // A frame that only tells of something.
 std::shared_ptr<const RuntimeFunction> Notice(ModuleKind language, std::string name);
+// The one that stands for missing frames.
+const std::shared_ptr<const RuntimeFunction>& GapOf(ModuleKind language);
 
 struct RuntimeFrame {
   std::shared_ptr<const RuntimeFunction> function;
@@ -35,11 +38,16 @@ struct RuntimeFrame {
 // The native function that runs a language's frames. All is empty if it has no symbol.
 struct InterpreterLoop {
   std::vector<ModuleRange> parts;  // The first has its entry.
-  // Then each of its native frames runs one frame, and they are matched by their order.
-  bool has_no_anchors = false;
-  std::vector<ModuleRange>
-      frameless;  // There, it has yet to link its frame in full, or has unlinked it.
+  // How its native frames get the language's. Without anchors, they are matched by their order.
+  enum class Matching : uint8_t { kByAnchors, kOneFrameEach, kOneGroupEach };
+  Matching matching = Matching::kByAnchors;
+  // There, it has yet to link its frame in full, or has unlinked it.
+  std::vector<ModuleRange> frameless;
+  // A loop that one of these has called goes on with the group of the next loop further out.
+  std::vector<ModuleRange> continuers;
 };
+
+class OwnPlacer;
 
 // What an interpreter's own records said of a thread at one event.
 struct RuntimeStack {
@@ -48,7 +56,9 @@ struct RuntimeStack {
     std::vector<RuntimeFrame> frames;      // Innermost first.
     std::optional<ProcessAddress> anchor;  // Inside the native frame.
     std::optional<size_t> depth;           // Of the native frame, if the walk has told it.
-    bool is_cut = false;                   // Frames are missing outside these.
+    bool is_of_loop = false;  // For kOneGroupEach: C has started a loop for its outermost frame.
+    bool is_on_other_stack = false;
+    bool is_cut = false;  // Frames are missing outside these.
   };
 
   size_t CountBytes() const {
@@ -66,7 +76,11 @@ struct RuntimeStack {
   uint64_t thread = 0;
   uint64_t lock_holder = 0;
 
-  // Others add these two. Neither is needed if each group has its depth.
+  std::shared_ptr<OwnPlacer>
+      placer;  // If it is not null, it has the frames, and there are no groups.
+
+  // Others add these three. None is needed if each group has its depth.
+  std::shared_ptr<const ModuleIdentity> binary;  // The interpreter's.
   std::shared_ptr<const InterpreterLoop> loop;
   std::vector<ProcessAddress> frame_starts;  // Of the native frames, innermost first.
 };

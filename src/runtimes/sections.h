@@ -8,7 +8,7 @@
 enum cairn_section_type {
   CAIRN_SECTION_LABELS = 1,    // A FoundLabel for each, innermost first.
   CAIRN_SECTION_FRAME_STARTS,  // The stack pointer of each native frame, innermost first.
-  CAIRN_SECTION_PYTHON,        // See python/format.h.
+  CAIRN_SECTION_INTERPRETER,   // See reading/format.h.
   CAIRN_SECTION_JAVA,          // See hotspot/format.h.
 };
 

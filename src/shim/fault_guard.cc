@@ -1,5 +1,7 @@
 #include "shim/fault_guard.h"
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <iterator>
 
@@ -78,6 +80,7 @@ void OnFault(int number, siginfo_t* info, void* context) {
   }
   const auto handler = OwnHandlerOn(number);
   if (handler == nullptr) return DieOf(number, info);
+  ++g_guard_changes;  // The signal is blocked while that runs.
   handler(number, info, context);
 }
 
@@ -102,6 +105,7 @@ void StandIn(int number) {
 template <auto& kFunction, typename... Arguments>
 auto ChangeAction(const char* name, int number, Arguments... arguments) {
   if (!IsGuarded(number)) return Next<kFunction>(name)(number, arguments...);
+  ++g_guard_changes;
   if (Action now{}; SetTrueAction(number, nullptr, &now) == 0 && now.sa_sigaction == OnFault) {
     const Action own = OwnActionOn(number).Get();
     SetTrueAction(number, &own, nullptr);
@@ -110,10 +114,29 @@ auto ChangeAction(const char* name, int number, Arguments... arguments) {
   StartImage();  // A forked child may not know its own ID yet.
   // A child of vfork has actions of its own, but its parent's memory.
   if (IsOwnProcess()) StandIn(number);
+  ++g_guard_changes;
   return result;
 }
 
+template <auto& kFunction>
+int ChangeMask(const char* name, int how, const sigset_t* signals, sigset_t* old) {
+  if (signals != nullptr && g_has_guard.load(std::memory_order_relaxed)) ++g_guard_changes;
+  return Next<kFunction>(name)(how, signals, old);
+}
+
 }  // namespace
+
+bool IsGuardInForce() {
+  uint64_t blocked = 0;
+  if (!g_has_guard || SystemCall(SYS_rt_sigprocmask, SIG_BLOCK, 0, &blocked, sizeof blocked) != 0)
+    return false;
+  return std::ranges::all_of(std::array{SIGSEGV, SIGBUS}, [&](int number) {
+    // The kernel's own form of an action starts with its handler.
+    uint64_t action[4] = {};
+    SystemCall(SYS_rt_sigaction, number, 0, &action, sizeof blocked);
+    return (blocked >> (number - 1) & 1) == 0 && action[0] == reinterpret_cast<uint64_t>(OnFault);
+  });
+}
 
 void InstallFaultGuard() {
   if (g_has_guard.load(std::memory_order_relaxed) || !IsPermitted(SYS_rt_sigaction, SIGSEGV) ||
@@ -122,6 +145,7 @@ void InstallFaultGuard() {
   }
   StandIn(SIGSEGV);
   StandIn(SIGBUS);
+  ++g_guard_changes;
 }
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,*-reserved-identifier,cert-dcl*)
@@ -131,6 +155,14 @@ CAIRN_EXPORT int sigaction(int number, const Action* action, Action* old) noexce
   if (result == 0 && old != nullptr && old->sa_sigaction == OnFault)
     *old = OwnActionOn(number).Get();
   return result;
+}
+
+CAIRN_EXPORT int sigprocmask(int how, const sigset_t* signals, sigset_t* old) noexcept {
+  return ChangeMask<::sigprocmask>("sigprocmask", how, signals, old);
+}
+
+CAIRN_EXPORT int pthread_sigmask(int how, const sigset_t* signals, sigset_t* old) noexcept {
+  return ChangeMask<::pthread_sigmask>("pthread_sigmask", how, signals, old);
 }
 
 CAIRN_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcept {
@@ -153,6 +185,8 @@ CAIRN_EXPORT sighandler_t bsd_signal(int number, sighandler_t handler) noexcept 
 
 void FindSignalFunctions() {
   Next<::sigaction>("sigaction");
+  Next<::sigprocmask>("sigprocmask");
+  Next<::pthread_sigmask>("pthread_sigmask");
   Next<::signal>("signal");
   Next<::__sysv_signal>("__sysv_signal");
 }

@@ -4,13 +4,17 @@
 
 // Lets the shim read memory that may have gone since the kernel was asked about it. A handler
 // catches the faults of TryLoad, and passes all others on to the program's own action. Only a
-// process that has a Python gets it.
+// process that has an interpreter gets it.
 namespace cairn::heap {
 
 // Finds the originals of the functions that set actions.
 void FindSignalFunctions();
 // It does nothing the second time.
 void InstallFaultGuard();
+// Whether the guard would get a fault of this thread's now. It asks the kernel.
+bool IsGuardInForce();
+// It grows when that answer may have changed, for any thread. It is never zero.
+inline std::atomic<uint64_t> g_guard_changes = 1;
 
 // Each load leaves its address in a table, with the place to go on from after a fault.
 #define CAIRN_TRY_LOAD(instruction, constraint, value, address)              \

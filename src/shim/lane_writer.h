@@ -25,7 +25,7 @@ class LaneWriter {
     return record;
   }
   void Publish() { lane_->written.store(written_, std::memory_order_release); }
-  const PythonOffer& python() const { return lane_->python; }
+  const InterpreterOffer& offer() const { return lane_->offer; }
   // Returns once the recorder has dealt with all that was published.
   bool AwaitRecorder() { return AwaitRead(written_); }
 

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstddef>
 
-#include "runtimes/python/format.h"
+#include "runtimes/reading/format.h"
 #include "shim/allocators.h"
 #include "unwind/fast/fast_format.h"
 
@@ -38,16 +38,18 @@ inline constexpr size_t kCacheLineBytes = 64;
 // A ring's lines were last in the other side's cache.
 inline constexpr size_t kPrefetchBytes = 8 * kCacheLineBytes;
 
-// The Python of a process. All is zero if it has none.
-struct PythonOffer {
+// The interpreter of a process. It has no code if there is none.
+struct InterpreterOffer {
   bool HasCode(uint64_t address) const { return address - code_start < code_end - code_start; }
 
-  cairn_python_process process;
+  cairn_interpreter process;
   uint64_t code_start;
   uint64_t code_end;
   // The addresses of PyGILState_GetThisThreadState and _PyMem_GetCurrentAllocatorName, or zeros.
   uint64_t find_own_thread;
   uint64_t name_allocator;
+  // A JVM may free the code of a thread's frames as soon as the thread goes on.
+  uint64_t always_waits;
 };
 
 struct Lane {
@@ -56,7 +58,7 @@ struct Lane {
   alignas(kCacheLineBytes) std::atomic<uint64_t> read;
   std::atomic<uint32_t> waiting;     // A futex, set by a writer that waits for `read` to grow.
   std::atomic<uint32_t> large_ring;  // Its index plus one. It changes only while the lane is empty.
-  PythonOffer python;                // The recorder sets it while the thread waits at a hand-over.
+  InterpreterOffer offer;            // The recorder sets it while the thread waits at a hand-over.
 };
 
 // The last programs that traced processes started, so that the recorder can warn of those whose
@@ -169,10 +171,10 @@ enum class RecordType : uint8_t {
   kFrames,      // Keeps the lane's outermost `kept` frames, and adds those that follow.
   kStackPiece,  // The stack's bytes at `address`.
   kPoolName,
-  // These three come only from a process that has a Python.
+  // These three come only from a process that has an interpreter.
   kFrameStarts,  // As kFrames, but with the stack pointer of each frame.
-  kPython,  // The words from `address` on of a section of `bytes` words, which holds from now on.
-  kPythonStep,        // The section's first frame has moved to the offset in `bytes`.
+  kSection,  // The words from `address` on of a section of `bytes` words, which holds from now on.
+  kSectionStep,       // The section's first frame has moved to the offset in `bytes`.
   kCount,             // It is a sample, and stands for so many allocations as `bytes` says.
   kCommandLinePiece,  // So many `bytes` of it follow. The pieces come before the first kThread.
   kWrap,  // The next record is at the start of the ring. Only the first word is written.

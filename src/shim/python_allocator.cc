@@ -24,7 +24,7 @@ __attribute__((constructor)) void NoteWish() {
   g_was_asked_for_malloc = IsMalloc(getenv("PYTHONMALLOC"));
 }
 
-bool AreThreeSameAllocators(const PythonOffer& python, size_t index) {
+bool AreThreeSameAllocators(const InterpreterOffer& python, size_t index) {
   const uint64_t* words = At<const uint64_t>(python.process.runtime) + index;
   return words[0] == 0 && python.HasCode(words[1]) &&
          std::equal(words, words + 2 * kAllocatorWords, words + kAllocatorWords);
@@ -32,7 +32,7 @@ bool AreThreeSameAllocators(const PythonOffer& python, size_t index) {
 
 }  // namespace
 
-bool KeepsObjectsInMalloc(const PythonOffer& python) {
+bool KeepsObjectsInMalloc(const InterpreterOffer& python) {
   if (python.name_allocator != 0) return IsMalloc(At<const char*()>(python.name_allocator)());
   // A program that embeds Python may set all three to a pool of its own.
   if (!g_was_asked_for_malloc) return false;

@@ -5,6 +5,6 @@
 namespace cairn::heap {
 
 // Whether each of this Python's objects is a block of malloc now. It is safe inside malloc.
-bool KeepsObjectsInMalloc(const PythonOffer& python);
+bool KeepsObjectsInMalloc(const InterpreterOffer& python);
 
 }  // namespace cairn::heap

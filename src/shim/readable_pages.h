@@ -11,12 +11,14 @@ namespace cairn::heap {
 // call it.
 class ReadablePages {
  public:
-  bool Has(uint64_t address) {
+  bool Has(uint64_t address) const {
     const uint64_t page = address / kPageSize;
-    std::atomic<uint64_t>& known = pages_[page % kKnownPages];
-    if (known.load(std::memory_order_relaxed) == page + 1) return true;
+    return pages_[page % kKnownPages].load(std::memory_order_relaxed) == page + 1;
+  }
+  bool Ask(uint64_t address) {
+    const uint64_t page = address / kPageSize;
     if (!IsReadable(address)) return false;
-    known.store(page + 1, std::memory_order_relaxed);
+    pages_[page % kKnownPages].store(page + 1, std::memory_order_relaxed);
     return true;
   }
 

@@ -5,6 +5,7 @@
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 
+#include "shim/fault_guard.h"
 #include "shim/filters.h"
 #include "shim/gaps.h"
 #include "shim/habits.h"
@@ -88,6 +89,7 @@ long CairnSyscall(long number, long a, long b, long c, long d, long e, long f) {
   if (number == SYS_seccomp || (number == SYS_prctl && static_cast<int>(a) == PR_SET_SECCOMP))
     return ConfineBySyscall(number, a, b, c);
   if (number == SYS_prctl && static_cast<int>(a) == PR_SET_NAME) g_names_threads = true;
+  if (number == SYS_rt_sigprocmask || number == SYS_rt_sigaction) ++g_guard_changes;
   return NextSyscall()(number, a, b, c, d, e, f);
 }
 

@@ -69,7 +69,7 @@ Tracer* Tracer::Open(uint64_t stack_top, bool is_initial) {
   }
   tracer->sent_ = 0;
   tracer->walker_.Start(stack_top, is_initial);
-  tracer->python_sender_.Start(/*has_name=*/info.tid != info.pid);
+  tracer->frame_sender_.Start(/*has_name=*/info.tid != info.pid);
   if (!g_image->sent_command_line.exchange(true)) tracer->SendCommandLine();
   tracer->SendThread(info);
   return tracer;
@@ -130,8 +130,8 @@ void Tracer::SendBytes(uint64_t start, uint64_t end) {
     Record* record = lane_.Reserve(words);
     *record = {.type = RecordType::kStackPiece, .words = words, .address = start};
     std::memcpy(record + 1, At<const void>(start), words * sizeof(uint64_t));
-    for (uint32_t i = 0; python_ != nullptr && !is_copy_in_python_ && i < words; ++i)
-      is_copy_in_python_ = python_->HasCode(WordAt(start + i * sizeof(uint64_t)));
+    for (uint32_t i = 0; interpreter_ != nullptr && !is_copy_in_interpreter_ && i < words; ++i)
+      is_copy_in_interpreter_ = interpreter_->HasCode(WordAt(start + i * sizeof(uint64_t)));
     start += words * sizeof(uint64_t);
   }
 }
@@ -170,33 +170,36 @@ __attribute__((noinline)) void Tracer::HandOver(const Change& change, const Orig
   HandOverInfo info{.pc = origin.pc, .stuck_at = walker_.stuck_at(), .generation = generation};
   info.unknown_registers = origin.call->CopyRegisters(info.registers);
   info.registers[CAIRN_FAST_SP] = origin.sp;
-  is_copy_in_python_ = false;
+  is_copy_in_interpreter_ = false;
   info.limited = SendStack(origin.sp) ? 1 : 0;
-  SendPython(is_copy_in_python_);
+  SendInterpreterFrames(is_copy_in_interpreter_, {&walker_, origin.sp, /*was_walked=*/false});
   const uint64_t failure = info.stuck_at ^ uint64_t { generation + g_image->loads } << 48;
   // Generated code sticks every time, and the recorder trusts it only after this many readings.
   constexpr uint8_t kMostWaits = 8;
   const size_t index = (failure ^ failure >> 8) % kRememberedFailures;
   if (std::exchange(failures_[index], failure) != failure) waits_[index] = 0;
-  info.waits = waits_[index] < kMostWaits ? 1 : 0;
-  waits_[index] += info.waits;
+  info.waits = waits_[index] < kMostWaits || g_always_waits ? 1 : 0;
+  if (waits_[index] < kMostWaits) ++waits_[index];
   Record* record = lane_.Reserve(kWordsIn<HandOverInfo>);
   std::memcpy(record + 1, &info, sizeof info);
   Finish(record, RecordType::kHandedOver, change, kWordsIn<HandOverInfo>);
-  if (info.waits != 0 && lane_.AwaitRecorder()) AcceptPython(lane_.python(), generation);
+  if (info.waits != 0 && lane_.AwaitRecorder()) AcceptInterpreter(lane_.offer(), generation);
 }
 
-inline void Tracer::SendPython(bool is_inside) {
-  if (python_ == nullptr) return;
-  is_inside ? python_sender_.Send(*python_, sent_, lane_) : python_sender_.SendNone(lane_);
+inline void Tracer::SendInterpreterFrames(bool is_inside, const NativeStack& native) {
+  if (interpreter_ == nullptr) return;
+  is_inside ? frame_sender_.Send(*interpreter_, native, sent_, lane_)
+            : frame_sender_.SendNone(lane_);
 }
 
-// Once code may have been replaced, the recorder is asked before Python is touched again.
-__attribute__((noinline)) void Tracer::FollowPython(const Origin& origin, uint32_t generation) {
-  python_sender_.SendNone(lane_);
-  python_ = nullptr;
-  if (g_python != nullptr && !IsPythonCurrent(generation)) HandOver({}, origin, generation);
-  if (IsPythonCurrent(generation)) python_ = g_python;
+// Once code may have been replaced, the recorder is asked before the interpreter is touched again.
+__attribute__((noinline)) void Tracer::FollowInterpreter(const Origin& origin,
+                                                         uint32_t generation) {
+  frame_sender_.SendNone(lane_);
+  interpreter_ = nullptr;
+  if (g_interpreter != nullptr && !IsInterpreterCurrent(generation))
+    HandOver({}, origin, generation);
+  if (IsInterpreterCurrent(generation)) interpreter_ = g_interpreter;
   // The stacks that the recorder has lack the starts of their frames.
   walker_.Forget();
 }
@@ -225,13 +228,17 @@ void Tracer::Send(const Change& change, const Origin& origin) {
   if (!change.NeedsStack()) return Finish(lane_.Reserve(0), RecordType::kStackless, change, 0);
   if (change.operation == Operation::kRelease) g_code_watch.NoteRelease(change.address);
   const uint32_t generation = CurrentGeneration();
-  if (const PythonOffer* python = g_python.load(std::memory_order_acquire);
-      python != python_ || (python != nullptr && !IsPythonCurrent(generation))) [[unlikely]] {
-    FollowPython(origin, generation);
+  if (const InterpreterOffer* offer = g_interpreter.load(std::memory_order_acquire);
+      offer != interpreter_ || (offer != nullptr && !IsInterpreterCurrent(generation)))
+      [[unlikely]] {
+    FollowInterpreter(origin, generation);
   }
   const uint16_t slot = walker_.FindSlot(origin, g_session->tables, generation);
-  if (slot == kStackSlots) return WalkAndSend(change, origin, generation);
-  SendPython(is_slot_in_python_[slot]);
+  // V8's frames are found by the native ones, which a slot does not keep.
+  if (slot == kStackSlots ||
+      (interpreter_ != nullptr && interpreter_->process.language == CAIRN_V8))
+    return WalkAndSend(change, origin, generation);
+  SendInterpreterFrames(is_slot_in_interpreter_[slot]);
   Record* record = lane_.Reserve(0);
   record->slot = slot;
   Finish(record, RecordType::kRepeated, change, 0);
@@ -250,16 +257,19 @@ __attribute__((noinline)) void Tracer::WalkAndSend(const Change& change, const O
     return HandOver(change, origin, generation);
   }
   const uint16_t slot = walker_.OfferSlot(origin);
-  if (python_ != nullptr) {
+  if (interpreter_ != nullptr) {
     const uint32_t kept = walker_.kept();
     const uint32_t length = kept + walker_.added();
-    if (python_depth_ >= kept) {
-      for (python_depth_ = kept; python_depth_ < length; ++python_depth_) {
-        if (python_->HasCode(walker_.AddedFrame(python_depth_ - kept) & CAIRN_FRAME_PC_MASK)) break;
+    if (interpreter_depth_ >= kept) {
+      for (interpreter_depth_ = kept; interpreter_depth_ < length; ++interpreter_depth_) {
+        if (interpreter_->HasCode(walker_.AddedFrame(interpreter_depth_ - kept) &
+                                  CAIRN_FRAME_PC_MASK))
+          break;
       }
     }
     SendFrameStarts();
-    SendPython(is_slot_in_python_[slot] = python_depth_ < length);
+    SendInterpreterFrames(is_slot_in_interpreter_[slot] = interpreter_depth_ < length,
+                          {&walker_, origin.sp, result == CAIRN_FAST_WHOLE});
   }
   SendWalked(change, result == CAIRN_FAST_WHOLE ? RecordType::kWalked : RecordType::kDepthLimited,
              slot);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "shim/frame_sender.h"
 #include "shim/lane_writer.h"
-#include "shim/python.h"
 #include "shim/walker.h"
 
 namespace cairn::heap {
@@ -24,7 +24,7 @@ class Tracer {
   // After a call to Send that never returned.
   void Recover() {
     walker_.Forget();
-    python_sender_.Forget();
+    frame_sender_.Forget();
   }
 
  private:
@@ -36,8 +36,8 @@ class Tracer {
   void WalkAndSend(const Change& change, const Origin& origin, uint32_t generation);
   void SendWalked(const Change& change, RecordType type, uint16_t slot);
   void HandOver(const Change& change, const Origin& origin, uint32_t generation);
-  void FollowPython(const Origin& origin, uint32_t generation);
-  void SendPython(bool is_inside);
+  void FollowInterpreter(const Origin& origin, uint32_t generation);
+  void SendInterpreterFrames(bool is_inside, const NativeStack& native = {});
   void SendFrameStarts();
   bool SendStack(uint64_t sp);
   void SendBytes(uint64_t start, uint64_t end);
@@ -46,12 +46,13 @@ class Tracer {
   uint64_t failures_[kRememberedFailures];
   uint8_t waits_[kRememberedFailures];  // How often the thread has waited at each.
   LaneWriter lane_;
-  const PythonOffer* python_;  // Null if there is none. The next three are about its code.
-  uint32_t
-      python_depth_;  // Of the last walk's outermost frame there, from the root; or its length.
-  bool is_copy_in_python_;
-  bool is_slot_in_python_[kStackSlots + 1];
-  PythonSender python_sender_;
+  const InterpreterOffer*
+      interpreter_;             // Null if there is none. The next three are about its code.
+  uint32_t interpreter_depth_;  // Of the last walk's outermost frame there, from the root; or its
+                                // length.
+  bool is_copy_in_interpreter_;
+  bool is_slot_in_interpreter_[kStackSlots + 1];
+  FrameSender frame_sender_;
   Walker walker_;
 };
 

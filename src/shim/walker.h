@@ -56,6 +56,9 @@ class Walker : private cairn_fast_walk {
   uint64_t AddedFrame(uint32_t index) const { return frames_[added_ - 1 - index]; }
   // The stack pointer of that frame.
   uint64_t AddedStart(uint32_t index) const { return (levels_end_ - added_)[index].sp; }
+  // These two are for a walk that was whole. The index counts from the innermost frame.
+  uint32_t length() const { return remembered_; }
+  uint64_t StartAt(uint32_t index) const { return levels_[remembered_ - 1 - index].sp; }
   uint64_t stuck_at() const { return pc; }
   StackReader& stack() { return stack_; }
 

@@ -11,6 +11,10 @@ export type Role =
   | 'grafted'
   | 'python'
   | 'java'
+  | 'javascript'
+  | 'ruby'
+  | 'php'
+  | 'perl'
   | 'marker'
   | 'process';
 

@@ -14,23 +14,27 @@ struct RoleText {
   std::string_view name;
   std::string_view suffix;
 };
-constexpr std::array<RoleText, 10> kRoleTexts = {{{"native", ""},
-                                                  {"inlined", "_[i]"},
-                                                  {"kernel", "_[k]"},
-                                                  {"generated", "_[j]"},
-                                                  {"label", "_[l]"},
-                                                  {"grafted", "_[g]"},
-                                                  {kLanguages[0].name, kLanguages[0].suffix},
-                                                  {kLanguages[1].name, kLanguages[1].suffix},
-                                                  {"marker", ""},
-                                                  {"process", ""}}};
+constexpr std::array<RoleText, 8> kRoleTexts = {{{"native", ""},
+                                                 {"inlined", "_[i]"},
+                                                 {"kernel", "_[k]"},
+                                                 {"generated", "_[j]"},
+                                                 {"label", "_[l]"},
+                                                 {"grafted", "_[g]"},
+                                                 {"marker", ""},
+                                                 {"process", ""}}};
+
+RoleText TextOf(Role role) {
+  const auto index = static_cast<size_t>(role);
+  if (!IsInterpreted(role)) return kRoleTexts.at(index);
+  const Language& language = kLanguages.at(index - kRoleTexts.size());
+  return {language.name, language.suffix};
+}
 
 Role RoleOf(const Frame& frame, ModuleKind kind) {
   if (frame.Has(Frame::kGrafted)) return Role::kGrafted;
   if (frame.Has(Frame::kLabel)) return Role::kLabel;
   if (kind == ModuleKind::kKernel) return Role::kKernel;
-  if (kind == ModuleKind::kPython) return Role::kPython;
-  if (kind == ModuleKind::kJava) return Role::kJava;
+  if (IsInterpreted(kind)) return static_cast<Role>(kRoleTexts.size() + LanguageIndexOf(kind));
   return kind == ModuleKind::kGenerated ? Role::kGenerated : Role::kNative;
 }
 
@@ -41,11 +45,9 @@ Role RoleOf(const Profile& profile, FrameId frame, const Line& line) {
   return line.inlined && role == Role::kNative ? Role::kInlined : role;
 }
 
-std::string_view NameOf(Role role) { return kRoleTexts.at(static_cast<size_t>(role)).name; }
+std::string_view NameOf(Role role) { return TextOf(role).name; }
 
-std::string Symbol::Decorated() const {
-  return name + std::string(kRoleTexts.at(static_cast<size_t>(role)).suffix);
-}
+std::string Symbol::Decorated() const { return name + std::string(TextOf(role).suffix); }
 
 CallPaths::CallPaths(const Profile& profile, Detail detail)
     : profile_(profile),

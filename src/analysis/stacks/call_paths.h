@@ -20,13 +20,12 @@ enum class Role : uint8_t {
   kGenerated,
   kLabel,
   kGrafted,
-  kPython,
-  kJava,
   kMarker,  // [broken] or [no stack]
   kProcess,
+  kFirstLanguage,  // One for each of kLanguages.
 };
 
-constexpr bool IsInterpreted(Role role) { return role >= Role::kPython && role < Role::kMarker; }
+constexpr bool IsInterpreted(Role role) { return role >= Role::kFirstLanguage; }
 
 std::string_view NameOf(Role role);
 // Of one of a frame's lines.

@@ -6,7 +6,7 @@
 
 #include "analysis/transform/stack_editor.h"
 #include "base/error.h"
-#include "runtimes/python/machinery.h"
+#include "runtimes/machinery.h"
 
 namespace cairn {
 namespace {
@@ -25,7 +25,7 @@ class FrameChooser {
         choice_(choice),
         old_(std::exchange(profile.stacks, std::vector<StackNode>(kFirstStack))),
         ids_(old_.size()),
-        is_in_runtime_(old_.size()) {}
+        languages_(old_.size(), ModuleKind::kFile) {}
 
   std::vector<StackId> Run() && {
     for (StackId id = 0; id < kFirstStack; ++id) ids_[id] = id;
@@ -33,7 +33,8 @@ class FrameChooser {
       ids_[EmptyStack(StackEnd::kRuntimeFrames)] = EmptyStack(StackEnd::kRoot);
     for (StackId id = kFirstStack; id < old_.size(); ++id) {
       const auto [caller, frame] = old_[id];
-      is_in_runtime_[id] = is_in_runtime_[caller] || IsOfRuntime(frame);
+      languages_[id] = IsOfRuntime(frame) ? profile_.KindOf(frame) : languages_[caller];
+      language_ = languages_[id];
       ids_[id] = Extend(caller, frame);
     }
     return std::move(ids_);
@@ -54,9 +55,10 @@ class FrameChooser {
     const bool is_hidden_host = choice_ == FrameChoice::kMixed && IsOfInterpreter(frame) &&
                                 profile_.KindOf(frame) == ModuleKind::kGenerated;
     if (is_hidden_host) return base;
-    if (!is_of_runtime && !is_in_runtime_[caller]) return editor_.Push(base, frame);
+    if (!is_of_runtime && !IsInterpreted(languages_[caller])) return editor_.Push(base, frame);
     if (choice_ == FrameChoice::kMixed) return ExtendMixed(caller, frame);
-    while (!is_in_runtime_[caller] && base >= kFirstStack) base = profile_.stacks[base].caller;
+    while (!IsInterpreted(languages_[caller]) && base >= kFirstStack)
+      base = profile_.stacks[base].caller;
     return is_of_runtime ? editor_.Push(base, frame) : base;
   }
 
@@ -72,6 +74,9 @@ class FrameChooser {
     if (IsOfRuntime(frame) && IsOfInterpreter(previous))
       return editor_.Push(WithoutCallers(ids_[outer]), frame);
     const ModuleKind kind = profile_.KindOf(frame);
+    // V8's compiled code says no more than the frames that it runs.
+    if (kind == ModuleKind::kJavaScript && profile_.KindOf(previous) == ModuleKind::kGenerated)
+      return editor_.Push(WithoutCallers(ids_[outer]), frame);
     // The interpreter's JIT takes the place of its loop.
     if (kind == ModuleKind::kGenerated && IsInRuntimesOwnCode(caller)) return base;
     return editor_.Push(kind == ModuleKind::kKernel ? base : WithoutCallers(base), frame);
@@ -79,9 +84,10 @@ class FrameChooser {
 
   // Whether nothing but generated code lies between this old stack and a runtime's frame.
   bool IsInRuntimesOwnCode(StackId stack) const {
-    return profile_.KindOf(old_[stack].frame) == ModuleKind::kPython ||
-           (profile_.KindOf(old_[stack].frame) == ModuleKind::kGenerated &&
-            !IsOfInterpreter(old_[stack].frame) && ids_[stack] == ids_[old_[stack].caller]);
+    const ModuleKind kind = profile_.KindOf(old_[stack].frame);
+    return kind == ModuleKind::kPython || kind == ModuleKind::kRuby ||
+           (kind == ModuleKind::kGenerated && !IsOfInterpreter(old_[stack].frame) &&
+            ids_[stack] == ids_[old_[stack].caller]);
   }
 
   // Takes off the interpreter's frames through which a call came. In a stripped interpreter,
@@ -100,12 +106,13 @@ class FrameChooser {
 
   // Absent if all its functions are machinery.
   std::optional<FrameId> WithoutMachinery(FrameId frame) {
-    const auto [entry, added] = remainders_.try_emplace(frame, frame);
+    const auto [entry, added] = remainders_.try_emplace({frame, language_}, frame);
     if (!added) return entry->second;
     std::vector<Line> kept;
     std::ranges::remove_copy_if(
         profile_.LinesOf(frame), std::back_inserter(kept), [&](const Line& line) {
-          return python::IsCallMachinery(profile_.strings[profile_.functions[line.function].name]);
+          return IsCallMachinery(language_,
+                                 profile_.strings[profile_.functions[line.function].name]);
         });
     if (kept.size() == profile_.LinesOf(frame).size()) return frame;
     if (kept.empty()) return entry->second = std::nullopt;
@@ -119,8 +126,9 @@ class FrameChooser {
   const std::vector<StackNode> old_;
   // By the old IDs.
   std::vector<StackId> ids_;
-  std::vector<bool> is_in_runtime_;
-  absl::flat_hash_map<FrameId, std::optional<FrameId>> remainders_;
+  std::vector<ModuleKind> languages_;  // That of the innermost runtime's frame, if there is one.
+  ModuleKind language_ = ModuleKind::kFile;  // The same for the stack in hand.
+  absl::flat_hash_map<std::pair<FrameId, ModuleKind>, std::optional<FrameId>> remainders_;
 };
 
 }  // namespace

@@ -15,15 +15,6 @@ __u32 enabled;
 __u32 has_finishers;
 __u32 has_java_walkers;
 
-// Each program that walks has one of these, with a place for each cairn_counterpart.
-#define FINISHER_OF(program)               \
-  struct {                                 \
-    __uint(type, BPF_MAP_TYPE_PROG_ARRAY); \
-    __uint(max_entries, 2);                \
-    __type(key, __u32);                    \
-    __type(value, __u32);                  \
-  } program##_finisher SEC(".maps")
-
 // It comes first in each program that walks, and may not return.
 static __always_inline void pass_to_java_walker(void* context, void* counterparts) {
 #ifndef CAIRN_WALKS_JAVA

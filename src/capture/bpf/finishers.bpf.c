@@ -1,14 +1,16 @@
 // The programs that add an interpreter's own frames to an event, and then send it. The verifier
-// takes long over them, so the recorder loads them only once it has met an interpreter. From then
-// on, each program of cairn.bpf.c that walks ends in a tail call to the one here that has its name.
+// takes long over them, so they are built for each language, and loaded once that has been met.
+// From then on, each program of cairn.bpf.c that walks ends in a tail call to the one here that has
+// its name.
 
-#include "capture/bpf/python_frames.h"
+#include "capture/bpf/interpreter_frames.h"
 #include "capture/bpf/sections.h"
 #include "capture/bpf/sending.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
-static __always_inline void add_interpreter_frames(struct slot* slot) {
+static __always_inline void add_interpreter_frames(struct slot* slot,
+                                                   const struct cairn_interpreter* process) {
   enum { LEAST_ROOM = 64 };
   const struct cairn_record* record = &slot->record;
   const int is_handed_over = record->type >= CAIRN_RECORD_HAND_OVER;
@@ -19,10 +21,12 @@ static __always_inline void add_interpreter_frames(struct slot* slot) {
   const __u64 starts =
       is_handed_over ? 0 : record->user_words - record->section_words + record->shared_frames;
   const __s64 room = CAIRN_FAST_MAX_DEPTH - 2 - record->user_words - starts;
-  const struct cairn_python_walk* python = room < LEAST_ROOM ? 0 : read_python(slot, room);
-  if (!python) return;
+  const struct cairn_reading* walk =
+      room < LEAST_ROOM ? 0 : read_interpreter(slot, process, starts, room);
+  if (!walk) return;
   add_section(slot, CAIRN_SECTION_FRAME_STARTS, slot->frame_starts, starts);
-  add_section(slot, CAIRN_SECTION_PYTHON, python->words, python->used);
+  add_section(slot, CAIRN_SECTION_INTERPRETER, walk->words, walk->used);
+  if (walk->has_news) wake_recorder_soon(slot);
 }
 
 // A tail call passes on only the context. Other events of this CPU may have been interrupted.
@@ -35,17 +39,23 @@ static __always_inline struct slot* passed_slot(void* context) {
   return 0;
 }
 
-static __always_inline int finish(void* context, int result) {
+static __always_inline int finish(void* context, void* counterparts, int result) {
   struct slot* slot = passed_slot(context);
   if (!slot) return result;
+  const struct cairn_interpreter* process = interpreter_of(slot);
+  if (process && process->language != CAIRN_READS) {
+    bpf_tail_call(context, counterparts, CAIRN_FIRST_LANGUAGE + process->language);
+  } else if (process) {
+    add_interpreter_frames(slot, process);
+  }
   slot->passed_by = 0;
-  add_interpreter_frames(slot);
   end_without_user_stack(slot);
   return result;
 }
 
 #define FINISHER(section, name, result) \
-  SEC(section) int name(void* context) { return finish(context, result); }
+  FINISHER_OF(name);                    \
+  SEC(section) int name(void* context) { return finish(context, &name##_finisher, result); }
 
 FINISHER("perf_event", on_counter, 0)
 FINISHER("tracepoint", on_tracepoint, SHOW_TO_OTHERS)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/bpf/sections.h"
+#include "capture/bpf/sending.h"
 #include "capture/bpf/stack_access.h"
 
 #ifdef CAIRN_WALKS_JAVA
@@ -66,11 +67,7 @@ VERIFIED_ONCE int keep_java_frame(struct slot* slot) {
   const __u64 method = frame->subject + section->head.unloadings +
                        (frame->kind == CAIRN_HOTSPOT_COMPILED ? frame->position : 0);
   __u64* recent = &section->recent[hash_of(method) & (sizeof section->recent / sizeof method - 1)];
-  if (*recent != method && slot->record.time > slot->next_early_wake) {
-    enum { WAKE_INTERVAL = 5 * 1000 * 1000 };
-    slot->next_early_wake = slot->record.time + WAKE_INTERVAL;
-    slot->bytes_since_wake = settings.ring_wake_bytes;
-  }
+  if (*recent != method) wake_recorder_soon(slot);
   *recent = method;
   return 0;
 }

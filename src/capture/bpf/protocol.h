@@ -167,9 +167,15 @@ struct cairn_wake {
   char waker_name[16];
 };
 
-// The programs to which one that walks may pass an event: that of its name in finishers.bpf.c, and
-// itself as built with CAIRN_WALKS_JAVA.
-enum cairn_counterpart { CAIRN_FINISHER, CAIRN_JAVA_WALKER };
+// The programs to which one that walks may pass an event: those of its name in finishers.bpf.c, and
+// itself as built with CAIRN_WALKS_JAVA. It passes to the finisher that was loaded first, and that
+// passes on to the one of the process's language.
+enum cairn_counterpart {
+  CAIRN_FINISHER,
+  CAIRN_JAVA_WALKER,
+  CAIRN_FIRST_LANGUAGE,
+  CAIRN_COUNTERPARTS = 8
+};
 
 // When a process that the recorder asked for joins the recording.
 enum cairn_start { CAIRN_START_NOW = 1, CAIRN_START_AT_EXEC };

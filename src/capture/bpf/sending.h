@@ -20,6 +20,23 @@ struct {
 
 __u64 lost[CAIRN_MAX_PROBES];
 
+// Each program that walks has one of these, with a place for each cairn_counterpart.
+#define FINISHER_OF(program)                 \
+  struct {                                   \
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);   \
+    __uint(max_entries, CAIRN_COUNTERPARTS); \
+    __type(key, __u32);                      \
+    __type(value, __u32);                    \
+  } program##_finisher SEC(".maps")
+
+// For when the recorder must read something of the process before that changes, or ends.
+static __always_inline void wake_recorder_soon(struct slot* slot) {
+  enum { WAKE_INTERVAL = 5 * 1000 * 1000 };
+  if (slot->record.time <= slot->next_early_wake) return;
+  slot->next_early_wake = slot->record.time + WAKE_INTERVAL;
+  slot->bytes_since_wake = settings.ring_wake_bytes;
+}
+
 // Sends the record and the words after it. Returns zero on success.
 static __always_inline long send_to_cpu_ring(struct slot* slot, __u64 size) {
   const __u32 cpu = slot->record.cpu;  // Linux 6.1 takes no key from a global function's argument.

@@ -53,20 +53,22 @@ void BlockedThreads::ListRegisters() {
 }
 
 std::shared_ptr<RuntimeStack> BlockedThreads::ReadInterpreter(TaskId task, uint64_t futex,
+                                                              ProcessRange stack,
                                                               const ProcessMemory& memory) {
   ThreadState& thread = ingest_.StateOf(task);
   const Interpreter* interpreter = thread.process->interpreter.get();
   const auto listed = listed_.find(task.tid);
   if (interpreter == nullptr || listed == listed_.end()) return nullptr;
-  if (!python_) python_.emplace();
-  const std::span<const uint64_t> section = python_->Read(
-      interpreter->python, {task.pid, listed->second.thread_pointer, futex, task.tid != task.pid},
+  if (!native_reader_) native_reader_.emplace();
+  const std::span<const uint64_t> section = native_reader_->Read(
+      interpreter->description,
+      {task.pid, listed->second.thread_pointer, futex, task.tid == task.pid, stack},
       [&](ProcessAddress address, std::span<uint8_t> bytes) {
         return memory.Read(address, bytes) == bytes.size();
       });
-  std::shared_ptr<RuntimeStack> stack = ingest_.interpreters().Decode(reader_, section);
-  if (stack) ingest_.interpreters().Adopt(*stack, thread);
-  return stack;
+  std::shared_ptr<RuntimeStack> frames = ingest_.interpreters().Decode(reader_, section, thread);
+  if (frames) ingest_.interpreters().Adopt(*frames, thread);
+  return frames;
 }
 
 std::optional<Departure> BlockedThreads::DepartureOf(TaskId task, bool walk) {
@@ -89,7 +91,9 @@ std::optional<Departure> BlockedThreads::DepartureOf(TaskId task, bool walk) {
   const std::unique_ptr<ProcessMemory> process = processes.OpenMemory(task.tid);
   std::vector<uint8_t> bytes(kCopiedBytes);
   bytes.resize(process ? process->Read(ProcessAddress(sp), bytes) : 0);
-  const auto runtime = process ? ReadInterpreter(task, AwaitedFutex(words), *process) : nullptr;
+  const ProcessRange copied{ProcessAddress(sp), ProcessAddress(sp + bytes.size())};
+  const auto runtime =
+      process ? ReadInterpreter(task, AwaitedFutex(words), copied, *process) : nullptr;
   const auto has_slept_on = [&] { return IsBlocked(task) && count_sleeps() == sleeps; };
   const Departure unread{StackKey(EmptyStack(StackEnd::kUnreadableStack))};
   if (!has_slept_on()) return unread;

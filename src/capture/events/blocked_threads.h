@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "capture/probe.h"
-#include "runtimes/python/native_reader.h"
+#include "runtimes/reading/native_reader.h"
 
 namespace cairn {
 
@@ -25,13 +25,13 @@ class BlockedThreads {
   };
 
   void ListRegisters();
-  std::shared_ptr<RuntimeStack> ReadInterpreter(TaskId task, uint64_t futex,
+  std::shared_ptr<RuntimeStack> ReadInterpreter(TaskId task, uint64_t futex, ProcessRange stack,
                                                 const ProcessMemory& memory);
 
   Ingest& ingest_;
   std::optional<int> program_;
   absl::flat_hash_map<uint32_t, Listed> listed_;  // By thread.
-  std::optional<python::NativeReader> python_;
+  std::optional<NativeReader> native_reader_;
   uint64_t reader_ = ingest_.interpreters().NewReaders(1);
 };
 

@@ -43,7 +43,7 @@ class LaneReader {
 
   // Tells the writer how far this has read.
   void Report();
-  void Offer(const heap::PythonOffer& python) { lane_.python = python; }
+  void Offer(const heap::InterpreterOffer& offer) { lane_.offer = offer; }
   bool IsAwaited() const { return lane_.waiting != 0; }
   bool empty() const { return read_ >= written_; }
   // How often it has met nonsense, and skipped what was written, since the last call.

@@ -27,10 +27,6 @@ T PayloadOf(const LaneReader& reader) {
   return payload;
 }
 
-Bytes BytesOf(std::span<const uint64_t> words) {
-  return {reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()};
-}
-
 bool IsGone(TaskId task) { return heap::SystemCall(SYS_tgkill, task.pid, task.tid, 0) == -ESRCH; }
 
 }  // namespace
@@ -53,7 +49,7 @@ void ShimSource::CarryStacks(ProfileCopier& copier) {
   for (auto& [pid, image] : image_by_pid_) image->ForgetStacks();
   for (Lane& lane : lanes_) {
     if (lane.writer.image) lane.writer.image->ForgetStacks();
-    if (lane.writer.python) lane.writer.python->ForgetMerged();
+    if (lane.writer.frames) lane.writer.frames->ForgetMerged();
     for (StackId& stack : lane.writer.slots) stack = copier.StackOf(stack);
   }
 }
@@ -141,9 +137,9 @@ void ShimSource::Prepare(Lane& lane) {
   Writer& writer = lane.writer;
   if (record.type == RecordType::kFrames) {
     writer.stack.Change(record.kept, words);
-  } else if (record.type >= RecordType::kFrameStarts && record.type <= RecordType::kPythonStep) {
-    if (!writer.python) writer.python = std::make_unique<LanePython>(ingest_);
-    if (writer.image) writer.python->Take(record, words, writer.task);
+  } else if (record.type >= RecordType::kFrameStarts && record.type <= RecordType::kSectionStep) {
+    if (!writer.frames) writer.frames = std::make_unique<LaneFrames>(ingest_);
+    if (writer.image) writer.frames->Take(record, words, writer.task);
   } else if (record.type == RecordType::kCount) {
     writer.thread.count = std::clamp<uint64_t>(record.bytes, 1, 2 * heap::kLongestSampleInterval);
   } else if (record.type == RecordType::kPoolName) {
@@ -177,7 +173,7 @@ inline void ShimSource::Handle(Lane& lane, Nanoseconds time) {
   switch (record.type) {
     case RecordType::kRepeated:
       stack = writer.slots[record.slot % heap::kStackSlots];
-      if (writer.python) stack = writer.python->Merge(stack, record.slot, writer.task, merged_);
+      if (writer.frames) stack = writer.frames->Merge(stack, record.slot, writer.task, merged_);
       break;
     case RecordType::kHandedOver:
       stack = TakeHandOver(lane, time);
@@ -208,9 +204,9 @@ StackId ShimSource::TakeWalk(Lane& lane, Nanoseconds time) {
   const StackEnd end = record.type == RecordType::kWalked ? StackEnd::kRoot : StackEnd::kDepthLimit;
   const StackId stack = writer.image->StackOf(writer.stack, end, writer.task, time);
   if (record.slot < heap::kStackSlots) writer.slots[record.slot] = stack;
-  if (!writer.python) return stack;
-  if (record.slot < heap::kStackSlots) writer.python->NoteSlot(record.slot);
-  return writer.python->Merge(stack, heap::kStackSlots, writer.task, merged_);
+  if (!writer.frames) return stack;
+  if (record.slot < heap::kStackSlots) writer.frames->NoteSlot(record.slot);
+  return writer.frames->Merge(stack, heap::kStackSlots, writer.task, merged_);
 }
 
 StackId ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
@@ -228,10 +224,9 @@ StackId ShimSource::TakeHandOver(Lane& lane, Nanoseconds time) {
                                    ingest_.binaries().processes(),
                                    info.waits != 0 ? std::optional(writer.task.tid) : std::nullopt);
   const StackId stack = writer.image->StackOf(
-      info, memory, writer.python ? writer.python->ForHandOver(writer.task) : nullptr,
+      info, memory, writer.frames ? writer.frames->ForHandOver(writer.task) : nullptr,
       tables_.get(), writer.task, time);
-  if (info.waits != 0)
-    lane.reader.Offer(OfferOf(ingest_.StateOf(writer.task).process->interpreter.get()));
+  if (info.waits != 0) lane.reader.Offer(OfferOf(*ingest_.StateOf(writer.task).process));
   return stack;
 }
 

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "capture/heap/heap_changes.h"
-#include "capture/heap/lane_python.h"
+#include "capture/heap/lane_frames.h"
 #include "capture/heap/lane_reader.h"
 #include "capture/heap/tick_clock.h"
 #include "capture/heap/traced_image.h"
@@ -42,7 +42,7 @@ class ShimSource : public RecordSource {
     bool has_changed_heap = false;
     LaneStack stack;
     std::array<StackId, heap::kStackSlots> slots{};
-    std::unique_ptr<LanePython> python;  // Null until the shim tells of any.
+    std::unique_ptr<LaneFrames> frames;  // Null until the shim tells of any.
     std::vector<std::pair<uint64_t, std::vector<uint64_t>>> stack_pieces;
     size_t copied_words = 0;
     bool active = false;  // Since the last sweep.
@@ -86,7 +86,7 @@ class ShimSource : public RecordSource {
   uint64_t latest_ticks_ = 0;
   Nanoseconds swept_ = 0;
   absl::flat_hash_map<uint32_t, std::shared_ptr<TracedImage>> image_by_pid_;
-  LanePython::MergedStacks merged_;
+  LaneFrames::MergedStacks merged_;
   uint64_t lost_ = 0;
 };
 

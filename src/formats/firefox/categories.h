@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/module_identity.h"
+
 namespace cairn::firefox {
 
 // The categories that Cairn writes, and knows again when it reads.
@@ -15,8 +17,7 @@ enum class Category : uint8_t {
   kLabel,
   kGrafted,
   kBroken,
-  kPython,
-  kJava
+  kFirstLanguage,  // One for each of kLanguages.
 };
 
 struct CategoryText {
@@ -24,14 +25,23 @@ struct CategoryText {
   std::string_view color;
 };
 
-inline constexpr std::array<CategoryText, 9> kCategories = {{{"Other", "grey"},
-                                                             {"User", "yellow"},
-                                                             {"Kernel", "orange"},
-                                                             {"JIT", "green"},
-                                                             {"Label", "blue"},
-                                                             {"Grafted", "purple"},
-                                                             {"Broken", "red"},
-                                                             {"Python", "lightblue"},
-                                                             {"Java", "lightblue"}}};
+constexpr Category CategoryOf(const Language& language) {
+  return static_cast<Category>(static_cast<size_t>(Category::kFirstLanguage) +
+                               LanguageIndexOf(language.kind));
+}
+
+inline constexpr auto kCategories = [] {
+  std::array<CategoryText, static_cast<size_t>(CategoryOf(kLanguages.back())) + 1> all = {
+      {{"Other", "grey"},
+       {"User", "yellow"},
+       {"Kernel", "orange"},
+       {"JIT", "green"},
+       {"Label", "blue"},
+       {"Grafted", "purple"},
+       {"Broken", "red"}}};
+  for (const Language& language : kLanguages)
+    all.at(static_cast<size_t>(CategoryOf(language))) = {language.title, "lightblue"};
+  return all;
+}();
 
 }  // namespace cairn::firefox

@@ -83,8 +83,9 @@ class Processed : public FrameTable {
                                    Category category) {
     ModuleKind kind = category == Category::kKernel ? ModuleKind::kKernel : ModuleKind::kFile;
     if (category == Category::kJit) kind = ModuleKind::kGenerated;
-    if (category == Category::kPython) kind = ModuleKind::kPython;
-    if (category == Category::kJava) kind = ModuleKind::kJava;
+    for (const Language& language : kLanguages) {
+      if (category == firefox::CategoryOf(language)) kind = language.kind;
+    }
     std::optional<uint64_t> lib = frame_libs_.Index(row);
     if (!lib && resource) lib = resource_libs_.Index(*resource);
     if (!lib && !resource) return std::nullopt;

@@ -11,8 +11,7 @@ Category CategoryOf(const Frame& frame, ModuleKind kind) {
   if (frame.Has(Frame::kGrafted)) return Category::kGrafted;
   if (frame.Has(Frame::kLabel)) return Category::kLabel;
   if (kind == ModuleKind::kKernel) return Category::kKernel;
-  if (kind == ModuleKind::kPython) return Category::kPython;
-  if (kind == ModuleKind::kJava) return Category::kJava;
+  if (IsInterpreted(kind)) return firefox::CategoryOf(LanguageOf(kind));
   return kind == ModuleKind::kGenerated ? Category::kJit : Category::kUser;
 }
 

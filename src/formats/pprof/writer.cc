@@ -244,8 +244,7 @@ class Writer {
     mapping.add_uint64(kMappingPath, String(identity.path));
     if (IsInterpreted(identity.kind)) {
       // Its path cannot mark a file of source, since other tools use those too.
-      mapping.add_uint64(kMappingBuildId,
-                         String(std::string(kLanguages.at(LanguageIndexOf(identity.kind)).name)));
+      mapping.add_uint64(kMappingBuildId, String(std::string(LanguageOf(identity.kind).name)));
     } else if (identity.kind != ModuleKind::kKernel || identity.path != "[kernel]") {
       mapping.add_uint64(kMappingBuildId, String(identity.build_id));
     }

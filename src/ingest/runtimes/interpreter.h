@@ -1,16 +1,17 @@
 #pragma once
 
-#include "runtimes/python/format.h"
-#include "runtimes/runtime_stack.h"
+#include "runtimes/reading/build.h"
 
 namespace cairn {
 
 // An interpreter in one process. A forked child shares it, and it never changes.
 struct Interpreter {
-  cairn_python_process python{};
+  cairn_interpreter description{};
+  std::shared_ptr<const ModuleIdentity> binary;
   std::shared_ptr<const InterpreterLoop> loop;
   ProcessRange code;
-  // As in python::Build, or zero.
+  std::shared_ptr<const v8::Layout> v8;
+  // As in InterpreterBuild, or zero.
   ProcessAddress find_own_thread;
   ProcessAddress name_allocator;
 };

@@ -29,13 +29,22 @@ StackId RuntimeFrames::Insert(StackId native, const RuntimeStack& stack) {
   const Profile& profile = builder_.profile();
   nodes_.clear();
   natives_.clear();
+  std::optional<ModuleId> interpreter;
   StackId id = native;
   for (; id >= kFirstStack; id = profile.stacks[id].caller) {
     nodes_.push_back(id);
     const FrameId frame = profile.stacks[id].frame;
-    if (IsUserCode(profile, frame))
-      natives_.push_back(
-          {profile.frames[frame].inside(), profile.frames[frame].Has(Frame::kInterpreter)});
+    if (!IsUserCode(profile, frame)) continue;
+    const Frame& walked = profile.frames[frame];
+    // A process may hold the interpreters of several languages.
+    if (walked.Has(Frame::kInterpreter) && walked.module != interpreter && stack.binary &&
+        profile.modules[walked.module].identity == *stack.binary) {
+      interpreter = walked.module;
+    }
+    natives_.push_back({.inside = walked.inside(),
+                        .is_in_interpreter = walked.module == interpreter,
+                        .is_generated = profile.KindOf(frame) == ModuleKind::kGenerated,
+                        .has_unwind_info = walked.source == FrameSource::kCfi});
   }
   if (natives_.empty()) return native;
   const bool is_whole = !IsBroken(static_cast<StackEnd>(id));

@@ -56,8 +56,10 @@ FrameId FrameTable::Add(const PlacedFrame& frame) {
   if (frame.binary->uses_file_offsets()) stored.flags |= Frame::kFileOffset;
   if (frame.facts->is_of_runtime && walked.source == FrameSource::kNone)
     stored.source = FrameSource::kRuntime;
-  if (frame.binary->runtimes().python || frame.facts->runs_runtime_frames)
-    stored.flags |= Frame::kInterpreter;
+  const BinaryRuntimes& runtimes = frame.binary->runtimes();
+  if (runtimes.advice.IsAtWork(stored.inside()) && advised_.insert(runtimes.advice.on_work).second)
+    builder_.Warn(runtimes.advice.on_work);
+  if (runtimes.interpreter || frame.facts->runs_runtime_frames) stored.flags |= Frame::kInterpreter;
   known->second = {Intern(entry, stored), *frame.facts};
   return known->second.id;
 }

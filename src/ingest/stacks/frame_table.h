@@ -64,6 +64,7 @@ class FrameTable {
   FrameId Intern(Entry& entry, const Frame& frame);
 
   ProfileBuilder& builder_;
+  absl::flat_hash_set<const void*> advised_;      // The texts that have been given.
   absl::node_hash_map<uint64_t, Entry> entries_;  // By Binary::serial.
   Entry* last_entry_ = nullptr;
   absl::flat_hash_set<std::pair<FrameId, FrameId>> checked_calls_;

@@ -52,8 +52,8 @@ class GeneratedCode : public Binary {
   void Publish(const GeneratedStep& step, bool was_stuck, const Sight& sight, uint32_t process,
                ExcerptTables& tables);
 
-  // Its process's interpreter says which functions run, so a perf map would add nothing.
-  std::atomic<bool> needs_no_names = false;
+  // What its runtime needs in order to name it, which may be nothing. Null if none is known.
+  std::atomic<const char*> runtime_advice = nullptr;
 
  private:
   class Window;
@@ -83,7 +83,7 @@ class GeneratedCode : public Binary {
   };
 
   std::unique_ptr<Namer> OpenNamer() override;
-  std::string NamingAdvice() override { return files_ && !needs_no_names ? files_->Advice() : ""; }
+  std::string NamingAdvice() override { return files_ ? files_->Advice(runtime_advice) : ""; }
 
   std::vector<uint8_t> Read(ModuleRange range) const;
   std::shared_ptr<Window> ReadAround(ModuleAddress address, ModuleRange mapping) const;

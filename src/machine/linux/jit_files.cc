@@ -79,12 +79,14 @@ std::string JitFiles::ReadPerfMap() {
   return text;
 }
 
-std::string JitFiles::Advice() const {
+std::string JitFiles::Advice(const char* of_runtime) const {
   const std::lock_guard lock(mutex_);
+  if (of_runtime != nullptr && *of_runtime == 0) return "";
   if (!refusal_.empty()) return refusal_;
   if (perf_map_ || jit_dump_) return "";
-  return "generated code needs a perf map: run Node.js with --perf-basic-prof, the JVM with "
-         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, .NET with DOTNET_PerfMapEnabled=1";
+  return of_runtime != nullptr
+             ? of_runtime
+             : "generated code has names only if its runtime writes a perf map or a jitdump";
 }
 
 }  // namespace cairn

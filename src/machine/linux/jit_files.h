@@ -26,7 +26,7 @@ class JitFiles {
   // Empty if there is none.
   MappedFile MapJitDump() const;
   // Why there is no perf map, and what to do about it.
-  std::string Advice() const;
+  std::string Advice(const char* of_runtime) const;
 
  private:
   void FindPerfMap();

@@ -6,11 +6,6 @@
 namespace cairn {
 namespace {
 
-RuntimeFrame Gap() {
-  static const auto kGap = Notice(ModuleKind::kJava, "[unread Java frames]");
-  return {kGap};
-}
-
 void Describe(PlacedFrame& frame, const cairn_hotspot_frame& noted, const std::string& name,
               LockedCode& code) {
   const WalkedFrame walked = UnpackFrame(frame.packed);
@@ -57,7 +52,7 @@ std::optional<RuntimeStep> JavaWalk::StepFrom(const Registers& registers, const 
 void DescribeJavaFrames(StackJob& job, LockedCode& code) {
   const hotspot::Sighting& sighting = *job.java;
   auto stack = std::make_shared<RuntimeStack>();
-  stack->gap = Gap();
+  stack->gap = {GapOf(ModuleKind::kJava)};
   auto noted = sighting.frames.begin();
   for (size_t depth = 0; depth < job.frames.size(); ++depth) {
     const size_t index = job.frames.size() - 1 - depth;
@@ -72,15 +67,15 @@ void DescribeJavaFrames(StackJob& job, LockedCode& code) {
     }
     const auto meaning = sighting.jvm->MeaningOf(*noted, !walked.is_return, sighting.unloadings);
     Describe(frame, *noted, meaning->name, code);
-    const bool has_java_callee = noted != sighting.frames.begin() &&
-                                 noted[-1].depth + size_t{1} == depth &&
-                                 noted[-1].kind != CAIRN_HOTSPOT_STUB;
+    const bool has_called_method = noted != sighting.frames.begin() &&
+                                   noted[-1].depth + size_t{1} == depth &&
+                                   noted[-1].kind != CAIRN_HOTSPOT_STUB;
     frame.needs_call_check = false;
     if (depth > 0) job.frames[index + 1].needs_call_check = false;
     stack->groups.push_back(
         {.frames = meaning->frames,
          .depth = depth,
-         .is_cut = meaning->is_unread || (has_java_callee && meaning->may_hide_callers)});
+         .is_cut = meaning->is_unread || (has_called_method && meaning->may_hide_callers)});
     const bool has_no_caller =
         noted->shape == CAIRN_HOTSPOT_UNKNOWN && cairn_hotspot_needs_machine_code(&*noted) == 0;
     if (has_no_caller || !meaning->has_sure_caller) {

@@ -1,5 +1,7 @@
 #include "machine/walks/locked_code.h"
 
+#include "runtimes/ruby/jit_frame.h"
+
 namespace cairn {
 
 void LockedCode::Lock(Binary& binary) {
@@ -51,6 +53,19 @@ Certainty LockedCode::Confirm(CodeLocation& location, bool is_return) {
                                 .Confirm({location.address, is_return}, SightOf(mapping));
   location.rules = generated_rules_.emplace_back(std::move(rules)).get();
   return certainty;
+}
+
+std::optional<Rule> LockedCode::UsualRule(const Registers& registers, const Memory& stack) {
+  return ruby::RuleOfJitFrame(registers, stack, [&](ProcessAddress address) {
+    const BinaryMapping* mapping = code_.Find(address);
+    if (mapping == nullptr) return false;
+    const std::optional<InterpreterBuild>& build = mapping->module->runtimes().interpreter;
+    if (!build || build->description.language != CAIRN_RUBY || !build->loop) return false;
+    const Image& image = *mapping->module->image();
+    const auto call =
+        ArchitectureOf(image.machine())->CallBefore(image, mapping->ToModule(address));
+    return call && !call->target;
+  });
 }
 
 void LockedCode::KeepOnly(const CodeLocation& location) {

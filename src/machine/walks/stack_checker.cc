@@ -97,9 +97,11 @@ void PublishExcerpts(const StackJob& job, const Walk& walk, LockedCode& code) {
     if (mapping == nullptr || !mapping->module->is_generated() ||
         frame.source == FrameSource::kNone)
       continue;
+    const auto usual = std::ranges::find(walk.usual_rules, depth, &std::pair<size_t, Rule>::first);
     const GeneratedStep step{{ModuleAddress(frame.pc.value), frame.is_return},
                              frame.source == FrameSource::kFramePointer,
-                             std::ranges::binary_search(walk.kept_callers_sp, depth)};
+                             std::ranges::binary_search(walk.kept_callers_sp, depth),
+                             usual != walk.usual_rules.end() ? &usual->second : nullptr};
     const bool is_repeat = depth > 0 && frame == walk.frames[depth - 1] && !step.kept_callers_sp;
     if (is_repeat) continue;
     code.MoveTo(InsideOf(frame));

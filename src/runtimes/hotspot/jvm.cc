@@ -57,6 +57,11 @@ std::optional<uint32_t> Jvm::CountUnloadings() const try {
   return std::nullopt;
 }
 
+std::optional<std::string> Jvm::WholeNameOf(uint32_t tid, std::string_view start) {
+  const std::lock_guard lock(mutex_);
+  return thread_names_.WholeNameOf(tid, start);
+}
+
 bool Jvm::IsInCodeHeap(ProcessAddress address) {
   const std::lock_guard lock(mutex_);
   return stepper_.IsInCodeHeap(address);

@@ -5,6 +5,7 @@
 #include "runtimes/hotspot/compiled_method.h"
 #include "runtimes/hotspot/methods.h"
 #include "runtimes/hotspot/stepper.h"
+#include "runtimes/hotspot/thread_names.h"
 
 namespace cairn::hotspot {
 
@@ -37,6 +38,8 @@ class Jvm {
   const cairn_hotspot_process& process() const { return process_; }
   // Absent once the process has gone.
   std::optional<uint32_t> CountUnloadings() const;
+  // As ThreadNames's.
+  std::optional<std::string> WholeNameOf(uint32_t tid, std::string_view start);
   bool IsInCodeHeap(ProcessAddress address);
   Stepper::Step StepFrom(const Registers& registers, const Memory& stack, bool is_exact,
                          bool has_java_callee);
@@ -59,6 +62,7 @@ class Jvm {
   std::mutex mutex_;
   Stepper stepper_;
   Methods methods_;
+  ThreadNames thread_names_{structs_, remote_};
   absl::flat_hash_map<uint32_t, std::unique_ptr<CompiledMethod>> compiled_;  // By number.
   size_t compiled_bytes_ = 0;
   // Those of compiled code and stubs: by position, number, shape and exactness.

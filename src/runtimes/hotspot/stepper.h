@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtimes/hotspot/format.h"
-#include "runtimes/hotspot/remote.h"
+#include "runtimes/remote.h"
 #include "unwind/rule.h"
 #include "unwind/walk/memory.h"
 

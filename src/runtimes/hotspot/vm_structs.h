@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "binary/elf_image.h"
-#include "runtimes/hotspot/remote.h"
+#include "runtimes/remote.h"
 
 namespace cairn::hotspot {
 

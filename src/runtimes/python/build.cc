@@ -39,38 +39,32 @@ std::optional<uint32_t> VersionOf(const ElfImage& image, Bytes runtime) {
                                           : VersionInText(image);
 }
 
-Build Describe(const ElfImage& image, std::optional<ModuleRange> runtime) {
-  const Bytes bytes = runtime ? image.BytesAt(runtime->start) : Bytes();
-  const std::optional<uint32_t> version = VersionOf(image, bytes);
-  if (!version || !runtime)
-    Fail("its version is not one of 3.{} to 3.{}", kOldestMinor, kNewestMinor);
-  Build build{.layout = LayoutOf(*version, bytes), .runtime = runtime->start};
-  build.loop = std::make_shared<InterpreterLoop>(FindLoop(image, build.layout));
-  if (build.loop->has_no_anchors && build.loop->parts.empty())
-    Fail("before 3.11, they need the symbol _PyEval_EvalFrameDefault, which it does not export");
-  if (const auto function = FindExport(image, "PyGILState_GetThisThreadState"))
-    build.find_own_thread = function->start;
-  // From 3.12 it takes a lock, and may let the GIL go meanwhile.
-  if (const auto function = FindExport(image, "_PyMem_GetCurrentAllocatorName");
-      function && build.layout.minor < 12)
-    build.name_allocator = function->start;
-  return build;
-}
-
 }  // namespace
 
 bool HasInterpreter(const ElfImage& image) {
   return image.FindSection(kRuntimeSection) != nullptr || FindExport(image, "Py_GetVersion");
 }
 
-std::optional<Build> Recognise(const ElfImage& image) {
-  if (!HasInterpreter(image)) return std::nullopt;
+InterpreterBuild Describe(const ElfImage& image) {
   const Section* section = image.FindSection(kRuntimeSection);
-  try {
-    return Describe(image, section != nullptr ? section->range : FindExport(image, "_PyRuntime"));
-  } catch (const Error& error) {
-    return Build{.problem = error.what()};
-  }
+  const std::optional<ModuleRange> runtime =
+      section != nullptr ? section->range : FindExport(image, "_PyRuntime");
+  const Bytes bytes = runtime ? image.BytesAt(runtime->start) : Bytes();
+  const std::optional<uint32_t> version = VersionOf(image, bytes);
+  if (!version || !runtime)
+    Fail("its version is not one of 3.{} to 3.{}", kOldestMinor, kNewestMinor);
+  const cairn_python_layout layout = LayoutOf(*version, bytes);
+  InterpreterBuild build{.description = {.runtime = runtime->start.value, .python = {{}, layout}}};
+  build.loop = std::make_shared<InterpreterLoop>(FindLoop(image, layout));
+  if (build.loop->matching != InterpreterLoop::Matching::kByAnchors && build.loop->parts.empty())
+    Fail("before 3.11, they need the symbol _PyEval_EvalFrameDefault, which it does not export");
+  if (const auto function = FindExport(image, "PyGILState_GetThisThreadState"))
+    build.find_own_thread = function->start;
+  // From 3.12 it takes a lock, and may let the GIL go meanwhile.
+  if (const auto function = FindExport(image, "_PyMem_GetCurrentAllocatorName");
+      function && layout.minor < 12)
+    build.name_allocator = function->start;
+  return build;
 }
 
 }  // namespace cairn::python

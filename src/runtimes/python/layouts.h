@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/byte_reader.h"
-#include "runtimes/python/format.h"
+#include "runtimes/reading/format.h"
 
 namespace cairn::python {
 

@@ -5,8 +5,7 @@
 #include <algorithm>
 
 #include "binary/elf_symbols.h"
-#include "unwind/architecture.h"
-#include "unwind/dwarf/cfi_source.h"
+#include "runtimes/reading/machine_code.h"
 
 namespace cairn::python {
 namespace {
@@ -17,17 +16,13 @@ class LoopSurvey {
       : image_(image), architecture_(architecture), frame_offset_(frame_offset) {}
 
   void Complete(InterpreterLoop& loop) {
-    constexpr size_t kMostParts = 16;
-    tables_ = OpenEhFrame(image_);
+    const MachineCode code(image_);
+    loop.parts = code.PartsOf(loop.parts[0]);
     AddFrameless(loop.parts[0].start, /*may_link=*/true, loop);
-    for (size_t part = 0; part < std::min(loop.parts.size(), kMostParts); ++part) {
-      for (ModuleAddress at = loop.parts[part].start; at < loop.parts[part].end;) {
-        if (image_.CodeAt(at).empty()) break;
-        const std::optional<Instruction> instruction = architecture_.DecodeAt(image_, at);
-        at = instruction ? instruction->range.end : at + 1;
-        if (instruction && instruction->JumpsDirectly()) AddColdPart(instruction->target, loop);
-        if (instruction && MayLink(*instruction)) AddFrameless(at, /*may_link=*/false, loop);
-      }
+    for (const ModuleRange part : loop.parts) {
+      code.ForEachInstruction(part, [&](const Instruction& instruction) {
+        if (MayLink(instruction)) AddFrameless(instruction.range.end, /*may_link=*/false, loop);
+      });
     }
   }
 
@@ -59,14 +54,6 @@ class LoopSurvey {
     return std::ranges::any_of(loop.parts, [&](auto part) { return part.Contains(address); });
   }
 
-  // The loop's frame is in place there, unlike at the target of a tail call.
-  void AddColdPart(ModuleAddress target, InterpreterLoop& loop) {
-    if (!tables_ || Holds(loop, target)) return;
-    const std::optional<Rule> rule = tables_->RuleAt({target});
-    if (!rule || rule->cfa == architecture_.entry_rule.cfa) return;
-    if (const auto part = tables_->FunctionAt(target)) loop.parts.push_back(*part);
-  }
-
   // Adds the code from `start` on, if all of it soon leaves the loop or else links a frame.
   void AddFrameless(ModuleAddress start, bool may_link, InterpreterLoop& loop) {
     constexpr size_t kMostInstructions = 200;
@@ -95,20 +82,21 @@ class LoopSurvey {
   const ElfImage& image_;
   const Architecture& architecture_;
   int64_t frame_offset_;
-  std::unique_ptr<RuleSource> tables_;
 };
 
 }  // namespace
 
 InterpreterLoop FindLoop(const ElfImage& image, const cairn_python_layout& layout) {
   constexpr uint64_t kMostBytes = 1 << 20;
-  InterpreterLoop loop{.has_no_anchors = layout.frame_owner == 0};
+  const bool has_anchors = layout.frame_owner != 0;
+  InterpreterLoop loop;
+  if (!has_anchors) loop.matching = InterpreterLoop::Matching::kOneFrameEach;
   const std::optional<ModuleRange> symbol = FindExport(image, "_PyEval_EvalFrameDefault");
   const Architecture* architecture = ArchitectureOf(image.machine());
   if (!symbol || symbol->size() > kMostBytes || architecture == nullptr) return loop;
   loop.parts = {*symbol};
   LoopSurvey survey(image, *architecture, layout.thread_frame);
-  loop.has_no_anchors ? survey.Complete(loop) : survey.AddLinking(loop);
+  has_anchors ? survey.AddLinking(loop) : survey.Complete(loop);
   return loop;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "binary/elf_image.h"
-#include "runtimes/python/format.h"
+#include "runtimes/reading/format.h"
 #include "runtimes/runtime_stack.h"
 
 namespace cairn::python {

@@ -18,10 +18,10 @@ constexpr uint64_t kBytesBeforeExcerpt = 16;
 // That code has no rule cannot be pinned to any of its bytes, so this many must stay as they are.
 constexpr uint64_t kBytesAfterGuess = 448;
 
-// The instructions that can follow `start` while the frame pointer stays as it is. It goes past no
+// The instructions that can follow `start` while the register stays as it is. It goes past no
 // call, since one that never returns may be followed by another function.
-std::vector<ModuleRange> WithSameFramePointer(const ModuleRules& rules, ModuleAddress start,
-                                              ModuleRange limit) {
+std::vector<ModuleRange> WithSameRegister(const ModuleRules& rules, Register base,
+                                          ModuleAddress start, ModuleRange limit) {
   const Architecture& architecture = rules.architecture();
   absl::btree_map<ModuleAddress, ModuleAddress> end_by_start;
   for (std::vector pending = {start}; !pending.empty();) {
@@ -32,7 +32,7 @@ std::vector<ModuleRange> WithSameFramePointer(const ModuleRules& rules, ModuleAd
                                  : std::nullopt;
     if (!instruction || instruction->range.end > limit.end) continue;
     end_by_start[at] = instruction->range.end;
-    if (instruction->Writes(architecture.fp) || instruction->IsCall()) continue;
+    if (instruction->Writes(base) || instruction->IsCall()) continue;
     if (instruction->FallsThrough()) pending.push_back(instruction->range.end);
     if (instruction->JumpsDirectly()) pending.push_back(instruction->target);
   }
@@ -64,7 +64,8 @@ std::optional<Excerpt> MakeExcerpt(ModuleRules& fresh_rules, const GeneratedStep
   const Architecture& architecture = fresh_rules.architecture();
   const ModuleAddress inside = step.point.inside();
   const Rule* own = fresh_rules.RuleAt(step.point);
-  if (step.was_guess ? own != nullptr : own == nullptr || own->IsRoot()) return std::nullopt;
+  const bool is_ruleless = step.was_guess || step.usual_rule != nullptr;
+  if (is_ruleless ? own != nullptr : own == nullptr || own->IsRoot()) return std::nullopt;
 
   Excerpt excerpt;
   const auto add_row = [&](ModuleRange range, const Rule& rule) {
@@ -76,14 +77,16 @@ std::optional<Excerpt> MakeExcerpt(ModuleRules& fresh_rules, const GeneratedStep
   };
   const ModuleRange code = fresh_rules.image().CodeExtent();
   ModuleRange grounds = fresh_rules.DerivedRules().rows().extent();
-  if (!step.was_guess) {
+  if (!is_ruleless) {
     fresh_rules.DerivedRules().ForEachRow(grounds, add_row);
   } else {
     grounds = ModuleRange{inside, inside + kBytesAfterGuess}.Within(code);
+    const Rule& rule = step.was_guess ? architecture.frame_pointer_rule : *step.usual_rule;
     // A return address need follow no call, so only its last byte is known to be this frame's.
-    const auto runs = step.point.is_return ? std::vector<ModuleRange>{{inside, step.point.pc}}
-                                           : WithSameFramePointer(fresh_rules, inside, grounds);
-    for (const ModuleRange run : runs) add_row(run, architecture.frame_pointer_rule);
+    const auto runs = step.point.is_return
+                          ? std::vector<ModuleRange>{{inside, step.point.pc}}
+                          : WithSameRegister(fresh_rules, rule.cfa.base, inside, grounds);
+    for (const ModuleRange run : runs) add_row(run, rule);
   }
   const auto has_point = [&](const Excerpt::Row& row) { return row.range.Contains(inside); };
   if (std::ranges::none_of(excerpt.rows, has_point)) return std::nullopt;

@@ -47,6 +47,11 @@ class CodeMap {
     return std::nullopt;
   }
 
+  // For generated code that gives no rule: that of a runtime all of whose frames are alike.
+  virtual std::optional<Rule> UsualRule(const Registers& /*registers*/, const Memory& /*stack*/) {
+    return std::nullopt;
+  }
+
   // Where a frame's pc is. A return address may lie just past the end of its mapping.
   std::optional<CodeLocation> LocateFrame(ProcessAddress pc, bool is_return) {
     std::optional<CodeLocation> location = Locate(is_return ? pc - 1 : pc);

@@ -100,6 +100,13 @@ class Walker {
       if (end == StackEnd::kDidNotAdvance && here_.location->generated) return WhyNoRule();
       if (!end || !MayHaveBeenMisled(*rule, *end)) return end;
     }
+    if (const auto usual = here_.location->generated && rule == nullptr
+                               ? code_.UsualRule(here_.registers, memory_)
+                               : std::nullopt;
+        usual && !Step(*usual)) {
+      walk_.usual_rules.emplace_back(walk_.frames.size() - 1, *usual);
+      return std::nullopt;
+    }
     const StackEnd why = WhyNoRule();
     if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
     const bool has_stepped =

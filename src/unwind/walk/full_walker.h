@@ -23,6 +23,7 @@ struct Walk {
   std::vector<ProcessAddress> frame_starts;  // From WalkStack: the stack pointer of each frame.
   // The depths of the frames whose callers could be left only by the stack pointer that they kept.
   std::vector<size_t> kept_callers_sp;
+  std::vector<std::pair<size_t, Rule>> usual_rules;  // By depth, in order; see CodeMap.
   bool ends_at_fiber_start = false;  // Its outermost frame is one, and follows no call.
 };
 

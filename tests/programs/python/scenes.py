@@ -278,8 +278,14 @@ def damaged():
         damage(kind, is_sound=True)
     faulthandler.enable()
     damage("freed", is_sound=True)
+    signal.signal(signal.SIGSEGV, signal.SIG_IGN)
+    damage("freed", is_sound=True)
+    signal.signal(signal.SIGSEGV, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     damage("wild")
+    damage("freed")
+    for kind in "freed", "shut":
+        damage(kind, is_sound=True)
     assert signal.SIGSEGV in signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 

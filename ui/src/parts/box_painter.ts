@@ -27,6 +27,10 @@ const roleHues: Partial<Record<string, number>> = {
   generated: 54,
   python: 185,
   java: 185,
+  javascript: 185,
+  ruby: 185,
+  php: 185,
+  perl: 185,
   label: 300,
 };
 

@@ -96,3 +96,7 @@ static __always_inline void copy_arguments(const struct pt_regs* from, __u64* to
   to[0] = from->orig_x0, to[1] = from->regs[1], to[2] = from->regs[2];
   to[3] = from->regs[3], to[4] = from->regs[4], to[5] = from->regs[5];
 }
+
+// The one interpreter that is read here needs none.
+static __always_inline void copy_interpreter_registers(const struct user_registers* from,
+                                                       __u64* to) {}

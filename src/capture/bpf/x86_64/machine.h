@@ -62,6 +62,12 @@ static __always_inline void copy_call(const struct user_registers* from, __u64* 
 // Go code keeps its running goroutine here.
 static __always_inline __u64 go_register(const struct user_registers* from) { return from->r14; }
 
+// As cairn_reading wants them.
+static __always_inline void copy_interpreter_registers(const struct user_registers* from,
+                                                       __u64* to) {
+  to[0] = from->rdi, to[1] = from->r15;
+}
+
 // C libraries put a thread's control block at the top of its stack.
 static __always_inline __u64 thread_pointer(struct task_struct* task) {
   return task->thread.fsbase;

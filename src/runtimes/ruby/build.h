@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtimes/reading/build.h"
+
+namespace cairn::ruby {
+
+// Whether it holds CRuby. This goes by what it exports, and never by its name.
+bool HasInterpreter(const ElfImage& image);
+// Throws an Error that says why its frames cannot be read.
+InterpreterBuild Describe(const ElfImage& image);
+
+}  // namespace cairn::ruby

@@ -1,0 +1,148 @@
+#include "runtimes/v8/compiled_code.h"
+
+#include "base/error.h"
+
+namespace cairn::v8 {
+
+bool Code::IsOf(const Function& function) const {
+  return key == function.key || (function.bytecodes && bytecodes_hash == function.bytecodes->hash);
+}
+
+std::vector<RuntimeFrame> Code::FramesAt(uint64_t address,
+                                         const std::shared_ptr<const Function>& function) const {
+  const auto offset = static_cast<uint32_t>(address - start);
+  if (!key) {
+    const auto row =
+        std::ranges::upper_bound(bytecode_by_end, offset, {}, &std::pair<uint32_t, int32_t>::first);
+    return {{function, row != bytecode_by_end.end() ? function->LineOfBytecode(row->second) : 0}};
+  }
+  std::vector<RuntimeFrame> frames;
+  const auto add = [&](const std::shared_ptr<const Function>& one, Position position) {
+    frames.push_back(
+        {one, one->script ? static_cast<int32_t>(one->script->LineOf(position.character)) : 0});
+  };
+  Position position = positions.At(offset);
+  while (position.inlining >= 0) {
+    if (std::max<size_t>(position.inlining, frames.size()) >= inlinings.size())
+      Fail("its table of inlined calls makes no sense");
+    const Inlining& inlining = inlinings[position.inlining];
+    add(inlining.function ? inlining.function : function, position);
+    position = inlining.call;
+  }
+  add(function, position);
+  return frames;
+}
+
+// Nothing leads from an address to its code. But that starts with a header, which is aligned and
+// has a map of its own type.
+std::optional<uint64_t> CompiledCode::FindHeader(uint64_t address) {
+  constexpr uint64_t kAlignment = 16;
+  constexpr uint64_t kMostCodeBytes = 1 << 20;
+  std::array<uint8_t, kPageBytes> page{};
+  for (uint64_t at = address & -kAlignment; address - at < kMostCodeBytes; at -= kAlignment) {
+    const bool is_new_page = at == (address & -kAlignment) || (at + kAlignment) % kPageBytes == 0;
+    if (is_new_page && !heap_.remote().TryCopy(at & -kPageBytes, page)) break;
+    const uint64_t word = FieldAt(page, at % kPageBytes);
+    if (word % 8 == 1 && word >> 47 == 0 && word >> 32 != 0 &&
+        heap_.TypeOfMap(word) == heap_.layout().types.instructions) {
+      return at;
+    }
+  }
+  return std::nullopt;
+}
+
+// From V8 11, the header only points at the record of its code.
+Object CompiledCode::RecordOf(uint64_t header) {
+  const Layout& layout = heap_.layout();
+  const Object object = heap_.Read(header + 1, layout.types.instructions);
+  return object.type == layout.types.code ? object : heap_.Read(object.At(8), layout.types.code);
+}
+
+std::pair<uint64_t, uint64_t> CompiledCode::TablesOf(const Object& record) const {
+  return {record.At(heap_.layout().code_data), record.At(heap_.layout().code_data + 8)};
+}
+
+void CompiledCode::ReadOptimised(Code& code) {
+  struct Row {
+    uint64_t call;
+    int32_t function;
+  };
+  const Layout& layout = heap_.layout();
+  const Object data = heap_.Read(code.tables.first);
+  uint64_t outer = heap_.ElementOf(data, layout.outer_function);
+  if (const Object wrapper = heap_.Read(outer); wrapper.type != layout.reader.shared_type)
+    outer = wrapper.At(8);
+  code.key = functions_.At(outer)->key;
+  code.positions = PositionTable(heap_.BytesOf(code.tables.second));
+  const std::vector<uint8_t> rows = heap_.BytesOf(heap_.ElementOf(data, layout.inlinings));
+  if (rows.empty()) return;
+  const Object literals = heap_.Read(heap_.ElementOf(data, layout.literals));
+  absl::flat_hash_map<int32_t, std::shared_ptr<const Function>> known;
+  for (ByteReader in(rows, "a table of inlined calls"); !in.done();) {
+    const auto row = in.Read<Row>();
+    std::shared_ptr<const Function>& function = known[row.function];
+    if (!function && row.function >= 0)
+      function = functions_.At(heap_.ElementOf(literals, row.function));
+    code.inlinings.push_back({Position(row.call), function});
+  }
+}
+
+// Its table has the length of the prologue's machine code, and then that of each bytecode's.
+void CompiledCode::ReadBaseline(Code& code) {
+  constexpr uint8_t kPrefixes = 2;  // These bytecodes widen the operands of the next.
+  const Layout& layout = heap_.layout();
+  Object array = heap_.Read(code.tables.first);
+  if (array.type == layout.types.interpreter_data) array = heap_.Read(array.At(8));
+  const Bytecodes bytecodes(heap_, array);
+  code.bytecodes_hash = bytecodes.hash;
+  if (layout.bytecode_sizes.empty()) return;
+  const std::vector<uint8_t> bytes =
+      heap_.remote().Copy(array.start + layout.reader.bytecodes, bytecodes.size);
+  const std::vector<uint8_t> table = heap_.BytesOf(code.tables.second);
+  ByteReader lengths(table, "a table of baseline code");
+  uint32_t end = lengths.Uleb();
+  code.bytecode_by_end.emplace_back(end, -1);
+  for (uint64_t at = 0; at < bytes.size() && !lengths.done();) {
+    code.bytecode_by_end.emplace_back(end += lengths.Uleb(), at);
+    const uint64_t width = bytes[at] < kPrefixes ? bytes[at++] + 1 : 0;
+    at += FieldAt<uint8_t>(layout.bytecode_sizes, width * (layout.bytecode_sizes.size() / 3) +
+                                                      FieldAt<uint8_t>(bytes, at));
+  }
+}
+
+const Code* CompiledCode::At(uint64_t address) {
+  constexpr size_t kMostBytes = 32 << 20;
+  constexpr uint32_t kKind = 15;
+  const Layout& layout = heap_.layout();
+  auto known = by_end_.upper_bound(address);
+  if (known != by_end_.end() && known->second.start <= address) {
+    std::array<uint8_t, 8> any{};
+    try {
+      if (TablesOf(RecordOf(known->second.header)) == known->second.tables) return &known->second;
+    } catch (const Error&) {
+      if (!heap_.remote().TryCopy(address, any)) return &known->second;
+    }
+  }
+  const std::optional<uint64_t> header = FindHeader(address);
+  if (!header) return nullptr;
+  const Object record = RecordOf(*header);
+  const uint64_t start = *header + layout.instructions_header;
+  Code code{*header, start, start + record.At<uint32_t>(layout.code_size), TablesOf(record)};
+  const uint32_t kind = record.At<uint32_t>(layout.code_flags) & kKind;
+  if (address < code.start || address >= code.end || kind < layout.baseline_kind) return nullptr;
+  kind == layout.baseline_kind ? ReadBaseline(code) : ReadOptimised(code);
+  if (TablesOf(RecordOf(*header)) != code.tables) Fail("code moved as it was read");
+  bytes_ += sizeof code + (code.positions.size() + code.bytecode_by_end.size()) * 16;
+  if (bytes_ > kMostBytes) {
+    by_end_.clear();
+    bytes_ = 0;
+  }
+  for (known = by_end_.upper_bound(code.start);
+       known != by_end_.end() && known->second.start < code.end;) {
+    known = by_end_.erase(known);
+  }
+  const uint64_t end = code.end;
+  return &by_end_.emplace(end, std::move(code)).first->second;
+}
+
+}  // namespace cairn::v8

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include "runtimes/v8/functions.h"
+
+namespace cairn::v8 {
+
+// The machine code that V8 has made of one function.
+struct Code {
+  struct Inlining {
+    Position call;
+    std::shared_ptr<const Function> function;
+  };
+
+  bool IsOf(const Function& function) const;
+  // Innermost first.
+  std::vector<RuntimeFrame> FramesAt(uint64_t address,
+                                     const std::shared_ptr<const Function>& function) const;
+
+  uint64_t header = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  std::pair<uint64_t, uint64_t> tables;  // Their addresses tell it from later code in its place.
+  // Optimised code has these three.
+  std::optional<uint64_t> key;
+  PositionTable positions;
+  std::vector<Inlining> inlinings;
+  // Baseline code has these two. Each bytecode comes with where its machine code ends.
+  std::optional<uint64_t> bytecodes_hash;
+  std::vector<std::pair<uint32_t, int32_t>> bytecode_by_end;
+};
+
+// Finds, reads and keeps the code of one isolate.
+class CompiledCode {
+ public:
+  CompiledCode(Heap& heap, Functions& functions) : heap_(heap), functions_(functions) {}
+
+  // That which is at the address now, or was when the process ended. Null if there is none. The
+  // result lasts until the next call. Throws an Error if it cannot be read.
+  const Code* At(uint64_t address);
+
+ private:
+  std::optional<uint64_t> FindHeader(uint64_t address);
+  Object RecordOf(uint64_t header);
+  std::pair<uint64_t, uint64_t> TablesOf(const Object& record) const;
+  void ReadOptimised(Code& code);
+  void ReadBaseline(Code& code);
+
+  Heap& heap_;
+  Functions& functions_;
+  absl::btree_map<uint64_t, Code> by_end_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace cairn::v8
