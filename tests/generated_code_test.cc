@@ -49,7 +49,7 @@ TEST_P(GeneratedCode, WithoutNamesStaysVisibleAndGetsAdvice) {
   NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
   Compile({"x86_64/generator.c"});
   EXPECT_THAT(RecordApart("mkfifo /tmp/perf-1.map; exec ./program none"),
-              HasSubstr("--perf-basic-prof"));
+              HasSubstr("only if its runtime writes a perf map"));
   const std::string right = R"(^_start;.*;main;[^;]+_\[j\];burn)";
   for (const std::string callee : {"^burn$", "^burn_again$"})
     EXPECT_TRUE(AllMatch(Settled(callee, right), right, 200));

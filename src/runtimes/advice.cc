@@ -41,7 +41,7 @@ constexpr std::array<KnownRuntime, 8> kKnownRuntimes = {{
 
 bool RuntimeAdvice::IsAtWork(ModuleAddress inside) const {
   const auto holds_it = [&](ModuleRange entry) { return entry.Contains(inside); };
-  return on_work != nullptr && (entries.empty() || std::ranges::any_of(entries, holds_it));
+  return std::ranges::any_of(entries, holds_it);
 }
 
 RuntimeAdvice AdviceOn(const ElfImage& image) {

@@ -11,7 +11,7 @@ struct RuntimeAdvice {
 
   const char* on_generated_code = nullptr;  // If that has no names. Null unless a runtime is known.
   const char* on_work = nullptr;            // May be null.
-  // Many programs hold a Lua and seldom run it. If there are none of these, any frame will do.
+  // Many programs hold a Lua and seldom run it. Without these, it is enough that it is loaded.
   std::vector<ModuleRange> entries;
 };
 

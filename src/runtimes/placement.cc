@@ -158,6 +158,8 @@ class Placer {
       for (const RuntimeFrame& frame : group.frames) Add(depth, frame);
       if (group.is_cut) Add(depth, stack_.gap);
     }
+    if (stack_.may_be_unfilled && natives_[0].is_generated && !result_.frames.empty())
+      result_.frames.erase(result_.frames.begin());
     if (is_astray) Add(depth, stack_.gap);
   }
 

@@ -70,6 +70,7 @@ struct RuntimeStack {
   uint32_t serial = 0;                // Of the program that the reader took the process to run.
   std::vector<Group> groups;          // Innermost first, for each interpreter.
   std::optional<RuntimeFrame> state;  // What the thread waits for. It goes inside all other frames.
+  bool may_be_unfilled = false;       // Its innermost frame, if generated code was running.
   RuntimeFrame gap;                   // What stands for missing frames.
   std::string thread_name;            // Empty if it was not read this time.
   // The interpreter's own records of this thread, and of the one whose lock it waits for; or zero.

@@ -113,7 +113,7 @@ static __always_inline const struct cairn_reading* read_interpreter(
   walk->process = *process;
   walk->thread_pointer = thread_pointer(task);
   walk->futex = CAIRN_READS == CAIRN_PYTHON ? awaited_futex(task) : 0;
-  copy_interpreter_registers(&slot->registers, walk->registers);
+  copy_interpreter_registers(&slot->registers, (__u64*)&walk->registers);
   walk->native_frames = native_frames;
   walk->stack_start = sp_of(&slot->registers);
   walk->stack_end = slot->first_stack_end;

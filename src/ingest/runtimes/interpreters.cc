@@ -104,9 +104,15 @@ std::shared_ptr<RuntimeStack> Interpreters::Decode(uint64_t reader,
     if (!remote) return nullptr;
     thread.isolate = std::make_shared<v8::Isolate>(interpreter->v8, *std::move(remote));
   }
-  return std::make_shared<RuntimeStack>(RuntimeStack{.serial = first.number,
-                                                     .gap = {GapOf(ModuleKind::kJavaScript)},
-                                                     .placer = thread.isolate->Decode(in)});
+  const auto is_generated = [&](ProcessAddress address) {
+    const ProcessCode& code = thread.process->code;
+    const BinaryMapping* mapping = code.Find(address, code.last_change());
+    return mapping != nullptr && mapping->module->is_generated();
+  };
+  return std::make_shared<RuntimeStack>(
+      RuntimeStack{.serial = first.number,
+                   .gap = {GapOf(ModuleKind::kJavaScript)},
+                   .placer = thread.isolate->Decode(in, is_generated)});
 }
 
 std::shared_ptr<hotspot::Sighting> Interpreters::SightingIn(std::span<const uint64_t> section,
@@ -195,6 +201,8 @@ void Interpreters::NoteMapping(ProcessState& process, const BinaryMapping& mappi
   if (runtimes.advice.on_generated_code != nullptr)
     process.advice = runtimes.advice.on_generated_code;
   if (!is_enabled_) return Advise(process);
+  if (runtimes.advice.on_work != nullptr && runtimes.advice.entries.empty())
+    WarnOnce(runtimes.advice.on_work);
   if (runtimes.hotspot && !process.java) {
     process.java = std::make_shared<JavaRuntime>(
         JavaRuntime{mapping.module, InProcess(mapping, ModuleAddress()).value});

@@ -61,10 +61,7 @@ std::optional<Rule> LockedCode::UsualRule(const Registers& registers, const Memo
     if (mapping == nullptr) return false;
     const std::optional<InterpreterBuild>& build = mapping->module->runtimes().interpreter;
     if (!build || build->description.language != CAIRN_RUBY || !build->loop) return false;
-    const Image& image = *mapping->module->image();
-    const auto call =
-        ArchitectureOf(image.machine())->CallBefore(image, mapping->ToModule(address));
-    return call && !call->target;
+    return ruby::MayEnterJit(*build, *mapping->module->image(), mapping->ToModule(address));
   });
 }
 

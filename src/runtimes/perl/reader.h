@@ -43,6 +43,8 @@ enum {
   CAIRN_PERL_OF_EVAL = 11,
   CAIRN_PERL_OF_DEFER = 13,
   CAIRN_PERL_KIND = 15,
+  CAIRN_PERL_IS_MULTICALL = 0x10,
+  CAIRN_PERL_IS_IN_PATTERN = 0x40,
   CAIRN_PERL_IS_EVAL_BLOCK = 0x40,
   CAIRN_PERL_IS_HIDDEN = 0x80,  // A `try`, or code in a pattern that stands in its sub.
 };
@@ -187,6 +189,21 @@ CAIRN_READER_INLINE int cairn_perl_is_entering(struct cairn_reading* walk, __u64
   return depth < 2;
 }
 
+// For a context that returns nowhere. So does the last call in the block of a sort or a pattern. C
+// may also put an `eval` around a call, and a string has no loop while it is compiled.
+CAIRN_READER_FUNCTION int cairn_perl_is_called_by_c(struct cairn_reading* walk, __s64 index,
+                                                    __u64 type) {
+  if (!walk) return 0;
+  if ((type & CAIRN_PERL_KIND) == CAIRN_PERL_OF_EVAL)
+    return !(type & CAIRN_PERL_IS_EVAL_BLOCK) &&
+           cairn_perl_is_statement(walk, walk->perl.statement);
+  if (index == 0 || type & CAIRN_PERL_IS_MULTICALL) return 1;
+  const __u64 below =
+      cairn_reading_part(walk, walk->perl.contexts + (index - 1) * CAIRN_PERL_CONTEXT_BYTES, 1);
+  return (below & CAIRN_PERL_KIND) != CAIRN_PERL_OF_SORT &&
+         ((below & CAIRN_PERL_KIND) != CAIRN_PERL_OF_SUB || !(below & CAIRN_PERL_IS_IN_PATTERN));
+}
+
 CAIRN_READER_FUNCTION int cairn_perl_visit_context(struct cairn_reading* walk) {
   enum { STACK_OF_SORT = 3 };
   if (!walk) return CAIRN_READING_IS_STUCK;
@@ -213,11 +230,7 @@ CAIRN_READER_FUNCTION int cairn_perl_visit_context(struct cairn_reading* walk) {
   }
   if (!is_eval && cairn_perl_is_entering(walk, sub, caller, returns_to))
     return CAIRN_READING_GOES_ON;
-  // Code that C has called returns nowhere. But C may also put an `eval` around such a call, and a
-  // string has no loop while it is compiled.
-  const int starts_run =
-      !returns_to && (!is_eval || (!(type & CAIRN_PERL_IS_EVAL_BLOCK) &&
-                                   cairn_perl_is_statement(walk, perl->statement)));
+  const int starts_run = !returns_to && cairn_perl_is_called_by_c(walk, index, type);
   if (!(type & CAIRN_PERL_IS_HIDDEN)) {
     cairn_perl_put_frame(walk, is_eval
                                    ? cairn_perl_identify_code(walk, cairn_reading_letters("(eval)"))

@@ -66,7 +66,7 @@ CAIRN_READER_INLINE __u64 cairn_php_line(struct cairn_reading* walk, __u64 saved
   const __u64 first = cairn_reading_word(walk, file_at - CAIRN_PHP_INSTRUCTIONS_BEFORE);
   const __u64 bytes = cairn_reading_part(walk, file_at - CAIRN_PHP_INSTRUCTION_COUNT_BEFORE, 4) *
                       CAIRN_PHP_INSTRUCTION_BYTES;
-  const __u64 live = walk->registers[1] - first;
+  const __u64 live = walk->registers.r15 - first;
   const int is_live = walk->visited == 1 && live < bytes && live % CAIRN_PHP_INSTRUCTION_BYTES == 0;
   const __u64 offset = is_live ? live : saved - first;
   if (offset >= bytes) return 0;

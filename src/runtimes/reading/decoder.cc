@@ -141,6 +141,7 @@ class Decoder::Section {
         stack_.gap = {GapOf(language_)};
         stack_.serial = entry.number;
         return;
+      case CAIRN_ENTRY_UNFILLED: stack_.may_be_unfilled = true; return;
       case CAIRN_ENTRY_RUN:
         OpenGroup().is_of_loop = true;
         is_group_open_ = false;

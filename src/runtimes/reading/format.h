@@ -75,12 +75,14 @@ enum cairn_entry_type {
   // The value is the frame pointer of a frame of V8's, and the number its offset in bytecode.
   // A cairn_v8_function follows. Without a frame pointer, it may be the innermost frame's.
   CAIRN_ENTRY_V8_FRAME,
+  CAIRN_ENTRY_UNFILLED,  // The next frame is false if the thread is in generated code.
 };
 
 // The collector may move a function before the recorder reads it. Its key shows if it has.
 struct cairn_v8_function {
   __u64 shared;  // Its SharedFunctionInfo. Zero if that could not be read.
   __u64 key;
+  __u64 pc;  // Most likely that of its frame. The code there is read before the walk has ended.
 };
 
 // Each isolate numbers its scripts anew, so the length of the source goes in too.

@@ -53,6 +53,8 @@ struct cairn_python_state {
 };
 
 struct cairn_v8_state {
+  __u64 pc;                  // Of the frame in hand.
+  __u64 outer, returns_to;   // From the last frame record that the search has met.
   __u64 shared_map;          // That of every SharedFunctionInfo, once one has been met.
   __u64 script, script_key;  // The last of this reading.
 };
@@ -83,7 +85,9 @@ struct cairn_reading {
   // The host sets these before each reading.
   struct cairn_interpreter process;
   __u64 thread_pointer;
-  __u64 registers[2];  // rdi and r15, or zeros if they are not known.
+  struct {
+    __u64 pc, rdi, r12, r13, r15;
+  } registers;  // Zeros if they are not known.
   // V8's frames are found by the native ones. If there are none, all this stack is searched.
   __u64 native_frames, stack_start, stack_end;
   __u64 futex;  // The one that the thread waits for, or zero.

@@ -7,7 +7,7 @@ namespace cairn::ruby {
 // The entry pushes three registers. Before those, it may push the frame pointer, set it, and push
 // it again. None of these words is left over from an earlier call.
 std::optional<Rule> RuleOfJitFrame(const Registers& registers, const Memory& stack,
-                                   absl::FunctionRef<bool(ProcessAddress)> returns_to_ruby) {
+                                   absl::FunctionRef<bool(ProcessAddress)> enters_jit) {
   constexpr int64_t kWord = sizeof(uint64_t);
   constexpr int64_t kMostPushedBytes = 5 * kWord;
   const Architecture& architecture = HostArchitecture();
@@ -15,7 +15,7 @@ std::optional<Rule> RuleOfJitFrame(const Registers& registers, const Memory& sta
   if (!sp || architecture.HasLinkRegister()) return std::nullopt;
   for (int64_t pushed = 0; pushed <= kMostPushedBytes; pushed += kWord) {
     const std::optional<uint64_t> word = stack.ReadWord(ProcessAddress(*sp + pushed));
-    if (!word || !returns_to_ruby(ProcessAddress(*word))) continue;
+    if (!word || !enters_jit(ProcessAddress(*word))) continue;
     Rule rule = architecture.entry_rule;
     rule.cfa = Formula::Value(architecture.sp, pushed + kWord);
     rule.source = FrameSource::kCode;
@@ -25,6 +25,15 @@ std::optional<Rule> RuleOfJitFrame(const Registers& registers, const Memory& sta
     return rule;
   }
   return std::nullopt;
+}
+
+bool MayEnterJit(const InterpreterBuild& build, const Image& image, ModuleAddress address) {
+  // From 4.0 there is also ZJIT, whose frames have room with the return addresses of earlier calls.
+  const auto holds_it = [&](ModuleRange part) { return part.Contains(address); };
+  if (build.description.ruby.version >= 400 && std::ranges::none_of(build.loop->parts, holds_it))
+    return false;
+  const std::optional<CallSite> call = ArchitectureOf(image.machine())->CallBefore(image, address);
+  return call && !call->target;
 }
 
 }  // namespace cairn::ruby

@@ -143,7 +143,8 @@ CAIRN_READER_FUNCTION __u64 cairn_ruby_describe(struct cairn_reading* walk, __u6
   if (entry && label != base) {
     const __u64 base_length = cairn_ruby_open_string(walk, base);
     const __u64 length = cairn_ruby_open_string(walk, label);
-    if (length > base_length)
+    // That of an `eval` is "<compiled>" instead.
+    if (length > base_length && cairn_reading_part(walk, walk->found, 1) != '<')
       cairn_reading_put_text(walk, walk->found, length - base_length, CAIRN_READING_NAME_BYTES);
   }
   if (entry) cairn_ruby_put_owner(walk, entry);

@@ -32,7 +32,10 @@ enum {
 CAIRN_READER_FUNCTION int cairn_ruby_is_context(struct cairn_reading* walk, __u64 context) {
   if (!walk) return 0;
   const __u64 thread = cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_THREAD);
-  return cairn_local_is_pointer(thread) &&
+  const __u64 stack = cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_STACK);
+  const __u64 words = cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_WORDS);
+  // A thread and its context point at each other, but the thread starts with two pointers.
+  return cairn_local_is_pointer(thread) && words < stack / 16 &&
          cairn_reading_word(walk, thread + walk->process.ruby.thread_context) == context;
 }
 
@@ -146,6 +149,27 @@ CAIRN_READER_FUNCTION int cairn_ruby_visit_frame(struct cairn_reading* walk) {
   return CAIRN_READING_GOES_ON;
 }
 
+// The YJIT of 3.1 links a frame before it fills that, which has an earlier call's words meanwhile.
+// It keeps the context in r12, and in r13 the frame of the method whose code it runs.
+static long cairn_ruby_find_filling(__u32 round, struct cairn_reading** state) {
+  const __u32 stores_sequence = 0x10458949;  // `mov [r13+16], rax`
+  struct cairn_reading* walk = *state;
+  const __u64 at = walk->registers.pc + round, bits = at % 8 * 8;
+  const __u64 low = cairn_reading_word(walk, at & ~7ULL);
+  const __u64 high = cairn_reading_word(walk, (at & ~7ULL) + 8);
+  walk->found = (__u32)(low >> bits | high << 1 << (63 - bits)) == stores_sequence;
+  return walk->found != 0;
+}
+
+CAIRN_READER_INLINE int cairn_ruby_may_be_unfilled(struct cairn_reading* walk, __u64 context) {
+  enum { BYTES_OF_FILLING = 56 };
+  if (walk->process.ruby.version != 301 || walk->registers.r12 != context) return 0;
+  walk->found = walk->registers.r13 != walk->frame;
+  if (!walk->found) CAIRN_READER_LOOP(BYTES_OF_FILLING, cairn_ruby_find_filling, walk);
+  walk->has_failed = 0;
+  return walk->found != 0;
+}
+
 CAIRN_READING_FRAMES(cairn_ruby_read_frames, cairn_ruby_visit_frame)
 
 CAIRN_READER_INLINE void cairn_ruby_read_thread(struct cairn_reading* walk) {
@@ -155,6 +179,9 @@ CAIRN_READER_INLINE void cairn_ruby_read_thread(struct cairn_reading* walk) {
   walk->ruby.end = cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_STACK) +
                    cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_WORDS) * 8;
   walk->ruby.rescued_line = 0;
-  if (walk->frame) cairn_ruby_read_frames(walk);
+  if (!walk->frame) return;
+  if (cairn_ruby_may_be_unfilled(walk, context))
+    cairn_reading_put(walk, CAIRN_ENTRY_UNFILLED, 0, 0, 0);
+  cairn_ruby_read_frames(walk);
 }
 // NOLINTEND(google-*,modernize-*,performance-enum-size,readability-identifier-naming)

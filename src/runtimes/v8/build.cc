@@ -51,6 +51,12 @@ void AddUnpublished(Layout& layout) {
   layout.literals = by_major(2, 2, 2, 3);
   layout.outer_function = by_major(6, 6, 6, 7);
   layout.inlinings = layout.outer_function + 1;
+  if (layout.major < 12) return;
+  layout.first_exit = layout.inlinings + 4;
+  layout.first_begin = by_major(0, 0, 12, 14);
+  layout.safepoint_count = by_major(0, 0, 0, 4);
+  layout.operand_counts = layout.major == 12 ? "5333213432103311111111111111111101111121"
+                                             : "643321343331003311101111111111111111101111121";
 }
 
 }  // namespace

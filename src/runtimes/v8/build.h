@@ -22,6 +22,11 @@ struct Layout {
   uint32_t literals = 0;
   uint32_t inlinings = 0;
   uint32_t outer_function = 0;
+  // Maglev's: where the entries of its data start, and the numbers of operands of its commands.
+  uint32_t first_exit = 0;
+  uint32_t first_begin = 0;      // The first of the two commands that begin a translation.
+  uint32_t safepoint_count = 0;  // The offset in its table. The widths of the fields follow.
+  std::string_view operand_counts;
   // By width of operands and then by bytecode. Empty if the binary does not say.
   std::vector<uint8_t> bytecode_sizes;
 };

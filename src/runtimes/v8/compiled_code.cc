@@ -1,6 +1,7 @@
 #include "runtimes/v8/compiled_code.h"
 
 #include "base/error.h"
+#include "runtimes/v8/exits.h"
 
 namespace cairn::v8 {
 
@@ -15,6 +16,14 @@ std::vector<RuntimeFrame> Code::FramesAt(uint64_t address,
     const auto row =
         std::ranges::upper_bound(bytecode_by_end, offset, {}, &std::pair<uint32_t, int32_t>::first);
     return {{function, row != bytecode_by_end.end() ? function->LineOfBytecode(row->second) : 0}};
+  }
+  if (!exits.empty()) {
+    auto nearest =
+        std::ranges::lower_bound(exits, offset, {}, [](const auto& one) { return one.first; });
+    if (nearest == exits.end() ||
+        (nearest != exits.begin() && offset - nearest[-1].first < nearest->first - offset))
+      --nearest;
+    return nearest->second;
   }
   std::vector<RuntimeFrame> frames;
   const auto add = [&](const std::shared_ptr<const Function>& one, Position position) {
@@ -74,6 +83,7 @@ void CompiledCode::ReadOptimised(Code& code) {
     outer = wrapper.At(8);
   code.key = functions_.At(outer)->key;
   code.positions = PositionTable(heap_.BytesOf(code.tables.second));
+  if (code.positions.size() == 0 && layout.first_exit != 0) return ReadExits(code, data);
   const std::vector<uint8_t> rows = heap_.BytesOf(heap_.ElementOf(data, layout.inlinings));
   if (rows.empty()) return;
   const Object literals = heap_.Read(heap_.ElementOf(data, layout.literals));
@@ -84,6 +94,24 @@ void CompiledCode::ReadOptimised(Code& code) {
     if (!function && row.function >= 0)
       function = functions_.At(heap_.ElementOf(literals, row.function));
     code.inlinings.push_back({Position(row.call), function});
+  }
+}
+
+void CompiledCode::ReadExits(Code& code, const Object& data) {
+  const Object literals = heap_.Read(heap_.ElementOf(data, heap_.layout().literals));
+  absl::flat_hash_map<int32_t, std::shared_ptr<const Function>> known;
+  for (const ExitPoint& point : ReadExitPoints(heap_, data, code.start, code.end)) {
+    std::vector<RuntimeFrame> frames;
+    for (const auto [literal, bytecode] : point.frames) {
+      std::shared_ptr<const Function>& function = known[literal];
+      if (!function) function = functions_.At(heap_.ElementOf(literals, literal));
+      frames.push_back({function, function->LineOfBytecode(bytecode)});
+    }
+    std::ranges::reverse(frames);
+    if (frames.empty() || static_cast<const Function&>(*frames.back().function).key != code.key)
+      Fail("a translation is of another function");
+    bytes_ += sizeof code.exits[0] + frames.size() * sizeof frames[0];
+    code.exits.emplace_back(point.offset, std::move(frames));
   }
 }
 
@@ -107,6 +135,19 @@ void CompiledCode::ReadBaseline(Code& code) {
     const uint64_t width = bytes[at] < kPrefixes ? bytes[at++] + 1 : 0;
     at += FieldAt<uint8_t>(layout.bytecode_sizes, width * (layout.bytecode_sizes.size() / 3) +
                                                       FieldAt<uint8_t>(bytes, at));
+  }
+}
+
+void CompiledCode::ReadAhead(uint64_t address) {
+  constexpr size_t kMostCodeless = 10'000;
+  const auto known = by_end_.upper_bound(address);
+  if (known != by_end_.end() && known->second.start <= address) return;
+  if (codeless_.size() == kMostCodeless) codeless_.clear();
+  try {
+    if (codeless_.insert(address).second && At(address) != nullptr) codeless_.erase(address);
+  } catch (const Error&) {
+    // It is tried again if a frame turns out to be there.
+    return;
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "runtimes/v8/functions.h"
 
@@ -26,6 +27,8 @@ struct Code {
   std::optional<uint64_t> key;
   PositionTable positions;
   std::vector<Inlining> inlinings;
+  // Maglev's has this instead of the last two: the frames at some offsets, innermost first.
+  std::vector<std::pair<uint32_t, std::vector<RuntimeFrame>>> exits;
   // Baseline code has these two. Each bytecode comes with where its machine code ends.
   std::optional<uint64_t> bytecodes_hash;
   std::vector<std::pair<uint32_t, int32_t>> bytecode_by_end;
@@ -39,17 +42,21 @@ class CompiledCode {
   // That which is at the address now, or was when the process ended. Null if there is none. The
   // result lasts until the next call. Throws an Error if it cannot be read.
   const Code* At(uint64_t address);
+  // Reads the code there while the process still has it, unless some is known already.
+  void ReadAhead(uint64_t address);
 
  private:
   std::optional<uint64_t> FindHeader(uint64_t address);
   Object RecordOf(uint64_t header);
   std::pair<uint64_t, uint64_t> TablesOf(const Object& record) const;
   void ReadOptimised(Code& code);
+  void ReadExits(Code& code, const Object& data);
   void ReadBaseline(Code& code);
 
   Heap& heap_;
   Functions& functions_;
   absl::btree_map<uint64_t, Code> by_end_;
+  absl::flat_hash_set<uint64_t> codeless_;  // Where ReadAhead has found none.
   size_t bytes_ = 0;
 };
 

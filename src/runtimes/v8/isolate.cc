@@ -99,7 +99,8 @@ const std::vector<RuntimeFrame>* Isolate::FramesAt(
   return known->second.empty() ? nullptr : &known->second;
 }
 
-std::shared_ptr<OwnPlacer> Isolate::Decode(ByteReader entries) {
+std::shared_ptr<OwnPlacer> Isolate::Decode(ByteReader entries,
+                                           absl::FunctionRef<bool(ProcessAddress)> is_generated) {
   auto sighting = std::make_shared<Sighting>(shared_from_this());
   while (entries.remaining() >= sizeof(SectionEntry)) {
     const auto entry = entries.Read<SectionEntry>();
@@ -108,6 +109,7 @@ std::shared_ptr<OwnPlacer> Isolate::Decode(ByteReader entries) {
       break;
     }
     const auto seen = entries.Read<cairn_v8_function>();
+    if (is_generated(ProcessAddress(seen.pc))) code_.ReadAhead(seen.pc - 1);
     if (entry.value == 0) {
       sighting->candidates.push_back(seen);
       continue;

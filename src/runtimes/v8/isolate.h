@@ -14,7 +14,8 @@ class Isolate : public std::enable_shared_from_this<Isolate> {
       : heap_(std::move(layout), std::move(remote)), functions_(heap_), code_(heap_, functions_) {}
 
   // Takes the entries of a section, after the first. The result is never null.
-  std::shared_ptr<OwnPlacer> Decode(ByteReader entries);
+  std::shared_ptr<OwnPlacer> Decode(ByteReader entries,
+                                    absl::FunctionRef<bool(ProcessAddress)> is_generated);
 
  private:
   class Sighting;

@@ -79,7 +79,8 @@ CAIRN_READER_FUNCTION int cairn_v8_put_frame(struct cairn_reading* walk, __u64 f
   __u64* words = cairn_reading_at(walk, walk->used);
   words[0] = shared;
   words[1] = key;
-  walk->used += 2;
+  words[2] = walk->v8.pc;
+  walk->used += 3;
   key = cairn_reading_mix(cairn_reading_lasting_key(walk) + walk->thread_pointer, key);
   walk->has_news |= cairn_reading_note(walk, key)->key != key;
   cairn_reading_keep(walk, key, 0, 0);
@@ -105,8 +106,9 @@ CAIRN_READER_FUNCTION int cairn_v8_visit_frame(struct cairn_reading* walk, __u64
 static long cairn_v8_visit_native(__u32 depth, struct cairn_reading** state) {
   struct cairn_reading* walk = *state;
   if (cairn_reading_is_full(walk)) return 1;
-  cairn_v8_visit_frame(walk, cairn_reading_frame_start(walk, depth + 1) - 16,
-                       cairn_reading_frame_start(walk, depth));
+  const __u64 sp = cairn_reading_frame_start(walk, depth);
+  if (depth) walk->v8.pc = cairn_reading_word(walk, sp - 8);
+  cairn_v8_visit_frame(walk, cairn_reading_frame_start(walk, depth + 1) - 16, sp);
   return 0;
 }
 
@@ -116,18 +118,24 @@ static long cairn_v8_search(__u32 round, struct cairn_reading** state) {
   struct cairn_reading* walk = *state;
   const __u64 fp = walk->stack_start + round * 8ULL;
   if (cairn_reading_is_full(walk)) return 1;
-  if (cairn_reading_word(walk, fp) - fp - 1 < MOST_FRAME_BYTES)
-    cairn_v8_visit_frame(walk, fp, walk->stack_start);
+  const __u64 outer = cairn_reading_word(walk, fp);
+  if (outer - fp - 1 >= MOST_FRAME_BYTES) return 0;
+  const __u64 returns_to = cairn_reading_word(walk, fp + 8);
+  walk->v8.pc = fp == walk->v8.outer ? walk->v8.returns_to : walk->registers.pc;
+  walk->v8.outer = outer;
+  walk->v8.returns_to = returns_to;
+  cairn_v8_visit_frame(walk, fp, walk->stack_start);
   return 0;
 }
 
 CAIRN_READER_INLINE void cairn_v8_read_thread(struct cairn_reading* walk) {
   enum { MOST_SEARCHED_WORDS = 1 << 17, TAKEN_DOWN_WORDS = 2 };
-  walk->v8.script = 0;
+  walk->v8.script = walk->v8.outer = 0;
+  walk->v8.pc = walk->registers.pc;
   // Before the innermost frame is built, its function is in rdi. Once it is taken down, that is
   // still just below the stack pointer, unless the frame pointer has yet to be popped.
-  cairn_v8_put_frame(walk, walk->registers[0], 0, (__u64)CAIRN_V8_NO_OFFSET);
-  for (__u64 i = 0; walk->registers[0] | walk->registers[1] && i < TAKEN_DOWN_WORDS; i++)
+  cairn_v8_put_frame(walk, walk->registers.rdi, 0, (__u64)CAIRN_V8_NO_OFFSET);
+  for (__u64 i = 0; walk->registers.pc && i < TAKEN_DOWN_WORDS; i++)
     cairn_v8_put_frame(walk, cairn_reading_word(walk, walk->stack_start - 16 - i * 8), 0,
                        (__u64)CAIRN_V8_NO_OFFSET);
   __u64 words = 0;

@@ -64,8 +64,10 @@ std::optional<Excerpt> MakeExcerpt(ModuleRules& fresh_rules, const GeneratedStep
   const Architecture& architecture = fresh_rules.architecture();
   const ModuleAddress inside = step.point.inside();
   const Rule* own = fresh_rules.RuleAt(step.point);
-  const bool is_ruleless = step.was_guess || step.usual_rule != nullptr;
-  if (is_ruleless ? own != nullptr : own == nullptr || own->IsRoot()) return std::nullopt;
+  const bool is_ruleless = step.was_guess || (step.usual_rule != nullptr &&
+                                              (own == nullptr || own->cfa != step.usual_rule->cfa));
+  if (step.was_guess ? own != nullptr : !is_ruleless && (own == nullptr || own->IsRoot()))
+    return std::nullopt;
 
   Excerpt excerpt;
   const auto add_row = [&](ModuleRange range, const Rule& rule) {

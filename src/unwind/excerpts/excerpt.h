@@ -27,7 +27,7 @@ struct GeneratedStep {
   bool was_guess = false;  // The code gave no rule, so it followed the frame pointer.
   // The frame had been extended into its caller's, whose stack pointer it kept.
   bool kept_callers_sp = false;
-  const Rule* usual_rule = nullptr;  // The code gave no rule, and its runtime gave this one.
+  const Rule* usual_rule = nullptr;  // Its runtime gave this one, without a look at the code.
 };
 
 // The code that can follow the step's point. Nothing else must have been asked of the rules, or

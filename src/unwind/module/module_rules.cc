@@ -109,6 +109,19 @@ void ModuleRules::AuditFiberEnd(CodePoint point) {
   rule_at_.clear();
 }
 
+void ModuleRules::NoteNullCaller(CodePoint point) {
+  constexpr uint64_t kMostBytes = 4 << 10;
+  const std::optional<ModuleRange> function = TableFunctionAt(point.inside());
+  if (!function || function->size() > kMostBytes) return;
+  for (ModuleAddress at = function->start; at < function->end;) {
+    const std::optional<Instruction> instruction = architecture().DecodeAt(image(), at);
+    if (!instruction || instruction->flow == Flow::kReturn) return;
+    at = instruction->range.end;
+  }
+  corrections_.Set({point.inside(), point.inside() + 1}, {.source = FrameSource::kCodeOverCfi});
+  rule_at_.clear();
+}
+
 void ModuleRules::AuditIfAllowed(ModuleRange function) {
   // A function that the cache knows counts too, so that a recording audits the same ones with it.
   if (function.size() > audit_allowance_ || !met_functions_.insert(function.start).second) return;

@@ -47,7 +47,7 @@ class CodeMap {
     return std::nullopt;
   }
 
-  // For generated code that gives no rule: that of a runtime all of whose frames are alike.
+  // The same, for a runtime whose generated frames are all alike.
   virtual std::optional<Rule> UsualRule(const Registers& /*registers*/, const Memory& /*stack*/) {
     return std::nullopt;
   }

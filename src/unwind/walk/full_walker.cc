@@ -88,6 +88,12 @@ class Walker {
                               : std::nullopt) {
       return step->rule ? Step(*step->rule) : step->end;
     }
+    if (const auto usual =
+            here_.location->generated ? code_.UsualRule(here_.registers, memory_) : std::nullopt;
+        usual && !Step(*usual)) {
+      walk_.usual_rules.emplace_back(walk_.frames.size() - 1, *usual);
+      return std::nullopt;
+    }
     const Certainty certainty = here_.location->generated
                                     ? code_.Confirm(*here_.location, here_.is_return)
                                     : Certainty::kSure;
@@ -99,13 +105,6 @@ class Walker {
       const std::optional<StackEnd> end = StepOrCorrect(*rule, *rules);
       if (end == StackEnd::kDidNotAdvance && here_.location->generated) return WhyNoRule();
       if (!end || !MayHaveBeenMisled(*rule, *end)) return end;
-    }
-    if (const auto usual = here_.location->generated && rule == nullptr
-                               ? code_.UsualRule(here_.registers, memory_)
-                               : std::nullopt;
-        usual && !Step(*usual)) {
-      walk_.usual_rules.emplace_back(walk_.frames.size() - 1, *usual);
-      return std::nullopt;
     }
     const StackEnd why = WhyNoRule();
     if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
@@ -150,6 +149,10 @@ class Walker {
     if (!has_failed()) return end;
     if (!rules.Audit(here_.point().inside()) && !here_.is_return) AuditIfInHelper(rules);
     if (end == StackEnd::kBadReturnAddress) rules.AuditFiberEnd(here_.point());
+    if (rule.source == FrameSource::kCfi && rules.RuleAt(here_.point()) == &rule &&
+        IsUnderNullReturn(rule, 0)) {
+      rules.NoteNullCaller(here_.point());
+    }
     const Rule* corrected = rules.RuleAt(here_.point());
     return corrected != &rule ? Step(*corrected) : end;
   }
@@ -263,9 +266,13 @@ class Walker {
   // Windows starts a thread or fiber with a null return address, just under the end of a page.
   bool EndsWindowsStack(const Rule& rule) const {
     constexpr uint64_t kMostAbove = 64;
-    if (rule.source != FrameSource::kPdata || !here_.is_return) return false;
+    return rule.source == FrameSource::kPdata && IsUnderNullReturn(rule, kMostAbove);
+  }
+
+  bool IsUnderNullReturn(const Rule& rule, uint64_t most_above) const {
+    if (!here_.is_return) return false;
     const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
-    return !cfa.failure && -cfa.value % kPageBytes <= kMostAbove &&
+    return !cfa.failure && -cfa.value % kPageBytes <= most_above &&
            memory_.ReadWord(ProcessAddress(cfa.value - sizeof(uint64_t))) == 0;
   }
 

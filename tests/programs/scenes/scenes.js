@@ -9,9 +9,14 @@ Error.stackTraceLimit = Infinity;
 function trace(_, sites) {
   return sites
     .filter((site) => site.getLineNumber() && !site.isAsync())
-    .map((site) => `${site.getFunctionName() ?? '<anonymous>'}:${site.getLineNumber()}`)
+    .map((site) => `${(!site.isEval() && site.getFunctionName()) || '<anonymous>'}:${site.getLineNumber()}`)
     .reverse()
     .join(';');
+}
+
+// The recorder takes a second or so over V8's builtins, and reads each function after its event.
+function pause(milliseconds) {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }
 
 function mark() {
@@ -59,8 +64,11 @@ async function oracle(count) {
   Error.prepareStackTrace = trace;
   for (let turn = 0; turn < count; turn++) {
     new Shop(turn).checkout(turn);
-    if (turn % 100 === 99) await new Promise(setImmediate);
+    if (turn % 100 !== 99) continue;
+    pause(turn < 100 ? 1500 : 10);
+    await new Promise(setImmediate);
   }
+  pause(300);
   fs.writeFileSync('traces.txt', traces.join('\n'));
 }
 
@@ -86,7 +94,7 @@ function split(milliseconds) {
   }
 }
 
-const a2 = (x) => x + 1;
+const a2 = (x) => Math.floor(x / 7) % 13 + String(x / 3).length;
 const a1 = (x) => [x].map(a2)[0];
 const b2 = (x) => `${x}`.length;
 const b1 = (x) => b2(x) + b2(x + 1);
@@ -94,11 +102,11 @@ const b1 = (x) => b2(x) + b2(x + 1);
 function callers(milliseconds) {
   const finish = Date.now() + milliseconds;
   for (let turn = 1; Date.now() < finish; turn++) {
-    for (let x = 0; x < 20000; x++) sum += a1(x) + b1(x);
+    for (let x = 0; x < 5000; x++) sum += a1(x) + b1(x);
     const source = `function inner${turn}() { stir(50000); }
                     function outer${turn}() { inner${turn}(); } outer${turn}();`;
     new Function('stir', source)(stir);
-    if (turn % 50 === 0) globalThis.gc?.();
+    if (turn % 100 === 0) globalThis.gc?.();
   }
 }
 
@@ -110,7 +118,7 @@ function workers(milliseconds) {
 
 function sleeps(milliseconds) {
   fs.writeSync(1, 'waiting\n');
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
+  pause(milliseconds);
 }
 
 function large() {

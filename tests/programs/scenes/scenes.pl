@@ -38,7 +38,8 @@ package Shop {
         } elsif ($kind == 1) {
             main::first { main::mark() } 1;
         } elsif ($kind == 2) {
-            @pair = sort { main::mark() } @pair;
+            @pair = sort { main::mark() } @pair if $turn % 2;
+            'a' =~ /a(?{ main::mark() })/ unless $turn % 2;
         } elsif ($kind == 3) {
             eval { main::descend(2); die "on purpose\n" };
         } elsif ($kind == 4) {

@@ -91,4 +91,3 @@ def large = "x" * 4_242_424
 def allocates(_) = $kept = large
 
 send(ARGV[0], ARGV[1].to_i)
-exit!

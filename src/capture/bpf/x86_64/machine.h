@@ -62,10 +62,10 @@ static __always_inline void copy_call(const struct user_registers* from, __u64* 
 // Go code keeps its running goroutine here.
 static __always_inline __u64 go_register(const struct user_registers* from) { return from->r14; }
 
-// As cairn_reading wants them.
+// In the order of cairn_reading's.
 static __always_inline void copy_interpreter_registers(const struct user_registers* from,
                                                        __u64* to) {
-  to[0] = from->rdi, to[1] = from->r15;
+  to[0] = from->rip, to[1] = from->rdi, to[2] = from->r12, to[3] = from->r13, to[4] = from->r15;
 }
 
 // C libraries put a thread's control block at the top of its stack.
