@@ -42,7 +42,7 @@ void ReadingCommand::Declare(Arguments& arguments) {
   Transforms& transforms = selection_.transforms;
   arguments.Choice(
       {"--frames", "",
-       "Python's or Java's frames with the native ones, alone, or not at all; by default mixed"},
+       "A runtime's frames with the native ones, alone, or not at all; by default mixed"},
       FrameChoiceNames(), frames_);
   arguments.Flag("--rejoin", "Graft broken stacks under their one possible caller",
                  transforms.rejoin);
