@@ -99,6 +99,14 @@ TEST_P(Assembly, AFramelessRoutineNeverLosesItsCaller) {
   }
 }
 
+TEST_P(Assembly, AFunctionIsARootOnlyOnTheStackThatItBegins) {
+  NEEDS_HARDWARE(kMachineFolder == "x86_64/", "x86-64");
+  Record({Compile({"x86_64/bare_coroutine.c"})});
+  const Stacks stacks = Folded().Physical();
+  EXPECT_TRUE(AllMatch(stacks.With("in_coroutine"), "^run_task;in_coroutine", 10));
+  EXPECT_TRUE(AllMatch(stacks.With("in_main"), "^_start;.*;main;run_task;in_main", 10));
+}
+
 TEST_P(Assembly, CompiledCodeWithoutTablesIsWalked) {
   Record({Compile({"shapes.c"}, {"-fno-asynchronous-unwind-tables", "-fno-unwind-tables"}),
           "realigned"});

@@ -136,12 +136,13 @@ class EachJavaFrom21 : public EachJava {};
 INSTANTIATE_TEST_SUITE_P(Java, EachJavaFrom21, testing::Values("21", "25"),
                          [](const auto& version) { return version.param; });
 
-TEST_P(EachJavaFrom21, AVirtualThreadsFramesAreAllThereOrMarked) {
+TEST_P(EachJavaFrom21, AResumedVirtualThreadHasAllItsFrames) {
   Record({Java(), SourcePath("tests/programs/java/Virtual.java")});
   const Stacks stacks = Folded({"--frames", "runtime"}).With("Virtual.stir");
   const std::string all = R"(Virtual.task_\[java\](;Virtual.descend_\[java\]){21};)";
   EXPECT_TRUE(AllMatch(stacks.Without(R"(\[broken\])"), all, 100));
   EXPECT_GT(stacks.Count("Virtual.after"), 100);
+  EXPECT_LE(stacks.Count(R"(\[broken\])"), stacks.Count() / 100) << stacks.Heaviest();
 }
 
 using JavaReading = JavaRecording;

@@ -279,11 +279,11 @@ TEST_P(EachPython, AHolderThatIsBlockedIsNamed) {
 
 TEST_P(EachPython, DamagedFramesAreMarked) {
   Record(Scene("damaged"), Markers());
-  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 14}}));
-  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 14));
+  EXPECT_EQ(Json({"info"})["stacks"]["causes"], nlohmann::json({{"runtime_frames", 15}}));
+  EXPECT_TRUE(AllMatch(Folded({"--frames", "native"}).Physical(), "^_start;", 15));
   ASSERT_EQ(Trace(Scene("damaged")).status, 0);
   EXPECT_GE(RuntimeFrames({"--weight", "outstanding"}).Count(R"(\[broken\].*unread Python)"),
-            14 * 123456);
+            15 * 123456);
 }
 
 TEST_P(EachPython, ATrueCrashUnderTheShimIsAsItWouldBe) {

@@ -215,7 +215,7 @@ class KernelCapture : public RecordSource {
         stack.java = Interpreters::SightingIn(words, *ingest_.StateOf(stack.task).process);
       } else {
         stack.runtime = ingest_.interpreters().Decode(first_reader_ + record.slot, words,
-                                                      ingest_.StateOf(stack.task));
+                                                      ingest_.StateOf(stack.task), record.time);
       }
     }
     if (!stack.runtime) return;

@@ -69,7 +69,7 @@ class RecordSubcommand : public Subcommand {
     arguments.Number({"--max-depth", "N", "The most frames in a stack"}, 1, kMaxDepth, max_depth_);
     arguments.Flag("--no-command-lines", "Leave out all arguments, which can hold secrets",
                    no_command_lines_);
-    arguments.Flag("--no-runtime-frames", "Leave out the frames of Python and Java",
+    arguments.Flag("--no-runtime-frames", "Leave out the frames of runtimes such as Python",
                    no_runtime_frames_);
   }
 

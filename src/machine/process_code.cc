@@ -5,7 +5,9 @@ namespace cairn {
 CodeSnapshot::CodeSnapshot(std::vector<BinaryMapping> in_address_order)
     : mappings_(std::move(in_address_order)) {
   for (const BinaryMapping& mapping : mappings_) {
-    has_labels_ |= mapping.module->runtimes().has_labels;
+    const BinaryRuntimes& runtimes = mapping.module->runtimes();
+    has_labels_ |= runtimes.has_labels;
+    has_v8_ |= runtimes.interpreter && runtimes.interpreter->v8;
     last_change_ = std::max(last_change_, mapping.since);
   }
 }

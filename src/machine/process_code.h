@@ -18,12 +18,14 @@ class CodeSnapshot {
   const std::vector<BinaryMapping>& mappings() const { return mappings_; }
   const BinaryMapping* Find(ProcessAddress address) const;
   bool has_labels() const { return has_labels_; }
+  bool has_v8() const { return has_v8_; }
   // When the youngest mapping was made.
   Nanoseconds last_change() const { return last_change_; }
 
  private:
   std::vector<BinaryMapping> mappings_;
   bool has_labels_ = false;
+  bool has_v8_ = false;
   Nanoseconds last_change_ = 0;
 };
 

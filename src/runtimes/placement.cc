@@ -138,6 +138,9 @@ class Placer {
     const auto needs_run = [](const auto& group) {
       return group.is_of_loop && !group.is_on_other_stack;
     };
+    // Before an interpreter has started, its variables may not even be in memory.
+    const auto has_frames = [](const auto& group) { return !group.frames.empty(); };
+    if (is_whole_ && runs.empty() && std::ranges::none_of(groups, has_frames)) return;
     const size_t needed = std::ranges::count_if(groups, needs_run);
     size_t next = 0;
     bool is_astray = false;

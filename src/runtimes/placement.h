@@ -28,7 +28,7 @@ struct Placement {
 class OwnPlacer {
  public:
   virtual ~OwnPlacer() = default;
-  // The result lasts until the next call for the same thread.
+  // The result lasts until the next call.
   virtual Placement Place(const RuntimeStack& stack, std::span<const NativeFrame> natives) = 0;
 };
 

@@ -126,16 +126,20 @@ int ChangeMask(const char* name, int how, const sigset_t* signals, sigset_t* old
 
 }  // namespace
 
-bool IsGuardInForce() {
+bool AreFaultsBlocked() {
   uint64_t blocked = 0;
-  if (!g_has_guard || SystemCall(SYS_rt_sigprocmask, SIG_BLOCK, 0, &blocked, sizeof blocked) != 0)
-    return false;
-  return std::ranges::all_of(std::array{SIGSEGV, SIGBUS}, [&](int number) {
-    // The kernel's own form of an action starts with its handler.
-    uint64_t action[4] = {};
-    SystemCall(SYS_rt_sigaction, number, 0, &action, sizeof blocked);
-    return (blocked >> (number - 1) & 1) == 0 && action[0] == reinterpret_cast<uint64_t>(OnFault);
-  });
+  return SystemCall(SYS_rt_sigprocmask, SIG_BLOCK, 0, &blocked, sizeof blocked) != 0 ||
+         (blocked & (1U << (SIGSEGV - 1) | 1U << (SIGBUS - 1))) != 0;
+}
+
+bool IsGuardInForce() {
+  return g_has_guard && !AreFaultsBlocked() &&
+         std::ranges::all_of(std::array{SIGSEGV, SIGBUS}, [](int number) {
+           // The kernel's own form of an action starts with its handler.
+           uint64_t action[4] = {};
+           SystemCall(SYS_rt_sigaction, number, 0, &action, sizeof action[0]);
+           return action[0] == reinterpret_cast<uint64_t>(OnFault);
+         });
 }
 
 void InstallFaultGuard() {
@@ -150,6 +154,10 @@ void InstallFaultGuard() {
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,*-reserved-identifier,cert-dcl*)
 CAIRN_EXPORT int sigaction(int number, const Action* action, Action* old) noexcept {
+  if (action != nullptr && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN &&
+      (sigismember(&action->sa_mask, SIGSEGV) == 1 || sigismember(&action->sa_mask, SIGBUS) == 1)) {
+    g_has_masking_handler = true;
+  }
   if (action != nullptr) return ChangeAction<::sigaction>("sigaction", number, action, old);
   const int result = SetTrueAction(number, nullptr, old);
   if (result == 0 && old != nullptr && old->sa_sigaction == OnFault)
@@ -183,7 +191,20 @@ CAIRN_EXPORT sighandler_t bsd_signal(int number, sighandler_t handler) noexcept 
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,*-reserved-identifier,cert-dcl*)
 
+// These are out of date, and the C library's headers warn of each use.
+#define CAIRN_OLD_SIGNAL_FUNCTIONS(WRAP) \
+  WRAP(sighold) WRAP(sigblock) WRAP(sigsetmask) WRAP(sigignore) WRAP(sigset)
+#define CAIRN_WRAP(name)                                 \
+  CAIRN_EXPORT long Cairn_##name(long, long) asm(#name); \
+  long Cairn_##name(long first, long second) {           \
+    ++g_guard_changes;                                   \
+    return Next<Cairn_##name>(#name)(first, second);     \
+  }
+#define CAIRN_FIND(name) Next<Cairn_##name>(#name);
+CAIRN_OLD_SIGNAL_FUNCTIONS(CAIRN_WRAP)
+
 void FindSignalFunctions() {
+  CAIRN_OLD_SIGNAL_FUNCTIONS(CAIRN_FIND)
   Next<::sigaction>("sigaction");
   Next<::sigprocmask>("sigprocmask");
   Next<::pthread_sigmask>("pthread_sigmask");

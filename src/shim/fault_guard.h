@@ -13,8 +13,12 @@ void FindSignalFunctions();
 void InstallFaultGuard();
 // Whether the guard would get a fault of this thread's now. It asks the kernel.
 bool IsGuardInForce();
+// The part of that which takes only one system call.
+bool AreFaultsBlocked();
 // It grows when that answer may have changed, for any thread. It is never zero.
 inline std::atomic<uint64_t> g_guard_changes = 1;
+// Whether some handler runs with those signals blocked, which no call announces.
+inline std::atomic<bool> g_has_masking_handler;
 
 // Each load leaves its address in a table, with the place to go on from after a fault.
 #define CAIRN_TRY_LOAD(instruction, constraint, value, address)              \

@@ -207,6 +207,10 @@ void FrameSender::Send(const InterpreterOffer& offer, const NativeStack& native,
   // The list of all threads' states can change as it is read, so Python is asked for this one's.
   const uint64_t thread = offer.find_own_thread != 0 ? At<uint64_t()>(offer.find_own_thread)() : 0;
   if (thread == 0 && offer.find_own_thread != 0) return SendNone(lane);
+  if (g_has_masking_handler.load(std::memory_order_relaxed) && reader_ != nullptr &&
+      reader_->is_guarded == AreFaultsBlocked()) [[unlikely]] {
+    reader_->guard_changes = 0;
+  }
   if (read_for_ != &offer || thread != thread_ || !reader_->IsUnchanged())
     return Read(offer, native, thread, changes, lane);
   if (reader_->top_position == 0 || reader_->TopOffset() == reader_->sent_offset) return;

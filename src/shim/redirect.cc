@@ -69,12 +69,13 @@ bool RedirectDefinitions(const Module& module) {
 
 void RedirectWrapped(const Module& library, const Module& shim) {
   const Module::Unprotected table(library, library.symbols());
-  for (const char* name : {"syscall",     "prctl",        "sigaltstack",    "pthread_setname_np",
-                           "execve",      "execvpe",      "fexecve",        "execv",
-                           "execvp",      "execl",        "execle",         "execlp",
-                           "posix_spawn", "posix_spawnp", "system",         "popen",
-                           "sigaction",   "signal",       "__sysv_signal",  "sysv_signal",
-                           "bsd_signal",  "sigprocmask",  "pthread_sigmask"}) {
+  for (const char* name : {"syscall",     "prctl",        "sigaltstack",     "pthread_setname_np",
+                           "execve",      "execvpe",      "fexecve",         "execv",
+                           "execvp",      "execl",        "execle",          "execlp",
+                           "posix_spawn", "posix_spawnp", "system",          "popen",
+                           "sigaction",   "signal",       "__sysv_signal",   "sysv_signal",
+                           "bsd_signal",  "sigprocmask",  "pthread_sigmask", "sighold",
+                           "sigblock",    "sigsetmask",   "sigignore",       "sigset"}) {
     // If another library's wrapper comes next, that would find the shim's again, and loop.
     const auto next = reinterpret_cast<uint64_t>(FindNext(name));
     for (Module::Symbol* symbol = library.Find(name); table && symbol != nullptr;

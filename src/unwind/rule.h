@@ -58,6 +58,8 @@ struct Rule {
   bool signal_frame = false;
   // If the register that the CFA needs has been lost, the caller is gone for good.
   bool is_root_without_base = false;
+  // A coroutine may start here, and then has a null return address.
+  bool is_root_under_null = false;
   FrameSource source = FrameSource::kNone;
 
   bool IsRoot() const { return !return_address.defined(); }
@@ -72,7 +74,8 @@ struct Rule {
   template <typename H>
   friend H AbslHashValue(H hash, const Rule& rule) {
     return H::combine(std::move(hash), rule.cfa, rule.return_address, rule.saved, rule.lost,
-                      rule.signal_frame, rule.is_root_without_base, rule.source);
+                      rule.signal_frame, rule.is_root_without_base, rule.is_root_under_null,
+                      rule.source);
   }
 };
 

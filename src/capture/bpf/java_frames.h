@@ -7,7 +7,7 @@
 #include "capture/bpf/stack_access.h"
 
 #ifdef CAIRN_WALKS_JAVA
-#include "runtimes/hotspot/reader.h"
+#include "runtimes/hotspot/chunks.h"
 
 struct java_section {
   struct cairn_hotspot_section head;
@@ -50,7 +50,8 @@ static __always_inline struct java_section* java_section_of(const struct slot* s
 static __always_inline void begin_java_frames(struct slot* slot) {
   const __u32 pid = slot->record.pid;
   const struct cairn_hotspot_process* process = bpf_map_lookup_elem(&jvms, &pid);
-  slot->java_frames = 0;
+  slot->java_frames = slot->java_barrier = 0;
+  slot->java.host = slot->record.slot;
   slot->runs_jvm = process != 0;
   if (!process || process->serial == slot->java.process.serial) return;
   slot->java.process = *process;
@@ -70,6 +71,12 @@ VERIFIED_ONCE int keep_java_frame(struct slot* slot) {
   if (*recent != method) wake_recorder_soon(slot);
   *recent = method;
   return 0;
+}
+
+// The verifier lets a global function reach only its own argument, and not the slot around that.
+CAIRN_READER_INLINE void cairn_hotspot_keep(struct cairn_hotspot_walk* walk) {
+  const __u32 index = walk->host;
+  keep_java_frame(bpf_map_lookup_elem(&slots, &index));
 }
 
 static __always_inline __u64 known_register(struct slot* slot, __u32 number) {
@@ -95,6 +102,7 @@ VERIFIED_ONCE int find_java_rule(struct slot* slot) {
   if (java->frame.kind == CAIRN_HOTSPOT_NOTHING) return 0;
   java->frame.depth = slot->walk.depth;
   keep_java_frame(slot);
+  if (java->frame.kind == CAIRN_HOTSPOT_BARRIER) slot->java_barrier = java->fp;
   if (java->frame.shape == CAIRN_HOTSPOT_UNKNOWN) {
     if (cairn_hotspot_needs_machine_code(&java->frame)) return 0;
     // A hand-over would get no further. The recorder marks the stack.
@@ -111,7 +119,13 @@ VERIFIED_ONCE int note_java_code(struct slot* slot, __u64 address) {
   struct cairn_hotspot_walk* java = &slot->java;
   if (!java->call_stub_return && !cairn_hotspot_find_heaps(java)) return 0;
   if (cairn_hotspot_is_interpreter(java, address) || address == java->call_stub_return) return 1;
-  if (!cairn_hotspot_find_blob(java, address) || !cairn_hotspot_is_nmethod(java)) return 0;
+  if (!cairn_hotspot_find_blob(java, address)) return 0;
+  if (!cairn_hotspot_is_nmethod(java)) {
+    // The cursor is just past this word, and a frame pointer lies before it.
+    if (cairn_hotspot_is_barrier(java, address))
+      slot->java_barrier = cairn_reader_word(slot->cursor - 2 * sizeof address);
+    return 0;
+  }
   java->frame = (struct cairn_hotspot_frame){
       .subject = java->blob, .detail = cairn_hotspot_field(java, java->process.layout.nmethod_id)};
   keep_java_frame(slot);
@@ -122,6 +136,7 @@ VERIFIED_ONCE int add_java_frames(struct slot* slot) {
   enum { FRAME_WORDS = sizeof(struct cairn_hotspot_frame) / sizeof(__u64) };
   struct java_section* section = slot ? java_section_of(slot) : 0;
   if (!section || !slot->runs_jvm) return 0;
+  if (slot->java_barrier) cairn_hotspot_note_chunks(&slot->java, slot->java_barrier);
   if (!slot->java_frames && slot->record.type < CAIRN_RECORD_HAND_OVER) return 0;
   const __s64 room = CAIRN_FAST_MAX_DEPTH - 2 - slot->record.user_words;
   if (room < 0) return 0;

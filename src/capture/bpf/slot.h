@@ -57,6 +57,7 @@ struct slot {
   struct cairn_hotspot_walk java;
   __u32 runs_jvm;
   __u32 java_frames;
+  __u64 java_barrier;  // The frame pointer of a virtual thread's, or zero.
   __u64 next_early_wake;
   __u64 passed_by;  // The context of the program that has passed the event on; see finishers.bpf.c.
   __u64 origin;     // The process itself, or the ancestor that last called exec.

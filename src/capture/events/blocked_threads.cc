@@ -66,7 +66,8 @@ std::shared_ptr<RuntimeStack> BlockedThreads::ReadInterpreter(TaskId task, uint6
       [&](ProcessAddress address, std::span<uint8_t> bytes) {
         return memory.Read(address, bytes) == bytes.size();
       });
-  std::shared_ptr<RuntimeStack> frames = ingest_.interpreters().Decode(reader_, section, thread);
+  std::shared_ptr<RuntimeStack> frames =
+      ingest_.interpreters().Decode(reader_, section, thread, Now());
   if (frames) ingest_.interpreters().Adopt(*frames, thread);
   return frames;
 }

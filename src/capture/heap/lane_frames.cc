@@ -21,8 +21,9 @@ void LaneFrames::Take(const heap::Record& record, std::span<const uint64_t> word
 }
 
 void LaneFrames::Decode(std::span<const uint64_t> section, TaskId task) {
-  stack_ = section.empty() ? nullptr
-                           : ingest_.interpreters().Decode(reader_, section, ingest_.StateOf(task));
+  stack_ = section.empty()
+               ? nullptr
+               : ingest_.interpreters().Decode(reader_, section, ingest_.StateOf(task), Now());
   top_ = nullptr;
   hash_ = 0;
   if (!stack_) return;

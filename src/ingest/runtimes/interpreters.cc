@@ -92,7 +92,7 @@ void Interpreters::CompleteName(ThreadState& thread) {
 
 std::shared_ptr<RuntimeStack> Interpreters::Decode(uint64_t reader,
                                                    std::span<const uint64_t> section,
-                                                   ThreadState& thread) {
+                                                   ThreadState& thread, Nanoseconds time) {
   ByteReader in(BytesOf(section), "an interpreter's frames");
   const auto first =
       in.remaining() >= sizeof(SectionEntry) ? in.Read<SectionEntry>() : SectionEntry();
@@ -112,7 +112,7 @@ std::shared_ptr<RuntimeStack> Interpreters::Decode(uint64_t reader,
   return std::make_shared<RuntimeStack>(
       RuntimeStack{.serial = first.number,
                    .gap = {GapOf(ModuleKind::kJavaScript)},
-                   .placer = thread.isolate->Decode(in, is_generated)});
+                   .placer = thread.isolate->Decode(in, time, is_generated)});
 }
 
 std::shared_ptr<hotspot::Sighting> Interpreters::SightingIn(std::span<const uint64_t> section,
@@ -123,7 +123,12 @@ std::shared_ptr<hotspot::Sighting> Interpreters::SightingIn(std::span<const uint
   if (!jvm || jvm->process().serial != head.serial) return nullptr;
   auto sighting = std::make_shared<hotspot::Sighting>(hotspot::Sighting{jvm, head.unloadings});
   sighting->frames.reserve(in.remaining() / sizeof(cairn_hotspot_frame));
-  while (!in.done()) sighting->frames.push_back(in.Read<cairn_hotspot_frame>());
+  while (!in.done()) {
+    auto frame = in.Read<cairn_hotspot_frame>();
+    const bool is_in_heap = frame.shape == CAIRN_HOTSPOT_IN_HEAP;
+    if (is_in_heap) frame.shape = CAIRN_HOTSPOT_FULL;
+    (is_in_heap ? sighting->in_heap : sighting->frames).push_back(frame);
+  }
   return sighting;
 }
 

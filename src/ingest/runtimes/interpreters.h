@@ -50,7 +50,7 @@ class Interpreters {
   void ForgetReader(uint64_t reader) { decoder_.Forget(reader); }
   // As Decoder's.
   std::shared_ptr<RuntimeStack> Decode(uint64_t reader, std::span<const uint64_t> section,
-                                       ThreadState& thread);
+                                       ThreadState& thread, Nanoseconds time);
   // Readies a stack to be placed, and gives the thread its name. False if there is no interpreter.
   bool Adopt(RuntimeStack& stack, ThreadState& thread);
   // Null unless the section is of the process's JVM.

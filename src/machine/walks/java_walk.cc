@@ -16,7 +16,37 @@ void Describe(PlacedFrame& frame, const cairn_hotspot_frame& noted, const std::s
   if (binary == nullptr) return;
   frame.binary = binary;
   frame.address = address + past;
-  frame.facts = {.is_of_runtime = true, .runs_runtime_frames = hotspot::RunsMethods(noted)};
+  frame.facts = {
+      .is_of_runtime = true,
+      .runs_runtime_frames = hotspot::RunsMethods(noted) || noted.kind == CAIRN_HOTSPOT_BARRIER};
+}
+
+// As a virtual thread is stopped, its frames are copied to the heap before they leave the stack.
+bool MayBeCopyingFrames(const hotspot::Sighting& sighting) {
+  const auto innermost = std::ranges::find_if(sighting.frames, hotspot::RunsMethods);
+  if (innermost == sighting.frames.end() || innermost->depth == 0) return false;
+  const cairn_hotspot_frame& first = sighting.in_heap.front();
+  const auto meaning = sighting.jvm->MeaningOf(*innermost, false, sighting.unloadings);
+  return meaning->name.ends_with("Continuation.doYield") ||
+         (innermost->subject == first.subject && innermost->position == first.position);
+}
+
+// Those that lie past the barrier. Absent unless all of them are known.
+std::optional<std::vector<RuntimeFrame>> FramesInHeap(const hotspot::Sighting& sighting,
+                                                      const cairn_hotspot_frame& barrier) {
+  const std::span<const cairn_hotspot_frame> stored = sighting.in_heap;
+  if (stored.size() < 2 || barrier.kind != CAIRN_HOTSPOT_BARRIER ||
+      stored.back().kind != barrier.kind || stored.back().subject != barrier.subject ||
+      MayBeCopyingFrames(sighting)) {
+    return std::nullopt;
+  }
+  std::vector<RuntimeFrame> frames;
+  for (const cairn_hotspot_frame& frame : stored.first(stored.size() - 1)) {
+    const auto meaning = sighting.jvm->MeaningOf(frame, false, sighting.unloadings);
+    if (meaning->is_unread || !meaning->has_sure_caller) return std::nullopt;
+    frames.insert(frames.end(), meaning->frames.begin(), meaning->frames.end());
+  }
+  return frames;
 }
 
 }  // namespace
@@ -69,13 +99,15 @@ void DescribeJavaFrames(StackJob& job, LockedCode& code) {
     Describe(frame, *noted, meaning->name, code);
     const bool has_called_method = noted != sighting.frames.begin() &&
                                    noted[-1].depth + size_t{1} == depth &&
-                                   noted[-1].kind != CAIRN_HOTSPOT_STUB;
+                                   noted[-1].kind < CAIRN_HOTSPOT_STUB;
     frame.needs_call_check = false;
     if (depth > 0) job.frames[index + 1].needs_call_check = false;
-    stack->groups.push_back(
-        {.frames = meaning->frames,
-         .depth = depth,
-         .is_cut = meaning->is_unread || (has_called_method && meaning->may_hide_callers)});
+    std::optional<std::vector<RuntimeFrame>> hidden = FramesInHeap(sighting, *noted);
+    const bool lacks_hidden = !hidden && meaning->may_hide_callers &&
+                              (has_called_method || noted->kind == CAIRN_HOTSPOT_BARRIER);
+    stack->groups.push_back({.frames = std::move(hidden).value_or(meaning->frames),
+                             .depth = depth,
+                             .is_cut = meaning->is_unread || lacks_hidden});
     const bool has_no_caller =
         noted->shape == CAIRN_HOTSPOT_UNKNOWN && cairn_hotspot_needs_machine_code(&*noted) == 0;
     if (has_no_caller || !meaning->has_sure_caller) {

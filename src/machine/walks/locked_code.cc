@@ -1,6 +1,7 @@
 #include "machine/walks/locked_code.h"
 
 #include "runtimes/ruby/jit_frame.h"
+#include "runtimes/v8/calling_frame.h"
 
 namespace cairn {
 
@@ -55,7 +56,22 @@ Certainty LockedCode::Confirm(CodeLocation& location, bool is_return) {
   return certainty;
 }
 
-std::optional<Rule> LockedCode::UsualRule(const Registers& registers, const Memory& stack) {
+std::optional<Rule> LockedCode::UsualRule(const Registers& registers, const Memory& stack,
+                                          bool is_return, bool is_last_resort) {
+  if (!is_last_resort) {
+    const auto is_code = [&](ProcessAddress address) { return code_.Find(address) != nullptr; };
+    return is_return && code_.has_v8() ? v8::RuleOfCallingFrame(registers, stack, is_code)
+                                       : std::nullopt;
+  }
+  const ProcessAddress pc(registers.Get(HostArchitecture().pc).value_or(0));
+  const BinaryMapping* own = code_.Find(pc);
+  if (own == nullptr) return std::nullopt;
+  if (!own->module->is_generated()) {
+    const std::optional<InterpreterBuild>& build = own->module->runtimes().interpreter;
+    return build && build->v8
+               ? v8::RuleInFrameMaker(*own->module->image(), own->ToModule(pc), is_return)
+               : std::nullopt;
+  }
   return ruby::RuleOfJitFrame(registers, stack, [&](ProcessAddress address) {
     const BinaryMapping* mapping = code_.Find(address);
     if (mapping == nullptr) return false;

@@ -24,7 +24,8 @@ class LockedCode : public CodeMap {
                                         bool is_return, size_t depth) override {
     return java_ != nullptr ? java_->StepFrom(registers, stack, is_return, depth) : std::nullopt;
   }
-  std::optional<Rule> UsualRule(const Registers& registers, const Memory& stack) override;
+  std::optional<Rule> UsualRule(const Registers& registers, const Memory& stack, bool is_return,
+                                bool is_last_resort) override;
   // For the length of a walk. It may be null.
   void Consult(JavaWalk* java) { java_ = java; }
   // As GeneratedCode::NamedAddress. The binary is null unless the address is in generated code.

@@ -26,8 +26,9 @@ struct cairn_hotspot_layout {
 struct cairn_hotspot_process {
   // The addresses of variables.
   __u64 heaps, interpreter, call_stub_return;
-  __u64 unloadings;  // It changes before the memory of any class is freed.
-  __u32 serial;      // Tells it from the other programs that have run under the same ID.
+  __u64 unloadings;                   // It changes before the memory of any class is freed.
+  __u64 pointer_base, pointer_shift;  // Of compressed pointers to objects.
+  __u32 serial;  // Tells it from the other programs that have run under the same ID.
   struct cairn_hotspot_layout layout;
 };
 
@@ -38,6 +39,8 @@ enum cairn_hotspot_kind {
   CAIRN_HOTSPOT_COMPILED,
   CAIRN_HOTSPOT_ADAPTER,
   CAIRN_HOTSPOT_STUB,
+  // The stub that fetches more of a virtual thread's frames. Its subject is its frame pointer.
+  CAIRN_HOTSPOT_BARRIER,
 };
 
 // How much of its frame a piece of code had, and so how the walk left it.
@@ -49,6 +52,7 @@ enum cairn_hotspot_shape {
   CAIRN_HOTSPOT_FULL,
   CAIRN_HOTSPOT_LINKED,   // The frame pointer leads to it.
   CAIRN_HOTSPOT_PASSING,  // None: it is passing a call on, or a return.
+  CAIRN_HOTSPOT_IN_HEAP,  // It is a virtual thread's, and is not on the stack.
 };
 
 struct cairn_hotspot_frame {
@@ -72,6 +76,7 @@ static inline int cairn_hotspot_needs_machine_code(const struct cairn_hotspot_fr
 
 // A section is this, and then a cairn_hotspot_frame for each frame in a code heap, innermost first.
 // That of a hand-over instead has one for each nmethod that a word of the stack points into.
+// In both, frames in the heap may follow, and then their barrier again if none is missing.
 struct cairn_hotspot_section {
   __u32 serial;
   __u32 unloadings;
@@ -81,6 +86,7 @@ struct cairn_hotspot_section {
 struct cairn_hotspot_walk {
   // The host sets this, and clears `call_stub_return` if it is another process.
   struct cairn_hotspot_process process;
+  __u64 host;  // For the host's own use.
   // These are read from the process once it has generated its interpreter.
   __u64 call_stub_return;
   __u64 interpreter, interpreter_bytes;
@@ -98,6 +104,7 @@ struct cairn_hotspot_walk {
   struct cairn_hotspot_frame frame;
   struct cairn_fast_rule rule;
 
+  __u64 chunk, chunk_end, frame_start;  // For chunks.h.
   __u64 blob;
   __u64 map, segment;
   __u8 header[CAIRN_HOTSPOT_HEADER_BYTES + 8];  // Of the blob's block, and then its own.

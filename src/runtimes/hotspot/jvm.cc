@@ -122,6 +122,8 @@ Jvm::Meaning Jvm::OfCompiled(const cairn_hotspot_frame& frame, bool is_exact,
 }
 
 Jvm::Meaning Jvm::OfStub(const cairn_hotspot_frame& frame) const {
+  if (frame.kind == CAIRN_HOTSPOT_BARRIER)
+    return {.name = "return barrier", .may_hide_callers = true};
   if (frame.shape == CAIRN_HOTSPOT_LINKED) return {"call_stub"};
   const std::string name = remote_.Text(remote_.Read(frame.subject + process_.layout.blob_name));
   return {.name = name, .may_hide_callers = name.find("continuation") != std::string::npos};

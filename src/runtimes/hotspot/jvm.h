@@ -13,7 +13,7 @@ namespace cairn::hotspot {
 bool CanBeReadHere();
 
 inline bool RunsMethods(const cairn_hotspot_frame& frame) {
-  return frame.kind != CAIRN_HOTSPOT_ADAPTER && frame.kind != CAIRN_HOTSPOT_STUB;
+  return frame.kind < CAIRN_HOTSPOT_ADAPTER;
 }
 
 // One running JVM. It turns what a walk has noted of its frames into methods and lines. Any thread
@@ -62,7 +62,7 @@ class Jvm {
   std::mutex mutex_;
   Stepper stepper_;
   Methods methods_;
-  ThreadNames thread_names_{structs_, remote_};
+  ThreadNames thread_names_{process_, structs_, remote_};
   absl::flat_hash_map<uint32_t, std::unique_ptr<CompiledMethod>> compiled_;  // By number.
   size_t compiled_bytes_ = 0;
   // Those of compiled code and stubs: by position, number, shape and exactness.
@@ -73,8 +73,9 @@ class Jvm {
 // What an event tells of the JVM that it happened in.
 struct Sighting {
   std::shared_ptr<Jvm> jvm;
-  std::optional<uint32_t> unloadings;       // Absent if the count at the event is not known.
-  std::vector<cairn_hotspot_frame> frames;  // As in a section.
+  std::optional<uint32_t> unloadings;        // Absent if the count at the event is not known.
+  std::vector<cairn_hotspot_frame> frames;   // As in a section.
+  std::vector<cairn_hotspot_frame> in_heap;  // The same.
 };
 
 }  // namespace cairn::hotspot

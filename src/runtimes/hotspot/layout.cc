@@ -82,6 +82,10 @@ std::optional<cairn_hotspot_process> DescribeForReader(const VmStructs& structs,
       .interpreter = structs["AbstractInterpreter::_code"],
       .call_stub_return = structs["StubRoutines::_call_stub_return_address"],
       .unloadings = unloadings,
+      .pointer_base =
+          structs.FirstOf({"CompressedOops::_base", "CompressedOops::_narrow_oop._base"}),
+      .pointer_shift =
+          structs.FirstOf({"CompressedOops::_shift", "CompressedOops::_narrow_oop._shift"}),
       .layout = LayoutOf(structs)};
 }
 

@@ -82,6 +82,8 @@ std::shared_ptr<const Method> Methods::Read(uint64_t address) const {
   method->is_hidden =
       ((version_ == 17 ? FieldAt<uint16_t>(head, structs_["Method::_flags"]) : flags) &
        hidden_bit) != 0;
+  // Traces never show it, and once its virtual thread has resumed, the walk steps over its frame.
+  method->is_hidden |= method->name == "jdk.internal.vm.Continuation.enterSpecial";
   if ((flags & kHasLines) != 0)
     method->line_by_start = ReadLines({Bytes(fixed).subspan(code_end), version_});
   method->identity = absl::HashOf(method->name, method->file, method->line_by_start) | 1;

@@ -173,12 +173,17 @@ CAIRN_READER_INLINE __u8 cairn_hotspot_shape_of_wrapper(struct cairn_hotspot_wal
   return may_be_full ? CAIRN_HOTSPOT_FULL : CAIRN_HOTSPOT_BARE;
 }
 
+// The frame then keeps its true pc elsewhere.
+CAIRN_READER_INLINE int cairn_hotspot_is_deoptimiser(const struct cairn_hotspot_walk* walk) {
+  return walk->pc == cairn_hotspot_place(walk, CAIRN_HOTSPOT_OFFSET(nmethod_deoptimisers[0])) ||
+         walk->pc == cairn_hotspot_place(walk, CAIRN_HOTSPOT_OFFSET(nmethod_deoptimisers[1]));
+}
+
 CAIRN_READER_INLINE void cairn_hotspot_leave_nmethod(struct cairn_hotspot_walk* walk, __u32 bytes) {
   struct cairn_hotspot_frame* frame = &walk->frame;
   frame->kind = CAIRN_HOTSPOT_COMPILED;
   frame->detail = cairn_hotspot_field(walk, CAIRN_HOTSPOT_OFFSET(nmethod_id));
-  if (walk->pc == cairn_hotspot_place(walk, CAIRN_HOTSPOT_OFFSET(nmethod_deoptimisers[0])) ||
-      walk->pc == cairn_hotspot_place(walk, CAIRN_HOTSPOT_OFFSET(nmethod_deoptimisers[1]))) {
+  if (cairn_hotspot_is_deoptimiser(walk)) {
     const __s32 slot = cairn_hotspot_field(walk, CAIRN_HOTSPOT_OFFSET(nmethod_original_pc));
     frame->position = cairn_hotspot_stack(walk, walk->sp + slot);
     return cairn_hotspot_leave_by_sp(walk, CAIRN_HOTSPOT_FULL, bytes);
@@ -191,6 +196,11 @@ CAIRN_READER_INLINE void cairn_hotspot_leave_nmethod(struct cairn_hotspot_walk* 
   if (shape != CAIRN_HOTSPOT_UNKNOWN) cairn_hotspot_leave_by_sp(walk, shape, bytes);
 }
 
+// Only a barrier starts with `mov rsp, [r15+N]`.
+CAIRN_READER_INLINE int cairn_hotspot_is_barrier(struct cairn_hotspot_walk* walk, __u64 address) {
+  return cairn_hotspot_read(walk, address, 3) == 0xa78b49;
+}
+
 // Returns whether it is an adapter, which passes a call between the interpreter and compiled code.
 CAIRN_READER_INLINE int cairn_hotspot_leave_stub(struct cairn_hotspot_walk* walk, __u32 bytes) {
   // The first letters of the names of blobs.
@@ -198,6 +208,14 @@ CAIRN_READER_INLINE int cairn_hotspot_leave_stub(struct cairn_hotspot_walk* walk
   const __u64 i2c_c2i_adapters = 0x204932432f433249;
   walk->frame.kind = CAIRN_HOTSPOT_STUB;
   if (walk->pc == walk->call_stub_return && walk->fp > walk->sp) {
+    walk->frame.shape = CAIRN_HOTSPOT_LINKED;
+    cairn_hotspot_set_rule(walk, CAIRN_FAST_FP, 16, 1);
+    return 0;
+  }
+  if (!walk->is_exact && !bytes && walk->fp > walk->sp &&
+      cairn_hotspot_is_barrier(walk, walk->pc)) {
+    walk->frame.kind = CAIRN_HOTSPOT_BARRIER;
+    walk->frame.subject = walk->fp;
     walk->frame.shape = CAIRN_HOTSPOT_LINKED;
     cairn_hotspot_set_rule(walk, CAIRN_FAST_FP, 16, 1);
     return 0;

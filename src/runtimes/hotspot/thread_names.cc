@@ -42,10 +42,8 @@ std::optional<uint64_t> ThreadNames::FindThread(uint32_t tid) {
 std::vector<std::pair<uint32_t, uint64_t>> ThreadNames::ReferencesIn(uint64_t object,
                                                                      uint32_t bytes) const {
   constexpr uint32_t kLeastHeaderBytes = 8;
-  const uint64_t base = remote_.Read(
-      structs_.FirstOf({"CompressedOops::_base", "CompressedOops::_narrow_oop._base"}));
-  const auto shift = remote_.Read<uint32_t>(
-      structs_.FirstOf({"CompressedOops::_shift", "CompressedOops::_narrow_oop._shift"}));
+  const uint64_t base = remote_.Read(process_.pointer_base);
+  const auto shift = remote_.Read<uint32_t>(process_.pointer_shift);
   std::vector<uint8_t> fields(bytes);
   remote_.CopySome(object, fields);
   std::vector<std::pair<uint32_t, uint64_t>> references;

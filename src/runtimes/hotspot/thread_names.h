@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtimes/hotspot/format.h"
 #include "runtimes/hotspot/vm_structs.h"
 
 namespace cairn::hotspot {
@@ -8,8 +9,8 @@ namespace cairn::hotspot {
 // in those, so it is known by its start, which the kernel has.
 class ThreadNames {
  public:
-  ThreadNames(const VmStructs& structs, const Remote& remote)
-      : structs_(structs), remote_(remote) {}
+  ThreadNames(const cairn_hotspot_process& process, const VmStructs& structs, const Remote& remote)
+      : process_(process), structs_(structs), remote_(remote) {}
 
   // The ID is the one that the JVM sees. Absent if the thread has no object with such a name.
   std::optional<std::string> WholeNameOf(uint32_t tid, std::string_view start);
@@ -20,6 +21,7 @@ class ThreadNames {
   std::vector<std::pair<uint32_t, uint64_t>> ReferencesIn(uint64_t object, uint32_t bytes) const;
   std::optional<std::string> TextOf(uint64_t array, std::string_view start) const;
 
+  const cairn_hotspot_process& process_;
   const VmStructs& structs_;
   const Remote& remote_;
   absl::flat_hash_map<uint64_t, uint32_t> ids_;  // By the JVM's record. They may be out of date.

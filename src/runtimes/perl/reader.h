@@ -189,8 +189,8 @@ CAIRN_READER_INLINE int cairn_perl_is_entering(struct cairn_reading* walk, __u64
   return depth < 2;
 }
 
-// For a context that returns nowhere. So does the last call in the block of a sort or a pattern. C
-// may also put an `eval` around a call, and a string has no loop while it is compiled.
+// For a context that returns nowhere. So does the last call in the block of a sort, a `defer` or a
+// pattern. C may also put an `eval` around a call, and a string has no loop while it is compiled.
 CAIRN_READER_FUNCTION int cairn_perl_is_called_by_c(struct cairn_reading* walk, __s64 index,
                                                     __u64 type) {
   if (!walk) return 0;
@@ -201,6 +201,7 @@ CAIRN_READER_FUNCTION int cairn_perl_is_called_by_c(struct cairn_reading* walk, 
   const __u64 below =
       cairn_reading_part(walk, walk->perl.contexts + (index - 1) * CAIRN_PERL_CONTEXT_BYTES, 1);
   return (below & CAIRN_PERL_KIND) != CAIRN_PERL_OF_SORT &&
+         (below & CAIRN_PERL_KIND) != CAIRN_PERL_OF_DEFER &&
          ((below & CAIRN_PERL_KIND) != CAIRN_PERL_OF_SUB || !(below & CAIRN_PERL_IS_IN_PATTERN));
 }
 

@@ -82,7 +82,8 @@ enum cairn_entry_type {
 struct cairn_v8_function {
   __u64 shared;  // Its SharedFunctionInfo. Zero if that could not be read.
   __u64 key;
-  __u64 pc;  // Most likely that of its frame. The code there is read before the walk has ended.
+  __u64 pc;  // Most likely inside its frame's instruction. The code there is read before the walk
+             // has ended.
 };
 
 // Each isolate numbers its scripts anew, so the length of the source goes in too.

@@ -5,23 +5,24 @@
 namespace cairn::ruby {
 
 // The entry pushes three registers. Before those, it may push the frame pointer, set it, and push
-// it again. None of these words is left over from an earlier call.
+// it again. A stub that has more code compiled pushes six more words.
 std::optional<Rule> RuleOfJitFrame(const Registers& registers, const Memory& stack,
                                    absl::FunctionRef<bool(ProcessAddress)> enters_jit) {
   constexpr int64_t kWord = sizeof(uint64_t);
-  constexpr int64_t kMostPushedBytes = 5 * kWord;
   const Architecture& architecture = HostArchitecture();
   const std::optional<uint64_t> sp = registers.Get(architecture.sp);
   if (!sp || architecture.HasLinkRegister()) return std::nullopt;
-  for (int64_t pushed = 0; pushed <= kMostPushedBytes; pushed += kWord) {
-    const std::optional<uint64_t> word = stack.ReadWord(ProcessAddress(*sp + pushed));
-    if (!word || !enters_jit(ProcessAddress(*word))) continue;
+  for (const auto& [words, has_record] : {std::pair(3, false), {5, true}, {9, false}, {11, true}}) {
+    const ProcessAddress slot(*sp + words * kWord);
+    if ((registers.Get(architecture.fp) == slot.value - kWord) != has_record ||
+        !enters_jit(ProcessAddress(stack.ReadWord(slot).value_or(0)))) {
+      continue;
+    }
     Rule rule = architecture.entry_rule;
-    rule.cfa = Formula::Value(architecture.sp, pushed + kWord);
+    rule.cfa = Formula::Value(architecture.sp, (words + 1) * kWord);
     rule.source = FrameSource::kCode;
     rule.lost |= architecture.callee_saved & ~Bit(architecture.fp) & ~Bit(architecture.sp);
-    if (pushed == kMostPushedBytes || registers.Get(architecture.fp) == *sp + pushed - kWord)
-      rule.Save(architecture.fp, Formula::Load(kCfa, -2 * kWord));
+    if (has_record) rule.Save(architecture.fp, Formula::Load(kCfa, -2 * kWord));
     return rule;
   }
   return std::nullopt;

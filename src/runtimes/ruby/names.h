@@ -139,16 +139,15 @@ CAIRN_READER_FUNCTION __u64 cairn_ruby_describe(struct cairn_reading* walk, __u6
   const __u64 label = cairn_reading_word(walk, body + CAIRN_RUBY_BODY_LABEL);
   const __u64 base = cairn_reading_word(walk, body + CAIRN_RUBY_BODY_BASE_LABEL);
   __u64 path = cairn_reading_word(walk, body + CAIRN_RUBY_BODY_PATH);
-  // The owner goes inside "block in checkout".
-  if (entry && label != base) {
+  // The owner goes inside "block in checkout". The label of an `eval` may be "<compiled>" instead.
+  if (label != base) {
     const __u64 base_length = cairn_ruby_open_string(walk, base);
     const __u64 length = cairn_ruby_open_string(walk, label);
-    // That of an `eval` is "<compiled>" instead.
     if (length > base_length && cairn_reading_part(walk, walk->found, 1) != '<')
       cairn_reading_put_text(walk, walk->found, length - base_length, CAIRN_READING_NAME_BYTES);
   }
   if (entry) cairn_ruby_put_owner(walk, entry);
-  cairn_ruby_put_string(walk, entry ? base : label, CAIRN_READING_NAME_BYTES);
+  cairn_ruby_put_string(walk, base, CAIRN_READING_NAME_BYTES);
   // An array has the path as it was given, and then the absolute one, if there is any.
   if (cairn_ruby_flags(walk, path, CAIRN_RUBY_TYPE) == CAIRN_RUBY_ARRAY) {
     const __u64 absolute = cairn_ruby_element(walk, path, 1);

@@ -132,7 +132,7 @@ CAIRN_READER_FUNCTION int cairn_ruby_visit_frame(struct cairn_reading* walk) {
     const __u64 body = sequence ? cairn_reading_word(walk, sequence + CAIRN_RUBY_SEQUENCE_BODY) : 0;
     // An extension is started under a frame that no loop ever runs.
     if (kind == CAIRN_RUBY_OF_FILE &&
-        pc == cairn_reading_word(walk, body + CAIRN_RUBY_BODY_INSTRUCTIONS))
+        (!pc || pc == cairn_reading_word(walk, body + CAIRN_RUBY_BODY_INSTRUCTIONS)))
       return CAIRN_READING_GOES_ON;
     const __u64 line = body ? cairn_ruby_line(walk, body, pc) : 0;
     cairn_reading_keep(walk, key, cairn_ruby_describe(walk, body, entry), line);

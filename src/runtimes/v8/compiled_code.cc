@@ -4,6 +4,11 @@
 #include "runtimes/v8/exits.h"
 
 namespace cairn::v8 {
+namespace {
+
+constexpr uint32_t kKind = 15;  // Of the flags.
+
+}  // namespace
 
 bool Code::IsOf(const Function& function) const {
   return key == function.key || (function.bytecodes && bytecodes_hash == function.bytecodes->hash);
@@ -144,31 +149,50 @@ void CompiledCode::ReadAhead(uint64_t address) {
   if (known != by_end_.end() && known->second.start <= address) return;
   if (codeless_.size() == kMostCodeless) codeless_.clear();
   try {
-    if (codeless_.insert(address).second && At(address) != nullptr) codeless_.erase(address);
+    if (!IsCodeless(address) && Read(address) == nullptr) codeless_.insert(address);
   } catch (const Error&) {
     // It is tried again if a frame turns out to be there.
     return;
   }
 }
 
-const Code* CompiledCode::At(uint64_t address) {
-  constexpr size_t kMostBytes = 32 << 20;
-  constexpr uint32_t kKind = 15;
+// Each optimisation has a number. A function's baseline code is always the same, and its place has
+// the bytecodes instead.
+uint64_t CompiledCode::EditionOf(const Object& record) {
   const Layout& layout = heap_.layout();
-  auto known = by_end_.upper_bound(address);
-  if (known != by_end_.end() && known->second.start <= address) {
-    std::array<uint8_t, 8> any{};
-    try {
-      if (TablesOf(RecordOf(known->second.header)) == known->second.tables) return &known->second;
-    } catch (const Error&) {
-      if (!heap_.remote().TryCopy(address, any)) return &known->second;
-    }
-  }
+  if ((record.At<uint32_t>(layout.code_flags) & kKind) <= layout.baseline_kind)
+    return TablesOf(record).first;
+  return heap_.ElementOf(heap_.Read(TablesOf(record).first), layout.outer_function - 1);
+}
+
+bool CompiledCode::IsStillThere(const Code& code) try {
+  return EditionOf(RecordOf(code.header)) == code.edition;
+} catch (const Error&) {
+  std::array<uint8_t, 1> byte{};
+  return !heap_.remote().TryCopy(code.start, byte);  // The process has ended.
+}
+
+const Code* CompiledCode::At(uint64_t address, Nanoseconds time) {
+  const auto known = by_end_.upper_bound(address);
+  Code* old = known != by_end_.end() && known->second.start <= address ? &known->second : nullptr;
+  const Nanoseconds now = Now();
+  if (old != nullptr && old->confirmed < time && IsStillThere(*old)) old->confirmed = now;
+  const Code* code = old != nullptr && old->confirmed >= time ? old : Read(address);
+  if (code != nullptr && time < code->sure_from) Fail("code has been replaced since its event");
+  return code;
+}
+
+const Code* CompiledCode::Read(uint64_t address) {
+  constexpr size_t kMostBytes = 32 << 20;
+  const Layout& layout = heap_.layout();
+  const Nanoseconds began = Now();
   const std::optional<uint64_t> header = FindHeader(address);
   if (!header) return nullptr;
   const Object record = RecordOf(*header);
   const uint64_t start = *header + layout.instructions_header;
-  Code code{*header, start, start + record.At<uint32_t>(layout.code_size), TablesOf(record)};
+  Code code{
+      *header,           start, start + record.At<uint32_t>(layout.code_size), TablesOf(record),
+      EditionOf(record), began};
   const uint32_t kind = record.At<uint32_t>(layout.code_flags) & kKind;
   if (address < code.start || address >= code.end || kind < layout.baseline_kind) return nullptr;
   kind == layout.baseline_kind ? ReadBaseline(code) : ReadOptimised(code);
@@ -178,8 +202,9 @@ const Code* CompiledCode::At(uint64_t address) {
     by_end_.clear();
     bytes_ = 0;
   }
-  for (known = by_end_.upper_bound(code.start);
+  for (auto known = by_end_.upper_bound(code.start);
        known != by_end_.end() && known->second.start < code.end;) {
+    if (code.key && known->second.key == code.key) code.sure_from = Now();
     known = by_end_.erase(known);
   }
   const uint64_t end = code.end;

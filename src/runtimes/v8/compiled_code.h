@@ -3,6 +3,7 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "base/clock.h"
 #include "runtimes/v8/functions.h"
 
 namespace cairn::v8 {
@@ -22,7 +23,12 @@ struct Code {
   uint64_t header = 0;
   uint64_t start = 0;
   uint64_t end = 0;
-  std::pair<uint64_t, uint64_t> tables;  // Their addresses tell it from later code in its place.
+  std::pair<uint64_t, uint64_t> tables;
+  uint64_t edition = 0;  // It differs from that of the same function's earlier code.
+  // It was still there at the first time. Before the second, other code of its function may have
+  // been.
+  Nanoseconds confirmed = 0;
+  Nanoseconds sure_from = 0;
   // Optimised code has these three.
   std::optional<uint64_t> key;
   PositionTable positions;
@@ -39,9 +45,11 @@ class CompiledCode {
  public:
   CompiledCode(Heap& heap, Functions& functions) : heap_(heap), functions_(functions) {}
 
-  // That which is at the address now, or was when the process ended. Null if there is none. The
-  // result lasts until the next call. Throws an Error if it cannot be read.
-  const Code* At(uint64_t address);
+  // That which was at the address at that time, as far as can be told now. Null if there is none.
+  // The result lasts until the next call. Throws an Error if it cannot be read, or is in doubt.
+  const Code* At(uint64_t address, Nanoseconds time);
+  // Whether ReadAhead has found none there.
+  bool IsCodeless(uint64_t address) const { return codeless_.contains(address); }
   // Reads the code there while the process still has it, unless some is known already.
   void ReadAhead(uint64_t address);
 
@@ -49,6 +57,9 @@ class CompiledCode {
   std::optional<uint64_t> FindHeader(uint64_t address);
   Object RecordOf(uint64_t header);
   std::pair<uint64_t, uint64_t> TablesOf(const Object& record) const;
+  uint64_t EditionOf(const Object& record);
+  bool IsStillThere(const Code& code);
+  const Code* Read(uint64_t address);
   void ReadOptimised(Code& code);
   void ReadExits(Code& code, const Object& data);
   void ReadBaseline(Code& code);

@@ -2,6 +2,8 @@
 
 #include <absl/hash/hash.h>
 
+#include <charconv>
+
 #include "base/error.h"
 
 namespace cairn::v8 {
@@ -24,11 +26,19 @@ std::vector<uint32_t> FindLineStarts(std::u16string_view source) {
 }
 
 // An ES module's name is a URL.
-std::string PathOf(std::string name) {
+std::string PathOf(const std::string& name) {
   constexpr std::string_view kScheme = "file://";
-  if (name.starts_with(kScheme) && name.find('%') == std::string::npos)
-    name.erase(0, kScheme.size());
-  return name.empty() ? "<anonymous>" : name;
+  if (!name.starts_with(kScheme)) return name.empty() ? "<anonymous>" : name;
+  std::string path;
+  for (size_t at = kScheme.size(); at < name.size(); ++at) {
+    uint8_t byte = name[at];
+    if (byte == '%' && at + 2 < name.size() &&
+        std::from_chars(&name[at + 1], &name[at + 3], byte, 16).ptr == &name[at + 3]) {
+      at += 2;
+    }
+    path += static_cast<char>(byte);
+  }
+  return path;
 }
 
 }  // namespace

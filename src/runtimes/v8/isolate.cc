@@ -1,5 +1,7 @@
 #include "runtimes/v8/isolate.h"
 
+#include <deque>
+
 #include "base/error.h"
 #include "runtimes/reading/entry.h"
 
@@ -14,12 +16,12 @@ class Isolate::Sighting : public OwnPlacer {
     RuntimeFrame frame;
   };
 
-  explicit Sighting(std::shared_ptr<Isolate> isolate) : isolate_(std::move(isolate)) {}
+  Sighting(std::shared_ptr<Isolate> isolate, Nanoseconds time)
+      : isolate_(std::move(isolate)), time_(time) {}
 
   Placement Place(const RuntimeStack& stack, std::span<const NativeFrame> natives) override {
-    constexpr size_t kMostKnown = 200'000;
     constexpr uint64_t kRecordBytes = 16;
-    if (isolate_->frames_.size() > kMostKnown) isolate_->frames_.clear();
+    compiled_.clear();
     Placement placement;
     const auto add_gap = [&](size_t depth) {
       if (placement.frames.empty() || placement.frames.back().frame != &stack.gap)
@@ -52,26 +54,38 @@ class Isolate::Sighting : public OwnPlacer {
   bool is_cut = false;
 
  private:
+  // The top byte of an address in generated code is its version.
+  static uint64_t AddressOf(const NativeFrame& native) { return native.inside.value << 8 >> 8; }
+
+  // Empty unless the code is that function's.
+  std::span<const RuntimeFrame> FramesIn(const Code* code, const NativeFrame& native,
+                                         const std::shared_ptr<const Function>& function) {
+    if (code == nullptr || !code->IsOf(*function)) return {};
+    return compiled_.emplace_back(code->FramesAt(AddressOf(native), function));
+  }
+
   std::span<const RuntimeFrame> FramesOf(const Note& note, const NativeFrame& native) try {
     if (!note.function) return {};
-    if (native.is_generated) {
-      if (const auto* frames = isolate_->FramesAt(native.inside, note.function)) return *frames;
-    }
     // The builtins may have been copied to be near the compiled code.
-    const bool is_builtin = !native.is_generated || note.is_interpreted || !note.function->script;
-    return {&note.frame, is_builtin ? 1U : 0U};
+    const bool may_be_builtin = note.is_interpreted || !note.function->script;
+    if (!native.is_generated || (may_be_builtin && isolate_->code_.IsCodeless(AddressOf(native))))
+      return {&note.frame, 1};
+    const Code* code = isolate_->code_.At(AddressOf(native), time_);
+    return code == nullptr && may_be_builtin ? std::span(&note.frame, 1)
+                                             : FramesIn(code, native, note.function);
   } catch (const Error&) {
     return {};
   }
 
   // The innermost frame is being built or taken down, or is not that of a function.
   std::span<const RuntimeFrame> FramesOfUnfinished(const NativeFrame& native) {
+    if (isolate_->code_.IsCodeless(AddressOf(native))) return {};
     for (const cairn_v8_function& candidate : candidates) {
       try {
-        if (const auto* frames =
-                isolate_->FramesAt(native.inside, isolate_->functions_.Find(candidate))) {
-          return std::span(*frames).last(1);
-        }
+        const std::shared_ptr<const Function> function = isolate_->functions_.Find(candidate);
+        const auto frames =
+            FramesIn(isolate_->code_.At(AddressOf(native), time_), native, function);
+        if (!frames.empty()) return frames.last(1);
       } catch (const Error&) {
         continue;
       }
@@ -80,28 +94,13 @@ class Isolate::Sighting : public OwnPlacer {
   }
 
   std::shared_ptr<Isolate> isolate_;
+  Nanoseconds time_;
+  std::deque<std::vector<RuntimeFrame>> compiled_;  // Of the last placement.
 };
 
-const std::vector<RuntimeFrame>* Isolate::FramesAt(
-    ModuleAddress address, const std::shared_ptr<const Function>& function) {
-  constexpr uint64_t kAddressBits = (uint64_t{1} << 56) - 1;
-  const std::pair key(address, function->key);
-  auto known = frames_.find(key);
-  if (known == frames_.end()) {
-    const Code* code = code_.At(address.value & kAddressBits);
-    if (code != nullptr && !code->IsOf(*function)) return nullptr;
-    known =
-        frames_
-            .emplace(key, code != nullptr ? code->FramesAt(address.value & kAddressBits, function)
-                                          : std::vector<RuntimeFrame>())
-            .first;
-  }
-  return known->second.empty() ? nullptr : &known->second;
-}
-
-std::shared_ptr<OwnPlacer> Isolate::Decode(ByteReader entries,
+std::shared_ptr<OwnPlacer> Isolate::Decode(ByteReader entries, Nanoseconds time,
                                            absl::FunctionRef<bool(ProcessAddress)> is_generated) {
-  auto sighting = std::make_shared<Sighting>(shared_from_this());
+  auto sighting = std::make_shared<Sighting>(shared_from_this(), time);
   while (entries.remaining() >= sizeof(SectionEntry)) {
     const auto entry = entries.Read<SectionEntry>();
     if (entry.type != CAIRN_ENTRY_V8_FRAME || entries.remaining() < sizeof(cairn_v8_function)) {
@@ -109,7 +108,7 @@ std::shared_ptr<OwnPlacer> Isolate::Decode(ByteReader entries,
       break;
     }
     const auto seen = entries.Read<cairn_v8_function>();
-    if (is_generated(ProcessAddress(seen.pc))) code_.ReadAhead(seen.pc - 1);
+    if (is_generated(ProcessAddress(seen.pc))) code_.ReadAhead(seen.pc);
     if (entry.value == 0) {
       sighting->candidates.push_back(seen);
       continue;

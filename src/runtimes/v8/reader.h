@@ -107,7 +107,7 @@ static long cairn_v8_visit_native(__u32 depth, struct cairn_reading** state) {
   struct cairn_reading* walk = *state;
   if (cairn_reading_is_full(walk)) return 1;
   const __u64 sp = cairn_reading_frame_start(walk, depth);
-  if (depth) walk->v8.pc = cairn_reading_word(walk, sp - 8);
+  if (depth) walk->v8.pc = cairn_reading_word(walk, sp - 8) - 1;
   cairn_v8_visit_frame(walk, cairn_reading_frame_start(walk, depth + 1) - 16, sp);
   return 0;
 }
@@ -121,7 +121,7 @@ static long cairn_v8_search(__u32 round, struct cairn_reading** state) {
   const __u64 outer = cairn_reading_word(walk, fp);
   if (outer - fp - 1 >= MOST_FRAME_BYTES) return 0;
   const __u64 returns_to = cairn_reading_word(walk, fp + 8);
-  walk->v8.pc = fp == walk->v8.outer ? walk->v8.returns_to : walk->registers.pc;
+  walk->v8.pc = fp == walk->v8.outer ? walk->v8.returns_to - 1 : walk->registers.pc;
   walk->v8.outer = outer;
   walk->v8.returns_to = returns_to;
   cairn_v8_visit_frame(walk, fp, walk->stack_start);

@@ -77,6 +77,7 @@ std::optional<cairn_fast_rule> Compact(const Rule& rule, const Architecture& arc
     compact.second_slot = static_cast<int16_t>(linked->second.offset);
   }
   if (compact.base == architecture.sp && compact.flags == 0) compact.kind = CAIRN_FAST_PLAIN_STEP;
+  if (rule.is_root_under_null) compact.kind = CAIRN_FAST_ROOT_UNDER_NULL;
   return compact;
 }
 

@@ -28,7 +28,8 @@ enum cairn_fast_kind {
   CAIRN_FAST_PLAIN_STEP,
   CAIRN_FAST_ROOT,
   // For the byte before a fiber's start, which is where a return to that start is looked up.
-  CAIRN_FAST_BEFORE_FIBER
+  CAIRN_FAST_BEFORE_FIBER,
+  CAIRN_FAST_ROOT_UNDER_NULL  // A step, unless the return address is null.
 };
 
 enum cairn_fast_flag {

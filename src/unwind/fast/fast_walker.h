@@ -238,7 +238,10 @@ CAIRN_FAST_INLINE long cairn_fast_step(__u32 depth, struct cairn_fast_context* c
   cairn_fast_add_frame(walk, context->frames, depth, rule);
   if (__builtin_expect(rule->kind == CAIRN_FAST_PLAIN_STEP, 1))
     return cairn_fast_take_plain_steps(walk, context->frames, rule);
-  if (rule->kind == CAIRN_FAST_STEP) return cairn_fast_apply(walk, rule, rule->base, rule->flags);
+  if (rule->kind == CAIRN_FAST_STEP || rule->kind == CAIRN_FAST_ROOT_UNDER_NULL) {
+    if (cairn_fast_apply(walk, rule, rule->base, rule->flags)) return 1;
+    return walk->reached_root = !walk->pc && rule->kind == CAIRN_FAST_ROOT_UNDER_NULL;
+  }
   walk->reached_root = rule->kind == CAIRN_FAST_ROOT;
   if (rule->kind == CAIRN_FAST_BEFORE_FIBER) {
     // A thread that really stands on that byte is in the code before the fiber's start.

@@ -109,7 +109,7 @@ void ModuleRules::AuditFiberEnd(CodePoint point) {
   rule_at_.clear();
 }
 
-void ModuleRules::NoteNullCaller(CodePoint point) {
+void ModuleRules::NoteNullCaller(CodePoint point, Rule rule) {
   constexpr uint64_t kMostBytes = 4 << 10;
   const std::optional<ModuleRange> function = TableFunctionAt(point.inside());
   if (!function || function->size() > kMostBytes) return;
@@ -118,7 +118,8 @@ void ModuleRules::NoteNullCaller(CodePoint point) {
     if (!instruction || instruction->flow == Flow::kReturn) return;
     at = instruction->range.end;
   }
-  corrections_.Set({point.inside(), point.inside() + 1}, {.source = FrameSource::kCodeOverCfi});
+  rule.is_root_under_null = true;
+  corrections_.Set({point.inside(), point.inside() + 1}, rule);
   rule_at_.clear();
 }
 

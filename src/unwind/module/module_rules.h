@@ -68,9 +68,9 @@ class ModuleRules {
   // For a point whose rule has led to a false return address. Makes it a root if it is in the
   // routine that ends a fiber: nothing called that, but glibc's table for it names a caller.
   void AuditFiberEnd(CodePoint point);
-  // For a call whose frame was found at the top of a stack, under a null return address. Makes it a
-  // root if its function never returns, as that of a coroutine does not.
-  void NoteNullCaller(CodePoint point);
+  // For a call whose frame was found at the top of a stack, under a null return address. Lets a
+  // walk end there from now on, unless its function has a return.
+  void NoteNullCaller(CodePoint point, Rule rule);
   // Whether code that has a table may be traced from here. Each address is allowed a few times,
   // since a walk that fails there once is likely to fail again and again.
   bool MayTraceAgain(ModuleAddress address);

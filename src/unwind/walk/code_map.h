@@ -47,8 +47,10 @@ class CodeMap {
     return std::nullopt;
   }
 
-  // The same, for a runtime whose generated frames are all alike.
-  virtual std::optional<Rule> UsualRule(const Registers& /*registers*/, const Memory& /*stack*/) {
+  // The same, for a runtime whose generated frames are all alike. It is asked again as a last
+  // resort, for any code whose rules have failed.
+  virtual std::optional<Rule> UsualRule(const Registers& /*registers*/, const Memory& /*stack*/,
+                                        bool /*is_return*/, bool /*is_last_resort*/) {
     return std::nullopt;
   }
 

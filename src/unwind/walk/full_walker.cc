@@ -88,16 +88,13 @@ class Walker {
                               : std::nullopt) {
       return step->rule ? Step(*step->rule) : step->end;
     }
-    if (const auto usual =
-            here_.location->generated ? code_.UsualRule(here_.registers, memory_) : std::nullopt;
-        usual && !Step(*usual)) {
-      walk_.usual_rules.emplace_back(walk_.frames.size() - 1, *usual);
-      return std::nullopt;
-    }
+    if (StepByUsualRule(/*is_last_resort=*/false)) return std::nullopt;
     const Certainty certainty = here_.location->generated
                                     ? code_.Confirm(*here_.location, here_.is_return)
                                     : Certainty::kSure;
-    if (certainty == Certainty::kUnsure) return StackEnd::kChangedCode;
+    if (certainty == Certainty::kUnsure)
+      return StepByUsualRule(/*is_last_resort=*/true) ? std::nullopt
+                                                      : std::optional(StackEnd::kChangedCode);
     ModuleRules* rules = here_.rules();
     const Rule* rule = rules != nullptr ? rules->RuleAt(here_.point()) : nullptr;
     if (rules != nullptr && IsNewThread()) return StackEnd::kRoot;
@@ -106,6 +103,7 @@ class Walker {
       if (end == StackEnd::kDidNotAdvance && here_.location->generated) return WhyNoRule();
       if (!end || !MayHaveBeenMisled(*rule, *end)) return end;
     }
+    if (StepByUsualRule(/*is_last_resort=*/true)) return std::nullopt;
     const StackEnd why = WhyNoRule();
     if (!options_.frame_pointer_fallback || why == StackEnd::kRuntimeStack) return why;
     const bool has_stepped =
@@ -113,6 +111,15 @@ class Walker {
     if (!has_stepped && !StepOutOfHelper()) return why;
     if (!first_guess_) first_guess_ = {walk_.frames.size(), why};
     return std::nullopt;
+  }
+
+  bool StepByUsualRule(bool is_last_resort) {
+    if (!here_.location->generated && !is_last_resort) return false;
+    const std::optional<Rule> rule =
+        code_.UsualRule(here_.registers, memory_, here_.is_return, is_last_resort);
+    if (!rule || Step(*rule)) return false;
+    walk_.usual_rules.emplace_back(walk_.frames.size() - 1, *rule);
+    return true;
   }
 
   // A runtime may enter its code without a call, or jump by pushing an address and returning. Both
@@ -150,8 +157,8 @@ class Walker {
     if (!rules.Audit(here_.point().inside()) && !here_.is_return) AuditIfInHelper(rules);
     if (end == StackEnd::kBadReturnAddress) rules.AuditFiberEnd(here_.point());
     if (rule.source == FrameSource::kCfi && rules.RuleAt(here_.point()) == &rule &&
-        IsUnderNullReturn(rule, 0)) {
-      rules.NoteNullCaller(here_.point());
+        IsUnderNullReturn(rule)) {
+      rules.NoteNullCaller(here_.point(), rule);
     }
     const Rule* corrected = rules.RuleAt(here_.point());
     return corrected != &rule ? Step(*corrected) : end;
@@ -245,7 +252,8 @@ class Walker {
   }
 
   std::optional<StackEnd> Step(const Rule& rule) {
-    if (rule.IsRoot() || EndsWindowsStack(rule)) {
+    const bool may_end = rule.source == FrameSource::kPdata || rule.is_root_under_null;
+    if (rule.IsRoot() || (may_end && IsUnderNullReturn(rule))) {
       walk_.frames.back().source = rule.source;
       return StackEnd::kRoot;
     }
@@ -263,16 +271,13 @@ class Walker {
     return std::nullopt;
   }
 
-  // Windows starts a thread or fiber with a null return address, just under the end of a page.
-  bool EndsWindowsStack(const Rule& rule) const {
+  // Windows starts a thread or fiber with a null return address, just under the end of a page. Some
+  // libraries of coroutines do the same.
+  bool IsUnderNullReturn(const Rule& rule) const {
     constexpr uint64_t kMostAbove = 64;
-    return rule.source == FrameSource::kPdata && IsUnderNullReturn(rule, kMostAbove);
-  }
-
-  bool IsUnderNullReturn(const Rule& rule, uint64_t most_above) const {
     if (!here_.is_return) return false;
     const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
-    return !cfa.failure && -cfa.value % kPageBytes <= most_above &&
+    return !cfa.failure && -cfa.value % kPageBytes <= kMostAbove &&
            memory_.ReadWord(ProcessAddress(cfa.value - sizeof(uint64_t))) == 0;
   }
 

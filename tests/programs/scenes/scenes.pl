@@ -1,5 +1,7 @@
 # Usage: scenes.pl SCENE COUNT
 use v5.36;
+use feature 'defer';
+no warnings 'experimental::defer';
 use List::Util 'first';
 use Time::HiRes 'time';
 
@@ -33,7 +35,10 @@ package Shop {
     sub checkout ($self, $turn) {
         my $kind = $turn % 9;
         my @pair = (2, 1);
-        if ($kind == 0) {
+        if ($turn % 18 == 0) {
+            defer { main::mark() }
+            1;
+        } elsif ($kind == 0) {
             main::mark();
         } elsif ($kind == 1) {
             main::first { main::mark() } 1;

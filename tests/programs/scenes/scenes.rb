@@ -44,7 +44,10 @@ module Tools
 end
 
 def oracle(count)
-  count.times { |turn| Shop.open(turn) }
+  # An extension calls this as it starts.
+  Object.define_singleton_method(:inherited) { |_| mark if $traces.empty? }
+  require "strscan"
+  (count - 1).times { |turn| Shop.open(turn) }
   File.write("traces.txt", $traces.join("\n"))
 end
 
