@@ -105,6 +105,7 @@ TEST_P(Assembly, AFunctionIsARootOnlyOnTheStackThatItBegins) {
   const Stacks stacks = Folded().Physical();
   EXPECT_TRUE(AllMatch(stacks.With("in_coroutine"), "^run_task;in_coroutine", 10));
   EXPECT_TRUE(AllMatch(stacks.With("in_main"), "^_start;.*;main;run_task;in_main", 10));
+  EXPECT_TRUE(AllMatch(stacks.With("under_wiped"), R"(^\[broken\])", 10));
 }
 
 TEST_P(Assembly, CompiledCodeWithoutTablesIsWalked) {

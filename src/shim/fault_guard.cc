@@ -192,19 +192,26 @@ CAIRN_EXPORT sighandler_t bsd_signal(int number, sighandler_t handler) noexcept 
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,*-reserved-identifier,cert-dcl*)
 
 // These are out of date, and the C library's headers warn of each use.
-#define CAIRN_OLD_SIGNAL_FUNCTIONS(WRAP) \
-  WRAP(sighold) WRAP(sigblock) WRAP(sigsetmask) WRAP(sigignore) WRAP(sigset)
-#define CAIRN_WRAP(name)                                 \
-  CAIRN_EXPORT long Cairn_##name(long, long) asm(#name); \
-  long Cairn_##name(long first, long second) {           \
-    ++g_guard_changes;                                   \
-    return Next<Cairn_##name>(#name)(first, second);     \
+#define CAIRN_OLD_MASK_FUNCTIONS(EACH) EACH(sighold) EACH(sigblock) EACH(sigsetmask)
+#define CAIRN_OLD_ACTION_FUNCTIONS(EACH) EACH(sigignore) EACH(sigset)
+#define CAIRN_WRAP_MASK(name)                    \
+  CAIRN_EXPORT int Cairn_##name(int) asm(#name); \
+  int Cairn_##name(int signals) {                \
+    ++g_guard_changes;                           \
+    return Next<Cairn_##name>(#name)(signals);   \
+  }
+#define CAIRN_WRAP_ACTION(name)                                \
+  CAIRN_EXPORT long Cairn_##name(int, long) asm(#name);        \
+  long Cairn_##name(int number, long handler) {                \
+    return ChangeAction<Cairn_##name>(#name, number, handler); \
   }
 #define CAIRN_FIND(name) Next<Cairn_##name>(#name);
-CAIRN_OLD_SIGNAL_FUNCTIONS(CAIRN_WRAP)
+CAIRN_OLD_MASK_FUNCTIONS(CAIRN_WRAP_MASK)
+CAIRN_OLD_ACTION_FUNCTIONS(CAIRN_WRAP_ACTION)
 
 void FindSignalFunctions() {
-  CAIRN_OLD_SIGNAL_FUNCTIONS(CAIRN_FIND)
+  CAIRN_OLD_MASK_FUNCTIONS(CAIRN_FIND)
+  CAIRN_OLD_ACTION_FUNCTIONS(CAIRN_FIND)
   Next<::sigaction>("sigaction");
   Next<::sigprocmask>("sigprocmask");
   Next<::pthread_sigmask>("pthread_sigmask");

@@ -17,6 +17,8 @@ enum {
   CAIRN_FAST_ENTRIES = 1 << 21,
   CAIRN_FAST_PAGE_BITS = 12,
   CAIRN_FAST_PAGE_BYTES = 1 << CAIRN_FAST_PAGE_BITS,
+  // A null return address ends a stack only this near to the end of a page.
+  CAIRN_FAST_MOST_ABOVE_ROOT = 64,
   CAIRN_FAST_ROW_COUNT_BITS = 11,
   CAIRN_FAST_GENERATED_RANGES = 4,
 };

@@ -240,7 +240,10 @@ CAIRN_FAST_INLINE long cairn_fast_step(__u32 depth, struct cairn_fast_context* c
     return cairn_fast_take_plain_steps(walk, context->frames, rule);
   if (rule->kind == CAIRN_FAST_STEP || rule->kind == CAIRN_FAST_ROOT_UNDER_NULL) {
     if (cairn_fast_apply(walk, rule, rule->base, rule->flags)) return 1;
-    return walk->reached_root = !walk->pc && rule->kind == CAIRN_FAST_ROOT_UNDER_NULL;
+    if (walk->pc || rule->kind == CAIRN_FAST_STEP) return 0;
+    walk->reached_root =
+        -walk->registers[CAIRN_FAST_SP] % CAIRN_FAST_PAGE_BYTES <= CAIRN_FAST_MOST_ABOVE_ROOT;
+    return 1;
   }
   walk->reached_root = rule->kind == CAIRN_FAST_ROOT;
   if (rule->kind == CAIRN_FAST_BEFORE_FIBER) {

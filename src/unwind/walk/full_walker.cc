@@ -1,6 +1,7 @@
 #include "unwind/walk/full_walker.h"
 
 #include "unwind/dwarf/dwarf_expression.h"
+#include "unwind/fast/fast_format.h"
 #include "unwind/module/second_opinions.h"
 #include "unwind/module/thread_start.h"
 #include "unwind/walk/caller_check.h"
@@ -274,10 +275,9 @@ class Walker {
   // Windows starts a thread or fiber with a null return address, just under the end of a page. Some
   // libraries of coroutines do the same.
   bool IsUnderNullReturn(const Rule& rule) const {
-    constexpr uint64_t kMostAbove = 64;
     if (!here_.is_return) return false;
     const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
-    return !cfa.failure && -cfa.value % kPageBytes <= kMostAbove &&
+    return !cfa.failure && -cfa.value % kPageBytes <= CAIRN_FAST_MOST_ABOVE_ROOT &&
            memory_.ReadWord(ProcessAddress(cfa.value - sizeof(uint64_t))) == 0;
   }
 

@@ -281,6 +281,7 @@ def damaged():
     signal.signal(signal.SIGSEGV, signal.SIG_IGN)
     damage("freed", is_sound=True)
     signal.signal(signal.SIGSEGV, signal.SIG_DFL)
+    assert ctypes.PyDLL(None).sigset(signal.SIGSEGV, None) == signal.SIG_DFL
     ctypes.PyDLL(None).sighold(signal.SIGSEGV)
     damage("freed", is_sound=True)
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())

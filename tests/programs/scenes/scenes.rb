@@ -44,9 +44,9 @@ module Tools
 end
 
 def oracle(count)
-  # An extension calls this as it starts.
-  Object.define_singleton_method(:inherited) { |_| mark if $traces.empty? }
-  require "strscan"
+  # An extension calls this as it starts. Ruby 4.0's traces hide a frame of the usual `require`.
+  def Object.inherited(_) = $traces.empty? && mark
+  gem_original_require "strscan"
   (count - 1).times { |turn| Shop.open(turn) }
   File.write("traces.txt", $traces.join("\n"))
 end

@@ -1,4 +1,5 @@
-// Runs one function first as a coroutine, under a null return address, and then by a plain call.
+// Runs one function first as a coroutine, under a null return address, and then by plain calls.
+// In the last, its return address is wiped for a while.
 #include <setjmp.h>
 #include <stddef.h>
 #include <sys/mman.h>
@@ -16,6 +17,15 @@ static void in_main(void) {
   for (long turn = 0; turn < 100000000; turn++) sum -= turn;
 }
 
+static void* volatile* wiped_slot;
+
+static void under_wiped(void) {
+  void* const address = *wiped_slot;
+  *wiped_slot = NULL;
+  for (long turn = 0; turn < 100000000; turn++) sum ^= turn;
+  *wiped_slot = address;
+}
+
 static void leave(void) { _longjmp(back, 1); }
 static void stay(void) { sum++; }
 
@@ -25,11 +35,18 @@ __attribute__((noinline)) void run_task(void) {
   done();
 }
 
+// The slot lies in the middle of a page, where no stack begins.
+static void call_and_wipe(char* middle_of_page) {
+  wiped_slot = (void**)middle_of_page - 1;
+  job = under_wiped;
+  done = leave;
+  __asm__ volatile("mov %0, %%rsp; call *%1" : : "r"(middle_of_page), "r"(run_task) : "memory");
+}
+
 int main(void) {
   enum { STACK_BYTES = 1 << 16 };
+  char* stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (!_setjmp(back)) {
-    char* stack =
-        mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     job = in_coroutine;
     done = leave;
     __asm__ volatile("mov %0, %%rsp; push $0; jmp *%1"
@@ -40,5 +57,6 @@ int main(void) {
   job = in_main;
   done = stay;
   run_task();
-  return sum == 1;
+  if (!_setjmp(back)) call_and_wipe(stack + STACK_BYTES - 2048);
+  return 0;
 }
