@@ -168,16 +168,23 @@ uint64_t CompiledCode::EditionOf(const Object& record) {
 bool CompiledCode::IsStillThere(const Code& code) try {
   return EditionOf(RecordOf(code.header)) == code.edition;
 } catch (const Error&) {
-  std::array<uint8_t, 1> byte{};
-  return !heap_.remote().TryCopy(code.start, byte);  // The process has ended.
+  return false;
+}
+
+// Code that is gone, as when its process ends, still counts unless other code has taken its place.
+const Code* CompiledCode::Confirm(Code& known, uint64_t address) try {
+  known.confirmed = Now();
+  const Code* other = IsStillThere(known) ? nullptr : Read(address);
+  return other != nullptr ? other : &known;
+} catch (const Error&) {
+  return &known;
 }
 
 const Code* CompiledCode::At(uint64_t address, Nanoseconds time) {
   const auto known = by_end_.upper_bound(address);
   Code* old = known != by_end_.end() && known->second.start <= address ? &known->second : nullptr;
-  const Nanoseconds now = Now();
-  if (old != nullptr && old->confirmed < time && IsStillThere(*old)) old->confirmed = now;
-  const Code* code = old != nullptr && old->confirmed >= time ? old : Read(address);
+  const Code* code = old != nullptr ? old : Read(address);
+  if (old != nullptr && old->confirmed < time) code = Confirm(*old, address);
   if (code != nullptr && time < code->sure_from) Fail("code has been replaced since its event");
   return code;
 }

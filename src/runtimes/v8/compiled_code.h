@@ -59,6 +59,7 @@ class CompiledCode {
   std::pair<uint64_t, uint64_t> TablesOf(const Object& record) const;
   uint64_t EditionOf(const Object& record);
   bool IsStillThere(const Code& code);
+  const Code* Confirm(Code& known, uint64_t address);
   const Code* Read(uint64_t address);
   void ReadOptimised(Code& code);
   void ReadExits(Code& code, const Object& data);
