@@ -105,9 +105,9 @@ static long cairn_php_find_delegator(__u32 round, struct cairn_reading** state) 
 
 // The generators of a `yield from` have no frames in the chain, but for the innermost. The others
 // are linked from the outermost inwards. So each step looks for the one that delegates to the last.
-CAIRN_READER_FUNCTION int cairn_php_visit_delegator(struct cairn_reading* walk) {
+// It is inline, since Linux 6.1 allows only eight levels of calls.
+CAIRN_READER_INLINE int cairn_php_visit_delegator(struct cairn_reading* walk) {
   enum { MOST_DELEGATORS = 256 };
-  if (!walk) return CAIRN_READING_IS_STUCK;
   walk->cursor = walk->php.outer_generator;
   CAIRN_READER_LOOP(MOST_DELEGATORS, cairn_php_find_delegator, walk);
   if (cairn_reading_word(walk, walk->cursor + CAIRN_PHP_GENERATOR_DELEGATE) != walk->found ||
