@@ -112,7 +112,9 @@ static __always_inline const struct cairn_reading* read_interpreter(
   struct cairn_reading* walk = &reader->walk;
   walk->process = *process;
   walk->thread_pointer = thread_pointer(task);
-  walk->futex = CAIRN_READS == CAIRN_PYTHON ? awaited_futex(task) : 0;
+#ifdef CAIRN_READS_PYTHON
+  walk->futex = awaited_futex(task);
+#endif
   copy_interpreter_registers(&slot->registers, (__u64*)&walk->registers);
   walk->native_frames = native_frames;
   walk->stack_start = sp_of(&slot->registers);

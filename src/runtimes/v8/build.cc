@@ -12,7 +12,7 @@ class Constants {
 
   // The first of these that it publishes for debuggers.
   template <typename... Names>
-  uint16_t operator()(const std::string& name, Names... others) const {
+  uint16_t operator()(const std::string& name, const Names&... others) const {
     if constexpr (sizeof...(others) > 0) {
       if (!FindExport(image_, "v8dbg_" + name)) return (*this)(others...);
     }
