@@ -32,7 +32,7 @@ static __always_inline int has_generated_code(const struct slot* slot) {
 // Without notes, the recorder has yet to see the newest mappings, and any address may be one.
 static __always_inline int may_be_generated(const struct slot* slot, __u64 address) {
   if (!slot->has_notes) return address - LOWEST_CODE_ADDRESS < 1ULL << 48;
-  return cairn_fast_is_generated(&slot->notes, address);
+  return cairn_fast_generated_bit(&slot->notes, address) != 0;
 }
 
 static __always_inline int follows_call(__u64 address) {

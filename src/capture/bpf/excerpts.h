@@ -1,7 +1,9 @@
-// Lets the fast walker step through generated code, where the recorder has published an excerpt.
+// Lets the fast walker step through generated code: by what is known of its runtime, or where the
+// recorder has published an excerpt.
 #pragma once
 
 #include "capture/bpf/java_frames.h"
+#include "runtimes/v8/frame_shape.h"
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -19,6 +21,31 @@ static __always_inline int cairn_excerpt_read(struct cairn_fast_walk* walk, __u6
 
 #include "unwind/excerpts/excerpt_lookup.h"
 
+// As v8::RuleOfCallingFrame. Leaves the rule with the excerpt's, or returns zero.
+static __always_inline int find_v8_rule(struct slot* slot, struct cairn_fast_context* context) {
+  struct cairn_fast_walk* walk = &slot->walk;
+  const struct cairn_fast_notes* notes = cairn_fast_notes_of(context);
+  __u64 fp = 0, scope = 0, function = 0, count = 0;
+  if (walk->exact || !(cairn_fast_generated_bit(notes, walk->pc) & notes->of_v8) ||
+      cairn_fast_find_page(context, walk->pc - 1) || cairn_fast_may_lack_frame(context) ||
+      cairn_fast_register(walk, CAIRN_FAST_FP, &fp) ||
+      !cairn_v8_may_span_frame(walk->registers[CAIRN_FAST_SP], fp) ||
+      cairn_fast_read(walk, fp + CAIRN_V8_ARGUMENT_COUNT_SLOT, &count) ||
+      cairn_fast_read(walk, fp + CAIRN_V8_FUNCTION_SLOT, &function) ||
+      cairn_fast_read(walk, fp + CAIRN_V8_CONTEXT_SLOT, &scope) ||
+      !cairn_v8_fills_frame(scope, function, count)) {
+    return 0;
+  }
+  slot->excerpt.rule = (struct cairn_fast_rule){.cfa_offset = 16,
+                                                .changed = 0xffff & ~(1U << CAIRN_FAST_SP),
+                                                .return_slot = -8,
+                                                .fp_slot = -16,
+                                                .second_slot = CAIRN_FAST_NO_SLOT,
+                                                .kind = CAIRN_FAST_STEP,
+                                                .base = CAIRN_FAST_FP};
+  return 1;
+}
+
 VERIFIED_ONCE int find_generated_rule(struct slot* slot) {
   const __u32 zero = 0;
   if (!slot) return 0;
@@ -28,5 +55,6 @@ VERIFIED_ONCE int find_generated_rule(struct slot* slot) {
                                           &slot->excerpt};
   slot->excerpt.time = slot->record.time;
   slot->excerpt.process = slot->record.pid;
-  return context.fast.tables && context.tables && cairn_excerpt_find(&context);
+  return context.fast.tables && context.tables &&
+         (find_v8_rule(slot, &context.fast) || cairn_excerpt_find(&context));
 }

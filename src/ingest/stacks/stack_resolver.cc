@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "ingest/runtimes/interpreters.h"
+#include "machine/binaries/generated_code.h"
 #include "unwind/fast/native_fast_walker.h"
 
 namespace cairn {
@@ -24,6 +25,14 @@ size_t CountSharedFrames(std::span<const uint64_t> packed, const RecentStack& re
     ++shared;
   }
   return shared;
+}
+
+// Whether a frame is the same whenever a stack has its address. Generated code is replaced without
+// notice, which matters to the facts of most frames, and to any name from a perf map or a jitdump.
+bool IsLasting(const Binary& binary, const FrameFacts& facts) {
+  if (!binary.is_generated()) return true;
+  const JitFiles* files = static_cast<const GeneratedCode&>(binary).files();
+  return facts.is_lasting && files != nullptr && !files->has_any();
 }
 
 // A chain of frame pointers does not say whether it ended at a root.
@@ -94,8 +103,8 @@ void StackResolver::LookUp(Level& level, uint64_t packed, std::optional<FrameId>
                            bool has_unchecked_call) {
   PlacedFrame& frame = level.frame;
   frame.needs_call_check = has_unchecked_call;
-  if (frame.binary->is_generated()) return;
   FrameTable::Known* known = frames_.Find(frame);
+  if (!IsLasting(*frame.binary, known != nullptr ? known->facts : FrameFacts())) return;
   if (has_unchecked_call && caller && level.is_stable)
     frame.needs_call_check = !frames_.IsCheckedCall(*caller, frame, known);
   if (known != nullptr) {
@@ -230,7 +239,7 @@ StackId StackResolver::FinishJob(const StackJob& job, std::span<const uint64_t> 
       fresh_.push_back({.frame = frame,
                         .binary_serial = serial,
                         .id = frames_.Add(frame),
-                        .is_stable = is_mapped && !frame.binary->is_generated()});
+                        .is_stable = is_mapped && IsLasting(*frame.binary, *frame.facts)});
     }
   }
   const bool is_whole_chain = job.may_end_at_root && !job.frames.empty();

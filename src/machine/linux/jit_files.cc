@@ -37,7 +37,9 @@ bool JitFiles::IsJitDump(std::string_view path) {
 void JitFiles::AddJitDump(const MapRecord& record) {
   FileDescriptor file = OpenMappedBinary(record, record.path);
   const std::lock_guard lock(mutex_);
-  if (file) jit_dump_ = std::move(file);
+  if (!file) return;
+  jit_dump_ = std::move(file);
+  has_any_ = true;
 }
 
 MappedFile JitFiles::MapJitDump() const {
@@ -59,6 +61,7 @@ void JitFiles::FindPerfMap() {
     refusal_ = path + " was not used, since an earlier process wrote it";
   } else {
     perf_map_ = std::move(file);
+    has_any_ = true;
     refusal_.clear();
     tmp_ = {};
     root_ = {};
@@ -83,7 +86,7 @@ std::string JitFiles::Advice(const char* of_runtime) const {
   const std::lock_guard lock(mutex_);
   if (of_runtime != nullptr && *of_runtime == 0) return "";
   if (!refusal_.empty()) return refusal_;
-  if (perf_map_ || jit_dump_) return "";
+  if (has_any()) return "";
   return of_runtime != nullptr
              ? of_runtime
              : "generated code has names only if its runtime writes a perf map or a jitdump";

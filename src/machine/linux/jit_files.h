@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <mutex>
 #include <string>
 
@@ -20,6 +21,8 @@ class JitFiles {
   static bool IsJitDump(std::string_view path);
   void AddJitDump(const MapRecord& record);
 
+  // Whether a perf map or a jitdump has been found.
+  bool has_any() const { return has_any_.load(std::memory_order_relaxed); }
   // The size of the perf map now. Once this has found the map, deleting it does no harm.
   uint64_t PerfMapBytes();
   std::string ReadPerfMap();
@@ -34,6 +37,7 @@ class JitFiles {
   uint32_t pid_in_namespace_ = 0;
   uid_t owner_ = 0;
   Nanoseconds started_ = 0;  // In real time.
+  std::atomic<bool> has_any_ = false;
   mutable std::mutex mutex_;
   // Where to look for the perf map, until it is found.
   FileDescriptor root_;

@@ -12,7 +12,8 @@ ProcessAddress InsideOf(const WalkedFrame& frame) {
   return frame.is_return ? frame.pc - 1 : frame.pc;
 }
 
-void Describe(PlacedFrame& frame, const CodeSnapshot& snapshot, LockedCode& code) {
+// `was_left` is false for the frame at which the walk ended.
+void Describe(PlacedFrame& frame, bool was_left, const CodeSnapshot& snapshot, LockedCode& code) {
   const WalkedFrame walked = UnpackFrame(frame.packed);
   const std::optional<CodeLocation> inside = code.MoveTo(InsideOf(walked));
   frame.facts.emplace();
@@ -21,9 +22,11 @@ void Describe(PlacedFrame& frame, const CodeSnapshot& snapshot, LockedCode& code
   if (!inside) return;
   const uint64_t past = walked.is_return ? 1 : 0;
   frame.address = inside->address + past;
-  if (const Rule* rule = inside->rules != nullptr
-                             ? inside->rules->RuleAt({frame.address, walked.is_return})
-                             : nullptr) {
+  if (inside->generated && snapshot.has_v8() && was_left && walked.source == FrameSource::kNone) {
+    frame.facts = {.has_frame_record = true, .is_of_runtime = true, .is_lasting = true};
+  } else if (const Rule* rule = inside->rules != nullptr
+                                    ? inside->rules->RuleAt({frame.address, walked.is_return})
+                                    : nullptr) {
     frame.facts = {rule->IsRoot(), inside->rules->architecture().HasFrameRecord(*rule),
                    rule->signal_frame};
   }
@@ -94,10 +97,12 @@ void PublishExcerpts(const StackJob& job, const Walk& walk, LockedCode& code) {
   for (size_t depth = 0; depth < walk.frames.size(); ++depth) {
     const WalkedFrame& frame = walk.frames[depth];
     const BinaryMapping* mapping = job.code->Find(InsideOf(frame));
-    if (mapping == nullptr || !mapping->module->is_generated() ||
-        frame.source == FrameSource::kNone)
-      continue;
+    if (mapping == nullptr || !mapping->module->is_generated()) continue;
     const auto usual = std::ranges::find(walk.usual_rules, depth, &std::pair<size_t, Rule>::first);
+    const bool was_stuck = UnpackFrame(hand_over.last_fast_frame).pc == frame.pc;
+    // The fast walker can nearly always take a step of the runtime's by itself.
+    if (frame.source == FrameSource::kNone && (!was_stuck || usual == walk.usual_rules.end()))
+      continue;
     const GeneratedStep step{{ModuleAddress(frame.pc.value), frame.is_return},
                              frame.source == FrameSource::kFramePointer,
                              std::ranges::binary_search(walk.kept_callers_sp, depth),
@@ -106,8 +111,7 @@ void PublishExcerpts(const StackJob& job, const Walk& walk, LockedCode& code) {
     if (is_repeat) continue;
     code.MoveTo(InsideOf(frame));
     static_cast<GeneratedCode&>(*mapping->module)
-        .Publish(step, UnpackFrame(hand_over.last_fast_frame).pc == frame.pc,
-                 code.SightOf(*mapping), job.pid, *hand_over.generation.excerpts);
+        .Publish(step, was_stuck, code.SightOf(*mapping), job.pid, *hand_over.generation.excerpts);
   }
 }
 
@@ -119,7 +123,7 @@ void StackChecker::Run(StackJob& job) {
   if (job.hand_over) WalkHandOver(job, code);
   if (job.java) DescribeJavaFrames(job, code);
   for (PlacedFrame& frame : job.frames) {
-    if (!frame.facts) Describe(frame, *job.code, code);
+    if (!frame.facts) Describe(frame, &frame != job.frames.data(), *job.code, code);
   }
   if (!job.hand_over) return CheckCalls(job, code);
   last_code_ = job.code;
@@ -178,15 +182,18 @@ void StackChecker::Publish(const StackJob& job, const Walk& walk, LockedCode& co
   if (job.code->last_change() > generation.start) return tables.Retire(generation.number);
   // A binary that no stack has passed through takes no room in the tables.
   std::vector<FastTables::MappedModule> mapped;
-  std::vector<ProcessRange> generated;
+  FastTables::Generated generated;
+  if (job.code->has_v8()) generated.beside_v8.emplace();
   for (const BinaryMapping& mapping : job.code->mappings()) {
     if (mapping.module->is_generated()) {
-      generated.push_back(mapping.range);
-    } else if (const ModuleRules* rules = mapping.module->RulesIfLoaded()) {
-      mapped.push_back({mapping.range, mapping.module_start, rules});
+      generated.ranges.push_back(mapping.range);
+      continue;
     }
+    if (generated.beside_v8) generated.beside_v8->push_back(mapping.range);
+    if (const ModuleRules* rules = mapping.module->RulesIfLoaded())
+      mapped.push_back({mapping.range, mapping.module_start, rules});
   }
-  const std::pair current(generation.number, mapped.size() + generated.size());
+  const std::pair current(generation.number, mapped.size() + generated.ranges.size());
   if (std::exchange(published_, current) != current || !tables.HasSpace(current.first))
     tables.PublishSpace(current.first, mapped, std::move(generated));
 }

@@ -39,6 +39,8 @@ struct FrameFacts {
   bool is_signal_frame = false;
   bool is_of_runtime = false;  // It is generated code that a runtime has described.
   bool runs_runtime_frames = false;
+  // It is generated code, but these facts hold for any that its runtime puts at the address.
+  bool is_lasting = false;
 };
 
 // The callees for which one call's check has the same result as for the one that has passed it.

@@ -1,29 +1,28 @@
 #include "runtimes/v8/calling_frame.h"
 
+#include "runtimes/v8/frame_shape.h"
 #include "unwind/architecture.h"
 
 namespace cairn::v8 {
 
 std::optional<Rule> RuleOfCallingFrame(const Registers& registers, const Memory& stack,
                                        absl::FunctionRef<bool(ProcessAddress)> is_code) {
-  constexpr uint64_t kWord = sizeof(uint64_t);
-  constexpr uint64_t kMostFrameBytes = 1 << 20;
   const Architecture& architecture = HostArchitecture();
   const uint64_t sp = registers.Get(architecture.sp).value_or(0);
   const uint64_t fp = registers.Get(architecture.fp).value_or(0);
-  const auto slot = [&](uint64_t index) {
-    return stack.ReadWord(ProcessAddress(fp - index * kWord)).value_or(0);
+  const auto slot = [&](int64_t offset) {
+    return stack.ReadWord(ProcessAddress(fp + offset)).value_or(0);
   };
-  // Its context, its function and its number of arguments.
-  if (fp - 3 * kWord - sp > kMostFrameBytes || slot(1) % kWord != 1 || slot(2) % kWord != 1 ||
-      static_cast<uint32_t>(slot(3)) > kMostFrameBytes) {
+  if (!cairn_v8_may_span_frame(sp, fp) ||
+      !cairn_v8_fills_frame(slot(CAIRN_V8_CONTEXT_SLOT), slot(CAIRN_V8_FUNCTION_SLOT),
+                            slot(CAIRN_V8_ARGUMENT_COUNT_SLOT))) {
     return std::nullopt;
   }
   // Baseline code has a builtin make its frame. Until then the frame pointer is the caller's, and
   // the return address lies on top.
   if (is_code(ProcessAddress(stack.ReadWord(ProcessAddress(sp)).value_or(0)))) return std::nullopt;
   Rule rule = architecture.frame_pointer_rule;
-  rule.source = FrameSource::kCode;
+  rule.source = FrameSource::kNone;
   return rule;
 }
 

@@ -9,7 +9,8 @@
 namespace cairn::v8 {
 
 // For a return address in generated code. A JavaScript function has its whole frame whenever it
-// calls, so its code need not be read. Absent if the frame pointer leads to no such frame.
+// calls, so its code need not be read. Absent if the frame pointer leads to no such frame. As with
+// any rule that a runtime gives, its source is kNone.
 std::optional<Rule> RuleOfCallingFrame(const Registers& registers, const Memory& stack,
                                        absl::FunctionRef<bool(ProcessAddress)> is_code);
 

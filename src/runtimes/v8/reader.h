@@ -5,14 +5,7 @@
 
 // NOLINTBEGIN(google-*,modernize-*,performance-enum-size,readability-identifier-naming)
 #include "runtimes/reading/functions.h"
-
-// From the frame pointer.
-enum {
-  CAIRN_V8_CONTEXT_SLOT = -8,
-  CAIRN_V8_FUNCTION_SLOT = -16,
-  CAIRN_V8_ARGUMENT_COUNT_SLOT = -24,
-  CAIRN_V8_OFFSET_SLOT = -40,
-};
+#include "runtimes/v8/frame_shape.h"
 
 // A pointer to an object is one more than its address, and these offsets allow for that.
 enum {
@@ -89,10 +82,9 @@ CAIRN_READER_FUNCTION int cairn_v8_put_frame(struct cairn_reading* walk, __u64 f
 
 // `sp` is the lowest address that the frame can have filled.
 CAIRN_READER_FUNCTION int cairn_v8_visit_frame(struct cairn_reading* walk, __u64 fp, __u64 sp) {
-  enum { MOST_ARGUMENTS = 1 << 20 };
   if (!walk || fp + CAIRN_V8_ARGUMENT_COUNT_SLOT < sp) return 0;
   if (!cairn_v8_is_object(cairn_reading_word(walk, fp + CAIRN_V8_CONTEXT_SLOT)) ||
-      cairn_reading_part(walk, fp + CAIRN_V8_ARGUMENT_COUNT_SLOT, 4) > MOST_ARGUMENTS) {
+      cairn_reading_part(walk, fp + CAIRN_V8_ARGUMENT_COUNT_SLOT, 4) > CAIRN_V8_MOST_ARGUMENTS) {
     return 0;
   }
   // Only the interpreter has a small integer here, which counts from the tagged bytecode array.
@@ -114,12 +106,11 @@ static long cairn_v8_visit_native(__u32 depth, struct cairn_reading** state) {
 
 // A frame pointer leads to the one further out.
 static long cairn_v8_search(__u32 round, struct cairn_reading** state) {
-  enum { MOST_FRAME_BYTES = 1 << 20 };
   struct cairn_reading* walk = *state;
   const __u64 fp = walk->stack_start + round * 8ULL;
   if (cairn_reading_is_full(walk)) return 1;
   const __u64 outer = cairn_reading_word(walk, fp);
-  if (outer - fp - 1 >= MOST_FRAME_BYTES) return 0;
+  if (outer - fp - 1 >= CAIRN_V8_MOST_FRAME_BYTES) return 0;
   const __u64 returns_to = cairn_reading_word(walk, fp + 8);
   walk->v8.pc = fp == walk->v8.outer ? walk->v8.returns_to - 1 : walk->registers.pc;
   walk->v8.outer = outer;

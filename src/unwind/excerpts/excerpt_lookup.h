@@ -84,17 +84,20 @@ CAIRN_FAST_INLINE int cairn_excerpt_is_current(struct cairn_excerpt_context* con
   return 1;
 }
 
+CAIRN_FAST_INLINE const struct cairn_fast_notes* cairn_fast_notes_of(
+    const struct cairn_fast_context* context) {
+  return &context->tables->notes[context->walk->space.generation & (CAIRN_FAST_SPACES - 1)];
+}
+
 // Whether a return address may lie where a call would have left it. The function may then have no
 // frame, and a step by the frame pointer would skip its caller.
-CAIRN_FAST_INLINE int cairn_excerpt_may_lack_frame(struct cairn_excerpt_context* context) {
-  struct cairn_fast_walk* walk = context->fast.walk;
+CAIRN_FAST_INLINE int cairn_fast_may_lack_frame(struct cairn_fast_context* context) {
+  struct cairn_fast_walk* walk = context->walk;
   __u64 word = 0;
-  if (!walk->exact) return 0;
   if (!CAIRN_FAST_CALLS_PUSH || cairn_fast_read(walk, walk->registers[CAIRN_FAST_SP], &word))
     return 1;
-  const struct cairn_fast_notes* notes =
-      &context->fast.tables->notes[walk->space.generation & (CAIRN_FAST_SPACES - 1)];
-  return cairn_fast_is_generated(notes, word) || cairn_fast_find_page(&context->fast, word) != 0;
+  return cairn_fast_generated_bit(cairn_fast_notes_of(context), word) ||
+         cairn_fast_find_page(context, word) != 0;
 }
 
 // Leaves the rule of the walk's frame in the state. Returns zero to hand over.
@@ -102,6 +105,7 @@ CAIRN_FAST_INLINE int cairn_excerpt_find(struct cairn_excerpt_context* context) 
   const struct cairn_fast_walk* walk = context->fast.walk;
   return cairn_excerpt_look_up(context, walk->pc + walk->exact - 1) &&
          cairn_excerpt_is_current(context) &&
-         !(context->state->rule.flags & CAIRN_FAST_GUESS && cairn_excerpt_may_lack_frame(context));
+         !(context->state->rule.flags & CAIRN_FAST_GUESS && walk->exact &&
+           cairn_fast_may_lack_frame(&context->fast));
 }
 // NOLINTEND(google-*,modernize-*,performance-enum-size,readability-identifier-naming)

@@ -80,6 +80,8 @@ struct cairn_fast_notes {
   struct {
     __u64 start, bytes;
   } generated[CAIRN_FAST_GENERATED_RANGES];
+  // A bit for each of those in which all code is V8's, but for the space's own mappings.
+  __u64 of_v8;
 };
 
 struct cairn_fast_mapping {

@@ -30,6 +30,17 @@ void JoinDownTo(size_t most, std::vector<ProcessRange>& ranges) {
   ranges = std::move(joined);
 }
 
+// Whether the walker can tell generated code from binaries throughout the range.
+bool AreAllListed(std::span<const ProcessRange> binaries, ProcessRange range,
+                  std::span<const cairn_fast_mapping> entries) {
+  return std::ranges::all_of(binaries, [&](ProcessRange binary) {
+    const auto is_its_entry = [&](const cairn_fast_mapping& entry) {
+      return binary.Contains(ProcessAddress(entry.start));
+    };
+    return !binary.Overlaps(range) || std::ranges::any_of(entries, is_its_entry);
+  });
+}
+
 }  // namespace
 
 uint32_t FastTables::NextSerial() { return ++serial_ != 0 ? serial_ : ++serial_; }
@@ -120,9 +131,9 @@ void FastTables::Retire(uint32_t generation) {
 }
 
 void FastTables::PublishSpace(uint32_t generation, std::span<const MappedModule> mappings,
-                              std::vector<ProcessRange> generated) {
-  JoinDownTo(CAIRN_FAST_GENERATED_RANGES, generated);
-  generated.resize(CAIRN_FAST_GENERATED_RANGES);
+                              Generated generated) {
+  JoinDownTo(CAIRN_FAST_GENERATED_RANGES, generated.ranges);
+  generated.ranges.resize(CAIRN_FAST_GENERATED_RANGES);
   const std::lock_guard lock(mutex_);
   cairn_fast_notes& notes = tables_.notes[generation % CAIRN_FAST_SPACES];
   if (generation != 0 && notes.retired == generation) return;
@@ -148,8 +159,13 @@ void FastTables::PublishSpace(uint32_t generation, std::span<const MappedModule>
   for (const cairn_fast_mapping& entry : *entries) {
     tables_.mappings[next_mapping_++ % CAIRN_FAST_MAPPINGS] = entry;
   }
-  for (size_t i = 0; i < generated.size(); ++i)
-    notes.generated[i] = {generated[i].start.value, generated[i].size()};
+  notes.of_v8 = 0;
+  for (size_t i = 0; i < generated.ranges.size(); ++i) {
+    const ProcessRange range = generated.ranges[i];
+    notes.generated[i] = {range.start.value, range.size()};
+    if (generated.beside_v8 && AreAllListed(*generated.beside_v8, range, *entries))
+      notes.of_v8 |= uint64_t{1} << i;
+  }
   Release(space.serial, NextSerial());
 }
 

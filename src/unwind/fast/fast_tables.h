@@ -25,6 +25,11 @@ class FastTables {
     ModuleAddress module_start;
     const ModuleRules* rules = nullptr;  // Only its image is read, so another thread may use it.
   };
+  struct Generated {
+    std::vector<ProcessRange> ranges;
+    // If V8 generates the code: the mappings of all binaries, which may lie between its ranges.
+    std::optional<std::vector<ProcessRange>> beside_v8;
+  };
   struct Usage {
     size_t pages = 0;
     size_t rows = 0;
@@ -37,9 +42,9 @@ class FastTables {
       : tables_(tables), entry_count_(entry_count) {}
 
   bool HasSpace(uint32_t generation) const;
-  // Both lists are in address order.
+  // The lists are in address order.
   void PublishSpace(uint32_t generation, std::span<const MappedModule> mappings,
-                    std::vector<ProcessRange> generated = {});
+                    Generated generated = {});
   // Takes the space away, and asks the processes that have this generation to take a new one.
   void Retire(uint32_t generation);
   // Publishes the rules for the code around `address`, unless they are up to date. The first

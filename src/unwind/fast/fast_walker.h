@@ -70,11 +70,13 @@ static long cairn_fast_search_rows(__u32 round, void* data) {
   return cairn_fast_narrow(walk, context->tables->entries[middle] & (CAIRN_FAST_PAGE_BYTES - 1));
 }
 
-CAIRN_FAST_INLINE int cairn_fast_is_generated(const struct cairn_fast_notes* notes, __u64 address) {
+// The bit of the range of generated code that holds the address; zero if none does.
+CAIRN_FAST_INLINE __u64 cairn_fast_generated_bit(const struct cairn_fast_notes* notes,
+                                                 __u64 address) {
   __u64 found = 0;
   for (int i = 0; i < CAIRN_FAST_GENERATED_RANGES; i++)
-    found |= address - notes->generated[i].start < notes->generated[i].bytes;
-  return found != 0;
+    found |= (__u64)(address - notes->generated[i].start < notes->generated[i].bytes) << i;
+  return found;
 }
 
 // The address's entry in the table of pages; null if it is in no mapping of the space.
