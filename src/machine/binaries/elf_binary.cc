@@ -59,7 +59,11 @@ class ElfBinary : public Binary {
 
   ~ElfBinary() override {
     if (rules_key_.empty() || !IsUsable()) return;
-    if (elf_rules_->kept().size() != cached_facts_ || elf_rules_->kept().has_lost_chunks)
+    // Naming a stripped binary needs the analysis itself, to tell where its functions start.
+    const bool has_derived =
+        for_rules_.image->FindSection(".symtab") != nullptr && elf_rules_->KeepDerivedRules();
+    if (has_derived || elf_rules_->kept().size() != cached_facts_ ||
+        elf_rules_->kept().has_lost_chunks)
       SharedFactCache()->TryWrite(rules_key_, [&] { return elf_rules_->kept().Write(); });
   }
 

@@ -58,9 +58,8 @@ void DerivedRows::ForEachRow(ModuleRange range, RowVisitor visit) const {
        base = base + kPageBytes) {
     const Page* page = PageAt(base);
     for (size_t i = 0; page != nullptr && i < page->runs.size(); ++i) {
-      const uint64_t end = i + 1 < page->runs.size() ? page->runs[i + 1].offset : kPageBytes;
       const auto [offset, rule] = page->runs[i];
-      const ModuleRange row = ModuleRange{base + offset, base + end}.Within(range);
+      const ModuleRange row = ModuleRange{base + offset, base + page->EndOfRun(i)}.Within(range);
       if (rule != 0 && !row.empty()) visit(row, *rules_[rule - 1]);
     }
   }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/byte_writer.h"
 #include "unwind/rule_source.h"
 
 namespace cairn::code {
@@ -14,6 +15,13 @@ namespace cairn::code {
 // The rule of each instruction that has been analysed, and where the instructions start.
 class DerivedRows {
  public:
+  // Throws an Error if the bytes make no sense.
+  static DerivedRows Read(ByteReader& in);
+  void Write(ByteWriter& out) const;
+  // Takes the rules of each page in which the other has analysed more, until it has `most_pages`.
+  // Returns whether it took any.
+  bool Merge(const DerivedRows& other, size_t most_pages);
+
   // `rule` is absent for an instruction that was understood but has no rule.
   void Set(ModuleRange instruction, const std::optional<Rule>& rule);
   // For several instructions at once. Any of their bytes then counts as the start of one.
@@ -36,6 +44,7 @@ class DerivedRows {
   // The rule of the instruction that covers the address. It lives as long as this object.
   const Rule* RuleAt(ModuleAddress address) const;
   void ForEachRow(ModuleRange range, RowVisitor visit) const;
+  bool empty() const { return pages_.empty(); }
   // From the first analysed instruction to the last.
   ModuleRange extent() const { return extent_; }
 
@@ -47,6 +56,9 @@ class DerivedRows {
   };
   struct Page {
     void SetRule(uint32_t start, uint32_t end, uint32_t rule);
+    uint32_t EndOfRun(size_t index) const {
+      return index + 1 < runs.size() ? runs[index + 1].offset : kPageBytes;
+    }
 
     std::bitset<kPageBytes> starts;
     std::bitset<kPageBytes> covered;

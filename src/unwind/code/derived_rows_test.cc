@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "base/error.h"
+
 namespace cairn::code {
 namespace {
 
@@ -31,6 +33,61 @@ TEST(DerivedRows, AgreeWithAModelOfEachByte) {
     const Rule* rule = rows.RuleAt(ModuleAddress(at));
     ASSERT_TRUE(model[at] == (rule != nullptr ? std::optional(*rule) : std::nullopt)) << at;
     ASSERT_TRUE(model[at] == visited[at]) << at;
+  }
+}
+
+DerivedRows RandomRows(uint32_t seed, uint64_t bytes) {
+  std::mt19937 random(seed);
+  DerivedRows rows;
+  for (uint64_t at = 0, end = 0; at < bytes; at = end) {
+    end = at + 1 + random() % 15;
+    Rule rule{.cfa = Formula::Value(7, static_cast<int64_t>(random() % 4)),
+              .return_address = Formula::Load(kCfa, -8),
+              .lost = random() % 2,
+              .is_root_without_base = random() % 2 == 0,
+              .source = FrameSource::kCode};
+    if (random() % 2 == 0) rule.Save(6, Formula::Load(kCfa, -16, 8));
+    if (random() % 3 != 0) rows.Set({ModuleAddress(at), ModuleAddress(end)}, rule);
+  }
+  return rows;
+}
+
+TEST(DerivedRows, KeepTheRulesOfTwoAnalyses) {
+  constexpr uint64_t kBytes = 3 * kPageBytes;
+  const DerivedRows first = RandomRows(1, kBytes);
+  const DerivedRows second = RandomRows(2, kBytes);
+  DerivedRows merged;
+  EXPECT_TRUE(merged.Merge(first, 8));
+  EXPECT_TRUE(merged.Merge(second, 8));
+  EXPECT_FALSE(merged.Merge(first, 8));
+  ByteWriter out;
+  merged.Write(out);
+  ByteReader in(out.bytes(), "rows");
+  const DerivedRows read = DerivedRows::Read(in);
+  EXPECT_TRUE(in.done());
+  for (ModuleAddress at; at.value < kBytes; at = at + 1) {
+    const DerivedRows& source = second.Covers(at) ? second : first;
+    ASSERT_EQ(read.RuleAt(at) != nullptr, source.Covers(at)) << at.value;
+    ASSERT_TRUE(!source.Covers(at) || *read.RuleAt(at) == *source.RuleAt(at)) << at.value;
+    ASSERT_EQ(read.StartsAt(at), source.StartsAt(at)) << at.value;
+  }
+}
+
+TEST(DerivedRows, KeepNoMorePagesThanAllowed) {
+  DerivedRows merged;
+  merged.Merge(RandomRows(1, 5 * kPageBytes), 2);
+  int pages = 0;
+  for (uint64_t page = 0; page < 6; ++page)
+    pages += merged.RevisionOfPage(ModuleAddress(page * kPageBytes)) != 0 ? 1 : 0;
+  EXPECT_EQ(pages, 2);
+}
+
+TEST(DerivedRows, AreRefusedIfCutShort) {
+  ByteWriter out;
+  RandomRows(1, 100).Write(out);
+  for (size_t size = 0; size < out.size(); ++size) {
+    ByteReader in(out.bytes().first(size), "rows");
+    EXPECT_THROW(DerivedRows::Read(in), Error) << size;
   }
 }
 

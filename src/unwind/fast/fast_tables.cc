@@ -257,7 +257,8 @@ void FastTables::PublishCode(ModuleRules& rules, ModuleAddress address) {
   if (published != 0 && has_table) return;
 
   // A small module's rows are audited first, which takes longer than a hand-over for each page.
-  const uint64_t bytes = has_table && !rules.AuditsAllRows() ? kChunkBytes : kPageBytes;
+  const bool is_at_hand = has_table || (published == 0 && rules.kept().derived.Covers(address));
+  const uint64_t bytes = is_at_hand && !rules.AuditsAllRows() ? kChunkBytes : kPageBytes;
   const ModuleAddress start = extent.start + offset / bytes * bytes;
   const ModuleRange range = ModuleRange{start, start + bytes}.Within(extent);
   const CompiledChunk chunk = CompiledChunk::Of(rules, range);

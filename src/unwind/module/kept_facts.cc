@@ -46,6 +46,7 @@ KeptFacts KeptFacts::Read(Bytes bytes) {
     Reach& reach = facts.reach_from[ModuleAddress(in.Uleb())];
     reach = {in.Uleb() != 0, ReadVector<ModuleRange>(in)};
   }
+  facts.derived = code::DerivedRows::Read(in);
   while (!in.done()) {
     const CompiledChunk chunk{ModuleAddress(in.Uleb()), ReadVector<cairn_fast_rule>(in),
                               ReadVector<uint32_t>(in), ReadVector<uint32_t>(in)};
@@ -61,6 +62,7 @@ ByteWriter KeptFacts::Write() const {
   out.Uleb(reach_from.size());
   for (const auto& [target, reach] : reach_from)
     WriteVector(reach.functions, out.Uleb(target.value).Uleb(reach.anywhere ? 1 : 0));
+  derived.Write(out);
   for (const auto& [start, chunk] : chunks) {
     WriteVector(chunk.rules, out.Uleb(start.value));
     WriteVector(chunk.rows, out);

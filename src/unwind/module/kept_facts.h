@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "base/byte_writer.h"
+#include "unwind/code/derived_rows.h"
 #include "unwind/fast/compiled_chunk.h"
 
 namespace cairn {
@@ -30,6 +31,9 @@ struct KeptFacts {
   absl::flat_hash_map<ModuleAddress, Reach> reach_from;
   // By their starts. They hold only the rows of the module's own tables.
   absl::btree_map<ModuleAddress, CompiledChunk> chunks;
+  // Rules from the machine code. They answer for their own instructions, but the analysis of others
+  // does not build on them, since it would lack what was learnt along with them.
+  code::DerivedRows derived;
   bool has_lost_chunks = false;  // To a correction, since the facts were read.
   size_t room_for_rows = 0;      // None, unless the facts will be stored.
 };

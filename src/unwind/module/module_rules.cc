@@ -56,8 +56,20 @@ code::CodeSource& ModuleRules::DerivedRules() {
   return *derived_;
 }
 
+bool ModuleRules::KeepDerivedRules() {
+  constexpr size_t kMostPages = 2048;
+  return derived_ && kept_.derived.Merge(derived_->rows(), kMostPages);
+}
+
+std::optional<Rule> ModuleRules::DeriveRule(CodePoint point) {
+  const bool may_be_kept = point.is_return || kept_.derived.StartsAt(point.pc);
+  const Rule* kept = may_be_kept ? kept_.derived.RuleAt(point.inside()) : nullptr;
+  return kept != nullptr ? *kept : DerivedRules().RuleAt(point);
+}
+
 uint32_t ModuleRules::AdditionsToPage(ModuleAddress address) const {
-  return derived_ ? derived_->rows().RevisionOfPage(address) : 0;
+  return kept_.derived.RevisionOfPage(address) +
+         (derived_ ? derived_->rows().RevisionOfPage(address) : 0);
 }
 
 bool ModuleRules::HasOnlyOwnTables(ModuleRange range) const {
@@ -147,7 +159,7 @@ void ModuleRules::CorrectRetpolines(ModuleRange range) {
   for (const auto& [call, jump] : architecture().FindRetpolines(image(), range)) {
     if (corrections_.RuleAt(jump.start) != nullptr || tables_.RuleAt(jump.start) != nullptr)
       continue;
-    std::optional<Rule> rule = DerivedRules().RuleAt({call});
+    std::optional<Rule> rule = DeriveRule({call});
     if (!rule || rule->cfa.kind != Formula::Kind::kValue) continue;
     if (rule->cfa.base == architecture().sp) rule->cfa.offset += sizeof(uint64_t);
     corrections_.Set(jump, *rule);
@@ -180,7 +192,7 @@ std::optional<Rule> ModuleRules::FindRule(CodePoint point) {
   CorrectRetpolines({inside, inside + 1});
   if (const Rule* corrected = corrections_.RuleAt(inside)) return *corrected;
   if (reads_code_ || has_implied_leaves_) {
-    std::optional<Rule> rule = DerivedRules().RuleAt(point);
+    std::optional<Rule> rule = DeriveRule(point);
     // Windows treats all code without .pdata as a leaf function. So does Cairn, unless the code
     // shows a frame, or the address is a return address, which a leaf cannot hold.
     if (rule || !point.is_return) {
@@ -207,13 +219,13 @@ void ModuleRules::ForEachRow(ModuleRange range, RowVisitor visit) {
   if (AuditsAllRows()) {
     tables_.ForEachFunction(range, [&](ModuleRange function) { AuditIfAllowed(function); });
   }
-  if (derived_) {
-    CorrectRetpolines(range);
-    derived_->ForEachRow(range, [&](ModuleRange row, const Rule& rule) {
-      const std::optional<Rule> leaf = AsImpliedLeaf(rule);
-      if (leaf || reads_code_) visit(row, leaf ? *leaf : rule);
-    });
-  }
+  const auto visit_derived = [&](ModuleRange row, const Rule& rule) {
+    const std::optional<Rule> leaf = AsImpliedLeaf(rule);
+    if (leaf || reads_code_) visit(row, leaf ? *leaf : rule);
+  };
+  if (derived_ || !kept_.derived.empty()) CorrectRetpolines(range);
+  if (derived_) derived_->ForEachRow(range, visit_derived);
+  kept_.derived.ForEachRow(range, visit_derived);
   tables_.ForEachRow(range, visit);
   corrections_.ForEachRow(range, visit);
 }

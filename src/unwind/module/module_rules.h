@@ -87,6 +87,8 @@ class ModuleRules {
   bool AuditsAllRows() const;
   // It may be replaced before any rule is asked for.
   KeptFacts& kept() { return kept_; }
+  // Adds the rules that have come from the machine code to those. Returns whether any was new.
+  bool KeepDerivedRules();
 
   ModuleTables& tables() { return tables_; }
   CallChecks& calls() { return calls_; }
@@ -94,6 +96,7 @@ class ModuleRules {
   code::CodeSource& DerivedRules();
 
  private:
+  std::optional<Rule> DeriveRule(CodePoint point);
   void CorrectRetpolines(ModuleRange range);
   std::optional<Rule> FindRule(CodePoint point);
   std::optional<Rule> AsImpliedLeaf(const Rule& derived) const;
