@@ -47,6 +47,13 @@ TEST_F(Cache, ChangesNoResultWhetherEmptyFullOrDamaged) {
   EXPECT_EQ(Stacks(), without);
 }
 
+TEST_F(Cache, GivesTheSameStacksFromTheRulesThatItFoundInTheCode) {
+  Build({"-g0", "-fno-asynchronous-unwind-tables"});
+  const std::string without = Stacks({"--no-cache"});
+  EXPECT_THAT(without, testing::ContainsRegex(";main;.*leak;"));
+  for (int run = 0; run < 3; ++run) EXPECT_EQ(Stacks(), without);
+}
+
 TEST_F(Cache, NamesTheSameFromTheSectionsThatItUnpacked) {
   Build();
   const std::string first = Stacks();

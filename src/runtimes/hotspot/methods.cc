@@ -3,6 +3,8 @@
 #include <absl/hash/hash.h>
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "base/error.h"
 #include "runtimes/hotspot/number_stream.h"
@@ -37,12 +39,37 @@ Methods::Methods(const VmStructs& structs, const Remote& remote, uint32_t versio
                  uint64_t unloadings)
     : structs_(structs), remote_(remote), version_(version), unloadings_(unloadings) {}
 
+// Nearly all are short, and come with their length in one read.
 std::string Methods::SymbolAt(uint64_t address) const {
-  const auto length = remote_.Read<uint16_t>(address + structs_["Symbol::_length"]);
-  return std::string(AsText(remote_.Copy(address + structs_["Symbol::_body"], length)));
+  std::array<uint8_t, 128> buffer{};
+  const Bytes head = Bytes(buffer).first(remote_.CopySome(address, buffer));
+  const auto length = FieldAt<uint16_t>(head, structs_["Symbol::_length"]);
+  const uint64_t body = structs_["Symbol::_body"];
+  if (body <= head.size() && length <= head.size() - body)
+    return std::string(AsText(head.subspan(body, length)));
+  return std::string(AsText(remote_.Copy(address + body, length)));
 }
 
-std::shared_ptr<const Method> Methods::Read(uint64_t address) const {
+std::string Methods::SymbolIn(uint64_t pool, uint16_t index) const {
+  return SymbolAt(remote_.Read(pool + structs_["ConstantPool"] + index * sizeof pool));
+}
+
+const Methods::Class& Methods::ClassAt(uint64_t address) {
+  if (const auto known = classes_.find(address); known != classes_.end()) return known->second;
+  std::string name = SymbolAt(remote_.Read(address + structs_["Klass::_name"]));
+  // A hidden class's name ends in its address, which differs in each run.
+  name.resize(std::min(name.find("+0x"), name.size()));
+  // A method that the JVM has made up has a pool of its own, so this is the class's.
+  const uint64_t pool = remote_.Read(address + structs_["InstanceKlass::_constants"]);
+  const auto source =
+      remote_.Read<uint16_t>(pool + structs_["ConstantPool::_source_file_name_index"]);
+  std::string file =
+      source != 0 ? name.substr(0, name.rfind('/') + 1) + SymbolIn(pool, source) : name + ".class";
+  std::ranges::replace(name, '/', '.');
+  return classes_[address] = {std::move(name), std::move(file)};
+}
+
+std::shared_ptr<const Method> Methods::Read(uint64_t address) {
   // HotSpot publishes neither bit in its main tables.
   constexpr uint32_t kHasLines = 1;
   const uint32_t hidden_bit = version_ == 17 ? 1 << 3 : 1 << 12;
@@ -51,27 +78,14 @@ std::shared_ptr<const Method> Methods::Read(uint64_t address) const {
   const auto words = remote_.Read<uint16_t>(fixed_at + structs_["ConstMethod::_constMethod_size"]);
   const std::vector<uint8_t> fixed = remote_.Copy(fixed_at, words * sizeof address);
   const uint64_t pool_at = FieldAt(fixed, structs_["ConstMethod::_constants"]);
-  const auto constant = [&](uint64_t pool, uint16_t index) {
-    return SymbolAt(remote_.Read(pool + structs_["ConstantPool"] + index * sizeof address));
-  };
-  const uint64_t klass = remote_.Read(pool_at + structs_["ConstantPool::_pool_holder"]);
-  std::string holder = SymbolAt(remote_.Read(klass + structs_["Klass::_name"]));
-  // A hidden class's name ends in its address, which differs in each run.
-  holder.resize(std::min(holder.find("+0x"), holder.size()));
+  const Class& holder = ClassAt(remote_.Read(pool_at + structs_["ConstantPool::_pool_holder"]));
 
   auto method = std::make_shared<Method>();
   method->language = ModuleKind::kJava;
   method->is_call = true;
-  // A method that the JVM has made up has a pool of its own.
-  const uint64_t pool_of_class = remote_.Read(klass + structs_["InstanceKlass::_constants"]);
-  const auto source =
-      remote_.Read<uint16_t>(pool_of_class + structs_["ConstantPool::_source_file_name_index"]);
-  method->file = source != 0
-                     ? holder.substr(0, holder.rfind('/') + 1) + constant(pool_of_class, source)
-                     : holder + ".class";
-  std::ranges::replace(holder, '/', '.');
-  method->name = holder + "." +
-                 constant(pool_at, FieldAt<uint16_t>(fixed, structs_["ConstMethod::_name_index"]));
+  method->file = holder.file;
+  method->name = holder.name + "." +
+                 SymbolIn(pool_at, FieldAt<uint16_t>(fixed, structs_["ConstMethod::_name_index"]));
   const uint64_t code_end =
       structs_["ConstMethod"] + FieldAt<uint16_t>(fixed, structs_["ConstMethod::_code_size"]);
   if (code_end > fixed.size()) Fail("a method is longer than its record");
@@ -97,11 +111,19 @@ std::shared_ptr<const Method> Methods::At(uint64_t address, std::optional<uint32
   if (known_.size() == kMostKnown) known_.clear();
   Known& known = known_[address];
   if (known.method && known.unloadings == unloadings) return known.method;
+  if (std::exchange(unloadings_of_classes_, unloadings) != unloadings ||
+      classes_.size() == kMostKnown)
+    classes_.clear();
   std::shared_ptr<const Method> method = Read(address);
   const auto now = remote_.Read<uint32_t>(unloadings_);
   if (now != unloadings) Fail("a class was unloaded before its method could be read");
   known = {std::move(method), now};
   return known.method;
+}
+
+void Methods::Forget(uint64_t address) {
+  known_.erase(address);
+  classes_.clear();
 }
 
 }  // namespace cairn::hotspot

@@ -24,7 +24,7 @@ class Methods {
   // doubt.
   std::shared_ptr<const Method> At(uint64_t address, std::optional<uint32_t> unloadings);
   // An agent that redefines a class frees its methods without an unloading.
-  void Forget(uint64_t address) { known_.erase(address); }
+  void Forget(uint64_t address);
 
  private:
   struct Known {
@@ -32,14 +32,24 @@ class Methods {
     uint32_t unloadings = 0;  // An event had it on its stack at this count, and it was read at it.
   };
 
-  std::shared_ptr<const Method> Read(uint64_t address) const;
+  struct Class {
+    std::string name;
+    std::string file;
+  };
+
+  std::shared_ptr<const Method> Read(uint64_t address);
+  const Class& ClassAt(uint64_t address);
   std::string SymbolAt(uint64_t address) const;
+  std::string SymbolIn(uint64_t pool, uint16_t index) const;
 
   const VmStructs& structs_;
   const Remote& remote_;
   const uint32_t version_;
   const uint64_t unloadings_;
   absl::flat_hash_map<uint64_t, Known> known_;
+  // They were read for events with this count of unloadings.
+  absl::flat_hash_map<uint64_t, Class> classes_;
+  std::optional<uint32_t> unloadings_of_classes_;
 };
 
 }  // namespace cairn::hotspot

@@ -104,6 +104,19 @@ TEST_F(HandOvers, WalkStackStopsAtAFalseReturnAddress) {
   EXPECT_THAT(PcsOf(walk), testing::ElementsAreArray(stack.true_pcs.data(), 2));
 }
 
+TEST_F(HandOvers, ARangeIsV8sOnlyIfEachBinaryInItIsListed) {
+  const ProcessRange listed = code_.mapped.front().range;
+  const ProcessRange around{listed.start - kPageBytes, listed.end + kPageBytes};
+  const ProcessRange apart{ProcessAddress(kPageBytes), ProcessAddress(2 * kPageBytes)};
+  const auto bits = [&](std::optional<std::vector<ProcessRange>> binaries) {
+    tables_.PublishSpace(kGeneration, code_.mapped, {{apart, around}, std::move(binaries)});
+    return memory_->notes[kGeneration].of_v8 & 3;
+  };
+  EXPECT_EQ(bits(std::vector{listed}), 3);
+  EXPECT_EQ(bits(std::vector{listed, ProcessRange{listed.end, around.end}}), 1);
+  EXPECT_EQ(bits(std::nullopt), 0);
+}
+
 TEST_F(HandOvers, WalkStackKeepsToTheDepthLimit) {
   const Walk walk = FullWalk(process_.stacks[2], 3);
   EXPECT_EQ(walk.end, StackEnd::kDepthLimit);
