@@ -140,15 +140,18 @@ public class Scenes {
     }
   }
 
-  static void heavy() { sink = stir(sink, 300_000); }
+  static void heavy(int part) { sink = stir(sink, 3 * part); }
 
-  static void light() { sink = stir(sink, 100_000); }
+  static void light(int part) { sink = stir(sink, part); }
 
   static void split(int milliseconds) {
     System.out.println("waiting");
+    int part = 1;
     for (long end = System.currentTimeMillis() + milliseconds; System.currentTimeMillis() < end;) {
-      heavy();
-      light();
+      // Rounds of one length could keep step with the sampling clock.
+      part = part * 75 % 200_003;
+      heavy(part);
+      light(part);
     }
   }
 

@@ -78,19 +78,22 @@ function stir(count) {
   for (; count > 0; count--) sum = (sum * 31 + count) % 1000003;
 }
 
-function heavy() {
-  stir(30000);
+function heavy(part) {
+  stir(3 * part);
 }
 
-function light() {
-  stir(10000);
+function light(part) {
+  stir(part);
 }
 
 function split(milliseconds) {
   fs.writeSync(1, 'waiting\n');
+  let part = 1;
   for (const finish = Date.now() + milliseconds; Date.now() < finish; ) {
-    heavy();
-    light();
+    // Rounds of one length could keep step with the sampling clock.
+    part = (part * 75) % 20011;
+    heavy(part);
+    light(part);
   }
 }
 

@@ -56,14 +56,17 @@ function stir(int $count): void {
     for ($sum = 0; $count > 0; $count--) $sum = ($sum * 31 + strlen("$count")) % 1000003;
 }
 
-function heavy(): void { stir(3000); }
-function light(): void { stir(1000); }
+function heavy(int $part): void { stir(3 * $part); }
+function light(int $part): void { stir($part); }
 
 function split(int $milliseconds): void {
     echo "waiting\n";
+    $part = 1;
     for ($finish = microtime(true) + $milliseconds / 1000; microtime(true) < $finish;) {
-        heavy();
-        light();
+        // Rounds of one length could keep step with the sampling clock.
+        $part = $part * 75 % 2003;
+        heavy($part);
+        light($part);
     }
 }
 

@@ -74,12 +74,18 @@ sub stir ($count) {
     $sum = ($sum * 31 + length $count) % 1_000_003 while $count--;
 }
 
-sub heavy { stir(3000) }
-sub light { stir(1000) }
+sub heavy { stir(3 * $_[0]) }
+sub light { stir($_[0]) }
 
 sub split ($milliseconds) {
     syswrite STDOUT, "waiting\n";
-    for (my $finish = time + $milliseconds / 1000; time < $finish;) { heavy(); light() }
+    my $part = 1;
+    for (my $finish = time + $milliseconds / 1000; time < $finish;) {
+        # Rounds of one length could keep step with the sampling clock.
+        $part = $part * 75 % 2003;
+        heavy($part);
+        light($part);
+    }
 }
 
 sub a2 { $_[0] + 1 }

@@ -56,14 +56,20 @@ def stir(count)
   sum = (sum * 31 + count.to_s.size) % 1_000_003 while (count -= 1) > 0
 end
 
-def heavy = stir(3000)
-def light = stir(1000)
+def heavy(part) = stir(3 * part)
+def light(part) = stir(part)
 
 def split(milliseconds)
   puts "waiting"
   $stdout.flush
   finish = Time.now + milliseconds / 1000.0
-  (heavy; light) while Time.now < finish
+  part = 1
+  while Time.now < finish
+    # Rounds of one length could keep step with the sampling clock.
+    part = part * 75 % 2003
+    heavy(part)
+    light(part)
+  end
 end
 
 def a2(x) = x + 1
