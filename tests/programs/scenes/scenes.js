@@ -14,7 +14,7 @@ function trace(_, sites) {
     .join(';');
 }
 
-// The recorder takes a second or so over V8's builtins, and reads each function after its event.
+// With an empty cache, the recorder takes a while over V8's builtins, and reads each function after its event.
 function pause(milliseconds) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }
