@@ -102,6 +102,16 @@ TEST_P(EachJava, AnUnloadedClassNeverLendsItsName) {
   }
 }
 
+TEST_P(EachJava, ARedefinedClassNeverLendsItsName) {
+  Must({"javac", "-d", ".", SourcePath("tests/programs/java/Redefining.java")});
+  Write("manifest", "Premain-Class: Redefining\nCan-Redefine-Classes: true\n");
+  Must({"jar", "cfm", "agent.jar", "manifest", "Redefining.class"});
+  Record({Java(), "-Xint", "-javaagent:agent.jar", "Redefining"}, {"-F", "2000"});
+  const Stacks stacks = Folded({"--frames", "runtime"}).Without(R"(\[broken\])").With(R"(\.work_)");
+  EXPECT_TRUE(AllMatch(stacks.With("Redefining.even_"), R"(\$Even.work_)", 200));
+  EXPECT_TRUE(AllMatch(stacks.With("Redefining.odds_"), R"(\$Odds.work_)", 200));
+}
+
 // A wrapper's last instructions have the frame pointer of the interpreted method further out.
 TEST_P(EachJava, ANativeMethodKeepsItsCallers) {
   Record(Scene("natives", 1500,
@@ -170,6 +180,13 @@ TEST_F(JavaReading, ExportsCarryTheFrames) {
     MustCairn({"export", "--format", format, "-o", "exported"});
     EXPECT_EQ(Folded({"exported"}).Count(R"(Scenes.stir_\[java\])"), count) << format;
   }
+}
+
+TEST_F(JavaReading, IsRefusedWhereNothingCountsUnloadings) {
+  const Outcome outcome = Cairn(Words{"record", "--"} +
+                                Scene("split", 300, {"-XX:+UseShenandoahGC", "-XX:-UsePerfData"}));
+  EXPECT_THAT(outcome.err, HasSubstr("nothing shows when classes are unloaded"));
+  EXPECT_EQ(Folded().Count(R"(_\[java\])"), 0);
 }
 
 TEST_F(JavaReading, WithoutTheKernelCaptureOneLineSaysWhy) {

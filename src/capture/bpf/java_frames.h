@@ -65,8 +65,10 @@ VERIFIED_ONCE int keep_java_frame(struct slot* slot) {
   const struct cairn_hotspot_frame* frame = &slot->java.frame;
   section->frames[slot->java_frames++ & (CAIRN_HOTSPOT_MOST_FRAMES - 1)] = *frame;
   // The recorder must read a new method before the JVM frees it, or ends.
-  const __u64 method = frame->subject + section->head.unloadings +
-                       (frame->kind == CAIRN_HOTSPOT_COMPILED ? frame->position : 0);
+  const struct cairn_hotspot_counts* counts = &section->head.counts;
+  const __u64 method = frame->subject + (frame->kind == CAIRN_HOTSPOT_COMPILED
+                                             ? frame->detail + frame->position
+                                             : counts->unloadings + counts->pauses);
   __u64* recent = &section->recent[hash_of(method) & (sizeof section->recent / sizeof method - 1)];
   if (*recent != method) wake_recorder_soon(slot);
   *recent = method;
@@ -134,20 +136,26 @@ VERIFIED_ONCE int note_java_code(struct slot* slot, __u64 address) {
 
 VERIFIED_ONCE int add_java_frames(struct slot* slot) {
   enum { FRAME_WORDS = sizeof(struct cairn_hotspot_frame) / sizeof(__u64) };
+  enum { HEAD_WORDS = sizeof(struct cairn_hotspot_section) / sizeof(__u64) };
   struct java_section* section = slot ? java_section_of(slot) : 0;
   if (!section || !slot->runs_jvm) return 0;
   if (slot->java_barrier) cairn_hotspot_note_chunks(&slot->java, slot->java_barrier);
   if (!slot->java_frames && slot->record.type < CAIRN_RECORD_HAND_OVER) return 0;
-  const __s64 room = CAIRN_FAST_MAX_DEPTH - 2 - slot->record.user_words;
+  const __s64 room = CAIRN_FAST_MAX_DEPTH - 1 - HEAD_WORDS - slot->record.user_words;
   if (room < 0) return 0;
   const __u64 frames =
       bounded(bounded(slot->java_frames, (__u64)room / FRAME_WORDS), CAIRN_HOTSPOT_MOST_FRAMES);
-  const __u32 unloadings = cairn_hotspot_read(&slot->java, slot->java.process.unloadings, 4);
+  struct cairn_hotspot_walk* walk = &slot->java;
+  struct cairn_hotspot_counts counts = {cairn_hotspot_read(walk, walk->process.unloadings, 4), 0};
+  if (walk->process.pauses && cairn_hotspot_read(walk, walk->process.has_agent, 1))
+    counts.pauses = cairn_hotspot_read(walk, walk->process.pauses, 4);
   // The recorder must then read the methods again, before the next change.
-  if (unloadings != section->head.unloadings) slot->bytes_since_wake = settings.ring_wake_bytes;
-  section->head.serial = slot->java.process.serial;
-  section->head.unloadings = unloadings;
-  add_section(slot, CAIRN_SECTION_JAVA, section, 1 + frames * FRAME_WORDS);
+  if (counts.unloadings != section->head.counts.unloadings ||
+      counts.pauses != section->head.counts.pauses)
+    slot->bytes_since_wake = settings.ring_wake_bytes;
+  section->head.serial = walk->process.serial;
+  section->head.counts = counts;
+  add_section(slot, CAIRN_SECTION_JAVA, section, HEAD_WORDS + frames * FRAME_WORDS);
   return 0;
 }
 #else

@@ -121,7 +121,7 @@ std::shared_ptr<hotspot::Sighting> Interpreters::SightingIn(std::span<const uint
   const auto head = in.Read<cairn_hotspot_section>();
   const std::shared_ptr<hotspot::Jvm> jvm = process.java ? process.java->jvm : nullptr;
   if (!jvm || jvm->process().serial != head.serial) return nullptr;
-  auto sighting = std::make_shared<hotspot::Sighting>(hotspot::Sighting{jvm, head.unloadings});
+  auto sighting = std::make_shared<hotspot::Sighting>(hotspot::Sighting{jvm, head.counts});
   sighting->frames.reserve(in.remaining() / sizeof(cairn_hotspot_frame));
   while (!in.done()) {
     auto frame = in.Read<cairn_hotspot_frame>();
@@ -137,7 +137,7 @@ std::shared_ptr<hotspot::Sighting> Interpreters::SightingNow(const ProcessState&
   const std::shared_ptr<hotspot::Jvm> jvm = process.java ? process.java->jvm : nullptr;
   if (!jvm) return nullptr;
   return std::make_shared<hotspot::Sighting>(
-      hotspot::Sighting{jvm, is_held_still ? jvm->CountUnloadings() : std::nullopt});
+      hotspot::Sighting{jvm, is_held_still ? jvm->CountsNow() : std::nullopt});
 }
 
 void Interpreters::Publish(const ProcessState& process) {

@@ -26,7 +26,7 @@ bool MayBeCopyingFrames(const hotspot::Sighting& sighting) {
   const auto innermost = std::ranges::find_if(sighting.frames, hotspot::RunsMethods);
   if (innermost == sighting.frames.end() || innermost->depth == 0) return false;
   const cairn_hotspot_frame& first = sighting.in_heap.front();
-  const auto meaning = sighting.jvm->MeaningOf(*innermost, false, sighting.unloadings);
+  const auto meaning = sighting.jvm->MeaningOf(*innermost, false, sighting.counts);
   return meaning->name.ends_with("Continuation.doYield") ||
          (innermost->subject == first.subject && innermost->position == first.position);
 }
@@ -42,7 +42,7 @@ std::optional<std::vector<RuntimeFrame>> FramesInHeap(const hotspot::Sighting& s
   }
   std::vector<RuntimeFrame> frames;
   for (const cairn_hotspot_frame& frame : stored.first(stored.size() - 1)) {
-    const auto meaning = sighting.jvm->MeaningOf(frame, false, sighting.unloadings);
+    const auto meaning = sighting.jvm->MeaningOf(frame, false, sighting.counts);
     if (meaning->is_unread || !meaning->has_sure_caller) return std::nullopt;
     frames.insert(frames.end(), meaning->frames.begin(), meaning->frames.end());
   }
@@ -95,7 +95,7 @@ void DescribeJavaFrames(StackJob& job, LockedCode& code) {
         stack->groups.push_back({.depth = depth, .is_cut = true});
       continue;
     }
-    const auto meaning = sighting.jvm->MeaningOf(*noted, !walked.is_return, sighting.unloadings);
+    const auto meaning = sighting.jvm->MeaningOf(*noted, !walked.is_return, sighting.counts);
     Describe(frame, *noted, meaning->name, code);
     const bool has_called_method = noted != sighting.frames.begin() &&
                                    noted[-1].depth + size_t{1} == depth &&

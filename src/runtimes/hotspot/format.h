@@ -27,6 +27,7 @@ struct cairn_hotspot_process {
   // The addresses of variables.
   __u64 heaps, interpreter, call_stub_return;
   __u64 unloadings;                   // It changes before the memory of any class is freed.
+  __u64 has_agent, pauses;            // Zero if the JVM does not count its safepoints.
   __u64 pointer_base, pointer_shift;  // Of compressed pointers to objects.
   __u32 serial;  // Tells it from the other programs that have run under the same ID.
   struct cairn_hotspot_layout layout;
@@ -74,12 +75,19 @@ static inline int cairn_hotspot_needs_machine_code(const struct cairn_hotspot_fr
           (frame->kind == CAIRN_HOTSPOT_COMPILED && frame->depth == 0));
 }
 
+// A method's memory is freed only after one of these has changed. That of a class that an agent has
+// redefined goes in a safepoint, so those are counted from when there is an agent.
+struct cairn_hotspot_counts {
+  __u32 unloadings;
+  __u32 pauses;
+};
+
 // A section is this, and then a cairn_hotspot_frame for each frame in a code heap, innermost first.
 // That of a hand-over instead has one for each nmethod that a word of the stack points into.
 // In both, frames in the heap may follow, and then their barrier again if none is missing.
 struct cairn_hotspot_section {
-  __u32 serial;
-  __u32 unloadings;
+  __u64 serial;
+  struct cairn_hotspot_counts counts;
 };
 
 // It starts as zeros, and is used by one walk at a time.

@@ -49,10 +49,10 @@ Jvm::Jvm(VmStructs structs, Remote remote, uint32_t version, const cairn_hotspot
       version_(version),
       process_(process),
       stepper_(process, remote_),
-      methods_(structs_, remote_, version, process.unloadings) {}
+      methods_(structs_, remote_, version, process_) {}
 
-std::optional<uint32_t> Jvm::CountUnloadings() const try {
-  return remote_.Read<uint32_t>(process_.unloadings);
+std::optional<Counts> Jvm::CountsNow() const try {
+  return methods_.CountsNow();
 } catch (const Error&) {
   return std::nullopt;
 }
@@ -73,17 +73,10 @@ Stepper::Step Jvm::StepFrom(const Registers& registers, const Memory& stack, boo
   return stepper_.From(registers, stack, is_exact, has_java_callee);
 }
 
-Jvm::Meaning Jvm::OfInterpreted(const cairn_hotspot_frame& frame,
-                                std::optional<uint32_t> unloadings) {
-  const auto fits = [&](const Method& method) {
-    return method.bytecodes.empty() || method.bytecodes.Contains(ProcessAddress(frame.position));
-  };
-  std::shared_ptr<const Method> method = methods_.At(frame.subject, unloadings);
-  if (!fits(*method)) {
-    methods_.Forget(frame.subject);
-    method = methods_.At(frame.subject, unloadings);
-    if (!fits(*method)) Fail("an interpreted frame is not in its method");
-  }
+Jvm::Meaning Jvm::OfInterpreted(const cairn_hotspot_frame& frame, std::optional<Counts> counts) {
+  std::shared_ptr<const Method> method = methods_.At(frame.subject, counts);
+  if (!method->bytecodes.empty() && !method->bytecodes.Contains(ProcessAddress(frame.position)))
+    Fail("an interpreted frame is not in its method");
   const uint64_t start = method->bytecodes.start.value;
   const uint32_t in_register = frame.detail - static_cast<uint32_t>(start);
   const uint64_t bytecode = frame.detail != 0 && in_register < method->bytecodes.size()
@@ -109,11 +102,11 @@ const CompiledMethod& Jvm::CompiledMethodOf(const cairn_hotspot_frame& frame) {
 }
 
 Jvm::Meaning Jvm::OfCompiled(const cairn_hotspot_frame& frame, bool is_exact,
-                             std::optional<uint32_t> unloadings) {
+                             std::optional<Counts> counts) {
   const CompiledMethod& compiled = CompiledMethodOf(frame);
   Meaning meaning{.has_sure_caller = compiled.Confirms(frame, is_exact)};
   for (const auto [address, bytecode] : compiled.ScopesAt(frame, is_exact)) {
-    std::shared_ptr<const Method> method = methods_.At(address, unloadings);
+    std::shared_ptr<const Method> method = methods_.At(address, counts);
     const bool is_leaf = is_exact && meaning.name.empty();
     meaning.name = method->name;
     AddUnlessHidden(std::move(method), bytecode, is_leaf, meaning.frames);
@@ -130,19 +123,19 @@ Jvm::Meaning Jvm::OfStub(const cairn_hotspot_frame& frame) const {
 }
 
 std::shared_ptr<const Jvm::Meaning> Jvm::MeaningOf(const cairn_hotspot_frame& frame, bool is_exact,
-                                                   std::optional<uint32_t> unloadings) try {
+                                                   std::optional<Counts> counts) try {
   constexpr size_t kMostMeanings = 300'000;
   const std::lock_guard lock(mutex_);
   if (frame.kind == CAIRN_HOTSPOT_BETWEEN_METHODS)
     return std::make_shared<Meaning>(Meaning{std::string(kInterpreter)});
   if (frame.kind == CAIRN_HOTSPOT_INTERPRETED)
-    return std::make_shared<Meaning>(OfInterpreted(frame, unloadings));
+    return std::make_shared<Meaning>(OfInterpreted(frame, counts));
   if (meanings_.size() == kMostMeanings) meanings_.clear();
   std::shared_ptr<const Meaning>& meaning =
       meanings_[{frame.position, frame.detail, frame.shape, is_exact}];
   if (meaning) return meaning;
   if (frame.kind == CAIRN_HOTSPOT_COMPILED)
-    return meaning = std::make_shared<Meaning>(OfCompiled(frame, is_exact, unloadings));
+    return meaning = std::make_shared<Meaning>(OfCompiled(frame, is_exact, counts));
 
   return meaning = std::make_shared<Meaning>(OfStub(frame));
 } catch (const Error&) {

@@ -37,21 +37,20 @@ class Jvm {
 
   const cairn_hotspot_process& process() const { return process_; }
   // Absent once the process has gone.
-  std::optional<uint32_t> CountUnloadings() const;
+  std::optional<Counts> CountsNow() const;
   // As ThreadNames's.
   std::optional<std::string> WholeNameOf(uint32_t tid, std::string_view start);
   bool IsInCodeHeap(ProcessAddress address);
   Stepper::Step StepFrom(const Registers& registers, const Memory& stack, bool is_exact,
                          bool has_java_callee);
   std::shared_ptr<const Meaning> MeaningOf(const cairn_hotspot_frame& frame, bool is_exact,
-                                           std::optional<uint32_t> unloadings);
+                                           std::optional<Counts> counts);
 
  private:
   Jvm(VmStructs structs, Remote remote, uint32_t version, const cairn_hotspot_process& process);
 
-  Meaning OfInterpreted(const cairn_hotspot_frame& frame, std::optional<uint32_t> unloadings);
-  Meaning OfCompiled(const cairn_hotspot_frame& frame, bool is_exact,
-                     std::optional<uint32_t> unloadings);
+  Meaning OfInterpreted(const cairn_hotspot_frame& frame, std::optional<Counts> counts);
+  Meaning OfCompiled(const cairn_hotspot_frame& frame, bool is_exact, std::optional<Counts> counts);
   Meaning OfStub(const cairn_hotspot_frame& frame) const;
   const CompiledMethod& CompiledMethodOf(const cairn_hotspot_frame& frame);
 
@@ -73,7 +72,7 @@ class Jvm {
 // What an event tells of the JVM that it happened in.
 struct Sighting {
   std::shared_ptr<Jvm> jvm;
-  std::optional<uint32_t> unloadings;        // Absent if the count at the event is not known.
+  std::optional<Counts> counts;              // Absent if those at the event are not known.
   std::vector<cairn_hotspot_frame> frames;   // As in a section.
   std::vector<cairn_hotspot_frame> in_heap;  // The same.
 };

@@ -5,9 +5,11 @@
 namespace cairn::hotspot {
 namespace {
 
-// The address of the count of unloaded classes that jstat shows, or zero.
-uint64_t FindUnloadedClasses(uint64_t counters, const VmStructs& structs, const Remote& remote) {
-  constexpr std::string_view kName("java.cls.unloadedClasses\0", 25);
+// The address of one of the counters that jstat shows, or zero.
+uint64_t FindCounter(std::string_view wanted, const VmStructs& structs, const Remote& remote) {
+  const uint64_t counters = remote.Read(structs["PerfMemory::_prologue"]);
+  if (counters == 0) return 0;
+  const std::string whole_name = std::string(wanted) + '\0';
   const std::vector<uint8_t> all =
       remote.Copy(counters, remote.Read<uint32_t>(counters + structs["PerfDataPrologue::used"]));
   const auto number_at = [&](uint64_t start, std::string_view field) {
@@ -16,18 +18,31 @@ uint64_t FindUnloadedClasses(uint64_t counters, const VmStructs& structs, const 
   for (uint64_t entry = number_at(0, "PerfDataPrologue::entry_offset"); entry < all.size();
        entry += std::max(number_at(entry, "PerfDataEntry::entry_length"), 1U)) {
     const uint64_t name = entry + number_at(entry, "PerfDataEntry::name_offset");
-    if (name < all.size() && AsText(all).substr(name).starts_with(kName))
+    if (name < all.size() && AsText(all).substr(name).starts_with(whole_name))
       return counters + entry + number_at(entry, "PerfDataEntry::data_offset");
   }
   return 0;
 }
 
+bool IsFlagOn(std::string_view name, const VmStructs& structs, const Remote& remote) {
+  constexpr uint64_t kMostFlags = 10'000;
+  const uint64_t flags = remote.Read(structs["JVMFlag::flags"]);
+  // The last entry is empty.
+  const uint64_t count = std::min(remote.Read(structs["JVMFlag::numFlags"]) - 1, kMostFlags);
+  for (uint64_t index = 0; index < count; ++index) {
+    const uint64_t flag = flags + index * structs["JVMFlag"];
+    if (remote.Text(remote.Read(flag + structs["JVMFlag::_name"])) == name)
+      return remote.Read<uint8_t>(remote.Read(flag + structs["JVMFlag::_addr"])) != 0;
+  }
+  return false;
+}
+
 // Without its counters, the count of collections will do: a class is unloaded only by one that
 // began after its last frame had gone.
 uint64_t FindUnloadings(const VmStructs& structs, const Remote& remote) {
-  if (const uint64_t counters = remote.Read(structs["PerfMemory::_prologue"])) {
-    if (const uint64_t count = FindUnloadedClasses(counters, structs, remote)) return count;
-  }
+  if (const uint64_t count = FindCounter("java.cls.unloadedClasses", structs, remote)) return count;
+  if (IsFlagOn("UseShenandoahGC", structs, remote))
+    Fail("under Shenandoah with -XX:-UsePerfData, nothing shows when classes are unloaded");
   const uint64_t heap = remote.Read(structs["Universe::_collectedHeap"]);
   return heap != 0 ? heap + structs["CollectedHeap::_total_collections"] : 0;
 }
@@ -77,11 +92,15 @@ std::optional<cairn_hotspot_process> DescribeForReader(const VmStructs& structs,
                                                        const Remote& remote) {
   const uint64_t unloadings = FindUnloadings(structs, remote);
   if (unloadings == 0) return std::nullopt;
+  constexpr std::string_view kHasAgent = "JvmtiExport::_can_hotswap_or_post_breakpoint";
+  const uint64_t has_agent = structs.Has(kHasAgent) ? structs[kHasAgent] : 0;
   return cairn_hotspot_process{
       .heaps = structs["CodeCache::_heaps"],
       .interpreter = structs["AbstractInterpreter::_code"],
       .call_stub_return = structs["StubRoutines::_call_stub_return_address"],
       .unloadings = unloadings,
+      .has_agent = has_agent,
+      .pauses = has_agent != 0 ? FindCounter("sun.rt.safepoints", structs, remote) : 0,
       .pointer_base =
           structs.FirstOf({"CompressedOops::_base", "CompressedOops::_narrow_oop._base"}),
       .pointer_shift =

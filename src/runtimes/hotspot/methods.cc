@@ -26,6 +26,10 @@ std::vector<std::pair<uint32_t, uint32_t>> ReadLines(NumberStream in) {
   return lines;
 }
 
+bool AreSame(Counts one, Counts other) {
+  return one.unloadings == other.unloadings && one.pauses == other.pauses;
+}
+
 }  // namespace
 
 uint32_t Method::LineAt(int32_t position) const {
@@ -36,8 +40,8 @@ uint32_t Method::LineAt(int32_t position) const {
 }
 
 Methods::Methods(const VmStructs& structs, const Remote& remote, uint32_t version,
-                 uint64_t unloadings)
-    : structs_(structs), remote_(remote), version_(version), unloadings_(unloadings) {}
+                 const cairn_hotspot_process& process)
+    : structs_(structs), remote_(remote), version_(version), process_(process) {}
 
 // Nearly all are short, and come with their length in one read.
 std::string Methods::SymbolAt(uint64_t address) const {
@@ -104,26 +108,27 @@ std::shared_ptr<const Method> Methods::Read(uint64_t address) {
   return method;
 }
 
-// A freed method can still be read, so a reading says nothing about any other count than the
+Counts Methods::CountsNow() const {
+  const bool has_agent = process_.pauses != 0 && remote_.Read<uint8_t>(process_.has_agent) != 0;
+  return {remote_.Read<uint32_t>(process_.unloadings),
+          has_agent ? remote_.Read<uint32_t>(process_.pauses) : 0};
+}
+
+// A freed method can still be read, so a reading says nothing about any other counts than the
 // event's.
-std::shared_ptr<const Method> Methods::At(uint64_t address, std::optional<uint32_t> unloadings) {
+std::shared_ptr<const Method> Methods::At(uint64_t address, std::optional<Counts> counts) {
   constexpr size_t kMostKnown = 200'000;
+  if (!counts) Fail("the counts at its event are not known");
   if (known_.size() == kMostKnown) known_.clear();
   Known& known = known_[address];
-  if (known.method && known.unloadings == unloadings) return known.method;
-  if (std::exchange(unloadings_of_classes_, unloadings) != unloadings ||
+  if (known.method && AreSame(known.counts, *counts)) return known.method;
+  if (!AreSame(std::exchange(counts_of_classes_, *counts), *counts) ||
       classes_.size() == kMostKnown)
     classes_.clear();
   std::shared_ptr<const Method> method = Read(address);
-  const auto now = remote_.Read<uint32_t>(unloadings_);
-  if (now != unloadings) Fail("a class was unloaded before its method could be read");
-  known = {std::move(method), now};
+  if (!AreSame(CountsNow(), *counts)) Fail("its class may have been freed before it could be read");
+  known = {std::move(method), *counts};
   return known.method;
-}
-
-void Methods::Forget(uint64_t address) {
-  known_.erase(address);
-  classes_.clear();
 }
 
 }  // namespace cairn::hotspot

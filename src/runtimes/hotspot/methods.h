@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtimes/hotspot/format.h"
 #include "runtimes/hotspot/vm_structs.h"
 #include "runtimes/runtime_stack.h"
 
@@ -14,22 +15,24 @@ struct Method : RuntimeFunction {
   std::vector<std::pair<uint32_t, uint32_t>> line_by_start;  // In order.
 };
 
+using Counts = cairn_hotspot_counts;
+
 // Reads and keeps the methods of one JVM. They are read after the event, when their class may have
-// been unloaded and their memory used again. The JVM's count of unloadings shows whether it was.
+// been unloaded or redefined, and their memory used again. The JVM's counts show whether it can.
 class Methods {
  public:
-  Methods(const VmStructs& structs, const Remote& remote, uint32_t version, uint64_t unloadings);
+  Methods(const VmStructs& structs, const Remote& remote, uint32_t version,
+          const cairn_hotspot_process& process);
 
-  // The one that an event saw at this address when the count was `unloadings`. Throws an Error in
-  // doubt.
-  std::shared_ptr<const Method> At(uint64_t address, std::optional<uint32_t> unloadings);
-  // An agent that redefines a class frees its methods without an unloading.
-  void Forget(uint64_t address);
+  // The one that an event saw at this address, with these counts. Throws an Error in doubt.
+  std::shared_ptr<const Method> At(uint64_t address, std::optional<Counts> counts);
+  // Throws an Error once the process has gone.
+  Counts CountsNow() const;
 
  private:
   struct Known {
     std::shared_ptr<const Method> method;
-    uint32_t unloadings = 0;  // An event had it on its stack at this count, and it was read at it.
+    Counts counts{};  // An event had it on its stack at these, and it was read at them.
   };
 
   struct Class {
@@ -45,11 +48,11 @@ class Methods {
   const VmStructs& structs_;
   const Remote& remote_;
   const uint32_t version_;
-  const uint64_t unloadings_;
+  const cairn_hotspot_process& process_;
   absl::flat_hash_map<uint64_t, Known> known_;
-  // They were read for events with this count of unloadings.
+  // They were read for events with these counts.
   absl::flat_hash_map<uint64_t, Class> classes_;
-  std::optional<uint32_t> unloadings_of_classes_;
+  Counts counts_of_classes_{};
 };
 
 }  // namespace cairn::hotspot
