@@ -64,7 +64,7 @@ std::vector<ReaderKind> LikelyRuntimesOf(std::span<const std::string> command) {
     add_those([&](const Hints& hints) { return SpeaksOf(word, hints); });
   if (command.empty() || !kinds.empty()) return kinds;
   const std::filesystem::path path = FindProgram(command.front());
-  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const FileDescriptor file = OpenRegularFile(path);
   if (!file) return kinds;
   MappedFile bytes = MappedFile::Private(file);
   if (const std::string_view text = AsText(bytes.bytes()); text.starts_with("#!")) {
