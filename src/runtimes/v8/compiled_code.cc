@@ -48,20 +48,24 @@ std::vector<RuntimeFrame> Code::FramesAt(uint64_t address,
 }
 
 // Nothing leads from an address to its code. But that starts with a header, which is aligned and
-// has a map of its own type.
+// has a map of its own type. Only a copy of the builtins lies outside the heap, and has no maps.
 std::optional<uint64_t> CompiledCode::FindHeader(uint64_t address) {
   constexpr uint64_t kAlignment = 16;
   constexpr uint64_t kMostCodeBytes = 1 << 20;
   std::array<uint8_t, kPageBytes> page{};
+  if (!heap_.remote().TryCopy(address & -kPageBytes, page) || page == decltype(page){})
+    Fail("its code is gone");
+  bool is_in_heap = false;
   for (uint64_t at = address & -kAlignment; address - at < kMostCodeBytes; at -= kAlignment) {
-    const bool is_new_page = at == (address & -kAlignment) || (at + kAlignment) % kPageBytes == 0;
-    if (is_new_page && !heap_.remote().TryCopy(at & -kPageBytes, page)) break;
     const uint64_t word = FieldAt(page, at % kPageBytes);
-    if (word % 8 == 1 && word >> 47 == 0 && word >> 32 != 0 &&
-        heap_.TypeOfMap(word) == heap_.layout().types.instructions) {
-      return at;
+    if (word % 8 == 1 && word >> 47 == 0 && word >> 32 != 0) {
+      const std::optional<uint16_t> type = heap_.TypeOfMap(word);
+      if (type == heap_.layout().types.instructions) return at;
+      is_in_heap |= type.has_value();
     }
+    if (at % kPageBytes == 0 && !heap_.remote().TryCopy(at - kPageBytes, page)) break;
   }
+  if (is_in_heap) Fail("its code is gone");
   return std::nullopt;
 }
 
@@ -201,7 +205,8 @@ const Code* CompiledCode::Read(uint64_t address) {
       *header,           start, start + record.At<uint32_t>(layout.code_size), TablesOf(record),
       EditionOf(record), began};
   const uint32_t kind = record.At<uint32_t>(layout.code_flags) & kKind;
-  if (address < code.start || address >= code.end || kind < layout.baseline_kind) return nullptr;
+  if (address < code.start || address >= code.end) Fail("its code is gone");
+  if (kind < layout.baseline_kind) return nullptr;
   kind == layout.baseline_kind ? ReadBaseline(code) : ReadOptimised(code);
   if (TablesOf(RecordOf(*header)) != code.tables) Fail("code moved as it was read");
   bytes_ += sizeof code + (code.positions.size() + code.bytecode_by_end.size()) * 16;

@@ -45,8 +45,8 @@ class CompiledCode {
  public:
   CompiledCode(Heap& heap, Functions& functions) : heap_(heap), functions_(functions) {}
 
-  // That which was at the address at that time, as far as can be told now. Null if there is none.
-  // The result lasts until the next call. Throws an Error if it cannot be read, or is in doubt.
+  // That which was at the address at that time, as far as can be told now. Null for a builtin or a
+  // wrapper. The result lasts until the next call. Throws an Error if it is gone, or in doubt.
   const Code* At(uint64_t address, Nanoseconds time);
   // Whether ReadAhead has found none there.
   bool IsCodeless(uint64_t address) const { return codeless_.contains(address); }

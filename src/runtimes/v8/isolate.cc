@@ -66,8 +66,9 @@ class Isolate::Sighting : public OwnPlacer {
 
   std::span<const RuntimeFrame> FramesOf(const Note& note, const NativeFrame& native) try {
     if (!note.function) return {};
-    // The builtins may have been copied to be near the compiled code.
-    const bool may_be_builtin = note.is_interpreted || !note.function->script;
+    // The builtins may have been copied to be near the compiled code. A function that
+    // WebAssembly exports has no bytecodes either.
+    const bool may_be_builtin = note.is_interpreted || !note.function->bytecodes;
     if (!native.is_generated || (may_be_builtin && isolate_->code_.IsCodeless(AddressOf(native))))
       return {&note.frame, 1};
     const Code* code = isolate_->code_.At(AddressOf(native), time_);

@@ -119,6 +119,16 @@ function workers(milliseconds) {
   }
 }
 
+// The module exports run(), which calls its import.
+function assembly(milliseconds) {
+  const bytes = Buffer.from(
+    '0061736d01000000' + '010401600000' + '020701016501660000' + '03020100' + '0707010372756e0001' + '0a0601040010000b',
+    'hex',
+  );
+  const { run } = new WebAssembly.Instance(new WebAssembly.Module(bytes), { e: { f: () => stir(200) } }).exports;
+  for (const finish = Date.now() + milliseconds; Date.now() < finish; ) run();
+}
+
 function sleeps(milliseconds) {
   fs.writeSync(1, 'waiting\n');
   pause(milliseconds);
@@ -133,4 +143,4 @@ function allocates() {
 }
 
 const [scene, count] = isMainThread ? process.argv.slice(2) : workerData;
-({ oracle, split, callers, workers, sleeps, allocates })[scene](Number(count));
+({ oracle, split, callers, workers, assembly, sleeps, allocates })[scene](Number(count));
