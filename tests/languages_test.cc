@@ -147,6 +147,7 @@ class EachRuntime : public LanguageRecording, public testing::WithParamInterface
 };
 class EachNode : public EachRuntime {};
 class EachOtherRuby : public EachRuntime {};
+class EachWithFibers : public EachRuntime {};
 class EachLanguage : public EachRuntime {};
 
 const auto kByName = [](const auto& runtime) { return runtime.param.name; };
@@ -156,6 +157,10 @@ INSTANTIATE_TEST_SUITE_P(Nodes, EachNode, testing::ValuesIn(Nodes()), kByName);
 INSTANTIATE_TEST_SUITE_P(Rubies, EachOtherRuby,
                          testing::Values(Runtime{"ruby32", "rb", {"ruby-3.2"}, false},
                                          Runtime{"ruby33", "rb", {"ruby-3.3"}, false}),
+                         kByName);
+INSTANTIATE_TEST_SUITE_P(Fibers, EachWithFibers,
+                         testing::Values(Runtime{"ruby40", "rb", {"ruby-4.0"}},
+                                         Runtime{"php85", "php", {"php-8.5"}}),
                          kByName);
 INSTANTIATE_TEST_SUITE_P(Debian, EachLanguage,
                          testing::Values(Runtime{"node", "js", {"node"}},
@@ -213,6 +218,28 @@ TEST_P(EachNode, WorkersHaveTheirOwnFrames) {
   ExpectOnlyPossibleCalls();
 }
 
+TEST_P(EachNode, WebAssemblyBreaksNoStack) {
+  Record(Scene("assembly", 1500), {"-F", Rate()});
+  const Stacks stacks = Folded({"--frames", "runtime"}).With(Call("stir"));
+  EXPECT_GT(stacks.Count(), 300);
+  EXPECT_GE(stacks.Without(R"(\[broken\])").Count(Call("assembly")), stacks.Count() * 99 / 100)
+      << stacks.Heaviest();
+}
+
+TEST_P(EachWithFibers, AFiberNeverHasTheNativeFramesOfAnother) {
+  Record(Scene("switches", 1000), {"-F", "10000"});
+  const Stacks whole = Folded().Without(R"(\[broken\])");
+  const Stacks of_guest = whole.With(Call("guest"));
+  const Stacks of_host = whole.With(Call("host"))
+                             .Without("Fiber::suspend|fiber_(execute|trampoline)")
+                             .Without(Call("guest"));
+  EXPECT_GT(of_guest.Count(), 300);
+  EXPECT_EQ(of_guest.Count("__libc_start_main"), 0) << of_guest.Heaviest();
+  EXPECT_TRUE(AllMatch(of_host, "__libc_start_main", 300));
+  EXPECT_EQ(whole.Count("fiber_setcontext"), whole.With("fiber_setcontext").Count(R"(_\[rb\])"));
+  EXPECT_EQ(whole.Count(R"(Fiber::resume_\[php\];zim_Fiber_suspend)"), 0);
+}
+
 TEST_P(EachLanguage, ExportsCarryTheFrames) {
   Record(Scene("split", IsNode() ? 1000 : 200), {"-F", Rate()});
   const uint64_t count = Folded().Count(Call("stir"));
@@ -255,6 +282,16 @@ TEST_F(Languages, OneRecordingHasThemAll) {
   Record({"sh", "all.sh"});
   for (const std::string extension : {"rb", "js", "pl", "php"})
     EXPECT_GT(Folded().Count("stir_\\[" + extension), 50) << extension;
+}
+
+TEST_F(Languages, CodeThatIsGoneIsNotTakenForTheInterpreter) {
+  NEEDS_TOOL("node-24");
+  Record({"node-24", "--allow-natives-syntax", SourcePath("tests/programs/scenes/last_moment.js")},
+         {"--stackwalk", "SyscallEnter"});
+  const Stacks whole =
+      Folded({"--frames", "runtime", "--weight", "count"}).Without(R"(\[broken\])");
+  EXPECT_TRUE(
+      AllMatch(whole.With(R"(outer_\[js\].*existsSync)"), R"(inner_\[js\];existsSync)", 20));
 }
 
 TEST_F(Languages, AWorkerOfFpmHasFrames) {

@@ -130,6 +130,21 @@ class Placer {
     return runs;
   }
 
+  // Whether the interpreter's frames may be those of one fiber, and the native ones another's.
+  bool IsBetweenFibers() {
+    const auto is_switcher = [&](const NativeFrame& native) {
+      return native.is_in_interpreter && AnyContains(loop_.switchers, native.inside);
+    };
+    if (std::ranges::any_of(natives_, is_switcher)) return true;
+    if (!stack_.home || !is_whole_ || starts_.empty()) return false;
+    // The function that changes stacks may start on one and end on another.
+    constexpr uint64_t kMostFrameBytes = 64 << 10;
+    if (const std::optional<size_t> host = HostOf(*stack_.home))
+      return starts_[*host + 1] - starts_[*host] > kMostFrameBytes;
+    // Where the outermost frame ends is not known.
+    return *stack_.home - starts_.back() >= kPageBytes;
+  }
+
   // While the innermost run starts or ends, it may have only its native frame, or only its group.
   // So whole stacks are matched from the outside.
   void PlaceGroupsInOrder() {
@@ -141,6 +156,7 @@ class Placer {
     // Before an interpreter has started, its variables may not even be in memory.
     const auto has_frames = [](const auto& group) { return !group.frames.empty(); };
     if (is_whole_ && runs.empty() && std::ranges::none_of(groups, has_frames)) return;
+    if (IsBetweenFibers()) return Add(NextLoop(std::nullopt), stack_.gap);
     const size_t needed = std::ranges::count_if(groups, needs_run);
     size_t next = 0;
     bool is_astray = false;

@@ -87,5 +87,14 @@ TEST_F(Placing, MatchesGroupsToLoopsFromTheOutside) {
   EXPECT_EQ(Placed("cLc", Matching::kOneGroupEach), "a1b3c3d3?3!");
 }
 
+TEST_F(Placing, AFiberThatLivesOnAnotherStackIsLeftOut) {
+  AddGroup("a", std::nullopt);
+  stack_.groups.back().is_of_loop = true;
+  stack_.home = ProcessAddress(150);
+  EXPECT_EQ(Placed("cLc", Matching::kOneGroupEach), "a1");
+  stack_.home = ProcessAddress(1'000'000);
+  EXPECT_EQ(Placed("cLc", Matching::kOneGroupEach), "?1!");
+}
+
 }  // namespace
 }  // namespace cairn

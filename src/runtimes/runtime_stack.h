@@ -45,6 +45,8 @@ struct InterpreterLoop {
   std::vector<ModuleRange> frameless;
   // A loop that one of these has called goes on with the group of the next loop further out.
   std::vector<ModuleRange> continuers;
+  // These change the native stack and the interpreter's current frame, one after the other.
+  std::vector<ModuleRange> switchers;
 };
 
 class OwnPlacer;
@@ -72,7 +74,8 @@ struct RuntimeStack {
   std::optional<RuntimeFrame> state;  // What the thread waits for. It goes inside all other frames.
   bool may_be_unfilled = false;       // Its innermost frame, if generated code was running.
   RuntimeFrame gap;                   // What stands for missing frames.
-  std::string thread_name;            // Empty if it was not read this time.
+  std::optional<ProcessAddress> home;  // In a native frame of the fiber whose frames these are.
+  std::string thread_name;             // Empty if it was not read this time.
   // The interpreter's own records of this thread, and of the one whose lock it waits for; or zero.
   uint64_t thread = 0;
   uint64_t lock_holder = 0;

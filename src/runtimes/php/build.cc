@@ -49,10 +49,12 @@ InterpreterBuild Describe(const ElfImage& image) {
   CheckVersion(image);
   const MachineCode code(image);
   const ModuleAddress globals = NeedExport(image, "executor_globals").start;
+  InterpreterLoop loop{code.PartsOf(NeedExport(image, "execute_ex")),
+                       InterpreterLoop::Matching::kOneGroupEach};
+  if (const auto switcher = FindExport(image, "zend_fiber_switch_context"))
+    loop.switchers = code.PartsOf(*switcher);
   return {.description = {.runtime = globals.value, .php = ReadLayout(image, code, globals)},
-          .loop = std::make_shared<InterpreterLoop>(
-              InterpreterLoop{code.PartsOf(NeedExport(image, "execute_ex")),
-                              InterpreterLoop::Matching::kOneGroupEach})};
+          .loop = std::make_shared<InterpreterLoop>(std::move(loop))};
 }
 
 }  // namespace cairn::php

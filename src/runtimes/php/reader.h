@@ -27,7 +27,7 @@ enum {
 };
 
 enum { CAIRN_PHP_INTERNAL = 1, CAIRN_PHP_USER = 2, CAIRN_PHP_EVAL = 4 };
-enum { CAIRN_PHP_CALLED_FROM_C = 1 << 17 };
+enum { CAIRN_PHP_CALLED_FROM_C = 1 << 17, CAIRN_PHP_OF_GENERATOR = 1 << 24 };
 
 CAIRN_READER_FUNCTION int cairn_php_put_string(struct cairn_reading* walk, __u64 string,
                                                __u64 most_bytes) {
@@ -82,7 +82,9 @@ CAIRN_READER_FUNCTION int cairn_php_put_frame(struct cairn_reading* walk, __u64 
   const int is_internal = type == CAIRN_PHP_INTERNAL;
   if (!is_internal && type != CAIRN_PHP_USER && type != CAIRN_PHP_EVAL) walk->has_failed = 1;
   if (is_internal && !cairn_reading_word(walk, function + CAIRN_PHP_FUNCTION_NAME)) {
-    // A fiber starts in a function with no name. Its chain goes on in the code that resumed it.
+    // A fiber starts in a function with no name. Its chain goes on in the code that resumed it,
+    // but for a moment while it suspends.
+    if (!walk->frame) walk->has_failed = 1;
     if (walk->visited > 1) cairn_reading_put(walk, CAIRN_ENTRY_OTHER_STACK, 0, 0, 0);
     return CAIRN_PHP_INTERNAL;
   }
@@ -143,8 +145,10 @@ CAIRN_READER_FUNCTION int cairn_php_visit_frame(struct cairn_reading* walk) {
   }
   if (cairn_php_put_frame(walk, frame) == CAIRN_PHP_INTERNAL) return CAIRN_READING_GOES_ON;
   if (flags & CAIRN_PHP_CALLED_FROM_C) cairn_reading_put(walk, CAIRN_ENTRY_RUN, 0, 0, 0);
-  return walk->frame || flags & CAIRN_PHP_CALLED_FROM_C ? CAIRN_READING_GOES_ON
-                                                        : CAIRN_READING_IS_STUCK;
+  // A generator that starts is linked to its caller a moment after it has become the current frame.
+  const int can_be_root =
+      (flags & (CAIRN_PHP_CALLED_FROM_C | CAIRN_PHP_OF_GENERATOR)) == CAIRN_PHP_CALLED_FROM_C;
+  return walk->frame || can_be_root ? CAIRN_READING_GOES_ON : CAIRN_READING_IS_STUCK;
 }
 
 CAIRN_READING_FRAMES(cairn_php_read_frames, cairn_php_visit_frame)

@@ -55,7 +55,7 @@ class Decoder::Section {
   // Returns whether there was anything to show.
   bool Read() {
     while (!in_.done()) Take(in_.Read<SectionEntry>());
-    return has_frames_ || stack_.state;
+    return has_frames_ || stack_.state || stack_.home;
   }
 
  private:
@@ -142,6 +142,7 @@ class Decoder::Section {
         stack_.serial = entry.number;
         return;
       case CAIRN_ENTRY_UNFILLED: stack_.may_be_unfilled = true; return;
+      case CAIRN_ENTRY_HOME: stack_.home = ProcessAddress(entry.value); return;
       case CAIRN_ENTRY_RUN:
         OpenGroup().is_of_loop = true;
         is_group_open_ = false;

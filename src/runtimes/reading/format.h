@@ -76,6 +76,7 @@ enum cairn_entry_type {
   // A cairn_v8_function follows. Without a frame pointer, it may be the innermost frame's.
   CAIRN_ENTRY_V8_FRAME,
   CAIRN_ENTRY_UNFILLED,  // The next frame is false if the thread is in generated code.
+  CAIRN_ENTRY_HOME,      // The value points into the native stack of the fiber whose frames follow.
 };
 
 // The collector may move a function before the recorder reads it. Its key shows if it has.

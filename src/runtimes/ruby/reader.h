@@ -11,6 +11,7 @@ enum {
   CAIRN_RUBY_CONTEXT_STACK = 0,
   CAIRN_RUBY_CONTEXT_WORDS = 8,
   CAIRN_RUBY_CONTEXT_FRAME = 16,
+  CAIRN_RUBY_CONTEXT_JUMP_BUFFER = 24,  // Each run of the loop has one on the native stack.
   CAIRN_RUBY_CONTEXT_THREAD = 48,
   CAIRN_RUBY_FRAME_PC = 0,
   CAIRN_RUBY_FRAME_SEQUENCE = 16,
@@ -174,12 +175,15 @@ CAIRN_READING_FRAMES(cairn_ruby_read_frames, cairn_ruby_visit_frame)
 
 CAIRN_READER_INLINE void cairn_ruby_read_thread(struct cairn_reading* walk) {
   const __u64 context = walk->found_thread = cairn_ruby_find_context(walk);
-  if (!context) return;
+  // Between two fibers none is found. The native frames then show that Ruby's are missing.
+  if (!context) return cairn_reading_put(walk, CAIRN_ENTRY_HOME, 0, 0, 0);
   walk->frame = cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_FRAME);
   walk->ruby.end = cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_STACK) +
                    cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_WORDS) * 8;
   walk->ruby.rescued_line = 0;
   if (!walk->frame) return;
+  cairn_reading_put(walk, CAIRN_ENTRY_HOME, 0, 0,
+                    cairn_reading_word(walk, context + CAIRN_RUBY_CONTEXT_JUMP_BUFFER));
   if (cairn_ruby_may_be_unfilled(walk, context))
     cairn_reading_put(walk, CAIRN_ENTRY_UNFILLED, 0, 0, 0);
   cairn_ruby_read_frames(walk);

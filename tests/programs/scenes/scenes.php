@@ -84,6 +84,15 @@ function callers(int $milliseconds): void {
     }
 }
 
+function guest(): void { while (true) Fiber::suspend(); }
+function host(Fiber $fiber): void { for ($x = 0; $x < 1000; $x++) $fiber->resume(); }
+
+function switches(int $milliseconds): void {
+    $fiber = new Fiber('guest');
+    $fiber->start();
+    for ($finish = microtime(true) + $milliseconds / 1000; microtime(true) < $finish;) host($fiber);
+}
+
 function sleeps(int $milliseconds): void {
     echo "waiting\n";
     usleep($milliseconds * 1000);

@@ -90,6 +90,14 @@ def callers(milliseconds)
   end
 end
 
+def guest = loop { Fiber.yield }
+def host(fiber) = 1000.times { fiber.resume }
+
+def switches(milliseconds)
+  finish = Time.now + milliseconds / 1000.0
+  host(Fiber.new { guest }) while Time.now < finish
+end
+
 def sleeps(milliseconds)
   puts "waiting"
   $stdout.flush
