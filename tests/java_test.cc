@@ -110,6 +110,11 @@ TEST_P(EachJava, ARedefinedClassNeverLendsItsName) {
   const Stacks stacks = Folded({"--frames", "runtime"}).Without(R"(\[broken\])").With(R"(\.work_)");
   EXPECT_TRUE(AllMatch(stacks.With("Redefining.even_"), R"(\$Even.work_)", 200));
   EXPECT_TRUE(AllMatch(stacks.With("Redefining.odds_"), R"(\$Odds.work_)", 200));
+
+  const Outcome uncounted =
+      Cairn({"record", "--", Java(), "-XX:-UsePerfData", "-javaagent:agent.jar", "Redefining"});
+  EXPECT_THAT(uncounted.err, HasSubstr("nothing shows when its agent redefines a class"));
+  EXPECT_EQ(Folded().Count(R"(_\[java\])"), 0);
 }
 
 // A wrapper's last instructions have the frame pointer of the interpreted method further out.

@@ -27,7 +27,8 @@ struct cairn_hotspot_process {
   // The addresses of variables.
   __u64 heaps, interpreter, call_stub_return;
   __u64 unloadings;                   // It changes before the memory of any class is freed.
-  __u64 has_agent, pauses;            // Zero if the JVM does not count its safepoints.
+  __u64 has_agent;                    // One that may redefine classes.
+  __u64 pauses;                       // Zero if the JVM does not count its safepoints.
   __u64 pointer_base, pointer_shift;  // Of compressed pointers to objects.
   __u32 serial;  // Tells it from the other programs that have run under the same ID.
   struct cairn_hotspot_layout layout;
@@ -79,7 +80,7 @@ static inline int cairn_hotspot_needs_machine_code(const struct cairn_hotspot_fr
 // redefined goes in a safepoint, so those are counted from when there is an agent.
 struct cairn_hotspot_counts {
   __u32 unloadings;
-  __u32 pauses;
+  __u32 pauses;  // One if there is an agent, but the JVM does not count them.
 };
 
 // A section is this, and then a cairn_hotspot_frame for each frame in a code heap, innermost first.

@@ -94,13 +94,16 @@ std::optional<cairn_hotspot_process> DescribeForReader(const VmStructs& structs,
   if (unloadings == 0) return std::nullopt;
   constexpr std::string_view kHasAgent = "JvmtiExport::_can_hotswap_or_post_breakpoint";
   const uint64_t has_agent = structs.Has(kHasAgent) ? structs[kHasAgent] : 0;
+  const uint64_t pauses = FindCounter("sun.rt.safepoints", structs, remote);
+  if (has_agent != 0 && pauses == 0 && remote.Read<uint8_t>(has_agent) != 0)
+    Fail("with -XX:-UsePerfData, nothing shows when its agent redefines a class");
   return cairn_hotspot_process{
       .heaps = structs["CodeCache::_heaps"],
       .interpreter = structs["AbstractInterpreter::_code"],
       .call_stub_return = structs["StubRoutines::_call_stub_return_address"],
       .unloadings = unloadings,
       .has_agent = has_agent,
-      .pauses = has_agent != 0 ? FindCounter("sun.rt.safepoints", structs, remote) : 0,
+      .pauses = pauses,
       .pointer_base =
           structs.FirstOf({"CompressedOops::_base", "CompressedOops::_narrow_oop._base"}),
       .pointer_shift =

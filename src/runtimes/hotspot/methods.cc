@@ -109,9 +109,10 @@ std::shared_ptr<const Method> Methods::Read(uint64_t address) {
 }
 
 Counts Methods::CountsNow() const {
-  const bool has_agent = process_.pauses != 0 && remote_.Read<uint8_t>(process_.has_agent) != 0;
-  return {remote_.Read<uint32_t>(process_.unloadings),
-          has_agent ? remote_.Read<uint32_t>(process_.pauses) : 0};
+  Counts counts = {remote_.Read<uint32_t>(process_.unloadings), 0};
+  if (process_.has_agent != 0 && remote_.Read<uint8_t>(process_.has_agent) != 0)
+    counts.pauses = process_.pauses != 0 ? remote_.Read<uint32_t>(process_.pauses) : 1;
+  return counts;
 }
 
 // A freed method can still be read, so a reading says nothing about any other counts than the
@@ -119,6 +120,7 @@ Counts Methods::CountsNow() const {
 std::shared_ptr<const Method> Methods::At(uint64_t address, std::optional<Counts> counts) {
   constexpr size_t kMostKnown = 200'000;
   if (!counts) Fail("the counts at its event are not known");
+  if (counts->pauses != 0 && process_.pauses == 0) Fail("its class may have been redefined");
   if (known_.size() == kMostKnown) known_.clear();
   Known& known = known_[address];
   if (known.method && AreSame(known.counts, *counts)) return known.method;
