@@ -8,6 +8,7 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
 
 namespace cairn {
 namespace {
@@ -70,6 +71,9 @@ void Command::Release() {
     throw CommandError(fmt::format("cannot run {}: no such command; check its name and PATH", name),
                        kNotFound);
   }
+  if (std::error_code ignored;
+      name.find('/') != std::string::npos && std::filesystem::is_directory(name, ignored))
+    throw CommandError(fmt::format("cannot run {}: it is a folder", name), kCannotRun);
   throw CommandError(
       fmt::format("cannot run {}: {}{}", name, ErrnoText(error_number),
                   error_number == EACCES ? "; it must be an executable file (chmod +x)" : ""),
