@@ -204,6 +204,14 @@ TEST_P(EachRuntime, AllocationsHaveFrames) {
       << stacks.Heaviest();
 }
 
+TEST_P(EachOtherRuby, AForkedChildHasItsFrames) {
+  Record(Scene("forks", 1500), {"-F", Rate()});
+  const Stacks stacks = Folded({"--frames", "runtime"}).With(Call("stir"));
+  EXPECT_GT(stacks.Count(), 300);
+  EXPECT_GE(stacks.Without(R"(\[broken\])").Count(Call("forks")), stacks.Count() * 3 / 4)
+      << stacks.Heaviest();
+}
+
 TEST_P(EachNode, TheFramesOfBaselineCodeAreThoseOfItsOwnTraces) {
   EXPECT_EQ(CompareAtMarkers(1000, {"--no-opt", "--always-sparkplug"}), 0);
 }

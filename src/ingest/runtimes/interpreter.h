@@ -14,6 +14,7 @@ struct Interpreter {
   // As in InterpreterBuild, or zero.
   ProcessAddress find_own_thread;
   ProcessAddress name_allocator;
+  ProcessRange constants;
 };
 
 }  // namespace cairn

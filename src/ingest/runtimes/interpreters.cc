@@ -41,6 +41,7 @@ void Interpreters::Prepare(ReaderKind kind) {
 // A forked child of a JVM has none of its threads, and runs no Java.
 void Interpreters::NoteProgram(ProcessState& process) {
   process.java = nullptr;
+  process.has_constants_paged_in = false;
   if (readers_ != nullptr) readers_->Withdraw(process.pid(), kJavaReader);
   Publish(process);
 }
@@ -182,13 +183,15 @@ void Interpreters::Attach(ProcessState& process, const BinaryMapping& mapping,
   }
   description.serial = ++last_serial_;
   const ModuleRange code = mapping.module->image()->CodeExtent();
-  Replace(process, {description,
-                    std::make_shared<ModuleIdentity>(binary),
-                    build.loop,
-                    {InProcess(mapping, code.start), InProcess(mapping, code.end)},
-                    build.v8,
-                    InProcess(mapping, build.find_own_thread),
-                    InProcess(mapping, build.name_allocator)});
+  Replace(process,
+          {description,
+           std::make_shared<ModuleIdentity>(binary),
+           build.loop,
+           {InProcess(mapping, code.start), InProcess(mapping, code.end)},
+           build.v8,
+           InProcess(mapping, build.find_own_thread),
+           InProcess(mapping, build.name_allocator),
+           {InProcess(mapping, build.constants.start), InProcess(mapping, build.constants.end)}});
 }
 
 // A perf map would add nothing to the frames that are read.
@@ -230,8 +233,21 @@ void Interpreters::NoteMapping(ProcessState& process, const BinaryMapping& mappi
   Advise(process);
 }
 
+// Some names lie in the interpreter's binary, whose pages a forked child has only once something
+// touches them. A reader in the kernel cannot do that.
+void Interpreters::PageInConstants(ProcessState& process) {
+  constexpr uint64_t kMostBytes = 16 << 20;
+  const ProcessRange constants = process.interpreter->constants;
+  if (constants.empty() || std::exchange(process.has_constants_paged_in, true)) return;
+  std::vector<uint8_t> bytes(std::min(constants.size(), kMostBytes));
+  if (const std::optional<Remote> remote = OpenRemote(process))
+    remote->CopySome(constants.start.value, bytes);
+}
+
 bool Interpreters::Adopt(RuntimeStack& stack, ThreadState& thread) {
   if (!thread.process->interpreter) return false;
+  if (std::ranges::any_of(stack.groups, &RuntimeStack::Group::is_cut))
+    PageInConstants(*thread.process);
   stack.loop = thread.process->interpreter->loop;
   stack.binary = thread.process->interpreter->binary;
   if (!stack.thread_name.empty() && stack.thread_name != thread.recorded->get().name)

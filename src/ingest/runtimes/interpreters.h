@@ -64,6 +64,7 @@ class Interpreters {
   void Publish(const ProcessState& process);
   void Attach(ProcessState& process, const BinaryMapping& mapping, const InterpreterBuild& build);
   void Replace(ProcessState& process, Interpreter interpreter);
+  void PageInConstants(ProcessState& process);
   void Advise(const ProcessState& process) const;
   void Tell(ReaderKind kind, absl::FunctionRef<void(InterpreterReaders&)> call);
   std::optional<Remote> OpenRemote(const ProcessState& process);

@@ -83,7 +83,7 @@ CAIRN_READER_FUNCTION int cairn_php_put_frame(struct cairn_reading* walk, __u64 
   if (!is_internal && type != CAIRN_PHP_USER && type != CAIRN_PHP_EVAL) walk->has_failed = 1;
   if (is_internal && !cairn_reading_word(walk, function + CAIRN_PHP_FUNCTION_NAME)) {
     // A fiber starts in a function with no name. Its chain goes on in the code that resumed it,
-    // but for a moment while it suspends.
+    // except while it suspends, or is destroyed as the program ends.
     if (!walk->frame) walk->has_failed = 1;
     if (walk->visited > 1) cairn_reading_put(walk, CAIRN_ENTRY_OTHER_STACK, 0, 0, 0);
     return CAIRN_PHP_INTERNAL;
@@ -146,6 +146,7 @@ CAIRN_READER_FUNCTION int cairn_php_visit_frame(struct cairn_reading* walk) {
   if (cairn_php_put_frame(walk, frame) == CAIRN_PHP_INTERNAL) return CAIRN_READING_GOES_ON;
   if (flags & CAIRN_PHP_CALLED_FROM_C) cairn_reading_put(walk, CAIRN_ENTRY_RUN, 0, 0, 0);
   // A generator that starts is linked to its caller a moment after it has become the current frame.
+  // One that is destroyed as the program ends has no caller, but looks the same.
   const int can_be_root =
       (flags & (CAIRN_PHP_CALLED_FROM_C | CAIRN_PHP_OF_GENERATOR)) == CAIRN_PHP_CALLED_FROM_C;
   return walk->frame || can_be_root ? CAIRN_READING_GOES_ON : CAIRN_READING_IS_STUCK;

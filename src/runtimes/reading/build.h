@@ -19,6 +19,7 @@ struct InterpreterBuild {
   std::optional<ModuleAddress> find_own_thread;  // PyGILState_GetThisThreadState.
   std::optional<ModuleAddress> name_allocator;   // _PyMem_GetCurrentAllocatorName, up to 3.11.
   std::shared_ptr<const v8::Layout> v8;
+  ModuleRange constants;  // Read-only data that holds names of frames. May be empty.
 };
 
 constexpr ModuleKind KindOfLanguage(uint32_t language) {

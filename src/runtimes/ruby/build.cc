@@ -101,8 +101,10 @@ InterpreterBuild Describe(const ElfImage& image) {
                        .matching = InterpreterLoop::Matching::kOneGroupEach,
                        .continuers = FindCallers(image, code, core.start)};
   loop.parts.insert(loop.parts.end(), loop.continuers.begin(), loop.continuers.end());
+  const Section* constants = image.FindSection(".rodata");
   return {.description = {.runtime = FindSymbolTable(image, code).value, .ruby = *layout},
-          .loop = std::make_shared<InterpreterLoop>(std::move(loop))};
+          .loop = std::make_shared<InterpreterLoop>(std::move(loop)),
+          .constants = constants != nullptr ? constants->range : ModuleRange()};
 }
 
 }  // namespace cairn::ruby

@@ -48,7 +48,8 @@ std::vector<RuntimeFrame> Code::FramesAt(uint64_t address,
 }
 
 // Nothing leads from an address to its code. But that starts with a header, which is aligned and
-// has a map of its own type. Only a copy of the builtins lies outside the heap, and has no maps.
+// has a map of its own type. WebAssembly and a copy of the builtins lie outside the heap, and have
+// no maps.
 std::optional<uint64_t> CompiledCode::FindHeader(uint64_t address) {
   constexpr uint64_t kAlignment = 16;
   constexpr uint64_t kMostCodeBytes = 1 << 20;

@@ -18,8 +18,8 @@ function outer(count) {
 
 [keep, fs.existsSync].forEach(intrinsic('NeverOptimizeFunction'));
 [outer, inner].forEach(intrinsic('PrepareFunctionForOptimization'));
-outer(70);
-outer(70);
+outer(80);
+outer(80);
 Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500);
 intrinsic('OptimizeMaglevOnNextCall')(outer);
 outer(160);

@@ -98,6 +98,8 @@ def switches(milliseconds)
   host(Fiber.new { guest }) while Time.now < finish
 end
 
+def forks(milliseconds) = Process.wait(fork { split(milliseconds) })
+
 def sleeps(milliseconds)
   puts "waiting"
   $stdout.flush
