@@ -227,7 +227,7 @@ TEST_P(EachNode, WorkersHaveTheirOwnFrames) {
 }
 
 TEST_P(EachNode, WebAssemblyBreaksNoStack) {
-  Record(Scene("assembly", 1500), {"-F", Rate()});
+  Record(Scene("assembly", 4000), {"-F", Rate()});
   const Stacks stacks = Folded({"--frames", "runtime"}).With(Call("stir"));
   EXPECT_GT(stacks.Count(), 300);
   EXPECT_GE(stacks.Without(R"(\[broken\])").Count(Call("assembly")), stacks.Count() * 99 / 100)

@@ -48,7 +48,11 @@ class Shop {
 }
 
 function oracle(int $count): void {
-    for ($turn = 0; $turn < $count; $turn++) Shop::open($turn);
+    for ($turn = 0; $turn < $count; $turn++) {
+        Shop::open($turn);
+        // The first stacks are handed over, and a busy recorder has room for only so many.
+        if ($turn % 100 == 99) usleep($turn < 100 ? 1_500_000 : 10_000);
+    }
     file_put_contents('traces.txt', implode("\n", $GLOBALS['traces']));
 }
 
