@@ -111,10 +111,10 @@ TEST_P(EachJava, ARedefinedClassNeverLendsItsName) {
   EXPECT_TRUE(AllMatch(stacks.With("Redefining.even_"), R"(\$Even.work_)", 200));
   EXPECT_TRUE(AllMatch(stacks.With("Redefining.odds_"), R"(\$Odds.work_)", 200));
 
-  const Outcome uncounted =
-      Cairn({"record", "--", Java(), "-XX:-UsePerfData", "-javaagent:agent.jar", "Redefining"});
-  EXPECT_THAT(uncounted.err, HasSubstr("nothing shows when its agent redefines a class"));
-  EXPECT_EQ(Folded().Count(R"(_\[java\])"), 0);
+  Record({Java(), "-Xint", "-XX:-UsePerfData", "-javaagent:agent.jar", "Redefining"},
+         {"-F", "2000"});
+  EXPECT_GT(Folded().Count(), 1000);
+  EXPECT_EQ(Folded().Without(R"(\[broken\])").Count(R"(even_.*Odds.work_|odds_.*Even.work_)"), 0);
 }
 
 // A wrapper's last instructions have the frame pointer of the interpreted method further out.

@@ -147,7 +147,8 @@ VERIFIED_ONCE int add_java_frames(struct slot* slot) {
       bounded(bounded(slot->java_frames, (__u64)room / FRAME_WORDS), CAIRN_HOTSPOT_MOST_FRAMES);
   struct cairn_hotspot_walk* walk = &slot->java;
   struct cairn_hotspot_counts counts = {cairn_hotspot_read(walk, walk->process.unloadings, 4), 0};
-  if (walk->process.has_agent && cairn_hotspot_read(walk, walk->process.has_agent, 1))
+  if (walk->process.redefinitions ? cairn_hotspot_read(walk, walk->process.redefinitions, 4)
+                                  : cairn_hotspot_read(walk, walk->process.has_agent, 1))
     counts.pauses = walk->process.pauses ? cairn_hotspot_read(walk, walk->process.pauses, 4) : 1;
   // The recorder must then read the methods again, before the next change.
   if (counts.unloadings != section->head.counts.unloadings ||

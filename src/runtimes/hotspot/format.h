@@ -27,6 +27,7 @@ struct cairn_hotspot_process {
   // The addresses of variables.
   __u64 heaps, interpreter, call_stub_return;
   __u64 unloadings;                   // It changes before the memory of any class is freed.
+  __u64 redefinitions;                // Of classes. Zero if it was not found.
   __u64 has_agent;                    // One that may redefine classes.
   __u64 pauses;                       // Zero if the JVM does not count its safepoints.
   __u64 pointer_base, pointer_shift;  // Of compressed pointers to objects.
@@ -77,10 +78,11 @@ static inline int cairn_hotspot_needs_machine_code(const struct cairn_hotspot_fr
 }
 
 // A method's memory is freed only after one of these has changed. That of a class that an agent has
-// redefined goes in a safepoint, so those are counted from when there is an agent.
+// redefined goes in a safepoint, so those are counted from the first redefinition. Where that
+// cannot be seen, they are from when there is an agent.
 struct cairn_hotspot_counts {
   __u32 unloadings;
-  __u32 pauses;  // One if there is an agent, but the JVM does not count them.
+  __u32 pauses;  // One if they are needed, but the JVM does not count them.
 };
 
 // A section is this, and then a cairn_hotspot_frame for each frame in a code heap, innermost first.

@@ -92,16 +92,18 @@ std::optional<cairn_hotspot_process> DescribeForReader(const VmStructs& structs,
                                                        const Remote& remote) {
   const uint64_t unloadings = FindUnloadings(structs, remote);
   if (unloadings == 0) return std::nullopt;
-  constexpr std::string_view kHasAgent = "JvmtiExport::_can_hotswap_or_post_breakpoint";
-  const uint64_t has_agent = structs.Has(kHasAgent) ? structs[kHasAgent] : 0;
+  // From version 23, the second is set even with no agent.
+  const uint64_t redefinitions = structs.Has(kRedefinitions) ? structs[kRedefinitions] : 0;
+  const uint64_t has_agent = structs["JvmtiExport::_can_hotswap_or_post_breakpoint"];
   const uint64_t pauses = FindCounter("sun.rt.safepoints", structs, remote);
-  if (has_agent != 0 && pauses == 0 && remote.Read<uint8_t>(has_agent) != 0)
-    Fail("with -XX:-UsePerfData, nothing shows when its agent redefines a class");
+  if (pauses == 0 && redefinitions == 0 && remote.Read<uint8_t>(has_agent) != 0)
+    Fail("with -XX:-UsePerfData, nothing shows when an agent redefines a class");
   return cairn_hotspot_process{
       .heaps = structs["CodeCache::_heaps"],
       .interpreter = structs["AbstractInterpreter::_code"],
       .call_stub_return = structs["StubRoutines::_call_stub_return_address"],
       .unloadings = unloadings,
+      .redefinitions = redefinitions,
       .has_agent = has_agent,
       .pauses = pauses,
       .pointer_base =

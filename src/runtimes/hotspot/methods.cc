@@ -110,7 +110,8 @@ std::shared_ptr<const Method> Methods::Read(uint64_t address) {
 
 Counts Methods::CountsNow() const {
   Counts counts = {remote_.Read<uint32_t>(process_.unloadings), 0};
-  if (process_.has_agent != 0 && remote_.Read<uint8_t>(process_.has_agent) != 0)
+  if (process_.redefinitions != 0 ? remote_.Read<uint32_t>(process_.redefinitions) != 0
+                                  : remote_.Read<uint8_t>(process_.has_agent) != 0)
     counts.pauses = process_.pauses != 0 ? remote_.Read<uint32_t>(process_.pauses) : 1;
   return counts;
 }

@@ -16,6 +16,8 @@ std::optional<TableVariables> Recognise(const ElfImage& image) {
     if (!variable) return std::nullopt;
     variables[name] = variable->start;
   }
+  if (const auto count = FindVariable(image, "_ZN11JvmtiExport19_redefinition_countE"))
+    variables[kRedefinitions] = count->start;
   return variables;
 }
 
@@ -44,6 +46,8 @@ VmStructs::VmStructs(const TableVariables& variables, uint64_t bias, const Remot
   });
   for_each_entry("Type",
                  [&](const std::string& type, const auto& word) { values_[type] = word("Size"); });
+  if (const auto count = variables.find(kRedefinitions); count != variables.end())
+    values_[kRedefinitions] = count->second.value + bias;
 }
 
 uint64_t VmStructs::FirstOf(std::initializer_list<std::string_view> names) const {

@@ -11,6 +11,9 @@ namespace cairn::hotspot {
 // "gHotSpotVM".
 using TableVariables = absl::flat_hash_map<std::string, ModuleAddress>;
 
+// Both TableVariables and VmStructs also have this variable, unless the binary was stripped.
+inline constexpr const char* kRedefinitions = "JvmtiExport::_redefinition_count";
+
 // It goes by what the binary exports, and never by its name.
 std::optional<TableVariables> Recognise(const ElfImage& image);
 
