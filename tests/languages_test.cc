@@ -82,6 +82,14 @@ class LanguageRecording : public HeapRecording {
     return {frames.rbegin(), frames.rend()};
   }
 
+  void ExpectWholeUnder(const std::string& scene, int milliseconds, uint64_t percent) const {
+    Record(Scene(scene, milliseconds), {"-F", Rate()});
+    const Stacks stacks = Folded({"--frames", "runtime"}).With(Call("stir"));
+    EXPECT_GT(stacks.Count(), 300);
+    EXPECT_GE(stacks.Without(R"(\[broken\])").Count(Call(scene)), stacks.Count() * percent / 100)
+        << stacks.Heaviest();
+  }
+
   // Returns how many of the stacks are marked. All the others must be right.
   size_t CompareAtMarkers(size_t count, const Words& flags = {}) const {
     const bool is_php = Subject().extension == "php";
@@ -204,13 +212,7 @@ TEST_P(EachRuntime, AllocationsHaveFrames) {
       << stacks.Heaviest();
 }
 
-TEST_P(EachOtherRuby, AForkedChildHasItsFrames) {
-  Record(Scene("forks", 1500), {"-F", Rate()});
-  const Stacks stacks = Folded({"--frames", "runtime"}).With(Call("stir"));
-  EXPECT_GT(stacks.Count(), 300);
-  EXPECT_GE(stacks.Without(R"(\[broken\])").Count(Call("forks")), stacks.Count() * 3 / 4)
-      << stacks.Heaviest();
-}
+TEST_P(EachOtherRuby, AForkedChildHasItsFrames) { ExpectWholeUnder("forks", 1500, 75); }
 
 TEST_P(EachNode, TheFramesOfBaselineCodeAreThoseOfItsOwnTraces) {
   EXPECT_EQ(CompareAtMarkers(1000, {"--no-opt", "--always-sparkplug"}), 0);
@@ -226,13 +228,7 @@ TEST_P(EachNode, WorkersHaveTheirOwnFrames) {
   ExpectOnlyPossibleCalls();
 }
 
-TEST_P(EachNode, WebAssemblyBreaksNoStack) {
-  Record(Scene("assembly", 4000), {"-F", Rate()});
-  const Stacks stacks = Folded({"--frames", "runtime"}).With(Call("stir"));
-  EXPECT_GT(stacks.Count(), 300);
-  EXPECT_GE(stacks.Without(R"(\[broken\])").Count(Call("assembly")), stacks.Count() * 99 / 100)
-      << stacks.Heaviest();
-}
+TEST_P(EachNode, WebAssemblyBreaksNoStack) { ExpectWholeUnder("assembly", 4000, 99); }
 
 TEST_P(EachWithFibers, AFiberNeverHasTheNativeFramesOfAnother) {
   Record(Scene("switches", 1000), {"-F", "10000"});

@@ -145,16 +145,13 @@ VERIFIED_ONCE int add_java_frames(struct slot* slot) {
   if (room < 0) return 0;
   const __u64 frames =
       bounded(bounded(slot->java_frames, (__u64)room / FRAME_WORDS), CAIRN_HOTSPOT_MOST_FRAMES);
-  struct cairn_hotspot_walk* walk = &slot->java;
-  struct cairn_hotspot_counts counts = {cairn_hotspot_read(walk, walk->process.unloadings, 4), 0};
-  if (walk->process.redefinitions ? cairn_hotspot_read(walk, walk->process.redefinitions, 4)
-                                  : cairn_hotspot_read(walk, walk->process.has_agent, 1))
-    counts.pauses = walk->process.pauses ? cairn_hotspot_read(walk, walk->process.pauses, 4) : 1;
+  struct cairn_hotspot_counts counts = {};
+  cairn_hotspot_count(&slot->java, &counts);
   // The recorder must then read the methods again, before the next change.
   if (counts.unloadings != section->head.counts.unloadings ||
       counts.pauses != section->head.counts.pauses)
     slot->bytes_since_wake = settings.ring_wake_bytes;
-  section->head.serial = walk->process.serial;
+  section->head.serial = slot->java.process.serial;
   section->head.counts = counts;
   add_section(slot, CAIRN_SECTION_JAVA, section, HEAD_WORDS + frames * FRAME_WORDS);
   return 0;

@@ -49,13 +49,7 @@ Jvm::Jvm(VmStructs structs, Remote remote, uint32_t version, const cairn_hotspot
       version_(version),
       process_(process),
       stepper_(process, remote_),
-      methods_(structs_, remote_, version, process_) {}
-
-std::optional<Counts> Jvm::CountsNow() const try {
-  return methods_.CountsNow();
-} catch (const Error&) {
-  return std::nullopt;
-}
+      methods_(structs_, remote_, version, stepper_, process.pauses != 0) {}
 
 std::optional<std::string> Jvm::WholeNameOf(uint32_t tid, std::string_view start) {
   const std::lock_guard lock(mutex_);

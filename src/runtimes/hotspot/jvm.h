@@ -37,7 +37,7 @@ class Jvm {
 
   const cairn_hotspot_process& process() const { return process_; }
   // Absent once the process has gone.
-  std::optional<Counts> CountsNow() const;
+  std::optional<Counts> CountsNow() { return stepper_.CountsNow(); }
   // As ThreadNames's.
   std::optional<std::string> WholeNameOf(uint32_t tid, std::string_view start);
   bool IsInCodeHeap(ProcessAddress address);

@@ -39,9 +39,13 @@ uint32_t Method::LineAt(int32_t position) const {
   return next != line_by_start.begin() ? next[-1].second : 0;
 }
 
-Methods::Methods(const VmStructs& structs, const Remote& remote, uint32_t version,
-                 const cairn_hotspot_process& process)
-    : structs_(structs), remote_(remote), version_(version), process_(process) {}
+Methods::Methods(const VmStructs& structs, const Remote& remote, uint32_t version, Stepper& stepper,
+                 bool counts_pauses)
+    : structs_(structs),
+      remote_(remote),
+      version_(version),
+      stepper_(stepper),
+      counts_pauses_(counts_pauses) {}
 
 // Nearly all are short, and come with their length in one read.
 std::string Methods::SymbolAt(uint64_t address) const {
@@ -108,20 +112,12 @@ std::shared_ptr<const Method> Methods::Read(uint64_t address) {
   return method;
 }
 
-Counts Methods::CountsNow() const {
-  Counts counts = {remote_.Read<uint32_t>(process_.unloadings), 0};
-  if (process_.redefinitions != 0 ? remote_.Read<uint32_t>(process_.redefinitions) != 0
-                                  : remote_.Read<uint8_t>(process_.has_agent) != 0)
-    counts.pauses = process_.pauses != 0 ? remote_.Read<uint32_t>(process_.pauses) : 1;
-  return counts;
-}
-
 // A freed method can still be read, so a reading says nothing about any other counts than the
 // event's.
 std::shared_ptr<const Method> Methods::At(uint64_t address, std::optional<Counts> counts) {
   constexpr size_t kMostKnown = 200'000;
   if (!counts) Fail("the counts at its event are not known");
-  if (counts->pauses != 0 && process_.pauses == 0) Fail("its class may have been redefined");
+  if (counts->pauses != 0 && !counts_pauses_) Fail("its class may have been redefined");
   if (known_.size() == kMostKnown) known_.clear();
   Known& known = known_[address];
   if (known.method && AreSame(known.counts, *counts)) return known.method;
@@ -129,7 +125,9 @@ std::shared_ptr<const Method> Methods::At(uint64_t address, std::optional<Counts
       classes_.size() == kMostKnown)
     classes_.clear();
   std::shared_ptr<const Method> method = Read(address);
-  if (!AreSame(CountsNow(), *counts)) Fail("its class may have been freed before it could be read");
+  const std::optional<Counts> now = stepper_.CountsNow();
+  if (!now || !AreSame(*now, *counts))
+    Fail("its class may have been freed before it could be read");
   known = {std::move(method), *counts};
   return known.method;
 }

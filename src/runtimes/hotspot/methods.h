@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtimes/hotspot/format.h"
+#include "runtimes/hotspot/stepper.h"
 #include "runtimes/hotspot/vm_structs.h"
 #include "runtimes/runtime_stack.h"
 
@@ -21,13 +21,11 @@ using Counts = cairn_hotspot_counts;
 // been unloaded or redefined, and their memory used again. The JVM's counts show whether it can.
 class Methods {
  public:
-  Methods(const VmStructs& structs, const Remote& remote, uint32_t version,
-          const cairn_hotspot_process& process);
+  Methods(const VmStructs& structs, const Remote& remote, uint32_t version, Stepper& stepper,
+          bool counts_pauses);
 
   // The one that an event saw at this address, with these counts. Throws an Error in doubt.
   std::shared_ptr<const Method> At(uint64_t address, std::optional<Counts> counts);
-  // Throws an Error once the process has gone.
-  Counts CountsNow() const;
 
  private:
   struct Known {
@@ -48,7 +46,8 @@ class Methods {
   const VmStructs& structs_;
   const Remote& remote_;
   const uint32_t version_;
-  const cairn_hotspot_process& process_;
+  Stepper& stepper_;
+  const bool counts_pauses_;
   absl::flat_hash_map<uint64_t, Known> known_;
   // They were read for events with these counts.
   absl::flat_hash_map<uint64_t, Class> classes_;

@@ -254,4 +254,19 @@ CAIRN_READER_INLINE void cairn_hotspot_step(struct cairn_hotspot_walk* walk) {
   }
   cairn_hotspot_leave_passing(walk);
 }
+
+// Returns zero on success.
+CAIRN_READER_INLINE long cairn_hotspot_count(struct cairn_hotspot_walk* walk,
+                                             struct cairn_hotspot_counts* counts) {
+  const struct cairn_hotspot_process* process = &walk->process;
+  __u32 needs_pauses = 0;
+  long failure = cairn_hotspot_copy(walk, &counts->unloadings, 4, process->unloadings);
+  failure |= process->redefinitions
+                 ? cairn_hotspot_copy(walk, &needs_pauses, 4, process->redefinitions)
+                 : cairn_hotspot_copy(walk, &needs_pauses, 1, process->has_agent);
+  counts->pauses = needs_pauses != 0;
+  if (needs_pauses && process->pauses)
+    failure |= cairn_hotspot_copy(walk, &counts->pauses, 4, process->pauses);
+  return failure;
+}
 // NOLINTEND(google-*,modernize-*,performance-enum-size,readability-identifier-naming)

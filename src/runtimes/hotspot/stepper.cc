@@ -44,6 +44,12 @@ Stepper::Stepper(const cairn_hotspot_process& process, const Remote& remote) {
   state_.remote = &remote;
 }
 
+std::optional<cairn_hotspot_counts> Stepper::CountsNow() {
+  cairn_hotspot_counts counts{};
+  if (cairn_hotspot_count(&state_, &counts) != 0) return std::nullopt;
+  return counts;
+}
+
 bool Stepper::IsInCodeHeap(ProcessAddress address) {
   return (state_.call_stub_return != 0 || cairn_hotspot_find_heaps(&state_) != 0) &&
          cairn_hotspot_heap_of(&state_, address.value) != 0;

@@ -17,6 +17,8 @@ class Stepper {
 
   Stepper(const cairn_hotspot_process& process, const Remote& remote);
 
+  // Absent once the process has gone. It changes no state, so it needs no lock.
+  std::optional<cairn_hotspot_counts> CountsNow();
   bool IsInCodeHeap(ProcessAddress address);
   Step From(const Registers& registers, const Memory& stack, bool is_exact, bool has_java_callee);
 
