@@ -111,8 +111,13 @@ TEST_P(EachJava, ARedefinedClassNeverLendsItsName) {
   EXPECT_TRUE(AllMatch(stacks.With("Redefining.even_"), R"(\$Even.work_)", 200));
   EXPECT_TRUE(AllMatch(stacks.With("Redefining.odds_"), R"(\$Odds.work_)", 200));
 
-  Record({Java(), "-Xint", "-XX:-UsePerfData", "-javaagent:agent.jar", "Redefining"},
-         {"-F", "2000"});
+  const Outcome uncounted = Cairn({"record", "-F", "2000", "--", Java(), "-Xint",
+                                   "-XX:-UsePerfData", "-javaagent:agent.jar", "Redefining"});
+  ASSERT_EQ(uncounted.status, 0) << uncounted.err;
+  // A stripped JVM is refused as it starts. Another is read until its first redefinition.
+  if (uncounted.err.find("nothing shows whether a class is redefined") == std::string::npos) {
+    EXPECT_GT(Folded().Count("unread Java frames"), 500);
+  }
   EXPECT_GT(Folded().Count(), 1000);
   EXPECT_EQ(Folded().Without(R"(\[broken\])").Count(R"(even_.*Odds.work_|odds_.*Even.work_)"), 0);
 }

@@ -47,7 +47,8 @@ TEST_F(Recorder, FailedStartLeavesTheFileAlone) {
   EXPECT_EQ(missing.status, 127);
   EXPECT_THAT(missing.err, HasSubstr("no such command"));
   EXPECT_EQ(Cairn({"record", "--", "./profile.cairn"}).status, 126);
-  EXPECT_THAT(Cairn({"record", "--", "./"}).err, HasSubstr("it is a folder"));
+  for (const char* folder : {"./", "."})
+    EXPECT_THAT(Cairn({"record", "--", folder}).err, HasSubstr("it is a folder"));
   const Outcome unwritable = Cairn({"record", "-o", "no/folder", "--", "touch", "ran"});
   EXPECT_EQ(unwritable.status, 125);
   EXPECT_THAT(unwritable.err, HasSubstr("-o"));

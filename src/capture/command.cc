@@ -71,8 +71,8 @@ void Command::Release() {
     throw CommandError(fmt::format("cannot run {}: no such command; check its name and PATH", name),
                        kNotFound);
   }
-  if (std::error_code ignored;
-      name.find('/') != std::string::npos && std::filesystem::is_directory(name, ignored))
+  const bool is_path = name.find('/') != std::string::npos || name == "." || name == "..";
+  if (std::error_code ignored; is_path && std::filesystem::is_directory(name, ignored))
     throw CommandError(fmt::format("cannot run {}: it is a folder", name), kCannotRun);
   throw CommandError(
       fmt::format("cannot run {}: {}{}", name, ErrnoText(error_number),

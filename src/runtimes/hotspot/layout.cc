@@ -97,7 +97,9 @@ std::optional<cairn_hotspot_process> DescribeForReader(const VmStructs& structs,
   const uint64_t has_agent = structs["JvmtiExport::_can_hotswap_or_post_breakpoint"];
   const uint64_t pauses = FindCounter("sun.rt.safepoints", structs, remote);
   if (pauses == 0 && redefinitions == 0 && remote.Read<uint8_t>(has_agent) != 0)
-    Fail("with -XX:-UsePerfData, nothing shows when an agent redefines a class");
+    Fail(
+        "it was stripped, so with -XX:-UsePerfData nothing shows whether a class is redefined; "
+        "use -XX:+PerfDisableSharedMem instead");
   return cairn_hotspot_process{
       .heaps = structs["CodeCache::_heaps"],
       .interpreter = structs["AbstractInterpreter::_code"],
