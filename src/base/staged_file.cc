@@ -102,6 +102,8 @@ void TryToGive(const FileDescriptor& file, uid_t user, gid_t group) {
   [[maybe_unused]] const int result = fchown(file.get(), user, group);
 }
 
+}  // namespace
+
 void GiveToUserOfSudo(const FileDescriptor& file) {
   const char* user_text = std::getenv("SUDO_UID");
   const char* group_text = std::getenv("SUDO_GID");
@@ -111,8 +113,6 @@ void GiveToUserOfSudo(const FileDescriptor& file) {
   if (group_text != nullptr && !absl::SimpleAtoi(group_text, &group)) return;
   TryToGive(file, user, group);
 }
-
-}  // namespace
 
 StagedFile::StagedFile(std::string path, mode_t mode, Earlier earlier) try
     : path_(path), earlier_(earlier) {

@@ -8,6 +8,9 @@
 
 namespace cairn {
 
+// For a file or a folder that Cairn has made. It does nothing unless Cairn runs under sudo.
+void GiveToUserOfSudo(const FileDescriptor& file);
+
 // A new file that takes its path only when it is committed, so a failure leaves the earlier one.
 // A pipe or a device is written directly. Under sudo, the file belongs to the user who ran that.
 //

@@ -26,6 +26,7 @@ namespace {
 
 // Null for a hook.
 bpf_program* ProgramOf(const Probe& probe, const cairn_bpf& skeleton) {
+  if (!probe.kprobe_function.empty()) return skeleton.progs.on_probed_resume;
   if (probe.hook != Hook::kPerfEvent) return nullptr;
   if (probe.IsTracepoint()) return skeleton.progs.on_tracepoint;
   return probe.uprobe_binary.empty() ? skeleton.progs.on_counter : skeleton.progs.on_uprobe;
@@ -35,7 +36,8 @@ bpf_program* ProgramOf(const Probe& probe, const cairn_bpf& skeleton) {
 void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
   const auto uses = [&](Hook hook) { return std::ranges::count(probes, hook, &Probe::hook) > 0; };
   const auto& programs = skeleton.progs;
-  for (bpf_program* program : {programs.on_counter, programs.on_tracepoint, programs.on_uprobe}) {
+  for (bpf_program* program : {programs.on_counter, programs.on_tracepoint, programs.on_uprobe,
+                               programs.on_probed_resume}) {
     const auto runs_it = [&](const Probe& probe) { return ProgramOf(probe, skeleton) == program; };
     bpf_program__set_autoload(program, std::ranges::any_of(probes, runs_it));
   }
@@ -47,6 +49,11 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
   bpf_program__set_autoload(programs.on_switch, uses(Hook::kSwitchOut));
   bpf_program__set_autoload(programs.on_wake, uses(Hook::kWake));
   bpf_program__set_autoload(programs.on_first_wake, uses(Hook::kWake));
+  bpf_program__set_autoload(programs.on_timed_switch, uses(Hook::kResume));
+  bpf_program__set_autoload(
+      programs.on_resume, uses(Hook::kResume) && !bpf_program__autoload(programs.on_probed_resume));
+  bpf_map__set_autocreate(skeleton.maps.blocked_since, uses(Hook::kResume));
+  bpf_map__set_autocreate(skeleton.maps.block_pickers, uses(Hook::kResume));
   bpf_program__set_autoload(programs.on_call_entry, uses(Hook::kCallEntry));
   bpf_program__set_autoload(programs.on_call_exit, uses(Hook::kCallExit));
   bpf_program__set_autoload(programs.on_task_listed, uses(Hook::kTaskList));
@@ -80,8 +87,8 @@ bpf_map* FinisherMapOf(const bpf_object& object, const bpf_program& program) {
 void BpfPrograms::Deleter::operator()(cairn_bpf* skeleton) const { cairn_bpf__destroy(skeleton); }
 
 BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
-                         const IngestOptions& options)
-    : sizes_(ChooseBpfSizes(target, probes, cpus_.size())) {
+                         const IngestOptions& options, bool is_frugal)
+    : sizes_(ChooseBpfSizes(target, probes, cpus_.size(), is_frugal)) {
   if (probes.size() > CAIRN_MAX_PROBES) Fail("it takes at most {} probes", +CAIRN_MAX_PROBES);
   Load(target, probes, options);
   tables_ = MappedFile::Shared(bpf_map__fd(skeleton_->maps.tables), sizes_.table_bytes());
@@ -124,7 +131,7 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
       .cpu_limit = cpu_limit,
       .table_entries = sizes_.table_entries,
       .ring_wake_bytes = sizes_.cpu_ring_bytes / 16,
-      .hand_over_budget_bytes = kHandOverRingBytes / 16 * 15};
+      .hand_over_budget_bytes = sizes_.hand_over_ring_bytes / 16 * 15};
   const bool whole_machine = target.all_processes && InFirstPidNamespace();
   for (size_t index = 0; index < probes.size(); ++index) {
     Configure(probes[index], index, whole_machine && probes[index].IsTracepoint());
@@ -135,7 +142,7 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
   bpf_map__set_max_entries(skeleton_->maps.wanted,
                            target.all_processes ? 1 : target.tasks.size() + 1);
   bpf_map__set_max_entries(skeleton_->maps.rings, cpu_limit);
-  bpf_map__set_max_entries(skeleton_->maps.hand_overs, kHandOverRingBytes);
+  bpf_map__set_max_entries(skeleton_->maps.hand_overs, sizes_.hand_over_ring_bytes);
   if (const int result = cairn_bpf__load(skeleton_.get()); result != 0) FailToLoad(-result);
 }
 
@@ -145,11 +152,15 @@ void BpfPrograms::Configure(const Probe& probe, uint16_t index, bool with_idle_t
                                           (with_idle_task ? CAIRN_PROBE_IDLE_TASK : 0) |
                                           (probe.any_task ? CAIRN_PROBE_ANY_TASK : 0));
   skeleton_->bss->probes[index] = {flags, probe.path_argument, probe.payload_bytes,
-                                   probe.extent_offset};
+                                   probe.extent_offset, probe.stride};
   cairn_hooks& hooks = skeleton_->bss->hooks;
   const uint16_t number = index + 1;
   if (probe.hook == Hook::kSwitchOut) hooks.switch_out = number;
   if (probe.hook == Hook::kSwitchIn) hooks.switch_in = number;
+  if (probe.hook == Hook::kResume) {
+    hooks.resume = number;
+    skeleton_->rodata->settings.resumes_in_second = probe.resumes_in_second;
+  }
   if (probe.hook == Hook::kWake) {
     hooks.wake = number;
     if (probe.kernel_stack) skeleton_->rodata->settings.preempt_count = DescribePreemptCount();
@@ -171,7 +182,7 @@ void BpfPrograms::AddRing(int descriptor, size_t bytes, const FileDescriptor& wa
 void BpfPrograms::CreateRings() {
   cpu_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
   hand_over_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
-  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), kHandOverRingBytes, hand_over_wakes_);
+  AddRing(bpf_map__fd(skeleton_->maps.hand_overs), sizes_.hand_over_ring_bytes, hand_over_wakes_);
   std::vector<int> rings;
   for (size_t i = 0; i < cpus_.size(); ++i) {
     rings.push_back(
@@ -278,6 +289,11 @@ void BpfPrograms::SetLabelUse(uint32_t generation, bool has_labels) {
   std::atomic_ref use(skeleton_->bss->label_use[generation % CAIRN_FAST_SPACES]);
   const uint64_t wanted = uint64_t{generation} << 1 | (has_labels ? 1 : 0);
   if (use.load() != wanted) use.store(wanted);
+}
+
+void BpfPrograms::SetStride(size_t probe, uint16_t stride) {
+  std::atomic_ref known(skeleton_->bss->probes[probe].stride);
+  if (known.load() != stride) known.store(stride);
 }
 
 void BpfPrograms::SetEnabled(bool enabled) {

@@ -26,7 +26,8 @@ bpf_map* FinisherMapOf(const bpf_object& object, const bpf_program& program);
 class BpfPrograms {
  public:
   // Throws an Error that says why the programs do not load.
-  BpfPrograms(const Target& target, std::span<const Probe> probes, const IngestOptions& options);
+  BpfPrograms(const Target& target, std::span<const Probe> probes, const IngestOptions& options,
+              bool is_frugal);
   ~BpfPrograms();
 
   const BpfSizes& sizes() const { return sizes_; }
@@ -62,6 +63,7 @@ class BpfPrograms {
   int variables_descriptor() const;
 
   void SetLabelUse(uint32_t generation, bool has_labels);
+  void SetStride(size_t probe, uint16_t stride);
   void SetEnabled(bool enabled);
 
  private:

@@ -8,13 +8,11 @@
 
 namespace cairn {
 
-// Any job can have stacks of megabytes, several of which must fit.
-inline constexpr uint32_t kHandOverRingBytes = 32 << 20;
-
 // The kernel clears all of a map's memory as it makes it, which is much of what a short recording
 // costs. So a smaller job gets smaller maps, where that loses nothing.
 struct BpfSizes {
   uint32_t cpu_ring_bytes = 0;
+  uint32_t hand_over_ring_bytes = 0;
   uint32_t table_entries = 0;
 
   size_t table_bytes() const {
@@ -22,6 +20,7 @@ struct BpfSizes {
   }
 };
 
-BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, size_t cpus);
+BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, size_t cpus,
+                        bool is_frugal);
 
 }  // namespace cairn

@@ -64,10 +64,10 @@ std::span<const uint64_t> UpToGuess(std::span<const uint64_t> frames) {
 
 class KernelCapture : public RecordSource {
  public:
-  KernelCapture(const Target& target, std::span<const Probe> probes, Ingest& ingest)
+  KernelCapture(const Target& target, std::span<const Probe> probes, Ingest& ingest, bool is_frugal)
       : probes_(probes),
         ingest_(ingest),
-        programs_(target, probes, ingest.options()),
+        programs_(target, probes, ingest.options(), is_frugal),
         excerpts_(programs_.excerpts()),
         tables_(ingest, programs_.tables(), programs_.sizes().table_entries),
         interpreters_(programs_, ingest),
@@ -111,6 +111,7 @@ class KernelCapture : public RecordSource {
       const uint64_t before =
           std::exchange(lost_[probe], programs_.LostOf(probe) + interpreters_.LostOf(probe));
       if (lost_[probe] > before) probes_[probe].CountLoss(ingest_, time, lost_[probe] - before);
+      programs_.SetStride(probe, probes_[probe].stride);
     }
     interpreters_.ForgetEnded(time);
     ingest_.AddLoss(losses::kThrottles, programs_.TakeThrottles());
@@ -293,8 +294,8 @@ class KernelCapture : public RecordSource {
 }  // namespace
 
 std::unique_ptr<RecordSource> OpenKernelCapture(const Target& target, std::span<const Probe> probes,
-                                                Ingest& ingest) {
-  return std::make_unique<KernelCapture>(target, probes, ingest);
+                                                Ingest& ingest, bool is_frugal) {
+  return std::make_unique<KernelCapture>(target, probes, ingest, is_frugal);
 }
 
 }  // namespace cairn

@@ -11,6 +11,6 @@ namespace cairn {
 // Walks stacks in the kernel, and finishes here those that are handed over. Throws an Error if
 // BPF cannot be used. The probes must outlive the result.
 std::unique_ptr<RecordSource> OpenKernelCapture(const Target& target, std::span<const Probe> probes,
-                                                Ingest& ingest);
+                                                Ingest& ingest, bool is_frugal);
 
 }  // namespace cairn

@@ -26,6 +26,7 @@ enum class Hook : uint8_t {
   kSwitchOut,
   kSwitchIn,
   kWake,
+  kResume,  // A sample of the blocks that end. Its period is the blocked time that it stands for.
   kCallEntry,
   kCallExit,
   kHeapCall,
@@ -45,6 +46,10 @@ struct Probe {
   const losses::Kind* loss = nullptr;
   std::function<void(const RawEvent&)> handle;
 
+  // For samples in the kernel capture: only about one in so many is taken, with a period that makes
+  // up for the rest. It may be changed between batches.
+  uint16_t stride = 1;
+
   bool any_task = false;  // It fires outside the recorded processes, and is wanted there too.
   // For a tracepoint, as in cairn_probe.
   uint16_t payload_bytes = 0;
@@ -54,9 +59,13 @@ struct Probe {
   // For any kind of uprobe: what to do instead, should it slow the program.
   std::string cheaper_choice;
 
+  // For kResume, where the kernel has no tracepoint for it: the function that ends a switch.
+  std::string kprobe_function;
+
   Hook hook = Hook::kPerfEvent;
   std::vector<uint16_t> system_calls;
   uint8_t path_argument = 0;
+  uint32_t resumes_in_second = 0;  // As in cairn_settings.
   // The last two hooks are attached by their maker, who is given the program and the probe's index.
   std::function<void(int program, uint16_t index)> on_loaded;
   bool attaches_in_bulk = false;  // As uprobe_multi links, which take a program of their own type.
@@ -73,6 +82,8 @@ struct Probe {
     perf_event_attr whole = attributes;
     if (!uprobe_binary.empty())
       whole.uprobe_path = reinterpret_cast<uintptr_t>(uprobe_binary.c_str());
+    if (!kprobe_function.empty())
+      whole.kprobe_func = reinterpret_cast<uintptr_t>(kprobe_function.c_str());
     return whole;
   }
   void CountLoss(Ingest& ingest, Nanoseconds time, uint64_t count) const {

@@ -6,17 +6,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "capture/heap/shim_session.h"
+#include "capture/output_file.h"
 #include "capture/resident_memory.h"
 #include "capture/running_tasks.h"
 #include "capture/session.h"
-#include "capture/signal_watch.h"
 
 namespace cairn {
 namespace {
 
 constexpr Nanoseconds kFlushInterval = 500 * kMillisecond;
-constexpr Nanoseconds kLongestSleep = 50 * kMillisecond;
+// Each wake of the recorder costs more than a few records do, and each new process would cause
+// several. A longer rest would let more processes end before their binaries are opened.
+constexpr Nanoseconds kFrugalRest = 20 * kMillisecond;
 
 // The thread that drains the rings must keep up with what is recorded. The threads that it starts
 // must not take the CPU from the program, and so do not inherit its priority.
@@ -43,8 +47,9 @@ void RaiseOwnLimits() {
 }
 
 void SleepUntil(Nanoseconds time, std::span<pollfd> unless_ready) {
-  const Nanoseconds sleep = std::min(kLongestSleep, time - std::min(time, Now()));
-  const timespec timeout{.tv_nsec = static_cast<int64_t>(sleep)};
+  const Nanoseconds sleep = time - std::min(time, Now());
+  const timespec timeout{static_cast<time_t>(sleep / kSecond),
+                         static_cast<int64_t>(sleep % kSecond)};
   ppoll(unless_ready.data(), unless_ready.size(), &timeout, nullptr);
 }
 
@@ -58,9 +63,9 @@ Command::Exit AwaitCommand(Command& command, SignalWatch& signals) {
 // Says when a session starts and ends, and keeps its records moving in between.
 class Recorder {
  public:
-  // The command and the shim may be null.
+  // The command, the shim and the output may be null.
   Recorder(const RecordOptions& options, Command* command, ShimSession* shim, SignalWatch& signals,
-           OutputFile& output)
+           OutputFile* output)
       : options_(options),
         command_(command),
         signals_(signals),
@@ -70,9 +75,11 @@ class Recorder {
     session_.FollowTasks();
     if (options_.delay == 0) session_.StartEvents(command_ == nullptr || options_.all_processes);
     if (command_ != nullptr) command_->Release();
+    session_.Tell([](Keeper& keeper) { keeper.Start(); });
   }
 
-  void Run() {
+  // Returns false if it is the keeper that wants to end.
+  bool Run() {
     std::vector<pollfd> watched = {{signals_.descriptor(), POLLIN}};
     for (const int descriptor : session_.Descriptors()) watched.push_back({descriptor, POLLIN});
     const size_t urgent = watched.size();
@@ -80,17 +87,23 @@ class Recorder {
       watched.push_back({descriptor, POLLIN});
     const Nanoseconds delayed_start = Now() + options_.delay;
     Nanoseconds next_pump = kEndOfTime;
-    for (Nanoseconds flushed = Now();;) {
+    for (Nanoseconds flushed = Now(), pumped = flushed;;) {
       const Nanoseconds due = session_.start() ? Deadline() : delayed_start;
-      SleepUntil(std::min(due, next_pump),
+      if (options_.is_frugal && next_pump != 0)
+        SleepUntil(Now() + std::min(kFrugalRest, options_.longest_sleep),
+                   std::span(watched).first(1));
+      SleepUntil(std::min({due, next_pump, pumped + options_.longest_sleep}),
                  std::span(watched).first(next_pump == kEndOfTime ? watched.size() : urgent));
-      if (watched[0].revents != 0 && IsEndedBySignal()) return;
+      if (watched[0].revents != 0 && IsEndedBySignal()) return true;
+      if (signals_.TakeReserved()) session_.Tell([](Keeper& keeper) { keeper.Save(); });
+      if (session_.KeeperWantsToEnd()) return false;
       for (pollfd& entry : watched) {
         if ((entry.revents & POLLHUP) != 0) entry.fd = -1;
       }
       const Nanoseconds now = Now();
-      if ((session_.start() && now >= due) || AttachedHaveExited()) return;
+      if ((session_.start() && now >= due) || AttachedHaveExited()) return true;
       next_pump = session_.Pump(now);
+      pumped = Now();
       if (now >= due) session_.StartEvents(true);
       if (now - flushed >= kFlushInterval && session_.start() <= now) {
         flushed = now;
@@ -103,8 +116,10 @@ class Recorder {
     if (!session_.start()) options_.warn("nothing was recorded, since --delay had not run out");
     // It is compared with the samples, so both must cover the same work.
     const bool comparable = command_ != nullptr && !options_.all_processes && options_.delay == 0;
-    const auto exit = comparable ? command_->Poll() : std::nullopt;
-    return session_.Finish(exit ? std::optional(exit->cpu) : std::nullopt);
+    const auto exit = command_ != nullptr ? command_->Poll() : std::nullopt;
+    if (exit && exit->signal != 0)
+      session_.Tell([signal = exit->signal](Keeper& keeper) { keeper.NoteKilled(signal); });
+    return session_.Finish(exit && comparable ? std::optional(exit->cpu) : std::nullopt);
   }
 
  private:
@@ -148,6 +163,20 @@ class Recorder {
 
 }  // namespace
 
+void PrepareToRecord() {
+  RaiseOwnPriority();
+  RaiseOwnLimits();
+  ShareOneHeap();
+}
+
+bool RecordForKeeper(const RecordOptions& options, SignalWatch& signals) {
+  Recorder recorder(options, nullptr, nullptr, signals, nullptr);
+  recorder.Start();
+  const bool is_asked_to_stop = recorder.Run();
+  recorder.Finish();
+  return is_asked_to_stop;
+}
+
 Command::Exit Record(const RecordOptions& options,
                      const std::function<void(const RecordTotals&)>& on_written) {
   OutputFile output(options.output);
@@ -162,14 +191,11 @@ Command::Exit Record(const RecordOptions& options,
     }
     command = std::make_unique<Command>(options.command, shim ? shim->Preload() : "");
   }
-  SignalWatch signals;
-  RaiseOwnPriority();
-  RaiseOwnLimits();
-  ShareOneHeap();
-  auto recorder = std::make_unique<Recorder>(options, command.get(), shim.get(), signals, output);
+  SignalWatch signals(options.takes_save_signal ? SIGUSR2 : 0);
+  PrepareToRecord();
+  auto recorder = std::make_unique<Recorder>(options, command.get(), shim.get(), signals, &output);
   recorder->Start();
   try {
-    output.Claim();
     recorder->Run();
     on_written(recorder->Finish());
   } catch (const std::exception&) {

@@ -7,22 +7,13 @@
 
 #include "capture/command.h"
 #include "capture/events/recipe.h"
+#include "capture/keeper.h"
+#include "capture/signal_watch.h"
 #include "ingest/segments/segment_writer.h"
 
 namespace cairn {
 
 enum class CaptureChoice : uint8_t { kAuto, kKernel, kCopy };
-
-struct RecordTotals {
-  Nanoseconds duration = 0;
-  uint64_t events = 0;
-  uint64_t stacks = 0;
-  uint64_t broken = 0;
-  uint64_t lost = 0;
-  std::string lost_parts;  // Those of the lost that are no whole events.
-  std::optional<Nanoseconds> unsampled_cpu;
-  uint64_t file_bytes = 0;
-};
 
 struct RecordOptions {
   std::string output;
@@ -41,7 +32,14 @@ struct RecordOptions {
   CaptureChoice capture = CaptureChoice::kAuto;
   IngestOptions ingest;
   SegmentLimits segment_limits;
-  // These two are called by one thread at a time, which is not always the same.
+  // If it is empty, all events go to the file.
+  std::function<std::unique_ptr<Keeper>(const KeeperContext&)> make_keeper;
+  bool takes_save_signal = false;  // SIGUSR2 is for the keeper, and not for the command.
+  // For a recording at a low rate that must cost little: the rings are smaller, and are drained
+  // less often.
+  bool is_frugal = false;
+  Nanoseconds longest_sleep = 50 * kMillisecond;  // Between two drains of the rings.
+  // Any thread may call these two.
   std::function<void(const std::string&)> warn;
   std::function<void(const RecordTotals&)> on_progress;  // May be empty.
 };
@@ -51,5 +49,11 @@ struct RecordOptions {
 // how the command ended, once it has, or else success.
 Command::Exit Record(const RecordOptions& options,
                      const std::function<void(const RecordTotals&)>& on_written);
+
+// Readies this process for recording: its priority, its limits and its heap.
+void PrepareToRecord();
+// Records until a signal asks to stop, which gives true, or until the keeper wants to end. There is
+// no command and no file.
+bool RecordForKeeper(const RecordOptions& options, SignalWatch& signals);
 
 }  // namespace cairn

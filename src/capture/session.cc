@@ -6,6 +6,7 @@
 #include "capture/bpf_details.h"
 #include "capture/copy_capture.h"
 #include "capture/events/probe_cost.h"
+#include "capture/file_keeper.h"
 #include "capture/heap/heap_capture.h"
 #include "capture/kernel_capture.h"
 #include "capture/kernel_freeze.h"
@@ -35,11 +36,9 @@ IngestOptions Live(IngestOptions options) {
 }  // namespace
 
 Session::Session(const RecordOptions& options, const Target& target, ShimSession* shim,
-                 OutputFile& output)
+                 OutputFile* output)
     : options_(options),
-      output_(output),
       ingest_(builder_, Live(options.ingest)),
-      segments_(ingest_, options.segment_limits, [&output](Bytes bytes) { output.Write(bytes); }),
       context_{ingest_, followed_, tracefs_, options.frequency, options.warn},
       tracers_(Trace(options.events, context_)),
       // The shim's threads stand still until their hand-overs are answered.
@@ -61,9 +60,9 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   }
   if (task_watcher_ != nullptr) sources_.push_back(OpenProcDetails(target));
   NoteCommandAndHost(options, builder_);
-  // A file that cannot be written is reported before the command runs.
-  segments_.Flush();
-  segments_.AwaitWritten();
+  const KeeperContext parts{ingest_, tracers_, context_.probes, output};
+  keeper_ = options.make_keeper ? options.make_keeper(parts)
+                                : std::make_unique<FileKeeper>(parts, options.segment_limits);
   // The shim alone has no ring that could overflow, and so needs no second thread.
   replay_.emplace(task_watcher_ != nullptr, [this](const RecordBatch& batch) { Replay(batch); });
 }
@@ -80,19 +79,24 @@ std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
       if (options_.capture == CaptureChoice::kAuto && RunningKernelMayFreeze()) {
         Fail(
             "this kernel can freeze when BPF reads a stack; Linux 6.1.36, 6.3.10 and 6.4 have the "
-            "fix, and --capture kernel takes the risk");
+            "fix{}",
+            options_.is_frugal ? "" : ", and --capture kernel takes the risk");
       }
-      auto capture = OpenKernelCapture(target, context_.probes, ingest_);
+      auto capture = OpenKernelCapture(target, context_.probes, ingest_, options_.is_frugal);
       builder_.SetFact(facts::kCapture, "kernel");
       return capture;
     } catch (const Error& error) {
       if (heap_ != nullptr && heap_->has_probes())
         Fail("cannot probe the allocator: {}", error.what());
+      if (options_.is_frugal) Fail("cannot walk stacks in the kernel: {}", error.what());
       if (options_.capture == CaptureChoice::kKernel) {
         Fail("cannot walk stacks in the kernel: {}. --capture copy works without", error.what());
       }
       options_.warn(fmt::format("using --capture copy: {}", error.what()));
     }
+  }
+  for (const Probe& probe : context_.probes) {
+    if (probe.hook == Hook::kResume) Fail("only the kernel capture can record {}", probe.name);
   }
   builder_.SetFact(facts::kCapture, "copy");
   ingest_.interpreters().SetObstacle(
@@ -162,35 +166,21 @@ void Session::Replay(const RecordBatch& batch) {
   batch.Deliver();
   for (const auto& source : sources_) source->EndBatch(time);
   ingest_.Advance(time);
-  NoteDuration(time);
-  segments_.Advance();
-}
-
-void Session::NoteDuration(Nanoseconds until) {
-  duration_ = start_ ? ingest_.SinceStart(until) : 0;
-  builder_.SetFact(facts::kDuration, std::to_string(duration_));
-}
-
-RecordTotals Session::CountTotals() {
-  const WrittenTotals& written = segments_.totals();
-  const Profile& profile = builder_.profile();
-  const std::optional<Nanoseconds> sampled = written.sampled_cpu();
-  return {.duration = duration_,
-          .events = written.events(),
-          .stacks = written.stacks(),
-          .broken = written.broken(),
-          .lost = written.lost() + losses::Total(profile),
-          .lost_parts = losses::Describe(profile),
-          .unsampled_cpu = sampled ? losses::NoticeablyUnsampled(profile, *sampled) : std::nullopt,
-          .file_bytes = output_.size()};
+  const Nanoseconds duration = start_ ? ingest_.SinceStart(time) : 0;
+  builder_.SetFact(facts::kDuration, std::to_string(duration));
+  keeper_->Advance(duration);
 }
 
 void Session::Flush() {
   replay_->Post([this] {
-    segments_.Flush();
+    keeper_->Flush();
     shedder_.ShedIfDue(ingest_.binaries());
-    if (options_.on_progress && start_) options_.on_progress(CountTotals());
+    if (options_.on_progress && start_) options_.on_progress(keeper_->Totals());
   });
+}
+
+void Session::Tell(std::function<void(Keeper&)> call) {
+  replay_->Post([this, call = std::move(call)] { call(*keeper_); });
 }
 
 RecordTotals Session::Finish(std::optional<Nanoseconds> command_cpu) {
@@ -210,9 +200,9 @@ RecordTotals Session::Finish(std::optional<Nanoseconds> command_cpu) {
   // Naming takes time and memory of its own, so the probes and the rings go first.
   sources_.clear();
   queue_ = {};
-  segments_.Finish();
+  keeper_->Finish(start_ ? ingest_.SinceStart(end) : 0);
   for (const std::string& warning : builder_.profile().warnings) options_.warn(warning);
-  return CountTotals();
+  return keeper_->Totals();
 }
 
 }  // namespace cairn

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "capture/events/tracer.h"
-#include "capture/output_file.h"
 #include "capture/recorder.h"
 #include "capture/replay_thread.h"
 #include "capture/resident_memory.h"
@@ -14,14 +13,14 @@ namespace cairn {
 class HeapCapture;
 class ShimSession;
 
-// The path of one recording's records, from the kernel's rings to the file. Its caller is the
+// The path of one recording's records, from the kernel's rings to its keeper. Its caller is the
 // draining thread, which only copies records out of the rings and puts them in order. The replay
 // thread does the rest, and hands what is slow to workers.
 class Session {
  public:
   // Throws an Error if the events cannot be recorded.
   Session(const RecordOptions& options, const Target& target, ShimSession* shim,
-          OutputFile& output);
+          OutputFile* output);
   ~Session();
 
   // One of these becomes readable when Pump should be called soon. The patient ones need not be
@@ -37,8 +36,11 @@ class Session {
   // Drains the rings, and passes on the records up to `now`, unless it has only just passed on
   // some. Returns the time by which it must be called again, or else kEndOfTime.
   Nanoseconds Pump(Nanoseconds now);
-  // Has the records that were passed on written to the file, and the progress reported.
+  // Has the keeper flush the records that were passed on, and the progress reported.
   void Flush();
+  // The call runs on the replay thread, after those records.
+  void Tell(std::function<void(Keeper&)> call);
+  bool KeeperWantsToEnd() const { return keeper_->WantsToEnd(); }
   // `command_cpu` is the CPU time of the command, if the samples cover just that.
   RecordTotals Finish(std::optional<Nanoseconds> command_cpu);
 
@@ -48,11 +50,8 @@ class Session {
 
   // On the replay thread.
   void Replay(const RecordBatch& batch);
-  void NoteDuration(Nanoseconds until);
-  RecordTotals CountTotals();
 
   const RecordOptions& options_;
-  OutputFile& output_;
   // These two change only while nothing is being replayed.
   std::optional<Nanoseconds> start_;
   Nanoseconds end_ = kEndOfTime;
@@ -60,13 +59,12 @@ class Session {
   // The replay thread's.
   ProfileBuilder builder_;
   Ingest ingest_;
-  SegmentWriter segments_;
   FollowedTasks followed_;
   Tracefs tracefs_;
   TraceContext context_;
   std::vector<std::unique_ptr<Tracer>> tracers_;
   HeapCapture* heap_ = nullptr;  // One of the tracers.
-  Nanoseconds duration_ = 0;
+  std::unique_ptr<Keeper> keeper_;
 
   std::vector<std::unique_ptr<RecordSource>> sources_;
   RecordSource* task_watcher_ = nullptr;  // Null if the heap shim is all that is needed.

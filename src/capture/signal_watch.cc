@@ -1,6 +1,5 @@
 #include "capture/signal_watch.h"
 
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <bit>
@@ -9,18 +8,17 @@
 #include "base/error.h"
 
 namespace cairn {
-namespace {
 
-std::optional<signalfd_siginfo> NextSignal(const FileDescriptor& watch) {
-  for (signalfd_siginfo info{}; read(watch.get(), &info, sizeof info) == sizeof info;) {
-    if (info.ssi_signo != SIGCHLD) return info;
+std::optional<signalfd_siginfo> SignalWatch::Next() {
+  for (signalfd_siginfo info{}; read(descriptor_.get(), &info, sizeof info) == sizeof info;) {
+    const int signal = static_cast<int>(info.ssi_signo);
+    has_reserved_ |= signal == reserved_;
+    if (signal != SIGCHLD && signal != reserved_) return info;
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-SignalWatch::SignalWatch() {
+SignalWatch::SignalWatch(int reserved) : reserved_(reserved) {
   // A full disk or a closed pipe is an error to report, not a reason to die.
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
@@ -41,7 +39,7 @@ SignalWatch::SignalWatch() {
 }
 
 void SignalWatch::PassOnTo(Command& command) {
-  while (const std::optional<signalfd_siginfo> info = NextSignal(descriptor_)) {
+  while (const std::optional<signalfd_siginfo> info = Next()) {
     const int signal = static_cast<int>(info->ssi_signo);
     // A terminal signals the whole process group, but tells only the session's leader of a hang-up.
     const bool reached_both = info->ssi_code == SI_KERNEL && signal != SIGALRM &&
@@ -57,7 +55,7 @@ void SignalWatch::PassOnTo(Command& command) {
 }
 
 bool SignalWatch::AsksToStop() {
-  while (const std::optional<signalfd_siginfo> info = NextSignal(descriptor_)) {
+  while (const std::optional<signalfd_siginfo> info = Next()) {
     if (info->ssi_signo != SIGWINCH && (info->ssi_signo != SIGHUP || !ignores_hang_up_))
       return true;
   }

@@ -5,10 +5,9 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
-#include "base/clock.h"
 #include "base/error.h"
+#include "base/quantities.h"
 
 namespace cairn {
 namespace {
@@ -77,14 +76,8 @@ void Arguments::Number(const Spec& spec, uint64_t least, uint64_t most, uint64_t
 
 void Arguments::Size(const Spec& spec, uint64_t most, uint64_t& bytes) {
   Add(*app_, group_, spec, [=, &bytes](const std::string& text) {
-    std::string number = text;
-    try {
-      CLI::AsSizeValue(/*kb_is_1000=*/false)(number);
-    } catch (const CLI::ValidationError&) {
-      number.clear();
-    }
-    if (text.find_first_of("0123456789") != 0 || !ParseWhole(number, bytes) || bytes == 0 ||
-        bytes > most) {
+    bytes = ParseBytes(text).value_or(0);
+    if (bytes == 0 || bytes > most) {
       throw UsageError(fmt::format("{} takes from 1 to {} bytes, such as 4096 or 512K, not '{}'",
                                    spec.names, most, text));
     }
@@ -93,12 +86,23 @@ void Arguments::Size(const Spec& spec, uint64_t most, uint64_t& bytes) {
 
 void Arguments::Seconds(const Spec& spec, std::optional<uint64_t>& nanoseconds) {
   Add(*app_, group_, spec, [=, &nanoseconds](const std::string& text) {
-    constexpr double kMost = 1e10;
-    double seconds = 0;
-    if (!ParseWhole(text, seconds) || std::isnan(seconds) || seconds < 0) {
-      throw UsageError(fmt::format("{} takes seconds, such as 1.5, not '{}'", spec.names, text));
+    nanoseconds = ParseSeconds(text);
+    if (!nanoseconds) {
+      throw UsageError(
+          fmt::format("{} takes seconds, such as 1.5, 150ms or 10m, not '{}'", spec.names, text));
     }
-    nanoseconds = static_cast<uint64_t>(std::round(std::min(seconds, kMost) * kSecond));
+  });
+}
+
+void Arguments::Time(const Spec& spec, std::optional<Moment>& moment) {
+  Add(*app_, group_, spec, [=, &moment](const std::string& text) {
+    moment = Moment::Parse(text);
+    if (!moment) {
+      throw UsageError(
+          fmt::format("{} takes seconds, such as 1.5 or 150ms, or a time, such as 03:00 or "
+                      "2027-01-02T03:00:00Z, not '{}'",
+                      spec.names, text));
+    }
   });
 }
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "profile/time_range.h"
+
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }
@@ -34,6 +36,7 @@ class Arguments {
   // At least one byte. It may end in K, M or G, which are powers of 1024.
   void Size(const Spec& spec, uint64_t most, uint64_t& bytes);
   void Seconds(const Spec& spec, std::optional<uint64_t>& nanoseconds);
+  void Time(const Spec& spec, std::optional<Moment>& moment);
   // Everything from the first positional argument on, or after "--".
   void CommandLine(const std::string& help, std::vector<std::string>& words);
   // Later flags are listed under this heading.

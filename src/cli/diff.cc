@@ -30,8 +30,9 @@ std::optional<int64_t> FirstPeriodOf(const View& view) {
   const std::optional<size_t> period = view.kind().FindField(kPeriodField);
   if (!period || period != CpuFieldOf(view.kind()) || view.empty()) return std::nullopt;
   EventBlock block;
-  OrderedScan(view.events(), {.columns = Columns().AddField(period)}).Next(block);
-  return block.values[*period][0];
+  const std::optional<size_t> count = view.kind().FindField(kCountField);
+  OrderedScan(view.events(), {.columns = Columns().AddField(period).AddField(count)}).Next(block);
+  return block.values[*period][0] / (count ? std::max<int64_t>(block.values[*count][0], 1) : 1);
 }
 
 // Counts of samples mean little side by side unless each stands for the same time.
@@ -41,27 +42,51 @@ bool HaveOtherRates(const View& before, const View& after) {
   return first && second && first != second;
 }
 
+void WarnOfOtherLengths(const View& before, const View& after) {
+  const auto seconds_of = [](const View& view) {
+    const Nanoseconds end = std::min(view.filter().to(), view.profile().Duration());
+    return InUnits(end - std::min(end, view.filter().from()), kSecond);
+  };
+  constexpr double kLeastRatio = 0.98;
+  const auto [shorter, longer] = std::minmax({seconds_of(before), seconds_of(after)});
+  if (shorter >= kLeastRatio * longer) return;
+  Warn(fmt::format("OLD covers {:.1f} s and NEW {:.1f} s; --normalize compares their shares",
+                   seconds_of(before), seconds_of(after)));
+}
+
 class Diff : public ReadingCommand {
   void DeclareFile(Arguments& arguments, std::string& path) override {
     path.clear();
     arguments.Text({"OLD", "", "The earlier recording"}, path);
-    arguments.Text({"NEW", "", "The later recording"}, new_path_);
+    arguments.Text({"NEW", "", "The later recording; by default OLD again, for another range"},
+                   new_path_);
   }
 
   void CheckUsage() const override {
-    if (new_path_.empty()) throw UsageError("diff needs two recordings, OLD and NEW");
+    if (path().empty() || (new_path_.empty() && !new_from_ && !new_to_))
+      throw UsageError("diff needs two recordings, OLD and NEW, or one and --new-from");
   }
 
   void DeclareOwn(Arguments& arguments) override {
+    arguments.Time(
+        {"--new-from", "TIME", "Give NEW a range of its own; --from and --to are then OLD's"},
+        new_from_);
+    arguments.Time({"--new-to", "TIME", "The end of that range"}, new_to_);
     arguments.Flag("--normalize", "Scale OLD to the total of NEW, to compare shares", normalize_);
     arguments.Number({"--limit", "N", "List this many of each; by default 15, or all in JSON"}, 1,
                      UINT32_MAX, limit_);
   }
 
+  TimeRange NewRange() const {
+    if (!new_from_ && !new_to_) return AskedRange();
+    return {new_from_.value_or(Moment()), new_to_.value_or(Moment{kEndOfTime})};
+  }
+
   void Present(const Profile& old_profile, Output& out) override {
     const View before = Select(old_profile);
-    const Profile new_profile = Open(new_path_);
+    const Profile new_profile = Open(new_path_.empty() ? path() : new_path_, NewRange());
     const View after = Select(new_profile);
+    if ((new_from_ || new_to_) && !normalize_) WarnOfOtherLengths(before, after);
     if (before.weight().name() != after.weight().name()) {
       Fail("OLD is weighed by {} and NEW by {}; --weight chooses one for both",
            before.weight().name(), after.weight().name());
@@ -136,6 +161,8 @@ class Diff : public ReadingCommand {
   }
 
   std::string new_path_;
+  std::optional<Moment> new_from_;
+  std::optional<Moment> new_to_;
   bool normalize_ = false;
   uint64_t limit_ = 0;
 };

@@ -33,8 +33,9 @@ void ReadingCommand::Declare(Arguments& arguments) {
                  selection_.weight);
   arguments.List({"--process", "P", "By ID, or by a part of the name"}, selection_.processes);
   arguments.List({"--thread", "T", "By ID, or by a part of the name"}, selection_.threads);
-  arguments.Seconds({"--from", "S", "Seconds from the start of the recording"}, from_);
-  arguments.Seconds({"--to", "S", "Up to, but not including, this time"}, to_);
+  arguments.Time({"--from", "TIME", "Seconds from the start, a time of day, or a date and time"},
+                 from_);
+  arguments.Time({"--to", "TIME", "Up to, but not including, this time"}, to_);
   arguments.List({"--focus", "F", "Only stacks with this function: its name, or /regex/"},
                  selection_.focus);
   arguments.List({"--ignore", "F", "Only stacks without this function"}, selection_.ignore);
@@ -57,9 +58,6 @@ void ReadingCommand::Declare(Arguments& arguments) {
 
 int ReadingCommand::Run() {
   CheckUsage();
-  selection_.from = from_.value_or(0);
-  selection_.to = to_.value_or(kEndOfTime);
-  if (selection_.to < selection_.from) throw UsageError("--to is before --from");
   std::error_code ignored;
   for (const std::string& folder : symbol_folders_) {
     if (!std::filesystem::is_directory(folder, ignored))
@@ -72,21 +70,32 @@ int ReadingCommand::Run() {
   }
   asked_ = selection_;
   const ProgressLine progress;
-  const Profile profile = Open(path_);
+  const Profile profile = Open(path_, AskedRange());
   Output out(output_);
   Present(profile, out);
   out.Finish();
   return 0;
 }
 
-Profile ReadingCommand::Open(const std::string& path) {
+Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
+  // Times of day may lie on either side of midnight.
+  const auto check_order = [&] {
+    if (range.from.form == range.to.form && range.from.form != Moment::Form::kSinceMidnight &&
+        range.to.value < range.from.value) {
+      throw UsageError("--to is before --from");
+    }
+  };
+  check_order();
   if (std::error_code ignored; std::filesystem::equivalent(path, output_, ignored)) {
     Fail("-o would overwrite the recording {}; choose another path", path);
   }
   if (!output_.empty() && IsRecordingInFolder(output_, path)) {
     Fail("-o would overwrite the recording {}; choose another path", output_);
   }
-  Profile profile = OpenProfile(path, {symbol_folders_});
+  Profile profile = OpenProfile(path, {symbol_folders_}, range, OriginOfStore());
+  check_order();
+  asked_.from = range.from.value;
+  asked_.to = range.to.value;
   NameSourceFilesApart(profile);
   for (const std::string& warning : profile.warnings) Warn(warning);
   if (const std::string_view bytes = facts::Text(profile, kHeapSampleFact); !bytes.empty()) {

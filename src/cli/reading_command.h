@@ -8,6 +8,7 @@
 #include "analysis/transform/frame_choice.h"
 #include "cli/output.h"
 #include "cli/subcommand.h"
+#include "formats/store.h"
 
 namespace cairn {
 
@@ -31,13 +32,21 @@ class ReadingCommand : public Subcommand {
   // True if the command applies them itself; they are then left in `selection_`.
   virtual bool DefersTransforms() const { return false; }
 
+  // Times that are printed can be given to another command only if they count from the same origin.
+  virtual StoreOrigin OriginOfStore() const { return StoreOrigin::kOldestSegment; }
+
   // For when --frames is not given. With an empty name, all frames stay.
   virtual std::string UsualFrames() const {
     return TakesTransforms() ? FrameChoiceNames().front() : "";
   }
 
   // Opens a recording and applies the transforms. Until the next call, Select is for this one.
-  Profile Open(const std::string& path);
+  Profile Open(const std::string& path, TimeRange range);
+  // As --from and --to give it.
+  TimeRange AskedRange() const {
+    return {from_.value_or(Moment()), to_.value_or(Moment{kEndOfTime})};
+  }
+  const std::string& path() const { return path_; }
 
   // The selected events. If there are none, it says why on standard error.
   View Select(const Profile& profile) const;
@@ -57,8 +66,8 @@ class ReadingCommand : public Subcommand {
   std::string path_{kDefaultRecording};
   Selection asked_;  // With the transforms, which `selection_` no longer has.
   std::string why_empty_;
-  std::optional<Nanoseconds> from_;
-  std::optional<Nanoseconds> to_;
+  std::optional<Moment> from_;
+  std::optional<Moment> to_;
 };
 
 }  // namespace cairn

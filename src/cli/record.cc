@@ -8,6 +8,7 @@
 #include "capture/events/event_names.h"
 #include "capture/recorder.h"
 #include "cli/reading_command.h"
+#include "flight/flight_recorder.h"
 #include "profile/waits.h"
 #include "shim/byte_picker.h"
 
@@ -71,6 +72,21 @@ class RecordSubcommand : public Subcommand {
                    no_command_lines_);
     arguments.Flag("--no-runtime-frames", "Leave out the frames of runtimes such as Python",
                    no_runtime_frames_);
+    arguments.Group("Flight recorder");
+    arguments.Seconds(
+        {"--keep", "SECONDS",
+         "Hold only the last seconds, in memory; SIGUSR2 saves them as NAME.1.cairn and so on"},
+        keep_);
+    arguments.Size({"--keep-size", "BYTES", "The most memory for those events; by default 256M"},
+                   INT64_MAX, flight_.most_bytes);
+    arguments.List({"--trigger", "CONDITION",
+                    "Also save on this, such as 'cpu>90', 'duration>100ms' or 'crash'"},
+                   triggers_);
+    arguments.Seconds({"--trigger-pause", "SECONDS",
+                       "How long a trigger rests after a save; by default --keep, and at least 10"},
+                      trigger_pause_);
+    arguments.Number({"--most-saves", "N", "How often triggers may save"}, 1, UINT32_MAX,
+                     flight_.most_triggered_saves);
   }
 
   int Run() override {
@@ -94,6 +110,7 @@ class RecordSubcommand : public Subcommand {
       EraseProgress();
       Warn(warning);
     };
+    ChooseKeeping();
     // A command shares the terminal, and would lose its prompt under the line of progress.
     if (options_.command.empty() && tcgetpgrp(STDERR_FILENO) == getpgrp()) {
       options_.on_progress = [&](const RecordTotals& totals) { ShowProgress(totals); };
@@ -126,6 +143,24 @@ class RecordSubcommand : public Subcommand {
       throw UsageError("--allocator needs --heap");
   }
 
+  void ChooseKeeping() {
+    if (!keep_ && (!triggers_.empty() || trigger_pause_)) throw UsageError("triggers need --keep");
+    if (!keep_) return;
+    constexpr Nanoseconds kDay = 86'400 * kSecond;
+    if (*keep_ == 0 || *keep_ > kDay)
+      throw UsageError("--keep takes more than 0 seconds, and at most 24h");
+    flight_.keep = *keep_;
+    flight_.trigger_pause = trigger_pause_.value_or(std::max(*keep_, 10 * kSecond));
+    for (const std::string& text : triggers_) flight_.triggers.push_back(TriggerSpec::Parse(text));
+    flight_.on_saved = [&](const std::string& path, const std::string& reason,
+                           const RecordTotals& totals) {
+      EraseProgress();
+      Complain(fmt::format("{}: saved {:.1f} s, {} in {}", reason,
+                           InUnits(totals.duration, kSecond), Describe(totals), path));
+    };
+    KeepLastSeconds(flight_, options_);
+  }
+
   std::string Describe(const RecordTotals& totals) const {
     const bool only_samples =
         !options_.heap && options_.events.size() == 1 && options_.events[0].name == kProfileEvent;
@@ -149,7 +184,7 @@ class RecordSubcommand : public Subcommand {
   }
 
   void EraseProgress() {
-    if (std::exchange(shows_progress_, false)) fmt::print(stderr, "\033[K");
+    if (shows_progress_.exchange(false)) fmt::print(stderr, "\033[K");
   }
 
   void Report(const RecordTotals& totals) {
@@ -170,13 +205,17 @@ class RecordSubcommand : public Subcommand {
   }
 
   RecordOptions options_;
+  FlightOptions flight_;
+  std::optional<Nanoseconds> keep_;
+  std::optional<Nanoseconds> trigger_pause_;
+  std::vector<std::string> triggers_;
   std::vector<std::string> pids_;
   std::vector<std::string> with_stacks_;
   std::vector<std::string> without_stacks_;
   std::optional<Nanoseconds> delay_;
   bool no_command_lines_ = false;
   bool no_runtime_frames_ = false;
-  bool shows_progress_ = false;
+  std::atomic<bool> shows_progress_ = false;
   std::string output_{kDefaultRecording};
   uint64_t frequency_ = options_.frequency;
   uint64_t max_depth_ = kDefaultMaxDepth;

@@ -43,11 +43,6 @@ void OpenBrowser(std::string url) {
 }
 
 class ViewCommand : public ReadingCommand {
-  void DeclareFile(Arguments& arguments, std::string& path) override {
-    ReadingCommand::DeclareFile(arguments, path);
-    file_ = &path;
-  }
-
   void DeclareOwn(Arguments& arguments) override {
     arguments.Number({"--port", "N", "Listen here, on 127.0.0.1; 0 is any free port"}, 0,
                      UINT16_MAX, port_);
@@ -57,6 +52,8 @@ class ViewCommand : public ReadingCommand {
   }
 
   bool DefersTransforms() const override { return true; }
+  // Its timeline would otherwise show all the time that was not read as idle.
+  StoreOrigin OriginOfStore() const override { return StoreOrigin::kFirstRead; }
 
   void Present(const Profile& profile, Output& out) override {
     // A wrong selection is better reported here than in the page.
@@ -64,7 +61,7 @@ class ViewCommand : public ReadingCommand {
     selection_.transforms = {};
     if (Select(profile).empty()) start.processes = start.threads = {};
     if (sources_.empty()) sources_.emplace_back(".");
-    Viewer viewer(profile, {*file_, start, {symbol_folders_}, SourceFolders(sources_)});
+    Viewer viewer(profile, {path(), start, {symbol_folders_}, SourceFolders(sources_)});
     HttpServer server(port_, std::bind_front(&Viewer::Answer, &viewer));
     for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, [](int) { _exit(0); });
     if (json_) {
@@ -78,7 +75,6 @@ class ViewCommand : public ReadingCommand {
     server.Serve();
   }
 
-  const std::string* file_ = nullptr;
   uint64_t port_ = 0;
   bool no_open_ = false;
   std::vector<std::string> sources_;

@@ -23,6 +23,7 @@
 #include "formats/text_input.h"
 #include "formats/unpack.h"
 #include "ingest/naming.h"
+#include "profile/facts.h"
 #include "profile/reader.h"
 
 namespace cairn {
@@ -140,11 +141,29 @@ Profile ReadPath(const std::string& path, const SearchPaths& paths) {
   return ReadAny({content.bytes(), paths, /*file_backed=*/true});
 }
 
+Profile ReadRange(const std::string& path, const SearchPaths& paths, TimeRange& range,
+                  StoreOrigin origin) {
+  if (path != "-" && !ListStoreHours(path).empty()) return ReadStore(path, range, origin);
+  Profile profile = ReadPath(path, paths);
+  if (!range.HasClockTimes()) return profile;
+  const std::optional<uint64_t> started = facts::Number(profile, facts::kStarted);
+  if (!started) Fail("it has no date, so --from and --to must be seconds from its start");
+  if (std::string warning = range.Resolve({*started, profile.Duration()}); !warning.empty())
+    profile.warnings.push_back(std::move(warning));
+  return profile;
+}
+
 }  // namespace
 
 Profile OpenProfile(const std::string& path, const SearchPaths& paths) {
+  TimeRange whole;
+  return OpenProfile(path, paths, whole, StoreOrigin::kOldestSegment);
+}
+
+Profile OpenProfile(const std::string& path, const SearchPaths& paths, TimeRange& range,
+                    StoreOrigin origin) {
   try {
-    return WithNames(ReadPath(path, paths), paths);
+    return WithNames(ReadRange(path, paths, range, origin), paths);
   } catch (const Error& error) {
     Fail("cannot read {}: {}", path, error.what());
   }

@@ -23,18 +23,20 @@ bool MayBeRecording(const std::string& path) {
   }
 }
 
-// A clock gives all samples of one recording the same period.
+// A clock gives all samples of one recording the same period. A row with a count has that many.
 bool HasSeveralRates(const Profile& profile) {
   const EventSet* samples = profile.FindEvents(kProfileEvent);
   const auto period = samples != nullptr
                           ? samples->kind.FindField(kPeriodField, FieldType::kDuration)
                           : std::nullopt;
   if (!period) return false;
+  const std::optional<size_t> count = samples->kind.FindField(kCountField);
   std::set<int64_t> periods;
   for (const auto& entry : samples->blocks) {
     const auto& fields = entry.block->fields;
     if (*period < fields.size() && fields[*period].min == fields[*period].max)
-      periods.insert(fields[*period].min);
+      periods.insert(fields[*period].min /
+                     (count ? std::max<int64_t>(fields.at(*count).min, 1) : 1));
   }
   return periods.size() > 1;
 }
@@ -77,11 +79,14 @@ Profile ReadRecordingFolder(const std::string& path) {
         "left out {}, such as {}; in a folder, only uncompressed Cairn recordings are read",
         Counted(others.size(), "file"), std::ranges::min(others)));
   }
-  if (recordings.size() > 1 && HasSeveralRates(profile)) {
-    profile.warnings.emplace_back(
-        "the recordings were sampled at different rates, so counts mislead; use --weight cpu");
-  }
+  if (recordings.size() > 1) WarnOfSeveralRates(profile);
   return profile;
+}
+
+void WarnOfSeveralRates(Profile& profile) {
+  if (!HasSeveralRates(profile)) return;
+  profile.warnings.emplace_back(
+      "the recordings were sampled at different rates, so counts mislead; use --weight cpu");
 }
 
 }  // namespace cairn

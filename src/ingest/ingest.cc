@@ -216,8 +216,8 @@ void Ingest::Advance(Nanoseconds time) {
     Name(frames_.Close(std::move(binary)));
 }
 
-void Ingest::StartNaming(bool is_last_chance) {
-  std::vector<FrameTable::Unnamed> all = frames_.TakeUnnamed(is_last_chance);
+void Ingest::StartNaming(Naming naming) {
+  std::vector<FrameTable::Unnamed> all = frames_.TakeUnnamed(naming == Naming::kFinal);
   FrameNamer::SortByNeed(all);
   for (FrameTable::Unnamed& unnamed : all) Name(std::move(unnamed));
   last_awaited_naming_ = namer_.last_job();
@@ -225,13 +225,13 @@ void Ingest::StartNaming(bool is_last_chance) {
 
 void Ingest::Finish() {
   stacks_.Settle();
-  StartNaming(/*is_last_chance=*/true);
+  StartNaming(Naming::kFinal);
   namer_.Settle();
 }
 
-bool Ingest::TryCompleteSegment(Nanoseconds patience) {
+bool Ingest::TryCompleteSegment(Nanoseconds patience, Naming naming) {
   if (!stacks_.SettleWithin(patience)) return false;
-  StartNaming();
+  StartNaming(naming);
   namer_.SettleWithin(patience);
   return true;
 }

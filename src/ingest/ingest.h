@@ -35,6 +35,7 @@ class Ingest {
 
   // Event times are stored as the time since this moment.
   void SetStart(Nanoseconds start) { start_ = start; }
+  Nanoseconds start() const { return start_; }
   Nanoseconds SinceStart(Nanoseconds time) const { return time > start_ ? time - start_ : 0; }
 
   // For the draining thread. It keeps the file at hand, which may be deleted before the replay.
@@ -54,6 +55,7 @@ class Ingest {
 
   ThreadState& StateOf(TaskId task) { return tasks_.Find(task); }
   ThreadKey ThreadOf(TaskId task) { return ThreadKey(tasks_.Find(task).recorded); }
+  std::vector<const Process*> ListProcesses() const { return tasks_.ListProcesses(); }
   // For a thread outside the PID namespace.
   ThreadKey AddOutsider(const std::string& name) { return tasks_.AddOutsider(name); }
   bool UsesLabels(TaskId task, Nanoseconds time) {
@@ -93,12 +95,14 @@ class Ingest {
   // Waits until the builder has every event, and every frame has its names. No record may follow.
   void Finish();
 
+  // Whether frames of generated code may stay without lines, in the hope of a later perf map.
+  enum class Naming : uint8_t { kMayRetry, kFinal };
   // A segment is sealed in three steps. The first names its frames in the background.
-  void StartNaming() { StartNaming(/*is_last_chance=*/false); }
+  void StartNaming(Naming naming = Naming::kMayRetry);
   bool IsNaming() const { return !namer_.HasStoredUpTo(last_awaited_naming_); }
   // The second waits for the walks under way, and returns false if they take longer than
   // `patience`. It then waits as long for the names of the frames that have come since the first.
-  bool TryCompleteSegment(Nanoseconds patience);
+  bool TryCompleteSegment(Nanoseconds patience, Naming naming = Naming::kMayRetry);
   // The third, once the builder's last part is taken, empties the builder. Frames that still lack
   // names are copied into the new segment and named there; a reader joins the two by address.
   void StartSegment();
@@ -117,7 +121,6 @@ class Ingest {
   const StackRecord& Trusted(const StackRecord& record, ThreadState& thread);
   StackKey StackOf(const StackRecord& record, ThreadState& thread);
   StackKey Hold(std::variant<StackId, StackKey> stack, ThreadState& thread);
-  void StartNaming(bool is_last_chance);
   void Name(FrameTable::Unnamed unnamed);
 
   ProfileBuilder& builder_;

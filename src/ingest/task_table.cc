@@ -26,6 +26,14 @@ ThreadKey TaskTable::AddOutsider(const std::string& name) {
   return ThreadKey(NewThread(0, name, NewProcess({0, name})));
 }
 
+std::vector<const Process*> TaskTable::ListProcesses() const {
+  std::vector<const Process*> all;
+  for (const auto& [pid, state] : processes_) {
+    if (const auto process = state.lock()) all.push_back(&process->recorded->get());
+  }
+  return all;
+}
+
 std::shared_ptr<ProcessState> TaskTable::ProcessOf(uint32_t pid) {
   std::shared_ptr<ProcessState> process = processes_[pid].lock();
   if (!process) {

@@ -70,6 +70,8 @@ class TaskTable {
 
   // Makes up a task that no record announced.
   ThreadState& Find(TaskId task);
+  // They last until the next record. Some may have ended a moment ago.
+  std::vector<const Process*> ListProcesses() const;
   // A thread, in a process of its own, that has a name but no ID here.
   ThreadKey AddOutsider(const std::string& name);
   // Forgets the tasks that ended a while before `now`, also if their exits were never announced,

@@ -49,6 +49,7 @@ class ProfileBuilder {
   void AddLoss(const Loss& loss) { profile_.losses.push_back(loss); }
   void SetFact(std::string_view key, std::string value);
   void Warn(std::string warning) { profile_.warnings.push_back(std::move(warning)); }
+  std::vector<std::string> TakeWarnings() { return std::exchange(profile_.warnings, {}); }
 
   // All that was added or changed since the last part. Events, tasks and losses move out.
   SegmentPart TakePart();

@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include "profile/losses.h"
+
 namespace cairn::facts {
 
 std::string_view Text(const Profile& profile, std::string_view key) {
@@ -16,6 +18,23 @@ std::optional<uint64_t> Number(const Profile& profile, std::string_view key) {
   uint64_t number = 0;
   if (std::from_chars(text.begin(), text.end(), number).ec != std::errc()) return std::nullopt;
   return number;
+}
+
+bool IsSum(std::string_view key) {
+  return key == kFinishedInKernel || key == kHandedOver || losses::IsKey(key);
+}
+
+Sums SumsOf(const Profile& profile) {
+  Sums sums;
+  for (const auto& [key, text] : profile.facts) {
+    if (IsSum(key)) sums[key] = Number(profile, key).value_or(0);
+  }
+  return sums;
+}
+
+Sums Since(const Sums& earlier, Sums later) {
+  for (const auto& [key, sum] : earlier) later[key] -= std::min(sum, later[key]);
+  return later;
 }
 
 std::string StartedText(const Profile& profile) {

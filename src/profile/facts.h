@@ -26,7 +26,17 @@ inline constexpr std::string_view kFinishedInKernel = "finished_in_kernel";
 inline constexpr std::string_view kHandedOver = "handed_over";
 // What the kernel charged to the command and to the children that it waited for.
 inline constexpr std::string_view kCommandCpu = "command_cpu_ns";
+// Recordings that have the same text here are the segments of one run of the agent. Their tasks'
+// keys, and their numbers for generated code, mean the same.
+inline constexpr std::string_view kSeries = "series";
 // profile/losses.h has the rest.
+
+// The facts that count something since the start.
+using Sums = std::map<std::string, uint64_t, std::less<>>;
+bool IsSum(std::string_view key);
+Sums SumsOf(const Profile& profile);
+// What was counted between the two.
+Sums Since(const Sums& earlier, Sums later);
 
 std::string_view Text(const Profile& profile, std::string_view key);
 std::optional<uint64_t> Number(const Profile& profile, std::string_view key);

@@ -98,7 +98,7 @@ Profile ReadCairnFile(Bytes bytes, uint64_t checked_bytes) {
   return ReadCairnFile(RecordingFile::InMemory(bytes), checked_bytes);
 }
 
-Profile ReadCairnFiles(const std::vector<std::string>& paths) {
+Profile ReadCairnFiles(const std::vector<std::string>& paths, std::optional<DatedSpan> span) {
   // A folder can hold more files than a process may have open.
   constexpr size_t kMostKeptOpen = 256;
   std::vector<std::string> warnings;
@@ -113,7 +113,7 @@ Profile ReadCairnFiles(const std::vector<std::string>& paths) {
     }
   }
   if (files.empty() && !warnings.empty()) Fail("{}", warnings.front());
-  SegmentJoiner joiner;
+  SegmentJoiner joiner(span);
   WorkMeter meter(files.size());
   // Small files are checked whole, until this many bytes have been. The rest are opened by their
   // index.

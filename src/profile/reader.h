@@ -6,6 +6,7 @@
 #include "base/byte_reader.h"
 #include "base/file_descriptor.h"
 #include "profile/profile.h"
+#include "profile/time_range.h"
 
 // Opens .cairn files. The tables are read at once, and the events when a scan needs them. A file
 // that is cut short, damaged or still being written gives all that is intact, with a warning; its
@@ -21,6 +22,8 @@ inline constexpr uint64_t kCheckedWholeBytes = 16 << 20;
 Profile ReadCairnFile(FileDescriptor file, uint64_t checked_bytes = kCheckedWholeBytes);
 Profile ReadCairnFile(Bytes bytes, uint64_t checked_bytes = kCheckedWholeBytes);
 // Several recordings as one. A file whose header cannot be read is left out, with a warning.
-Profile ReadCairnFiles(const std::vector<std::string>& paths);
+// With a span, the result covers at least that time.
+Profile ReadCairnFiles(const std::vector<std::string>& paths,
+                       std::optional<DatedSpan> span = std::nullopt);
 
 }  // namespace cairn

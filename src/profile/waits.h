@@ -7,6 +7,9 @@
 namespace cairn::waits {
 
 inline constexpr std::string_view kEvent = "CSwitch";
+// Samples of blocks. Each has the time at which one ended, and in kWaitField the blocked time that
+// it stands for, which may be longer than its own.
+inline constexpr std::string_view kSampledEvent = "OffCpu";
 
 inline constexpr std::string_view kWaitField = "wait";    // Blocked, until the wake.
 inline constexpr std::string_view kReadyField = "ready";  // Able to run, but without a CPU.

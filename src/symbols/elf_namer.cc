@@ -42,7 +42,8 @@ size_t AddSymbols(const ElfImage& image, uint32_t table, std::vector<SymbolTable
 
 }  // namespace
 
-ElfNamer::ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPaths& paths) {
+ElfNamer::ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPaths& paths,
+                   bool reads_dwarf) {
   std::vector<SymbolTable::Symbol> symbols;
   size_t locals = debug != nullptr ? AddSymbols(*debug, SHT_SYMTAB, symbols) : 0;
   if (symbols.empty()) locals = AddSymbols(image, SHT_SYMTAB, symbols);
@@ -61,6 +62,7 @@ ElfNamer::ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPat
   if (locals > 0) namesakes_ = Namesakes(symbols_.symbols());
   ReadStubs(image);
   go_ = OpenGoNamer(image);
+  if (!reads_dwarf) return;
   dwarf_ =
       OpenDwarfNamer(debug != nullptr && HasDwarf(*debug) ? *debug : image, image.path(), paths);
 }

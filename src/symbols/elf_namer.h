@@ -18,7 +18,8 @@ namespace cairn {
 class ElfNamer : public Namer {
  public:
   // `debug` may be null.
-  ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPaths& paths);
+  ElfNamer(const ElfImage& image, const ElfImage* debug, const SearchPaths& paths,
+           bool reads_dwarf = true);
 
   AddressNames Name(ModuleAddress address) override;
   std::string Problem() const override { return dwarf_ ? dwarf_->Problem() : ""; }

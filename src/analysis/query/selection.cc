@@ -12,18 +12,9 @@
 namespace cairn {
 namespace {
 
-bool Matches(const std::string& wanted, uint32_t id, const std::string& name) {
-  if (wanted.empty() || wanted.find_first_not_of("0123456789") != std::string::npos) {
-    return name.find(wanted) != std::string::npos;
-  }
-  uint32_t number = 0;
-  return std::from_chars(wanted.data(), wanted.data() + wanted.size(), number).ec == std::errc() &&
-         number == id;
-}
-
 bool MatchesAny(const std::vector<std::string>& wanted, uint32_t id, const std::string& name) {
   return wanted.empty() || std::ranges::any_of(wanted, [&](const std::string& one) {
-           return Matches(one, id, name);
+           return MatchesTask(one, id, name);
          });
 }
 
@@ -44,6 +35,15 @@ std::string ExplainTasks(std::string_view noun, const std::vector<std::string>& 
 }
 
 }  // namespace
+
+bool MatchesTask(const std::string& wanted, uint32_t id, const std::string& name) {
+  if (wanted.empty() || wanted.find_first_not_of("0123456789") != std::string::npos) {
+    return name.find(wanted) != std::string::npos;
+  }
+  uint32_t number = 0;
+  return std::from_chars(wanted.data(), wanted.data() + wanted.size(), number).ec == std::errc() &&
+         number == id;
+}
 
 EventFilter::EventFilter(const Profile& profile, const Selection& selection)
     // What is outstanding at the end of a range may have been allocated before it.

@@ -48,6 +48,9 @@ struct Selection {
   bool operator==(const Selection&) const = default;
 };
 
+// Whether the user's word is a process's or a thread's ID, or a part of its name.
+bool MatchesTask(const std::string& wanted, uint32_t id, const std::string& name);
+
 // The part of a Selection that applies to every kind of event.
 class EventFilter {
  public:

@@ -1,17 +1,35 @@
 #include "analysis/transform/trim.h"
 
+#include "analysis/query/event_span.h"
 #include "analysis/query/view.h"
 #include "profile/copier.h"
 #include "profile/facts.h"
 #include "profile/heap.h"
+#include "profile/waits.h"
 
 namespace cairn {
 namespace {
 
+// Takes the time before `from` out of a wait, and out of the run that came before that.
+void ClipWait(const EventKind& kind, const EventSpan& span, Nanoseconds time, Nanoseconds from,
+              std::vector<int64_t>& values) {
+  auto early = static_cast<int64_t>(from - time);
+  if (const std::optional<size_t> ran = kind.FindField(kCpuField))
+    values[*ran] = std::min(values[*ran], std::max<int64_t>(-early, 0));
+  for (const size_t field : span.lengths()) {
+    const int64_t taken = std::min(std::max<int64_t>(early, 0), values[field]);
+    values[field] -= taken;
+    early -= taken;
+  }
+}
+
 class Trimmer {
  public:
-  Trimmer(const Profile& old, const Selection& selection)
+  // With `take_part`, it works as TrimToWindow says.
+  Trimmer(const Profile& old, const Selection& selection,
+          std::function<void(ProfileBuilder&)> take_part = nullptr)
       : old_(old),
+        take_part_(std::move(take_part)),
         filter_(old, selection),
         from_(std::min(selection.from, old.Duration())),
         end_(std::min(selection.to, old.Duration())) {}
@@ -22,16 +40,23 @@ class Trimmer {
     const KindId kind = builder_.AddKind(events.kind);
     const auto released = events.kind.FindField(kReleasedField, FieldType::kDuration);
     std::vector<int64_t> values(fields.size());
-    OrderedScan(events, filter_.Request(Columns::All()))
-        .ForEachRow([&](const EventBlock& block, size_t row) {
-          // Outstanding bytes are selected from the start, and the copy has no earlier times.
-          const Nanoseconds time = std::max(block.times[row], from_);
-          for (size_t i = 0; i < values.size(); ++i) values[i] = block.values[i][row];
-          if (released) Rebase(events.kind, time, values[*released], values);
-          for (size_t i = 0; i < values.size(); ++i) values[i] = ValueOf(fields[i].type, values[i]);
-          builder_.AddEvent(kind, {time - from_, ThreadOf(block.threads[row]),
-                                   copier_.StackOf(block.stacks[row]), block.cpus[row], values});
-        });
+    const EventSpan span(events.kind);
+    ScanRequest request = filter_.Request(Columns::All());
+    if (take_part_) request.lengths = span.lengths();
+    const bool clips = take_part_ && events.kind.name == waits::kEvent;
+    size_t rows = 0;
+    OrderedScan(events, request).ForEachRow([&](const EventBlock& block, size_t row) {
+      if (take_part_ && block.times[row] < from_ && span.EndOf(block, row) <= from_) return;
+      if (take_part_ && ++rows % kMaxBlockRows == 0) take_part_(builder_);
+      // Outstanding bytes are selected from the start, and the copy has no earlier times.
+      const Nanoseconds time = std::max(block.times[row], from_);
+      for (size_t i = 0; i < values.size(); ++i) values[i] = block.values[i][row];
+      if (clips) ClipWait(events.kind, span, block.times[row], from_, values);
+      if (released) Rebase(events.kind, time, values[*released], values);
+      for (size_t i = 0; i < values.size(); ++i) values[i] = ValueOf(fields[i].type, values[i]);
+      builder_.AddEvent(kind, {time - from_, ThreadOf(block.threads[row]),
+                               copier_.StackOf(block.stacks[row]), block.cpus[row], values});
+    });
     for (const Loss& loss : old_.losses) {
       if (loss.kind == old_kind && loss.time >= from_ && loss.time < filter_.to()) {
         builder_.AddLoss({kind, loss.time - from_, loss.count});
@@ -91,6 +116,7 @@ class Trimmer {
   }
 
   const Profile& old_;
+  std::function<void(ProfileBuilder&)> take_part_;
   EventFilter filter_;
   Nanoseconds from_;
   Nanoseconds end_;
@@ -109,6 +135,14 @@ ProfileBuilder Trim(const Profile& profile, const Selection& selection) {
     if (selection.event.empty() || &profile.events[kind] == &chosen) trimmer.CopyKind(kind);
   }
   return std::move(trimmer).Finish(selection == Selection());
+}
+
+ProfileBuilder TrimToWindow(const Profile& profile, Nanoseconds from, Nanoseconds to,
+                            const std::function<void(ProfileBuilder&)>& take_part) {
+  // A thread that runs at the end has an event at that very time.
+  Trimmer trimmer(profile, {.from = from, .to = to + 1}, take_part);
+  for (KindId kind = 0; kind < profile.events.size(); ++kind) trimmer.CopyKind(kind);
+  return std::move(trimmer).Finish(/*with_totals=*/from == 0);
 }
 
 }  // namespace cairn

@@ -5,6 +5,7 @@
 #include "capture/bpf/heap_calls.h"
 #include "capture/bpf/kernel_names.h"
 #include "capture/bpf/mappings.h"
+#include "capture/bpf/off_cpu.h"
 #include "capture/bpf/process_details.h"
 #include "capture/bpf/scheduler.h"
 #include "capture/bpf/system_calls.h"
@@ -18,9 +19,11 @@ SEC("perf_event")
 int on_counter(struct bpf_perf_event_data* sample) {
   pass_to_java_walker(sample, &on_counter_finisher);
   __u64 mm = 0;
-  struct slot* slot = begin_own_event(sample, bpf_get_attach_cookie(sample), &mm);
+  const __u32 probe = bpf_get_attach_cookie(sample), stride = probe_at(probe)->stride;
+  if (stride > 1 && bpf_get_prandom_u32() % stride) return 0;
+  struct slot* slot = begin_own_event(sample, probe, &mm);
   if (!slot) return 0;
-  slot->record.period = sample->sample_period;
+  slot->record.period = sample->sample_period * stride;
   slot->record.address = sample->addr;
   const __s64 sp = sp_of(&sample->regs);
   if (sp < 0) slot->kernel_sp = sp;

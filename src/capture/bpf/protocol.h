@@ -121,6 +121,7 @@ struct cairn_probe {
   __u16 payload_bytes;
   // Where a tracepoint says how far its last field of variable size reaches; 0 if it has none.
   __u16 extent_offset;
+  __u16 stride;  // As in a Probe.
 };
 
 // Which probe each of the built-in hooks serves, counted from 1.
@@ -128,6 +129,7 @@ struct cairn_hooks {
   __u16 switch_out;
   __u16 switch_in;
   __u16 wake;
+  __u16 resume;
   __u16 call_entries[CAIRN_SYSTEM_CALLS];
   __u16 call_exits[CAIRN_SYSTEM_CALLS];
 };
@@ -198,6 +200,7 @@ struct cairn_settings {
   __u32 table_entries;
   __u32 ring_wake_bytes;
   __u32 hand_over_budget_bytes;
+  __u32 resumes_in_second;  // How many samples of blocks each CPU aims at.
   struct cairn_preempt_count preempt_count;
 };
 // NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)

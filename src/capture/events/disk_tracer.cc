@@ -69,9 +69,8 @@ class DiskTracer : public Tracer {
     }
   }
 
-  void Finish(Nanoseconds end) override {
-    for (const auto& [last, request] : pending_) Emit(request, end, /*is_open=*/true);
-    pending_.clear();
+  void AddOpenEvents(Nanoseconds now) override {
+    for (const auto& [last, request] : pending_) Emit(request, now, /*is_open=*/true);
   }
 
  private:
@@ -90,7 +89,10 @@ class DiskTracer : public Tracer {
     const auto operation = OperationOf(queue_.FieldNamed("rwbs").Text(raw.payload), extent);
     const auto output = operation ? outputs_.find(*operation) : outputs_.end();
     if (output == outputs_.end()) return;
-    if (pending_.size() == kMostPending) Finish(raw.stack.time);
+    if (pending_.size() == kMostPending) {
+      AddOpenEvents(raw.stack.time);
+      pending_.clear();
+    }
     const StackRecord bare{raw.stack.time, raw.stack.task};
     const KeyedEvent event = ingest_.EventOf(output->second.with_stack ? raw.stack : bare, raw.cpu);
     pending_.emplace(extent.Last(), Request{output->second.kind, event, extent});

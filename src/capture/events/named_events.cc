@@ -7,6 +7,8 @@
 
 #include <csignal>
 
+#include "profile/waits.h"
+
 namespace cairn {
 namespace {
 
@@ -44,6 +46,11 @@ bool IsSegmentationFault(const Tracepoint& tracepoint, const RawEvent& event) {
   return tracepoint.FieldNamed("sig").Number(event.payload) == SIGSEGV;
 }
 
+bool IsUnhandledCrash(const Tracepoint& tracepoint, const RawEvent& event) {
+  return tracepoint.FieldNamed("sa_handler").Number(event.payload) == 0 &&
+         IsCrash(static_cast<int>(tracepoint.FieldNamed("sig").Number(event.payload)));
+}
+
 CounterRecipe Sampled(uint64_t config) { return {PERF_TYPE_SOFTWARE, config}; }
 CounterRecipe Counted(uint64_t config) { return {PERF_TYPE_SOFTWARE, config, true}; }
 CounterRecipe Faults(uint64_t config) { return {PERF_TYPE_SOFTWARE, config, true, true}; }
@@ -58,6 +65,7 @@ CounterRecipe Misses(uint64_t cache) {
 const NamedEvent kEvents[] = {  // NOLINT(modernize-avoid-c-arrays)
   {"Profile", "CPU samples, -F times a second", Sampled(PERF_COUNT_SW_CPU_CLOCK)},
   {"CSwitch", "A thread left its CPU: how long it was blocked, and then ready", SchedulerRecipe::kSwitches},
+  {waits::kSampledEvent, "Samples of blocked time, about -F a second on each CPU", OffCpuRecipe{}},
   {"ReadyThread", "A thread, a timer or an interrupt woke a thread", SchedulerRecipe::kWakes},
   {"SyscallEnter", "A system call began: its name, result and duration", CallRecipe{}},
   {"SyscallExit", "A system call returned: its name, result and duration", CallRecipe{.at_exit = true}},
@@ -92,6 +100,7 @@ const NamedEvent kEvents[] = {  // NOLINT(modernize-avoid-c-arrays)
   {"ImageLoad", "A file was mapped as code", CallRecipe{"mmap", kPath | kBytes | kAddress, MapsCode}},
   {"ProcessCreate", "A process was forked", TracepointRecipe{"task:task_newtask", Starts<false>}},
   {"ProcessDelete", "A process's main thread exited", TracepointRecipe{"sched:sched_process_exit", IsMainThread<true>}},
+  {kCrashEvent, "A signal such as SIGSEGV or SIGABRT ended a process", TracepointRecipe{"signal:signal_deliver", IsUnhandledCrash}},
   {"ThreadCreate", "A thread was started", TracepointRecipe{"task:task_newtask", Starts<true>}},
   {"ThreadDelete", "A thread other than the main one exited", TracepointRecipe{"sched:sched_process_exit", IsMainThread<false>}},
   {"ThreadSetPriority", "A priority or a scheduling policy was set",
@@ -192,6 +201,11 @@ bool Matches(std::string_view name, const std::string& pattern) {
 std::span<const NamedEvent> NamedEvents() { return kEvents; }
 
 std::span<const EventGroup> EventGroups() { return kGroups; }
+
+bool IsCrash(int signal) {
+  constexpr std::array kCrashes = {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGSYS};
+  return std::ranges::count(kCrashes, signal) > 0;
+}
 
 bool IsOnlyOnWindows(std::string_view name) {
   return Matches(

@@ -7,6 +7,10 @@
 
 namespace cairn {
 
+inline constexpr std::string_view kCrashEvent = "Crash";
+// Whether a process that this signal ends has crashed, and was not asked to end.
+bool IsCrash(int signal);
+
 struct NamedEvent {
   std::string_view name;
   std::string_view description;

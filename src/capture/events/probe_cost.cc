@@ -68,8 +68,6 @@ class ProbeCost : public Tracer {
     for (auto& [pid, process] : processes_) Judge(pid, process);
   }
 
-  void Finish(Nanoseconds /*end*/) override {}
-
  private:
   // Fewer than these, between two looks, cannot matter.
   static constexpr uint64_t kFewestFirings = 500;

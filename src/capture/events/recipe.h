@@ -37,13 +37,15 @@ struct TracepointRecipe {
 enum class DiskRecipe : uint8_t { kRead, kWrite, kFlush };
 enum class SchedulerRecipe : uint8_t { kSwitches, kWakes };
 
+struct OffCpuRecipe {};
+
 struct UprobeRecipe {
   std::string binary;
   std::vector<FileOffset> offsets;
 };
 
 using Recipe = std::variant<CounterRecipe, CallRecipe, TracepointRecipe, DiskRecipe,
-                            SchedulerRecipe, UprobeRecipe>;
+                            SchedulerRecipe, UprobeRecipe, OffCpuRecipe>;
 
 // A kind of event to record.
 struct WantedEvent {

@@ -61,12 +61,12 @@ class SchedulerTracer : public Tracer {
     }
   }
 
-  void Finish(Nanoseconds end) override {
+  void AddOpenEvents(Nanoseconds now) override {
     if (!joiner_) return;
     for (const auto& [tid, pid] : context_.followed.pid_by_tid) {
       if (!threads_.contains(tid)) Track({pid, tid});
     }
-    joiner_->Finish(ingest_.SinceStart(end));
+    WaitJoiner(*joiner_).Finish(ingest_.SinceStart(now));
   }
 
  private:

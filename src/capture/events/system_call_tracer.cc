@@ -49,9 +49,8 @@ class SystemCallTracer : public Tracer {
     });
   }
 
-  void Finish(Nanoseconds end) override {
-    for (auto& [tid, call] : pending_) Abandon(call, end);
-    pending_.clear();
+  void AddOpenEvents(Nanoseconds now) override {
+    for (auto& [tid, call] : pending_) Abandon(call, now);
   }
 
  private:

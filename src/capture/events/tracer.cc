@@ -2,6 +2,7 @@
 
 #include "capture/events/counters.h"
 #include "capture/events/disk_tracer.h"
+#include "capture/events/off_cpu.h"
 #include "capture/events/scheduler_tracer.h"
 #include "capture/events/system_call_tracer.h"
 #include "capture/events/uprobes.h"
@@ -54,6 +55,8 @@ std::vector<std::unique_ptr<Tracer>> Trace(std::span<const WantedEvent> events,
       AddTracepoint(event, *traced, context);
     } else if (const auto* uprobe = std::get_if<UprobeRecipe>(&recipe)) {
       AddUprobe(event, *uprobe, context);
+    } else if (std::holds_alternative<OffCpuRecipe>(recipe)) {
+      AddOffCpuSamples(event, context);
     } else if (std::exchange(seen.at(recipe.index()), true)) {
       continue;
     } else if (std::holds_alternative<CallRecipe>(recipe)) {

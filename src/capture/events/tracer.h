@@ -32,7 +32,9 @@ class Tracer {
   virtual void Update() {}
   // The probes are on, and the followed tasks have been running since before then.
   virtual void JoinRunningTasks() {}
-  virtual void Finish(Nanoseconds end) = 0;
+  // Adds the events that are open, as if the recording ended now. They stay open.
+  virtual void AddOpenEvents(Nanoseconds /*now*/) {}
+  virtual void Finish(Nanoseconds end) { AddOpenEvents(end); }
 };
 
 // Adds the probes for the events to the context.

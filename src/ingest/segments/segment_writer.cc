@@ -6,16 +6,9 @@ void SegmentWriter::Flush() {
   constexpr size_t kMostUnwrittenParts = 4;
   SegmentPart part = ingest_.builder().TakePart();
   totals_.Add(part, ingest_.builder().profile());
+  if (look_) look_(part);
   worker_.AwaitFewerThan(kMostUnwrittenParts);
   worker_.Post([this, taken = std::move(part)]() mutable { writer_.Write(std::move(taken)); });
-}
-
-bool SegmentWriter::IsFull() const {
-  const Profile& profile = ingest_.builder().profile();
-  return profile.stacks.size() - at_start_.stacks >= limits_.stacks ||
-         profile.frames.size() - at_start_.frames >= limits_.frames ||
-         profile.strings.size() - at_start_.strings >= limits_.strings ||
-         ingest_.closed_modules() >= limits_.closed_modules;
 }
 
 void SegmentWriter::Advance() {
@@ -26,24 +19,16 @@ void SegmentWriter::Advance() {
 }
 
 void SegmentWriter::SealIfFull() {
-  if (!is_sealing_ && IsFull()) {
+  if (!is_sealing_ && gauge_.IsFull()) {
     is_sealing_ = true;
     ingest_.StartNaming();
   }
-  if (!is_sealing_ || ingest_.IsNaming() || Now() < next_attempt_) return;
-  if (!ingest_.TryCompleteSegment(limits_.patience)) {
-    // A walk is stuck on a slow binary. Waiting for it after every batch would stop the recording.
-    constexpr int kRestForEachAttempt = 10;
-    next_attempt_ = Now() + limits_.patience * kRestForEachAttempt;
-    return;
-  }
+  if (!is_sealing_ || ingest_.IsNaming() || !gauge_.TryComplete()) return;
   is_sealing_ = false;
   Flush();
   worker_.Post([this] { writer_.Seal(); });
   totals_.StartSegment();
-  ingest_.StartSegment();
-  const Profile& profile = ingest_.builder().profile();
-  at_start_ = {profile.stacks.size(), profile.frames.size(), profile.strings.size()};
+  gauge_.StartSegment();
 }
 
 void SegmentWriter::Finish() {

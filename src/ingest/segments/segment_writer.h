@@ -1,32 +1,25 @@
 #pragma once
 
-#include "ingest/ingest.h"
+#include "ingest/segments/segment_gauge.h"
 #include "ingest/segments/written_totals.h"
 #include "profile/writer.h"
 
 namespace cairn {
-
-// A segment is sealed once it has gained this much. Its tables stay in memory until then.
-struct SegmentLimits {
-  size_t stacks = 2'000'000;
-  size_t frames = 500'000;
-  size_t strings = 500'000;
-  // The frames, stacks and names of these are dead weight.
-  size_t closed_modules = 512;
-  // How long the replay may stop for the last walks of a segment, and again for its last names.
-  // Generated code that comes and goes meanwhile cannot be read.
-  Nanoseconds patience = 10 * kMillisecond;
-};
 
 // Sends what an Ingest has built to a file, and seals segments. The replay thread owns it; a worker
 // encodes, compresses and writes. If that fails, a later call throws its Error.
 class SegmentWriter {
  public:
   SegmentWriter(Ingest& ingest, SegmentLimits limits, std::function<void(Bytes)> write)
-      : ingest_(ingest), limits_(limits), writer_(std::move(write)) {}
+      : ingest_(ingest), gauge_(ingest, limits), writer_(std::move(write)) {}
 
   // Passes on what is new in the builder. It waits if the worker is several parts behind.
   void Flush();
+  // `look` is given each part, before that goes to the worker.
+  void Watch(std::function<void(const SegmentPart&)> look) { look_ = std::move(look); }
+  // The job runs on the worker, once all that was flushed has been written.
+  void AfterWriting(Workers::Job job) { worker_.Post(std::move(job)); }
+  SegmentGauge& gauge() { return gauge_; }
   void AwaitWritten() { worker_.AwaitAll(); }
   // What follows each batch of records: it flushes if many events wait, and calls SealIfFull.
   void Advance();
@@ -38,19 +31,10 @@ class SegmentWriter {
   const WrittenTotals& totals() const { return totals_; }
 
  private:
-  struct TableSizes {
-    size_t stacks = kFirstStack;
-    size_t frames = 0;
-    size_t strings = 0;
-  };
-
-  bool IsFull() const;
-
   Ingest& ingest_;
-  const SegmentLimits limits_;
-  TableSizes at_start_;  // What the segment took over from the one before.
+  SegmentGauge gauge_;
+  std::function<void(const SegmentPart&)> look_;
   bool is_sealing_ = false;
-  Nanoseconds next_attempt_ = 0;
   WrittenTotals totals_;
   ProfileWriter writer_;
   Workers worker_{1};

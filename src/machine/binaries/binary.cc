@@ -73,7 +73,7 @@ FoundNames Binary::Name(std::span<const NameRequest> requests) {
   const std::unique_lock throughout =
       NamingNeedsCodeLock() ? LockCode() : std::unique_lock<std::mutex>();
   FoundNames found;
-  std::unique_ptr<Namer> namer = OpenNamer();
+  std::shared_ptr<Namer> namer = OpenNamer();
   const bool has_code = image() != nullptr && !ChangedOnDisk();
   bool any_nameless = false;
   for (const NameRequest& request : requests) {

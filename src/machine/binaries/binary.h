@@ -64,8 +64,8 @@ class Binary : public std::enable_shared_from_this<Binary> {
 
   // Whether its process may yet add to the file that names its code, as the JVM does at its exit.
   virtual bool NamesMayComeLater() { return false; }
-  // Opens the names, which can be slow, and closes them again, since they can be large. The caller
-  // must not hold the code lock.
+  // Opens the names, which can be slow, and as a rule closes them again, since they can be large.
+  // The caller must not hold the code lock.
   FoundNames Name(std::span<const NameRequest> requests);
 
  protected:
@@ -74,7 +74,7 @@ class Binary : public std::enable_shared_from_this<Binary> {
 
   // These are called in this order, by one thread at a time.
   virtual bool NamingNeedsCodeLock() const { return false; }
-  virtual std::unique_ptr<Namer> OpenNamer() { return nullptr; }
+  virtual std::shared_ptr<Namer> OpenNamer() { return nullptr; }
   virtual std::vector<std::string> NamingProblems() { return {}; }
   virtual std::string NamingAdvice() { return ""; }
   virtual void AfterNaming() {}

@@ -57,7 +57,7 @@ std::unique_ptr<Binary> BinaryCatalog::Load(OpenedFile file, ModuleIdentity iden
     identity.fingerprint = file.elf->fingerprint();
   }
   return MakeElfBinary(std::move(file), std::move(identity), options_.sources,
-                       options_.search_paths);
+                       options_.search_paths, options_.symbols_only);
 }
 
 // Null if the file holds generated code.

@@ -45,10 +45,12 @@ void CacheUnpackedSections(ElfImage& image, std::string content) {
 
 class ElfBinary : public Binary {
  public:
-  ElfBinary(OpenedFile file, ModuleIdentity identity, SourceList sources, SearchPaths paths)
+  ElfBinary(OpenedFile file, ModuleIdentity identity, SourceList sources, SearchPaths paths,
+            bool symbols_only)
       : Binary(std::move(identity), file.elf ? RecogniseRuntimes(*file.elf) : BinaryRuntimes()),
         sources_(std::move(sources)),
         paths_(std::move(paths)),
+        symbols_only_(symbols_only),
         for_rules_{std::move(file.elf)},
         for_names_{std::move(file.elf_for_names)} {
     // A container's mounts may be gone by the time that the debug file is needed.
@@ -106,7 +108,8 @@ class ElfBinary : public Binary {
 
   bool NamingNeedsCodeLock() const override { return image() != nullptr && !for_names_.image; }
 
-  std::unique_ptr<Namer> OpenNamer() override {
+  std::shared_ptr<Namer> OpenNamer() override {
+    if (symbols_ && IsUsable()) return symbols_;
     Files& files = ForNames();
     if (DebugImage(files) == nullptr && !(IsUsable() && HasDwarf(*files.image)) &&
         identity().kind == ModuleKind::kFile && download_failure_.empty()) {
@@ -118,6 +121,8 @@ class ElfBinary : public Binary {
     const ElfImage* named = IsUsable() ? files.image.get() : files.debug.get();
     if (named == nullptr) return nullptr;
     const ElfImage* debug = files.debug.get();
+    if (symbols_only_)
+      return symbols_ = std::make_shared<ElfNamer>(*named, debug, paths_, /*reads_dwarf=*/false);
     const auto open = [=, this] { return std::make_unique<ElfNamer>(*named, debug, paths_); };
     // A table of symbols alone is read as soon as an entry is.
     if (!HasDwarf(debug != nullptr ? *debug : *named)) return open();
@@ -146,7 +151,7 @@ class ElfBinary : public Binary {
   // A debug file holds its decompressed sections, so it is closed if it can be found again.
   void AfterNaming() override {
     ShedPagesOf(for_names_);
-    if (paths_.root) return;
+    if (paths_.root || symbols_only_) return;
     for_names_.debug = nullptr;
     for_names_.searched = false;
   }
@@ -176,8 +181,10 @@ class ElfBinary : public Binary {
 
   const SourceList sources_;
   const SearchPaths paths_;
+  const bool symbols_only_;
   Files for_rules_;
   Files for_names_;
+  std::shared_ptr<Namer> symbols_;  // Only if symbols_only_. It points into the files.
   std::string download_failure_;
   std::vector<std::string> problems_;
   std::unique_ptr<ModuleRules> elf_rules_;
@@ -188,10 +195,11 @@ class ElfBinary : public Binary {
 }  // namespace
 
 std::unique_ptr<Binary> MakeElfBinary(OpenedFile file, ModuleIdentity identity,
-                                      const SourceList& sources, SearchPaths paths) {
+                                      const SourceList& sources, SearchPaths paths,
+                                      bool symbols_only) {
   paths.root = file.root;
   return std::make_unique<ElfBinary>(std::move(file), std::move(identity), sources,
-                                     std::move(paths));
+                                     std::move(paths), symbols_only);
 }
 
 }  // namespace cairn

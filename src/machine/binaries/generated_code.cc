@@ -333,7 +333,7 @@ void GeneratedCode::DropWindowsIfMany() {
   }
 }
 
-std::unique_ptr<Namer> GeneratedCode::OpenNamer() {
+std::shared_ptr<Namer> GeneratedCode::OpenNamer() {
   return files_ ? std::make_unique<FrameNamer>(*this) : nullptr;
 }
 

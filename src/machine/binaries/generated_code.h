@@ -82,7 +82,7 @@ class GeneratedCode : public Binary {
     uint32_t rewrites = 0;  // How often it has had another rule.
   };
 
-  std::unique_ptr<Namer> OpenNamer() override;
+  std::shared_ptr<Namer> OpenNamer() override;
   std::string NamingAdvice() override { return files_ ? files_->Advice(runtime_advice) : ""; }
 
   std::vector<uint8_t> Read(ModuleRange range) const;

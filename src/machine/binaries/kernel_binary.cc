@@ -7,7 +7,7 @@ namespace cairn {
 
 bool KernelBinary::IsRunning() const { return identity().build_id == BootId(); }
 
-std::unique_ptr<Namer> KernelBinary::OpenNamer() {
+std::shared_ptr<Namer> KernelBinary::OpenNamer() {
   if (!IsRunning()) return nullptr;
   if (std::unique_ptr<Namer> namer = preferred_ ? preferred_() : nullptr) return namer;
   std::string kallsyms = ReadFile("/proc/kallsyms").value_or("");

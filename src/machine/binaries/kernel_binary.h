@@ -16,7 +16,7 @@ class KernelBinary : public Binary {
 
  private:
   bool IsRunning() const;
-  std::unique_ptr<Namer> OpenNamer() override;
+  std::shared_ptr<Namer> OpenNamer() override;
   std::string NamingAdvice() override;
 
   std::function<std::unique_ptr<Namer>()> preferred_;

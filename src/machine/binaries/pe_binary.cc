@@ -42,7 +42,7 @@ class PeBinary : public Binary {
   // The namer asks the rules where functions start.
   bool NamingNeedsCodeLock() const override { return true; }
 
-  std::unique_ptr<Namer> OpenNamer() override {
+  std::shared_ptr<Namer> OpenNamer() override {
     problems_.clear();
     std::unique_ptr<PdbNamer> pdb = FindPdb(pdb_name_, found_as_, paths_, problems_);
     pdb_ = pdb.get();

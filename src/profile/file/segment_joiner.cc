@@ -10,7 +10,6 @@
 #include "profile/copier.h"
 #include "profile/facts.h"
 #include "profile/heap.h"
-#include "profile/losses.h"
 
 namespace cairn {
 
@@ -34,8 +33,7 @@ std::optional<std::string> Combined(std::string_view key, const std::vector<std:
   // With a capture, `doctor` would trust the stacks that other tools recorded too. With the CPU
   // time of only some commands, `info` would hold it against the samples of all.
   if (!all_have_it && (key == facts::kCapture || key == facts::kCommandCpu)) return std::nullopt;
-  if (key == facts::kFinishedInKernel || key == facts::kHandedOver || key == facts::kCommandCpu ||
-      losses::IsKey(key)) {
+  if (facts::IsSum(key) || key == facts::kCommandCpu) {
     uint64_t sum = 0;
     for (const std::string& value : values) {
       if (uint64_t number = 0; absl::SimpleAtoi(value, &number)) sum += number;
@@ -63,10 +61,15 @@ bool SegmentJoiner::Add(Segment segment) {
   if (start.recording != 0)
     index = recording_by_id_.try_emplace(start.recording, index).first->second;
   if (index == kMaxRecordings) Fail("there are over {} recordings", WithCommas(kMaxRecordings));
-  if (index == recordings_.size()) recordings_.emplace_back();
+  if (index == recordings_.size()) {
+    const std::string series(facts::Text(segment.profile, facts::kSeries));
+    recordings_.emplace_back().first_of_series =
+        series.empty() ? index : series_.try_emplace(series, index).first->second;
+  }
+  segment.profile.facts.erase(std::string(facts::kSeries));
   if (!recordings_[index].segments.insert(start.number).second) return false;
   if (only_) Merge(0, *std::exchange(only_, std::nullopt));
-  if (merged_.empty()) {
+  if (merged_.empty() && !span_) {
     only_ = std::move(segment);
   } else {
     Merge(index, std::move(segment));
@@ -76,7 +79,7 @@ bool SegmentJoiner::Add(Segment segment) {
 
 std::vector<ThreadId> SegmentJoiner::MergeTasks(size_t index, const Profile& segment,
                                                 bool is_latest) {
-  Recording& recording = recordings_[index];
+  Recording& recording = recordings_[recordings_[index].first_of_series];
   std::vector<ProcessId> processes;
   for (const Process& process : segment.processes) {
     const auto known = recording.processes.find(process.key);
@@ -127,7 +130,9 @@ void SegmentJoiner::Merge(size_t index, Segment segment) {
   for (Module& module : profile.modules) {
     if (module.identity.kind != ModuleKind::kGenerated) continue;
     uint32_t& number = module.identity.fingerprint;
-    number = recording.generated_modules.try_emplace(number, ++generated_modules_).first->second;
+    number = recordings_[recording.first_of_series]
+                 .generated_modules.try_emplace(number, ++generated_modules_)
+                 .first->second;
   }
 
   Merged& merged = merged_.emplace_back(Merged{index, std::make_shared<SegmentTranslation>()});
@@ -154,7 +159,7 @@ void SegmentJoiner::Merge(size_t index, Segment segment) {
 }
 
 void SegmentJoiner::PlaceRecordings() {
-  std::optional<uint64_t> origin;
+  std::optional<uint64_t> origin = span_ ? std::optional(span_->start) : std::nullopt;
   std::map<std::string, std::vector<std::string>> values;
   for (const Recording& recording : recordings_) {
     const std::optional<uint64_t> started = NumberIn(recording.facts, facts::kStarted);
@@ -175,7 +180,7 @@ void SegmentJoiner::PlaceRecordings() {
   }
   if (origin) builder_.SetFact(facts::kStarted, std::to_string(*origin));
 
-  Nanoseconds end = 0;
+  Nanoseconds end = span_ ? span_->duration : 0;
   size_t undated = 0;
   for (const bool dated : {true, false}) {
     for (Recording& recording : recordings_) {
@@ -196,7 +201,7 @@ void SegmentJoiner::PlaceRecordings() {
 }
 
 Profile SegmentJoiner::Finish() && {
-  if (merged_.empty()) {
+  if (merged_.empty() && !span_) {
     Profile profile = only_ ? std::move(only_->profile) : Profile();
     JoinHeapEvents(profile);
     return profile;

@@ -10,6 +10,7 @@
 #include "profile/builder.h"
 #include "profile/file/segment.h"
 #include "profile/file/translated_block.h"
+#include "profile/time_range.h"
 
 namespace cairn {
 
@@ -20,6 +21,9 @@ namespace cairn {
 // follow them, one after another.
 class SegmentJoiner {
  public:
+  // With a span, the timeline covers at least that.
+  explicit SegmentJoiner(std::optional<DatedSpan> span = std::nullopt) : span_(span) {}
+
   // False if it has this very segment already, and so leaves it out.
   bool Add(Segment segment);
   Profile Finish() &&;
@@ -30,7 +34,8 @@ class SegmentJoiner {
     std::set<uint64_t> segments;
     Facts facts;  // Those of its latest segment.
     Nanoseconds duration = 0;
-    Nanoseconds start = 0;                               // On the shared timeline.
+    Nanoseconds start = 0;       // On the shared timeline.
+    size_t first_of_series = 0;  // The recording that holds the next three for all of them.
     absl::flat_hash_map<uint64_t, ProcessId> processes;  // These two by their keys.
     absl::flat_hash_map<uint64_t, ThreadId> threads;
     absl::flat_hash_map<uint32_t, uint32_t> generated_modules;  // New fingerprints by old.
@@ -47,9 +52,11 @@ class SegmentJoiner {
   KindId MergeKind(const EventKind& kind, std::span<const KindId> taken);
   void PlaceRecordings();
 
+  std::optional<DatedSpan> span_;
   std::optional<Segment> only_;  // Most files are one segment, which needs no merging.
   ProfileBuilder builder_;
   absl::flat_hash_map<uint64_t, size_t> recording_by_id_;
+  absl::flat_hash_map<std::string, size_t> series_;  // The first recording of each.
   std::vector<Recording> recordings_;
   std::vector<size_t> recording_of_process_;
   std::vector<Merged> merged_;

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "profile/events.h"
+
+namespace cairn {
+
+// Tells when an event ends: a wait, a call or a disk request lasts beyond its time.
+class EventSpan {
+ public:
+  explicit EventSpan(const EventKind& kind);
+
+  // The fields that add up to its length, in the order in which they pass.
+  const std::vector<size_t>& lengths() const { return lengths_; }
+  Nanoseconds EndOf(const EventBlock& block, size_t row) const;
+
+ private:
+  std::vector<size_t> lengths_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,1 @@
+cairn_stage(flight USES analysis capture)
