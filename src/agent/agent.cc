@@ -107,8 +107,9 @@ RecordOptions RecordingOf(const AgentOptions& options) {
                           .frequency = options.frequency,
                           .takes_save_signal = true,
                           .is_frugal = true,
-                          .longest_sleep = std::min(250 * kMillisecond, options.every / 4),
+                          .longest_sleep = std::min(50 * kMillisecond, options.every / 4),
                           .warn = options.log};
+  recording.ingest.keeps_installed_binaries = true;
   recording.ingest.symbols_only = !options.debug_info;
   recording.ingest.runtime_frames = options.runtime_frames;
   recording.ingest.command_lines =

@@ -3,8 +3,8 @@
 #include <absl/strings/escaping.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
+#include <libdeflate.h>
 #include <sys/auxv.h>
-#include <zlib.h>
 
 #include <algorithm>
 
@@ -132,9 +132,9 @@ bool ElfImage::IsProgram(uint16_t type, ModuleAddress entry) const {
 uint32_t ElfImage::Fingerprint() const {
   constexpr size_t kMaxCodeBytes = 1 << 20;
   const Bytes head = file_.bytes().first(std::min(kPageBytes, file_.bytes().size()));
-  uLong crc = crc32_z(0, head.data(), head.size());
+  uint32_t crc = libdeflate_crc32(0, head.data(), head.size());
   if (const Bytes code = CodeAt(CodeExtent().start); build_id_.empty() && !code.empty()) {
-    crc = crc32_z(crc, code.data(), std::min(code.size(), kMaxCodeBytes));
+    crc = libdeflate_crc32(crc, code.data(), std::min(code.size(), kMaxCodeBytes));
   }
   return crc == 0 ? 1 : crc;
 }

@@ -219,12 +219,15 @@ class KernelCapture : public RecordSource {
                                                       ingest_.StateOf(stack.task), record.time);
       }
     }
-    if (!stack.runtime) return;
+    if (!stack.runtime &&
+        (record.user_words == 0 || record.time >= ingest_.interpreters().last_attached()))
+      return;
     // After an exec, the reader goes by the earlier program until the recorder has heard of it.
     ThreadState& thread = ingest_.StateOf(stack.task);
     const Interpreter* interpreter = thread.process->interpreter.get();
-    if (interpreter == nullptr || interpreter->description.serial != stack.runtime->serial) {
-      stack.runtime = nullptr;
+    if (!stack.runtime || interpreter == nullptr ||
+        interpreter->description.serial != stack.runtime->serial) {
+      stack.runtime = Interpreters::UnreadAt(*thread.process, record.time);
       return;
     }
     ingest_.interpreters().Adopt(*stack.runtime, thread);

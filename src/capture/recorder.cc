@@ -18,9 +18,6 @@ namespace cairn {
 namespace {
 
 constexpr Nanoseconds kFlushInterval = 500 * kMillisecond;
-// Each wake of the recorder costs more than a few records do, and each new process would cause
-// several. A longer rest would let more processes end before their binaries are opened.
-constexpr Nanoseconds kFrugalRest = 20 * kMillisecond;
 
 // The thread that drains the rings must keep up with what is recorded. The threads that it starts
 // must not take the CPU from the program, and so do not inherit its priority.
@@ -89,9 +86,6 @@ class Recorder {
     Nanoseconds next_pump = kEndOfTime;
     for (Nanoseconds flushed = Now(), pumped = flushed;;) {
       const Nanoseconds due = session_.start() ? Deadline() : delayed_start;
-      if (options_.is_frugal && next_pump != 0)
-        SleepUntil(Now() + std::min(kFrugalRest, options_.longest_sleep),
-                   std::span(watched).first(1));
       SleepUntil(std::min({due, next_pump, pumped + options_.longest_sleep}),
                  std::span(watched).first(next_pump == kEndOfTime ? watched.size() : urgent));
       if (watched[0].revents != 0 && IsEndedBySignal()) return true;

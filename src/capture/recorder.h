@@ -35,8 +35,8 @@ struct RecordOptions {
   // If it is empty, all events go to the file.
   std::function<std::unique_ptr<Keeper>(const KeeperContext&)> make_keeper;
   bool takes_save_signal = false;  // SIGUSR2 is for the keeper, and not for the command.
-  // For a recording at a low rate that must cost little: the rings are smaller, and are drained
-  // less often.
+  // For a recording at a low rate that must cost little. Its rings are smaller, new mappings wait
+  // for the next drain, and the draining thread does the replay too.
   bool is_frugal = false;
   Nanoseconds longest_sleep = 50 * kMillisecond;  // Between two drains of the rings.
   // Any thread may call these two.

@@ -26,11 +26,9 @@ void ShareOneHeap() {
 
 // What is given back must be faulted in again if it is still in use, so this waits until it pays.
 void MemoryShedder::ShedIfDue(const BinaryCatalog& binaries) {
-  constexpr uint64_t kMostGrowth = 48 << 20;
-  constexpr Nanoseconds kLongestWait = 5 * kSecond;
   const uint64_t resident = ResidentBytes();
   least_resident_ = std::min(least_resident_, resident);
-  if (resident - least_resident_ < kMostGrowth && Now() - last_time_ < kLongestWait) return;
+  if (resident - least_resident_ < most_growth_ && Now() - last_time_ < longest_wait_) return;
   binaries.ForEach([](const Binary& binary) { binary.ShedPages(); });
   malloc_trim(0);
   least_resident_ = ResidentBytes();

@@ -12,9 +12,15 @@ void ShareOneHeap();
 // stay in the page cache, and few are read again.
 class MemoryShedder {
  public:
+  // A frugal one lets the memory grow less, but waits longer while it does not.
+  explicit MemoryShedder(bool is_frugal = false)
+      : most_growth_((is_frugal ? 8 : 48) << 20), longest_wait_((is_frugal ? 60 : 5) * kSecond) {}
+
   void ShedIfDue(const BinaryCatalog& binaries);
 
  private:
+  uint64_t most_growth_;
+  Nanoseconds longest_wait_;
   uint64_t least_resident_ = UINT64_MAX;  // Since the last time.
   Nanoseconds last_time_ = Now();
 };

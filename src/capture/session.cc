@@ -42,7 +42,8 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
       context_{ingest_, followed_, tracefs_, options.frequency, options.warn},
       tracers_(Trace(options.events, context_)),
       // The shim's threads stand still until their hand-overs are answered.
-      batch_interval_(shim != nullptr ? 0 : kBatchInterval) {
+      batch_interval_(shim != nullptr ? 0 : kBatchInterval),
+      shedder_(options.is_frugal) {
   if (options.heap) {
     auto heap = std::make_unique<HeapCapture>(options, target, shim, context_);
     heap_ = heap.get();
@@ -51,7 +52,8 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   if (auto cost = WatchProbeCost(context_)) tracers_.push_back(std::move(cost));
   if (shim != nullptr) sources_.push_back(heap_->OpenShimSource());
   if (shim == nullptr || !context_.probes.empty())
-    task_watcher_ = sources_.emplace_back(WatchTasks(target, followed_, ingest_)).get();
+    task_watcher_ =
+        sources_.emplace_back(WatchTasks(target, followed_, ingest_, options.is_frugal)).get();
   if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
   // Otherwise its first ten milliseconds would go by while the reader is loaded.
   if (!context_.probes.empty()) {
@@ -64,7 +66,8 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   keeper_ = options.make_keeper ? options.make_keeper(parts)
                                 : std::make_unique<FileKeeper>(parts, options.segment_limits);
   // The shim alone has no ring that could overflow, and so needs no second thread.
-  replay_.emplace(task_watcher_ != nullptr, [this](const RecordBatch& batch) { Replay(batch); });
+  replay_.emplace(task_watcher_ != nullptr && !options.is_frugal,
+                  [this](const RecordBatch& batch) { Replay(batch); });
 }
 
 Session::~Session() = default;

@@ -10,31 +10,32 @@
 namespace cairn {
 namespace {
 
-perf_event_attr Attributes() {
+perf_event_attr Attributes(bool is_frugal) {
   perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attributes.sample_id_all = attributes.exclude_kernel = attributes.exclude_hv = 1;
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
-  // Each record wakes the recorder, which must open a mapped file before it is gone.
+  // Each record wakes the recorder, which must open a mapped file before it is gone. But that
+  // costs more than all else that it does for a short process.
   attributes.watermark = 1;
-  attributes.wakeup_watermark = 1;
+  attributes.wakeup_watermark = is_frugal ? UINT32_MAX : 1;
   return attributes;
 }
 
 class TaskWatcher : public PerfSource {
  public:
-  TaskWatcher(const Target& target, FollowedTasks& followed, Ingest& ingest)
+  TaskWatcher(const Target& target, FollowedTasks& followed, Ingest& ingest, bool is_frugal)
       : PerfSource(target),
         followed_(followed),
         ingest_(ingest),
-        reader_(Attributes(), HostArchitecture()) {
+        reader_(Attributes(is_frugal), HostArchitecture()) {
     followed.all_processes = target.all_processes;
-    if (Open(Attributes()).empty()) {
-      FailToOpenPerfEvent(target.all_processes ? "all processes" : "the process", Attributes(),
-                          target.all_processes);
+    if (Open(Attributes(is_frugal)).empty()) {
+      FailToOpenPerfEvent(target.all_processes ? "all processes" : "the process",
+                          Attributes(is_frugal), target.all_processes);
     }
     // An ordinary user's locked memory is better spent on samples.
-    MapRings(geteuid() == 0 ? 2 << 20 : 128 << 10, 16 << 10);
+    MapRings(geteuid() == 0 ? (is_frugal ? 1 : 2) << 20 : 128 << 10, 16 << 10);
   }
 
   void Start() override {
@@ -192,8 +193,8 @@ class TaskWatcher : public PerfSource {
 }  // namespace
 
 std::unique_ptr<RecordSource> WatchTasks(const Target& target, FollowedTasks& followed,
-                                         Ingest& ingest) {
-  return std::make_unique<TaskWatcher>(target, followed, ingest);
+                                         Ingest& ingest, bool is_frugal) {
+  return std::make_unique<TaskWatcher>(target, followed, ingest, is_frugal);
 }
 
 }  // namespace cairn

@@ -12,6 +12,6 @@ namespace cairn {
 // so that no flood of samples can push them out. When it starts, it reports those that are there
 // already.
 std::unique_ptr<RecordSource> WatchTasks(const Target& target, FollowedTasks& followed,
-                                         Ingest& ingest);
+                                         Ingest& ingest, bool is_frugal);
 
 }  // namespace cairn

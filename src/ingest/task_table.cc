@@ -72,6 +72,7 @@ void TaskTable::Add(const ForkRecord& record) {
     child.process->code.Inherit(parent.process->code, record.time);
     child.process->trust = parent.process->trust.ForChild();
     child.process->interpreter = parent.process->interpreter;
+    child.process->unread_until = parent.process->unread_until;
     child.process->advice = parent.process->advice;
     child.isolate = parent.isolate;
   }

@@ -30,6 +30,7 @@ struct ProcessState {
   std::shared_ptr<const Interpreter> interpreter;  // May be null.
   std::shared_ptr<JavaRuntime> java;               // May be null.
   const char* advice = nullptr;                    // Its runtime's on generated code. May be null.
+  Nanoseconds unread_until = 0;                    // When the reader was told of that interpreter.
   bool has_constants_paged_in = false;             // Those of its interpreter.
   LockHolders lock_holders;
   // For its stacks on workers, and for those on the replay thread. Each is made when first needed.

@@ -25,6 +25,10 @@ class Placer {
   }
 
   Placement Run() && {
+    if (stack_.is_unread) {
+      if (!loops_.empty()) Add(loops_.back(), stack_.gap);
+      return std::move(result_);
+    }
     switch (loop_.matching) {
       case InterpreterLoop::Matching::kByAnchors: PlaceByAnchors(); break;
       case InterpreterLoop::Matching::kOneFrameEach: PlaceInOrder(); break;

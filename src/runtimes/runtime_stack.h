@@ -73,7 +73,8 @@ struct RuntimeStack {
   std::vector<Group> groups;          // Innermost first, for each interpreter.
   std::optional<RuntimeFrame> state;  // What the thread waits for. It goes inside all other frames.
   bool may_be_unfilled = false;       // Its innermost frame, if generated code was running.
-  RuntimeFrame gap;                   // What stands for missing frames.
+  bool is_unread = false;  // It has no groups, though the thread may be in the interpreter's loop.
+  RuntimeFrame gap;        // What stands for missing frames.
   std::optional<ProcessAddress> home;  // In a native frame of the fiber whose frames these are.
   std::string thread_name;             // Empty if it was not read this time.
   // The interpreter's own records of this thread, and of the one whose lock it waits for; or zero.

@@ -1,12 +1,12 @@
 #include "agent/delivery/protocol.h"
 
 #include <absl/strings/str_replace.h>
+#include <libdeflate.h>
 
 #include <ranges>
 
 #include "agent/labels.h"
 #include "base/text.h"
-#include "formats/export.h"
 
 namespace cairn {
 namespace {
@@ -69,9 +69,14 @@ std::map<std::string, std::string> LabelsFor(const Load& load, ProcessId process
 }
 
 std::string Gzipped(std::string_view bytes) {
-  std::string packed;
-  WriteGzipped([&](const Sink& plain) { plain(bytes); },
-               [&](std::string_view part) { packed += part; });
+  // A request has many small profiles, and setting this up takes longer than packing one.
+  constexpr int kLevel = 4;
+  thread_local const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)>
+      kPacker(libdeflate_alloc_compressor(kLevel), libdeflate_free_compressor);
+  if (!kPacker) throw std::bad_alloc();
+  std::string packed(libdeflate_gzip_compress_bound(kPacker.get(), bytes.size()), 0);
+  packed.resize(libdeflate_gzip_compress(kPacker.get(), bytes.data(), bytes.size(), packed.data(),
+                                         packed.size()));
   return packed;
 }
 

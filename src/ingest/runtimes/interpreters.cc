@@ -116,6 +116,17 @@ std::shared_ptr<RuntimeStack> Interpreters::Decode(uint64_t reader,
                    .placer = thread.isolate->Decode(in, time, is_generated)});
 }
 
+std::shared_ptr<RuntimeStack> Interpreters::UnreadAt(const ProcessState& process,
+                                                     Nanoseconds time) {
+  const Interpreter* interpreter = process.interpreter.get();
+  if (interpreter == nullptr || !interpreter->loop || time >= process.unread_until) return nullptr;
+  return std::make_shared<RuntimeStack>(
+      RuntimeStack{.is_unread = true,
+                   .gap = {GapOf(KindOfLanguage(interpreter->description.language))},
+                   .binary = interpreter->binary,
+                   .loop = interpreter->loop});
+}
+
 std::shared_ptr<hotspot::Sighting> Interpreters::SightingIn(std::span<const uint64_t> section,
                                                             const ProcessState& process) {
   ByteReader in(BytesOf(section), "Java frames");
@@ -192,6 +203,8 @@ void Interpreters::Attach(ProcessState& process, const BinaryMapping& mapping,
            InProcess(mapping, build.find_own_thread),
            InProcess(mapping, build.name_allocator),
            {InProcess(mapping, build.constants.start), InProcess(mapping, build.constants.end)}});
+  process.unread_until = obstacles_.at(description.language).empty() ? Now() : 0;
+  last_attached_ = std::max(last_attached_, process.unread_until);
 }
 
 // A perf map would add nothing to the frames that are read.

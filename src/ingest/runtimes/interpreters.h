@@ -53,6 +53,10 @@ class Interpreters {
                                        ThreadState& thread, Nanoseconds time);
   // Readies a stack to be placed, and gives the thread its name. False if there is no interpreter.
   bool Adopt(RuntimeStack& stack, ThreadState& thread);
+  // For an event that has no frames. Null unless it came before the reader knew the interpreter.
+  static std::shared_ptr<RuntimeStack> UnreadAt(const ProcessState& process, Nanoseconds time);
+  // No later event is unread.
+  Nanoseconds last_attached() const { return last_attached_; }
   // Null unless the section is of the process's JVM.
   static std::shared_ptr<hotspot::Sighting> SightingIn(std::span<const uint64_t> section,
                                                        const ProcessState& process);
@@ -77,6 +81,7 @@ class Interpreters {
   std::array<std::string, kJavaReader + 1> obstacles_;  // By ReaderKind.
   Decoder decoder_;
   uint64_t next_reader_ = 0;
+  Nanoseconds last_attached_ = 0;
   uint32_t last_serial_ = 0;
   absl::flat_hash_set<std::string> warnings_;
 };

@@ -49,6 +49,9 @@ class Binary : public std::enable_shared_from_this<Binary> {
   // Whether its addresses are offsets in a file that could not be read.
   bool uses_file_offsets() const { return identity_.kind == ModuleKind::kFile && !image(); }
   virtual bool ChangedOnDisk() const { return false; }
+  // Whether its file is still at its path, on the mount of its process's root. Holding it then
+  // keeps no deleted file's space in use, and nobody from unmounting a disk.
+  virtual bool IsInstalled() const { return false; }
   // Gives up the pages of the file that have been read. They stay in the page cache.
   virtual void ShedPages() const {}
   const BinaryRuntimes& runtimes() const { return runtimes_; }

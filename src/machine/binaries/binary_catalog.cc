@@ -137,6 +137,14 @@ BinaryMapping BinaryCatalog::ResolveGenerated(const MapRecord& record, ProcessCo
   return {record.range, ModuleAddress(record.range.start.value), process.generated, record.time};
 }
 
+bool BinaryCatalog::IsWorthKeeping(Entry& unused, Nanoseconds now) const {
+  if (!unused.key) return false;
+  if (std::max(*unused.unused_since, unused.installed_at) + kLongestUnused > now) return true;
+  unused.installed_at = now;
+  return options_.keeps_installed_binaries && *unused.unused_since + kLongestInstalled > now &&
+         unused.binary->IsInstalled();
+}
+
 std::vector<std::shared_ptr<Binary>> BinaryCatalog::Evict(Nanoseconds now) {
   processes().CloseUnused();
   std::vector<Entries::iterator> unused;
@@ -149,10 +157,10 @@ std::vector<std::shared_ptr<Binary>> BinaryCatalog::Evict(Nanoseconds now) {
   std::ranges::stable_sort(unused, std::greater(), [](auto entry) { return *entry->unused_since; });
   std::vector<std::shared_ptr<Binary>> evicted;
   size_t kept = 0;
+  const size_t most = options_.keeps_installed_binaries ? kMostInstalled : kMostUnused;
   const std::lock_guard lock(mutex_);
   for (const auto entry : unused) {
-    if (entry->key && *entry->unused_since + kLongestUnused > now && ++kept <= kMostUnused)
-      continue;
+    if (IsWorthKeeping(*entry, now) && ++kept <= most) continue;
     if (entry->key) by_file_.erase(*entry->key);
     evicted.push_back(std::move(entry->binary));
     entries_.erase(entry);

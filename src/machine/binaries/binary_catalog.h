@@ -19,6 +19,9 @@ class BinaryCatalog {
   // A program that is run again and again is not read anew each time.
   static constexpr Nanoseconds kLongestUnused = 10 * kSecond;
   static constexpr size_t kMostUnused = 64;
+  // The same with MachineOptions::keeps_installed_binaries, for those that are still installed.
+  static constexpr Nanoseconds kLongestInstalled = 600 * kSecond;
+  static constexpr size_t kMostInstalled = 512;
 
   explicit BinaryCatalog(MachineOptions options);
 
@@ -47,10 +50,12 @@ class BinaryCatalog {
     std::shared_ptr<Binary> binary;
     std::optional<FileKey> key;  // Absent if no later mapping can lead to it.
     std::optional<Nanoseconds> unused_since;
+    Nanoseconds installed_at = 0;  // When it was last found to be.
   };
   using Entries = std::list<Entry>;
 
   static FileKey KeyOf(const MapRecord& record);
+  bool IsWorthKeeping(Entry& unused, Nanoseconds now) const;
   Entries::iterator Add(std::unique_ptr<Binary> binary);
   std::shared_ptr<Binary> OpenFile(const MapRecord& record);
   std::unique_ptr<Binary> Load(OpenedFile file, ModuleIdentity identity) const;

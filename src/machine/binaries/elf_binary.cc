@@ -1,7 +1,9 @@
 #include "machine/binaries/elf_binary.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -72,6 +74,18 @@ class ElfBinary : public Binary {
   const Image* image() const override { return for_rules_.image.get(); }
   bool ChangedOnDisk() const override { return image() && for_rules_.image->ChangedOnDisk(); }
   void ShedPages() const override { ShedPagesOf(for_rules_); }
+
+  bool IsInstalled() const override {
+    const struct stat* mapped = image() != nullptr ? for_rules_.image->file().status() : nullptr;
+    if (mapped == nullptr) return false;
+    const FileDescriptor file = OpenFile(identity().path, paths_);
+    struct statx own{};
+    struct statx root{};
+    statx(file.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &own);
+    statx(paths_.root ? paths_.root->get() : AT_FDCWD, paths_.root ? "" : "/", AT_EMPTY_PATH,
+          STATX_MNT_ID, &root);
+    return file && own.stx_ino == mapped->st_ino && own.stx_mnt_id == root.stx_mnt_id;
+  }
 
  private:
   // What one thread at a time may read through libelf.
