@@ -46,9 +46,9 @@ ProcessLabels ProcessLabels::Of(const Process& process, const Profile& slice) {
       .container = process.container,
       .command_line = absl::StrJoin(process.command_line, " ")};
   if (labels.program.empty() || labels.program.starts_with(':')) labels.program = "unknown";
-  RE2::FullMatch(std::string(facts::Text(slice, PodFactOf(process.container))),
-                 "([^_]+)_([^_]+)_(.+)", &labels.pod, &labels.pod_namespace,
-                 &labels.container_name);
+  static const RE2 kPod("([^_]+)_([^_]+)_(.+)");
+  RE2::FullMatch(std::string(facts::Text(slice, PodFactOf(process.container))), kPod, &labels.pod,
+                 &labels.pod_namespace, &labels.container_name);
   // A container may lie in its engine's unit, and a user's programs in that of the user's manager.
   const bool is_units =
       !labels.unit.empty() && labels.container.empty() && !labels.unit.starts_with("user@");

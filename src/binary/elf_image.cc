@@ -40,6 +40,8 @@ ElfImage::ElfImage(MappedFile file, std::string path)
                uint64_t{header.e_shnum} * header.e_shentsize > size - header.e_shoff;
   ReadProgramHeaders();
   ReadSections();
+  const FileOffset headers(std::min(header.e_shoff, size));
+  section_headers_ = {headers, headers + (sections_.size() + 1) * header.e_shentsize};
 
   const void* id = nullptr;
   if (const ssize_t length = dwelf_elf_gnu_build_id(elf(), &id); length > 0) {

@@ -49,6 +49,7 @@ class ElfImage : public Image {
   // Where the kernel or the dynamic linker starts this program. A library has no such place.
   std::optional<ModuleAddress> program_entry() const { return program_entry_; }
   // Whether the headers describe more bytes than the file has.
+  Range<FileOffset> section_headers() const { return section_headers_; }
   bool truncated() const { return truncated_; }
   // Whether the file was overwritten after it was opened.
   bool ChangedOnDisk() const;
@@ -83,6 +84,7 @@ class ElfImage : public Image {
   std::vector<std::pair<uint32_t, ModuleRange>> program_headers_;
   std::optional<ModuleAddress> program_entry_;
   uint32_t fingerprint_ = 0;
+  Range<FileOffset> section_headers_;
   bool truncated_ = false;
 };
 

@@ -26,7 +26,10 @@ std::vector<CgroupPath> ReadBpfCgroups(ByteReader in) {
 
 DetailsRecord ReadBpfDetails(const cairn_record& record, ByteReader in) {
   const auto details = in.Read<cairn_details>();
-  DetailsRecord read{.time = record.time, .pid = record.pid, .at_exec = details.at_exec != 0};
+  DetailsRecord read{.time = record.time,
+                     .pid = record.pid,
+                     .at_exec = details.at_exec != 0,
+                     .has_same_cgroup = details.has_same_cgroups != 0};
   if (details.parent != 0) read.parent = details.parent;
   read.cgroup = ChooseCgroup(ReadBpfCgroups(in.Slice(details.cgroup_bytes)));
   read.command_line = SplitCommandLine(AsText(in.Take(in.remaining())));

@@ -36,7 +36,7 @@ BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, siz
                                         : kMostHandOverBytes;
   return {.cpu_ring_bytes = static_cast<uint32_t>(std::clamp(wanted, kLeastRingBytes, share)),
           .hand_over_ring_bytes = static_cast<uint32_t>(hand_overs),
-          .table_entries = CAIRN_FAST_ENTRIES / (target.all_processes ? 1U : 2U)};
+          .table_entries = CAIRN_FAST_ENTRIES / (target.all_processes && !is_frugal ? 1U : 2U)};
 }
 
 }  // namespace cairn

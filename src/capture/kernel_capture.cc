@@ -119,6 +119,16 @@ class KernelCapture : public RecordSource {
     ingest_.builder().SetFact(facts::kHandedOver, std::to_string(handed_over_));
   }
 
+  RecordSubject SubjectOf(Bytes bytes) const override {
+    ByteReader in(bytes, "a BPF record");
+    CodeAtSample code;
+    TakePieces(in, code);
+    const auto record = in.Read<cairn_record>();
+    if (record.type == CAIRN_RECORD_MOVE && record.pid == 0) return {};
+    using enum RecordSubject::Role;
+    return {record.type == CAIRN_RECORD_DETAILS ? kChange : kNeed, record.pid};
+  }
+
   void Deliver(Bytes bytes) override {
     // A hand-over waits in the queue as its pieces, and then its record.
     ByteReader in(bytes, "a BPF record");

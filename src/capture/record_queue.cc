@@ -16,7 +16,7 @@ namespace {
 
 }  // namespace
 
-void RecordBatch::Deliver() const {
+void RecordBatch::Deliver(DeferredProcesses* deferred) const {
   constexpr size_t kRecordsAhead = 6;
   for (size_t index = 0; index < records_.size(); ++index) {
     // Another core wrote the records, and waiting for each in turn would take longer than its
@@ -25,8 +25,13 @@ void RecordBatch::Deliver() const {
       PrefetchStart(records_[index + kRecordsAhead].bytes);
     const Record& record = records_[index];
     for (RecordSource* source : interleaved_) source->DeliverUpTo(record.time);
-    record.source->Deliver(record.bytes);
+    if (deferred != nullptr) {
+      deferred->Pass(*record.source, record.time, record.bytes);
+    } else {
+      record.source->Deliver(record.bytes);
+    }
   }
+  if (deferred != nullptr) deferred->EndBatch(time_);
   for (RecordSource* source : interleaved_) source->DeliverUpTo(time_);
 }
 

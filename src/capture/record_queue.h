@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "capture/record_source.h"
+#include "capture/deferred_processes.h"
 
 namespace cairn {
 
@@ -21,7 +21,8 @@ class RecordBatch {
   bool is_cut_short() const { return is_cut_short_; }
   size_t bytes() const { return bytes_; }
 
-  void Deliver() const;
+  // With `deferred`, the records go through that.
+  void Deliver(DeferredProcesses* deferred = nullptr) const;
 
  private:
   friend class RecordQueue;

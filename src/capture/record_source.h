@@ -9,6 +9,21 @@ namespace cairn {
 
 class RecordQueue;
 
+// Whose record it is, for DeferredProcesses.
+struct RecordSubject {
+  enum class Role : uint8_t {
+    kBirth,
+    kChange,  // Of its name, program or mappings.
+    kExit,    // Of its main thread.
+    kNeed,    // A sample, or anything else that must be replayed now.
+    kOfAll,   // It bears on every process.
+  };
+
+  Role role = Role::kOfAll;
+  uint32_t pid = 0;
+  uint32_t parent = 0;  // For a birth.
+};
+
 // Something that fills with records while a recording runs. Two threads use it at once: one drains
 // it, and the other replays what was drained, in batches. Only the second may touch the Ingest.
 class RecordSource {
@@ -28,6 +43,7 @@ class RecordSource {
 
   // On the replay thread.
   virtual void BeginBatch() {}
+  virtual RecordSubject SubjectOf(Bytes /*record*/) const { return {}; }
   virtual void Deliver(Bytes /*record*/) {}
   // Only for a source that keeps its records where they are; see RecordQueue::Interleave.
   virtual void DeliverUpTo(Nanoseconds /*time*/) {}

@@ -36,7 +36,8 @@ struct RecordOptions {
   std::function<std::unique_ptr<Keeper>(const KeeperContext&)> make_keeper;
   bool takes_save_signal = false;  // SIGUSR2 is for the keeper, and not for the command.
   // For a recording at a low rate that must cost little. Its rings are smaller, new mappings wait
-  // for the next drain, and the draining thread does the replay too.
+  // for the next drain, the draining thread does the replay too, and that skips processes without
+  // samples.
   bool is_frugal = false;
   Nanoseconds longest_sleep = 50 * kMillisecond;  // Between two drains of the rings.
   // Any thread may call these two.

@@ -166,7 +166,7 @@ void Session::Replay(const RecordBatch& batch) {
   const Nanoseconds time = std::min(batch.time(), end_);
   for (const auto& tracer : tracers_) tracer->Update();
   for (const auto& source : sources_) source->BeginBatch();
-  batch.Deliver();
+  batch.Deliver(options_.is_frugal ? &deferred_ : nullptr);
   for (const auto& source : sources_) source->EndBatch(time);
   ingest_.Advance(time);
   const Nanoseconds duration = start_ ? ingest_.SinceStart(time) : 0;

@@ -64,6 +64,7 @@ class Session {
   TraceContext context_;
   std::vector<std::unique_ptr<Tracer>> tracers_;
   HeapCapture* heap_ = nullptr;  // One of the tracers.
+  DeferredProcesses deferred_;
   std::unique_ptr<Keeper> keeper_;
 
   std::vector<std::unique_ptr<RecordSource>> sources_;

@@ -26,6 +26,7 @@ class TaskWatcher : public PerfSource {
  public:
   TaskWatcher(const Target& target, FollowedTasks& followed, Ingest& ingest, bool is_frugal)
       : PerfSource(target),
+        is_frugal_(is_frugal),
         followed_(followed),
         ingest_(ingest),
         reader_(Attributes(is_frugal), HostArchitecture()) {
@@ -59,6 +60,18 @@ class TaskWatcher : public PerfSource {
     ingest_.AddLoss(losses::kMappingEvents, lost - std::min(lost, lost_in_records_));
   }
 
+  RecordSubject SubjectOf(Bytes record) const override {
+    using enum RecordSubject::Role;
+    ByteReader in(record, "a perf record");
+    const uint32_t type = in.Read<perf_event_header>().type;
+    if (type == PERF_RECORD_COMM || type == PERF_RECORD_MMAP2)
+      return {kChange, in.Read<uint32_t>()};
+    if (type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT) return {};
+    const auto [pid, parent, tid] = in.Read<std::array<uint32_t, 3>>();
+    if (tid != pid) return {kNeed, pid};
+    return {type == PERF_RECORD_FORK ? kBirth : kExit, pid, parent};
+  }
+
   void Deliver(Bytes record) override {
     if (ByteReader in(record, "a perf record"); in.Read<perf_event_header>().type == kGapType) {
       return ingest_.Add(in.Read<GapRecord>());
@@ -88,7 +101,7 @@ class TaskWatcher : public PerfSource {
       if (!gap_start && ReadPerfLoss(record)) gap_start = last_time;
       last_time = reader_.TimeOf(record);
       if (!IsWanted(record)) return true;
-      ExpectIfMapping(record);
+      if (!is_frugal_) ExpectIfMapping(record);
       queue.Push(*this, *last_time, {record});
       return true;
     });
@@ -181,6 +194,7 @@ class TaskWatcher : public PerfSource {
     ended_ = pid;
   }
 
+  const bool is_frugal_;
   FollowedTasks& followed_;
   Ingest& ingest_;
   PerfRecordReader reader_;

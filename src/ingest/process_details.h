@@ -21,6 +21,7 @@ struct DetailsRecord {
   std::vector<std::string> command_line;
   // The command line was taken in the exec itself. Otherwise the process may have rewritten it.
   bool at_exec = false;
+  bool has_same_cgroup = false;  // As before its exec or, after a fork, as its parent.
   std::string cgroup;
 };
 

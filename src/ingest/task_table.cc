@@ -68,6 +68,7 @@ void TaskTable::Add(const ForkRecord& record) {
     forked.pid = record.child.pid;
     forked.parent = record.parent.pid;
     child.process->recorded = NewProcess(std::move(forked));
+    child.process->last_cgroup = parent.process->last_cgroup;
     child.process->fork_seen = true;
     child.process->code.Inherit(parent.process->code, record.time);
     child.process->trust = parent.process->trust.ForChild();
@@ -125,9 +126,11 @@ void TaskTable::Add(const DetailsRecord& record) {
   state.recorded->Change(builder_, [&](Process& process) {
     if (record.at_exec || process.command_line.empty()) process.command_line = record.command_line;
     if (record.parent && !state.fork_seen) process.parent = *record.parent;
-    if (record.cgroup.empty()) return;
-    process.cgroup = record.cgroup;
-    process.container = ContainerOf(record.cgroup);
+    if (!record.cgroup.empty()) state.last_cgroup = record.cgroup;
+    if ((record.cgroup.empty() && !record.has_same_cgroup) || process.cgroup == state.last_cgroup)
+      return;
+    process.cgroup = state.last_cgroup;
+    process.container = ContainerOf(process.cgroup);
   });
 }
 

@@ -24,7 +24,8 @@ class Isolate;
 struct ProcessState {
   std::shared_ptr<RecordedProcess> recorded;  // Another one after each exec.
   bool named_by_exec = false;
-  bool fork_seen = false;  // Then its parent is the one that made it, and not one that adopted it.
+  bool fork_seen = false;   // Then its parent is the one that made it, and not one that adopted it.
+  std::string last_cgroup;  // It outlasts an exec.
   ProcessCode code;
   MappingTrust trust;
   std::shared_ptr<const Interpreter> interpreter;  // May be null.

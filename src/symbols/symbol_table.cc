@@ -19,6 +19,7 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols, const std::vector<ModuleRa
   symbols.erase(std::ranges::unique(symbols, {}, start_of).begin(), symbols.end());
 
   ModuleAddress covered;
+  symbols_.reserve(symbols.size());
   for (size_t i = 0; i < symbols.size(); ++i) {
     Symbol symbol = symbols[i];
     // A label inside a function does not take the rest of that function from it.

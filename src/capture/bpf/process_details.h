@@ -44,11 +44,17 @@ static long add_cgroup_name(__u32 step, struct slot_context* context) {
   return 0;
 }
 
-static __noinline int add_cgroups(struct slot* slot, struct task_struct* task) {
+// Zero if they are not wanted.
+static __always_inline __u64 cgroups_of(struct task_struct* task) {
   if (!bpf_core_field_exists(task->cgroups) || !settings.cgroups) return 0;
+  return (__u64)BPF_CORE_READ(task, cgroups);
+}
+
+static __noinline int add_cgroups(struct slot* slot, struct task_struct* task) {
+  if (!cgroups_of(task)) return 0;
   slot->cursor = 0;
   slot->found = slot->list_head =
-      (__u64)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, cgrp_links);
+      cgroups_of(task) + bpf_core_field_offset(struct css_set, cgrp_links);
   struct slot_context context = {slot};
   bpf_loop(MAX_CGROUP_STEPS, add_cgroup_name, &context, 0);
   // With some hierarchies missing, the recorder could choose the wrong one.
@@ -65,8 +71,7 @@ static __always_inline __u64 add_command_line(struct slot* slot, struct task_str
 }
 
 // If there is no room for the record, the details stay unknown.
-static __noinline int send_details(struct task_struct* task, const struct process* process,
-                                   int at_exec) {
+static __noinline int send_details(struct task_struct* task, struct process* process, int at_exec) {
   const __u32 cpu = bpf_get_smp_processor_id();
   struct slot* slot = claim_slot(cpu);
   if (!slot) return 0;
@@ -79,11 +84,15 @@ static __noinline int send_details(struct task_struct* task, const struct proces
   details->parent = id_in_namespace(BPF_CORE_READ(task, real_parent, group_leader), process->level);
   details->at_exec = at_exec;
   details->cgroup_bytes = 0;
-  add_cgroups(slot, task);
+  // Walking the hierarchies would take longer than all the rest.
+  const __u64 cgroups = cgroups_of(task);
+  details->has_same_cgroups = cgroups && cgroups == process->cgroups;
+  if (!details->has_same_cgroups) add_cgroups(slot, task);
   const __u64 command = at_exec && settings.command_lines ? add_command_line(slot, task) : 0;
   const __u64 text =
       bounded(details->cgroup_bytes + command, CAIRN_MAX_CGROUP_BYTES + CAIRN_COMMAND_LINE_BYTES);
-  send_to_cpu_ring(slot, sizeof slot->record + sizeof *details + text);
+  const long failed = send_to_cpu_ring(slot, sizeof slot->record + sizeof *details + text);
+  process->cgroups = !failed && (details->has_same_cgroups || details->cgroup_bytes) ? cgroups : 0;
   release_slot(slot);
   return 0;
 }
@@ -91,15 +100,20 @@ static __noinline int send_details(struct task_struct* task, const struct proces
 SEC("raw_tp/sched_process_fork")
 int on_fork(__u64* arguments) {
   struct task_struct* child = (void*)arguments[1];
-  const struct process* process = follow_fork(bpf_get_current_task_btf(), child);
-  if (process) send_details(child, process, 0);
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct process* process = follow_fork(task, child);
+  if (!process) return 0;
+  send_details(child, process, 0);
+  // A parent that is older than the recording is described once, for its later children.
+  struct process* parent = current_process();
+  if (parent && !parent->cgroups && cgroups_of(task)) send_details(task, parent, 0);
   return 0;
 }
 
 SEC("raw_tp/sched_process_exec")
 int on_exec(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
-  const struct process* process = follow_exec(task);
+  struct process* process = follow_exec(task);
   if (process) send_details(task, process, 1);
   return 0;
 }

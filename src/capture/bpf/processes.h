@@ -16,6 +16,7 @@ struct process {
   __u32 may_generate_code;
   __u64 origin;  // As in a slot.
   __u64 generation_start;
+  __u64 cgroups;  // The set that the recorder was last told of, for it or an ancestor; or zero.
 };
 
 // By the kernel's own process ID.

@@ -62,7 +62,8 @@ struct cairn_record {
 // The rest of the record is the command line.
 struct cairn_details {
   __u32 parent;  // Zero if it is outside the namespace.
-  __u32 at_exec;
+  __u16 at_exec;
+  __u16 has_same_cgroups;  // As before the exec, or as its parent. None follow then.
   __u64 cgroup_bytes;
 };
 

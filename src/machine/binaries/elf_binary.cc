@@ -14,13 +14,18 @@
 namespace cairn {
 namespace {
 
-// The first and last pages stay, since libelf may have written to headers in them.
-void UnmapInnerPages(Bytes bytes) {
-  constexpr size_t kLeastWorthwhile = 256 << 10;
-  if (bytes.size() < kLeastWorthwhile) return;
+// The pages of the headers stay, since libelf may have written to them.
+void UnmapContent(const ElfImage& image) {
+  const Bytes file = image.file_bytes();
   const size_t page = getpagesize();
-  bytes = bytes.subspan(page - reinterpret_cast<uintptr_t>(bytes.data()) % page);
-  madvise(const_cast<uint8_t*>(bytes.data()), bytes.size() / page * page, MADV_DONTNEED);
+  const auto unmap = [&](uint64_t from, uint64_t to) {
+    const uint64_t start = (from + page - 1) / page * page;
+    const uint64_t end = std::min<uint64_t>(to, file.size()) / page * page;
+    if (start < end) madvise(const_cast<uint8_t*>(&file[start]), end - start, MADV_DONTNEED);
+  };
+  const auto [start, end] = image.section_headers();
+  unmap(page, start.value);
+  unmap(std::max<uint64_t>(page, end.value), file.size());
 }
 
 // The key of the image's content in the shared cache. Small binaries are read sooner than an entry.
@@ -73,7 +78,10 @@ class ElfBinary : public Binary {
 
   const Image* image() const override { return for_rules_.image.get(); }
   bool ChangedOnDisk() const override { return image() && for_rules_.image->ChangedOnDisk(); }
-  void ShedPages() const override { ShedPagesOf(for_rules_); }
+  void ShedPages() const override {
+    ShedPagesOf(for_rules_);
+    ShedPagesOf(for_names_);
+  }
 
   bool IsInstalled() const override {
     const struct stat* mapped = image() != nullptr ? for_rules_.image->file().status() : nullptr;
@@ -165,18 +173,14 @@ class ElfBinary : public Binary {
   // A debug file holds its decompressed sections, so it is closed if it can be found again.
   void AfterNaming() override {
     ShedPagesOf(for_names_);
+    if (symbols_only_ && for_names_.debug) UnmapContent(*for_names_.debug);
     if (paths_.root || symbols_only_) return;
     for_names_.debug = nullptr;
     for_names_.searched = false;
   }
 
   void ShedPagesOf(const Files& files) const {
-    if (!files.image || identity().kind != ModuleKind::kFile) return;
-    for (const Segment& segment : files.image->segments()) UnmapInnerPages(segment.bytes);
-    // Symbols and debug info are in no segment, and so have no address.
-    for (const Section& section : files.image->sections()) {
-      if (section.range.start.value == 0) UnmapInnerPages(section.stored);
-    }
+    if (files.image && identity().kind == ModuleKind::kFile) UnmapContent(*files.image);
   }
 
   Files& ForNames() { return NamingNeedsCodeLock() ? for_rules_ : for_names_; }
