@@ -6,6 +6,11 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}
 install(FILES cairn.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME cairn)
 install(FILES _cairn DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(FILES cairn.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+install(FILES cairn-daemonset.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/cairn)
+# These have fixed paths, so only the package holds them.
+install(FILES cairn-agent.service DESTINATION lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
+install(FILES agent.conf DESTINATION /etc/cairn PERMISSIONS OWNER_READ OWNER_WRITE COMPONENT service
+        EXCLUDE_FROM_ALL)
 
 if(NOT CMAKE_CROSSCOMPILING)
   set(manual ${CMAKE_CURRENT_BINARY_DIR}/cairn.1.gz)
@@ -22,6 +27,8 @@ set(CPACK_PACKAGE_DESCRIPTION
     "Cairn walks call stacks in the kernel, on binaries that have no frame pointers.
 It puts them on CPU samples, kernel events and allocations.")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};Cairn;ALL;/" "${PROJECT_BINARY_DIR};Cairn;service;/")
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

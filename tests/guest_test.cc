@@ -1,5 +1,5 @@
 // These record all of a machine, so only tests/vm/run runs them, in a guest of its own.
-#include "support/recording.h"
+#include "support/agent.h"
 
 namespace cairn::test {
 namespace {
@@ -31,6 +31,19 @@ TEST_P(WholeGuest, ThrottlingIsCounted) {
              Compile({"shapes.c"})});
   EXPECT_THAT(outcome.err, testing::HasSubstr("that the kernel throttled"));
   EXPECT_GT(Json({"info"})["throttles"], 1);
+}
+
+using WholeGuestAgent = AgentRun;
+
+TEST_F(WholeGuestAgent, CpusThatComeAndGoAreSampled) {
+  SKIP_UNLESS(std::getenv("CAIRN_TEST_GUEST") != nullptr, "a machine of its own");
+  Script(R"(online=/sys/devices/system/cpu/cpu1/online
+            echo 0 >$online; start --store store -F 99
+            echo 1 >$online; agents=2; await has_started; taskset -c 1 ./program plain 100
+            kill -STOP $agent; echo 0 >$online; echo 1 >$online; kill -CONT $agent
+            agents=3; await has_started; taskset -c 1 ./program realigned 100; stop)");
+  EXPECT_GT(Stored().Count("main;outer;middle;burn"), 20);
+  EXPECT_GT(Stored().Count("main;realigned;burn"), 20);
 }
 
 }  // namespace

@@ -239,5 +239,20 @@ TEST_F(PythonRunning, WithoutFramesOneLineSaysWhy) {
   expect_only({"--", "./future", Script("scenes.py"), "hot"}, "it is version 3.99");
 }
 
+TEST_F(DebianPython, ASlowDiskDoesNotDelayTheFrames) {
+  const std::string library = Compile({"disturb.c"}, {"-shared", "-fPIC"}, "disturb.so");
+  Write("slow-disk", "");
+  Must(Words{"env", "LD_PRELOAD=" + library, CairnPath(), "record"} + Markers() +
+       Words{"--", Python(), "-c", "import os, time; time.sleep(0.5); os.getppid()"});
+  EXPECT_TRUE(AllMatch(RuntimeFrames(), R"(;<module>_\[py\]$)"));
+}
+
+TEST_F(DebianPython, FramesFromBeforeTheReaderKnewOfThemAreMarked) {
+  Record({"sh", "-c",
+          "kill -STOP $PPID; " + Python() + " -c 'import os; os.getppid()'; kill -CONT $PPID"},
+         Markers());
+  EXPECT_TRUE(AllMatch(Folded({"--process", "python"}), R"(;\[broken\];.*unread Python)"));
+}
+
 }  // namespace
 }  // namespace cairn::test

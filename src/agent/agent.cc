@@ -9,6 +9,7 @@
 #include "agent/metrics_server.h"
 #include "agent/publisher.h"
 #include "base/error.h"
+#include "base/task_status.h"
 #include "base/text.h"
 #include "capture/events/event_names.h"
 #include "capture/recorder.h"
@@ -35,6 +36,11 @@ class AgentKeeper : public Keeper {
     status.frequency = options.frequency;
   }
 
+  void Start() override {
+    options_.log(
+        fmt::format("sampling {} at {} Hz", Counted(cpus_.count(), "CPU"), options_.frequency));
+  }
+
   void Advance(Nanoseconds time) override {
     if (time >= next_cut_ && slicer_.TryCut(time))
       next_cut_ = time - time % options_.every + options_.every;
@@ -43,10 +49,14 @@ class AgentKeeper : public Keeper {
       Publish(*std::move(slice));
       Govern();
     }
-    constexpr Nanoseconds kCpuCheckInterval = 2 * kSecond;
-    if (time < last_cpu_check_ + kCpuCheckInterval) return;
-    last_cpu_check_ = time;
+    constexpr Nanoseconds kCheckInterval = 2 * kSecond;
+    if (time < last_check_ + kCheckInterval) return;
+    last_check_ = time;
     if (cpus_.HasChanged()) wants_to_end_ = true;
+    // What is known of binaries that no longer run is the one thing that can be given up.
+    constexpr uint64_t kAmpleKibibytes = 128 << 10;
+    context_.ingest.binaries().KeepInstalled(TaskStatusNumber(kOwnProcess, "RssAnon") <
+                                             kAmpleKibibytes);
   }
 
   void Save() override { next_cut_ = 0; }
@@ -93,7 +103,7 @@ class AgentKeeper : public Keeper {
   Slicer slicer_;
   Governor governor_;
   Nanoseconds next_cut_;
-  Nanoseconds last_cpu_check_ = 0;
+  Nanoseconds last_check_ = 0;
   uint64_t lost_samples_ = 0;
   std::atomic<bool> wants_to_end_ = false;
 };
@@ -107,9 +117,8 @@ RecordOptions RecordingOf(const AgentOptions& options) {
                           .frequency = options.frequency,
                           .takes_save_signal = true,
                           .is_frugal = true,
-                          .longest_sleep = std::min(50 * kMillisecond, options.every / 4),
+                          .longest_sleep = std::min(100 * kMillisecond, options.every / 4),
                           .warn = options.log};
-  recording.ingest.keeps_installed_binaries = true;
   recording.ingest.symbols_only = !options.debug_info;
   recording.ingest.runtime_frames = options.runtime_frames;
   recording.ingest.command_lines =
@@ -143,8 +152,6 @@ void RunAgent(const AgentOptions& options) {
       CpuWatch cpus;
       recording.make_keeper = [&](const KeeperContext& context) {
         has_started = true;
-        options.log(
-            fmt::format("sampling {} at {} Hz", Counted(cpus.count(), "CPU"), options.frequency));
         return std::make_unique<AgentKeeper>(options, context, cpus, publisher, status);
       };
       if (RecordForKeeper(recording, signals)) break;

@@ -23,7 +23,7 @@ uint64_t MostEventsInSecond(std::span<const Probe> probes) {
 BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, size_t cpus,
                         bool is_frugal) {
   // A ring holds a second of stacks that are a thousand frames deep, if its share of 16 MB allows.
-  // It is never under 1 MB.
+  // It is never under 1 MB, or a quarter of that if it is frugal.
   constexpr uint64_t kBytesOfStack = 8 << 10;
   constexpr uint64_t kLeastRingBytes = 1 << 20;
   const uint64_t share = std::max(std::bit_floor((uint64_t{16} << 20) / cpus), kLeastRingBytes);
@@ -34,7 +34,8 @@ BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, siz
   const uint64_t hand_overs = is_frugal ? std::clamp(std::bit_ceil(4 * wanted * cpus),
                                                      kMostHandOverBytes / 8, kMostHandOverBytes)
                                         : kMostHandOverBytes;
-  return {.cpu_ring_bytes = static_cast<uint32_t>(std::clamp(wanted, kLeastRingBytes, share)),
+  return {.cpu_ring_bytes = static_cast<uint32_t>(
+              std::clamp(wanted, kLeastRingBytes / (is_frugal ? 4 : 1), share)),
           .hand_over_ring_bytes = static_cast<uint32_t>(hand_overs),
           .table_entries = CAIRN_FAST_ENTRIES / (target.all_processes && !is_frugal ? 1U : 2U)};
 }

@@ -14,7 +14,7 @@ class MemoryShedder {
  public:
   // A frugal one lets the memory grow less, but waits longer while it does not.
   explicit MemoryShedder(bool is_frugal = false)
-      : most_growth_((is_frugal ? 8 : 48) << 20), longest_wait_((is_frugal ? 60 : 5) * kSecond) {}
+      : most_growth_((is_frugal ? 5 : 48) << 20), longest_wait_((is_frugal ? 60 : 5) * kSecond) {}
 
   void ShedIfDue(const BinaryCatalog& binaries);
 

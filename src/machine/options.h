@@ -14,8 +14,6 @@ struct MachineOptions {
   // For one who names a few frames every few seconds. Names then come from tables of symbols alone,
   // which stay open, and have no lines or inlined calls.
   bool symbols_only = false;
-  // Programs that run every minute or so are then not read anew each time; see BinaryCatalog.
-  bool keeps_installed_binaries = false;
   // If null, they are ReplayedProcesses.
   std::shared_ptr<Processes> processes;
   // Of the kernel that ran them. Its names are only taken from the boot that is still running.

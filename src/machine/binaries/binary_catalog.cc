@@ -141,7 +141,7 @@ bool BinaryCatalog::IsWorthKeeping(Entry& unused, Nanoseconds now) const {
   if (!unused.key) return false;
   if (std::max(*unused.unused_since, unused.installed_at) + kLongestUnused > now) return true;
   unused.installed_at = now;
-  return options_.keeps_installed_binaries && *unused.unused_since + kLongestInstalled > now &&
+  return keeps_installed_ && *unused.unused_since + kLongestInstalled > now &&
          unused.binary->IsInstalled();
 }
 
@@ -157,7 +157,7 @@ std::vector<std::shared_ptr<Binary>> BinaryCatalog::Evict(Nanoseconds now) {
   std::ranges::stable_sort(unused, std::greater(), [](auto entry) { return *entry->unused_since; });
   std::vector<std::shared_ptr<Binary>> evicted;
   size_t kept = 0;
-  const size_t most = options_.keeps_installed_binaries ? kMostInstalled : kMostUnused;
+  const size_t most = keeps_installed_ ? kMostInstalled : kMostUnused;
   const std::lock_guard lock(mutex_);
   for (const auto entry : unused) {
     if (IsWorthKeeping(*entry, now) && ++kept <= most) continue;

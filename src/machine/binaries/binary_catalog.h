@@ -19,7 +19,7 @@ class BinaryCatalog {
   // A program that is run again and again is not read anew each time.
   static constexpr Nanoseconds kLongestUnused = 10 * kSecond;
   static constexpr size_t kMostUnused = 64;
-  // The same with MachineOptions::keeps_installed_binaries, for those that are still installed.
+  // The same after KeepInstalled.
   static constexpr Nanoseconds kLongestInstalled = 600 * kSecond;
   static constexpr size_t kMostInstalled = 512;
 
@@ -37,6 +37,9 @@ class BinaryCatalog {
   // The range is empty if no code can run there.
   BinaryMapping Resolve(const MapRecord& record, ProcessCode& process);
 
+  // Whether to keep unused binaries for longer, while they are installed. A program that runs every
+  // minute or so is then not read anew each time.
+  void KeepInstalled(bool keeps) { keeps_installed_ = keeps; }
   // Takes out the binaries that have been unused for too long, or are too many. Each is closed, and
   // its rules leave the fast walkers' tables, when the caller drops it.
   std::vector<std::shared_ptr<Binary>> Evict(Nanoseconds now);
@@ -66,6 +69,7 @@ class BinaryCatalog {
   const std::shared_ptr<RulePublisher> publisher_ = std::make_shared<RulePublisher>();
   const std::shared_ptr<KernelBinary> kernel_;
   const std::shared_ptr<Binary> unknown_;
+  bool keeps_installed_ = false;
   Entries entries_;
   uint32_t last_generated_ = 0;
   std::mutex mutex_;  // The replay thread holds it to change by_file_, and others to read it.
