@@ -73,6 +73,7 @@ class Delivery : public AgentRun, public testing::WithParamInterface<std::string
     std::set<std::string> times;
     for (const nlohmann::json& profile : Lines("accepted")) {
       EXPECT_TRUE(ids.insert(profile["id"]).second) << profile["id"];
+      // Pyroscope would keep only one profile of a series and a time.
       EXPECT_TRUE(
           times.insert(profile["labels"].dump() + profile["type"].dump() + profile["time"].dump())
               .second ||
@@ -178,7 +179,7 @@ TEST_P(Delivery, WithoutAStoreItDeliversAsItEndsAndCountsTheRest) {
   Served("deliver --every 10m; ./program plain 300; stop");
   EXPECT_GT(Accepted().Count("middle;burn"), 100);
   EXPECT_EQ(DroppedInAll(), 0);
-  Served("rm log; url=http://127.0.0.1:" + std::to_string(FreePort()) +
+  Served("url=http://127.0.0.1:" + std::to_string(FreePort()) +
          "; deliver; ./program plain 300; stop");
   EXPECT_THAT(Log(), HasSubstr("will try again: "));
   EXPECT_GT(DroppedInAll(), 100);

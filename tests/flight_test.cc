@@ -104,12 +104,12 @@ TEST_P(Flight, ACrashTriggersASaveWithItsStack) {
 
 TEST_P(Flight, MemoryIsBoundedAndItSaysSo) {
   const Outcome outcome =
-      Keep({"--keep", "10m", "--keep-size", "1M", "--stackwalk", "SyscallEnter"},
-           "./program plain 50; dd if=/dev/zero of=/dev/null bs=1 count=700000");
+      Keep({"--keep", "10m", "--keep-size", "256K", "--on", "SyscallEnter"},
+           "./program plain 50; dd if=/dev/zero of=/dev/null bs=1 count=200000");
   EXPECT_THAT(outcome.err, HasSubstr("since --keep-size is"));
-  EXPECT_LT(std::filesystem::file_size(Path("profile.cairn")), 3 << 19);
-  EXPECT_EQ(Folded().Count("^program"), 0);
-  EXPECT_GT(Folded().Count("^dd"), 10'000);
+  EXPECT_LT(std::filesystem::file_size(Path("profile.cairn")), 384 << 10);
+  EXPECT_EQ(Folded({"--event", "SyscallEnter"}).Count("^program"), 0);
+  EXPECT_GT(Folded({"--event", "SyscallEnter"}).Count("^dd"), 1000);
 }
 
 TEST_P(Flight, AFailedSaveDoesNotEndTheRecording) {

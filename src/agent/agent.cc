@@ -59,7 +59,7 @@ class AgentKeeper : public Keeper {
                                              kAmpleKibibytes);
   }
 
-  void Save() override { next_cut_ = 0; }
+  void Save(Nanoseconds time) override { next_cut_ = std::min(next_cut_, time); }
 
   void Finish(Nanoseconds end) override {
     for (Slice& slice : slicer_.Finish(end)) Publish(std::move(slice));

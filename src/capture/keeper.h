@@ -37,8 +37,8 @@ class Keeper {
   virtual void Advance(Nanoseconds time) = 0;
   // Twice a second.
   virtual void Flush() {}
-  // SIGUSR2 has come, and RecordOptions::takes_save_signal is set.
-  virtual void Save() {}
+  // SIGUSR2 has come at this time, and RecordOptions::takes_save_signal is set.
+  virtual void Save(Nanoseconds /*time*/) {}
   // This signal has ended the command.
   virtual void NoteKilled(int /*signal*/) {}
   // No record follows, and the tracers have added their open events.

@@ -89,7 +89,8 @@ class Recorder {
       SleepUntil(std::min({due, next_pump, pumped + options_.longest_sleep}),
                  std::span(watched).first(next_pump == kEndOfTime ? watched.size() : urgent));
       if (watched[0].revents != 0 && IsEndedBySignal()) return true;
-      if (signals_.TakeReserved()) session_.Tell([](Keeper& keeper) { keeper.Save(); });
+      if (signals_.TakeReserved() && session_.start())
+        session_.Tell([time = Now() - *session_.start()](Keeper& keeper) { keeper.Save(time); });
       if (session_.KeeperWantsToEnd()) return false;
       for (pollfd& entry : watched) {
         if ((entry.revents & POLLHUP) != 0) entry.fd = -1;

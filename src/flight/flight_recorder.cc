@@ -52,8 +52,8 @@ class FlightRecorder : public Keeper {
   void Advance(Nanoseconds time) override {
     time_ = time;
     if (time >= next_measure_) MeasureCpu();
-    if (asked_ && !begun_ && saver_.CountUnfinished() == 0 && !is_handing_over_ &&
-        segments_.gauge().TryComplete()) {
+    if (asked_ && time >= asked_->to && !begun_ && saver_.CountUnfinished() == 0 &&
+        !is_handing_over_ && segments_.gauge().TryComplete()) {
       Begin();
     }
     if (begun_ && !context_.ingest.IsNaming()) Complete();
@@ -68,7 +68,7 @@ class FlightRecorder : public Keeper {
     segments_.AfterWriting([this, needed] { held_.ForgetBefore(needed); });
   }
 
-  void Save() override { Ask({time_, "SIGUSR2"}); }
+  void Save(Nanoseconds time) override { Ask({time, "SIGUSR2"}); }
 
   void NoteKilled(int signal) override {
     if (!IsCrash(signal) || profile().FindEvents(kCrashEvent) != nullptr) return;
@@ -109,8 +109,8 @@ class FlightRecorder : public Keeper {
   struct Request {
     Nanoseconds from = 0;
     std::vector<std::string> reasons;
-    // These are set once its window has an end.
-    Nanoseconds to = 0;
+    Nanoseconds to = 0;  // The earliest that will do, until the window is closed.
+    // These are set then.
     uint64_t last_part = 0;
     facts::Sums sums;
     bool has_own_part = false;  // The last is that of the open events.
@@ -155,9 +155,10 @@ class FlightRecorder : public Keeper {
 
   // Requests that come before a save has begun share it.
   void Ask(Firing firing) {
-    const Nanoseconds from = Before(std::min(firing.time, time_), flight_.keep);
+    const Nanoseconds from = Before(firing.time, flight_.keep);
     if (!asked_) asked_ = {from};
     asked_->from = std::min(asked_->from, from);
+    asked_->to = std::max(asked_->to, firing.time);
     if (std::ranges::count(asked_->reasons, firing.what) == 0)
       asked_->reasons.push_back(std::move(firing.what));
   }

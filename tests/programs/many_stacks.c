@@ -12,7 +12,7 @@ STEP void right(long path) {
   if (path > 1) {
     (path & 1 ? left : right)(path >> 1);
   } else {
-    for (int i = 0; i < 3000; i++) work++;
+    for (int i = 0; i < 20000; i++) work++;
   }
   work++;
 }

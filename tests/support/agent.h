@@ -16,7 +16,7 @@ class AgentRun : public Recording {
   std::string Script(const std::string& script) const {
     constexpr const char* kFunctions = R"(
       set -e
-      cairn=$0 agents=0
+      cairn=$0 agents=0; : >log
       exec 3>&1 >/dev/null
       await() {
         for ((try = 0; try < 2400; try++)); do "$@" && return; sleep 0.05; done
@@ -24,7 +24,6 @@ class AgentRun : public Recording {
       }
       has_started() { (($(grep -c ': sampling [0-9]' log) >= agents)); }
       start() {
-        touch log
         $launcher "$cairn" agent -F 499 --cpu-limit 100 --every 200ms "$@" 2>>log &
         agent=$! agents=$((agents + 1))
         await has_started

@@ -19,7 +19,9 @@ constexpr int kTooLarge = 413;
 constexpr uint64_t kMostQueuedBytes = 16 << 20;  // Of the segments that are in no store.
 constexpr Nanoseconds kFirstBackOff = 500 * kMillisecond;
 constexpr Nanoseconds kLongestBackOff = 30 * kSecond;
-constexpr Nanoseconds kClosingTime = 5 * kSecond;
+// As the agent ends, it gives up after the first of these without progress, or else the second.
+constexpr Nanoseconds kClosingPatience = 5 * kSecond;
+constexpr Nanoseconds kClosingTime = 25 * kSecond;
 
 uint64_t HeldBytesOf(const Parcel& parcel) { return parcel.content ? parcel.content->size() : 0; }
 
@@ -64,7 +66,8 @@ void Courier::Add(Parcel parcel) {
 
 void Courier::Close() {
   const std::lock_guard lock(mutex_);
-  deadline_ = Now() + kClosingTime;
+  last_deadline_ = Now() + kClosingTime;
+  deadline_ = Now() + kClosingPatience;
   changed_.notify_one();
 }
 
@@ -198,6 +201,8 @@ void Courier::Settle(std::span<const Shipment::Row> rows, Fate fate) {
   if (!bookmark_.Set({segment, done + rows.size(), requests + 1}))
     Report("cannot note in the store what was delivered, so the next agent may repeat it");
   status_.samples.at(static_cast<size_t>(fate)) += CountSamples(rows);
+  if (const std::lock_guard lock(mutex_); last_deadline_ != 0)
+    deadline_ = std::min(Now() + kClosingPatience, last_deadline_);
 }
 
 // The rest is partly random, so that a fleet does not come back all at once.

@@ -67,10 +67,11 @@ class Courier {
   bool is_told_to_wait_ = false;
   std::minstd_rand random_{std::random_device()()};
 
-  std::mutex mutex_;  // For the next three.
+  std::mutex mutex_;  // For the next four.
   std::deque<Parcel> queue_;
   Nanoseconds queued_time_ = 0;
   uint64_t queued_bytes_ = 0;
+  Nanoseconds last_deadline_ = 0;  // Zero until it is closed.
   std::condition_variable changed_;
   std::atomic<Nanoseconds> deadline_ = kEndOfTime;
   std::thread thread_;
