@@ -32,9 +32,10 @@ file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# These are loaded only when they are needed: for a PDB or aarch64 disassembly, and for a debug server.
+# These are loaded only when they are needed: for a PDB or aarch64 disassembly, for a debug server,
+# and for the agent's deliveries.
 execute_process(COMMAND ${LLVM_CONFIG} --version OUTPUT_VARIABLE llvm_version)
 string(REGEX MATCH "^[0-9]+" llvm_major "${llvm_version}")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc6-dbg, libllvm${llvm_major}, libdebuginfod1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc6-dbg, libllvm${llvm_major}, libdebuginfod1, libcurl4 | libcurl3-gnutls")
 set(CPACK_OUTPUT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackConfig.cmake)
 include(CPack)

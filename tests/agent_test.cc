@@ -147,7 +147,8 @@ TEST_F(Agent, SegmentsFollowAStepOfTheClock) {
   Script("start --store store --store-size " + std::to_string((before.size() + 3) * 4096) +
          " --every 10m; stop");
   EXPECT_GT(std::ranges::min(Segments(), {}, &StoredSegment::number).number, 1);
-  EXPECT_EQ(Segments().front().number, before.front().number);
+  EXPECT_EQ(std::ranges::min(Segments(), {}, &StoredSegment::number).number + Segments().size(),
+            before.size() + 2);
 }
 
 TEST_F(Agent, UnderPressureItLowersItsRateAndKeepsTheWeights) {
@@ -214,7 +215,9 @@ TEST_F(Agent, WrongUsageIsExplained) {
            {{"--store", "s", "--cpu-limit", "nan"}, "--cpu-limit takes"},
            {{"--store", "s", "--label", "__name__=x"}, "--label takes KEY=VALUE"},
            {{"--otlp", "localhost:4318"}, "a server's URL is its base"},
-           {{"--otlp", "file:///etc/passwd"}, "a server's URL is its base"}}) {
+           {{"--otlp", "http://127.0.0.1:99999"}, "a server's URL is its base"},
+           {{"--otlp", "http://me:secret@127.0.0.1:1"}, "not in the URL"},
+           {{"--otlp", "file:///nothing"}, "a server's URL is its base"}}) {
     const Outcome outcome =
         Run(Words{"unshare", "--pid", "--fork", "--mount-proc", CairnPath(), "agent"} + flags);
     EXPECT_EQ(outcome.status, 2);

@@ -43,7 +43,7 @@ class Delivery : public AgentRun, public testing::WithParamInterface<std::string
       answer() { echo "$*" >next-mode; mv next-mode mode; }
       has_requests() { (($(wc -l <requests) >= $1)); }
       after_requests() { await has_requests $(($(wc -l <requests) + $1)); }
-      delivered() { [[ $(metric "cairn_delivery_waiting_segments{server=\"$protocol\"}") == 0 ]]; }
+      delivered() { has_requests 1 && [[ $(metric "cairn_delivery_waiting_segments{server=\"$protocol\"}") == 0 ]]; }
       )" + script);
   }
 
@@ -163,6 +163,41 @@ TEST_P(Delivery, EachSampleArrivesOnceThroughEveryFailure) {
   EXPECT_THAT(Log(), HasSubstr("will try again: HTTP 429: the stand-in says ?[31mno"));
   EXPECT_THAT(Log(), HasSubstr("the next agent will deliver"));
   EXPECT_EQ(Json({"info", "store"})["events"][0]["lost"], 0);
+}
+
+TEST_P(Delivery, TheEndWaitsForASlowAnswer) {
+  Served(R"(answer slow; deliver --store store --every 10m --timeout 1m; ./program plain 100; stop
+            answer ok; deliver --store store; await delivered; stop)");
+  ExpectAllOfTheStoreOnce();
+}
+
+TEST_P(Delivery, WhatIsSentAgainCanBeToldAsACopy) {
+  Served(R"(answer mute; deliver --every 10m; ./program plain 100; kill $agent
+            await has_requests 2; answer ok; wait $agent)");
+  std::map<std::string, std::vector<nlohmann::json>> by_id;
+  for (const nlohmann::json& profile : Lines("accepted")) by_id[profile["id"]].push_back(profile);
+  ASSERT_FALSE(by_id.empty());
+  for (const auto& [id, copies] : by_id) {
+    EXPECT_GE(copies.size(), 2);
+    EXPECT_THAT(copies, testing::Each(copies.front()));
+  }
+}
+
+TEST_P(Delivery, ABacklogThatLeavesTheStoreIsCounted) {
+  Served(R"(answer 503; deliver --store store; ./program plain 700; stop; cp -r store before
+            deliver --store store --every 10m -F 1; after_requests 1
+            rm -r store; answer ok; await delivered; kill -USR2 $agent; await test -d store; stop)");
+  EXPECT_GT(DroppedInAll(), 100);
+  EXPECT_EQ(Accepted().Count() + DroppedInAll(), Folded({"before"}).Count() + Stored().Count());
+}
+
+TEST_P(Delivery, ABacklogOutlastsAStartOnAFullDisk) {
+  Served(R"(mkdir disk; mount -t tmpfs -o size=2M tmpfs disk
+            head -c 3M /dev/zero >disk/filler 2>/dev/null || true
+            answer 503; deliver --store disk/store --every 10m; rm disk/filler; ./program plain 200
+            answer 503 3600; stop
+            answer ok; deliver --store disk/store; await delivered; stop; cp -r disk/store .)");
+  ExpectAllOfTheStoreOnce();
 }
 
 TEST_P(Delivery, AServerThatIsDownNeitherStallsNorFillsTheAgent) {

@@ -1,4 +1,6 @@
 // record --keep
+#include <re2/re2.h>
+
 #include <csignal>
 #include <filesystem>
 
@@ -120,7 +122,33 @@ TEST_P(Flight, AFailedSaveDoesNotEndTheRecording) {
   EXPECT_THAT(outcome.err, HasSubstr("a save failed: cannot write profile.1.cairn"));
 }
 
+TEST_P(Flight, ASignalJustBeforeTheEndStillSaves) {
+  const Child program({Compile({"shapes.c"}), "plain", "100000"}, folder_);
+  Child recorder({CairnPath(), "record", "--capture", GetParam(), "--keep", "1m", "-p",
+                  std::to_string(program.pid())},
+                 folder_);
+  const std::string status = "/proc/" + std::to_string(recorder.pid()) + "/status";
+  ASSERT_TRUE(Eventually([&] {
+    return RE2::PartialMatch(ReadFile(status).value_or(""),
+                             R"(Name:\tcairn\n(?s:.*)SigBlk:\t0*[1-9a-f])");
+  }));
+  for (const int signal : {SIGUSR2, SIGTERM}) kill(recorder.pid(), signal);
+  EXPECT_EQ(recorder.Wait().status, 0);
+  EXPECT_EQ(Folded({"profile.1.cairn"}).weights(), Folded().weights());
+  EXPECT_THAT(Cairn({"top", "."}).err, HasSubstr("saves of one flight recorder overlap"));
+}
+
 using FlightRecording = Recording;
+
+// So many new stacks fill several segments.
+TEST_F(FlightRecording, ASaveHasEachEventOnce) {
+  NEEDS_BPF();
+  Compile({"many_stacks.c"});
+  MustCairn({"record", "--keep", "10m", "--stackwalk", "syscalls:sys_enter_getppid", "--",
+             "./program", "calls", "50000"});
+  EXPECT_EQ(Json({"info"})["events"][0]["lost"].get<int>() + Folded().Count("right;getppid"),
+            50'000);
+}
 
 TEST_F(FlightRecording, ReleasesFindTheirAllocationsAfterOthersAreForgotten) {
   Compile({"aging_heap.c"});

@@ -60,7 +60,7 @@ TEST_F(MadeStore, EveryFormOfTimeSelects) {
               HasSubstr("the range starts 2027-01-02 03:00:00 UTC"));
   EXPECT_EQ(Functions({"--from", "03:30", "--to", "03:35"}, "store/2027-01-01T03Z"),
             Words({"d1_03_30"}));
-  setenv("TZ", "Asia/Tokyo", 1);
+  setenv("TZ", "JST-9", 1);
   EXPECT_EQ(Functions({"--from", "12:00", "--to", "12:05"}), Words({"d2_03_00"}));
 }
 
@@ -85,6 +85,13 @@ TEST_F(MadeStore, TimesThatArePrintedCanBeGivenBack) {
   MustCairn({"export", "store", "--from", "03:00", "--to", "03:05", "--format", "cairn", "-o",
              "part.cairn"});
   EXPECT_EQ(Json({"info", "part.cairn"})["started"], "2027-01-02T03:00:00.000Z");
+}
+
+TEST_F(MadeStore, NoOutputReplacesASegment) {
+  const std::string segment =
+      "store/" + ListStoreHour(Path("store"), "2027-01-01T05Z").at(0).Path();
+  EXPECT_THAT(Cairn({"top", "store", "-o", segment}).err,
+              HasSubstr("would overwrite the recording"));
 }
 
 TEST_F(MadeStore, DiffComparesTwoRanges) {
@@ -117,7 +124,9 @@ TEST_F(MadeStore, ARangeWithNothingInItIsExplained) {
                         "2027-01-02 23:59:59 UTC"));
   std::filesystem::remove_all(Path("store/2027-01-02T03Z"));
   EXPECT_THAT(Cairn({"top", "store", "--from", "03:10", "--to", "03:20"}).err,
-              HasSubstr("the store has nothing from 2027-01-02 03:10:00"));
+              HasSubstr("covers only 0.0 of the 600.0 s from 2027-01-02 03:10:00"));
+  EXPECT_THAT(Cairn({"top", "store", "--from", "02:50", "--to", "03:20"}).err,
+              HasSubstr("covers only 599.0 of the 1800.0 s"));
   EXPECT_THAT(Cairn({"top", "store", "--from", "25:00"}).err, HasSubstr("--from takes seconds"));
   EXPECT_THAT(Cairn({"top", Write("folded", "a;b 1\n"), "--from", "03:00"}).err,
               HasSubstr("it has no date"));

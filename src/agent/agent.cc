@@ -23,7 +23,7 @@ namespace {
 // those of the CPUs that it began with.
 class AgentKeeper : public Keeper {
  public:
-  AgentKeeper(const AgentOptions& options, const KeeperContext& context, CpuWatch& cpus,
+  AgentKeeper(const AgentOptions& options, const KeeperContext& context, const CpuWatch& cpus,
               Publisher& publisher, AgentStatus& status)
       : options_(options),
         context_(context),
@@ -37,8 +37,10 @@ class AgentKeeper : public Keeper {
   }
 
   void Start() override {
-    options_.log(
-        fmt::format("sampling {} at {} Hz", Counted(cpus_.count(), "CPU"), options_.frequency));
+    const uint64_t restarts = status_.restarts;
+    options_.log(fmt::format("sampling {} at {} Hz{}", Counted(cpus_.count(), "CPU"),
+                             options_.frequency,
+                             restarts == 0 ? "" : ", after " + Counted(restarts, "restart")));
   }
 
   void Advance(Nanoseconds time) override {
@@ -69,6 +71,8 @@ class AgentKeeper : public Keeper {
 
  private:
   void Publish(Slice slice) {
+    if (const std::string lost = losses::Describe(slice.builder.profile()); !lost.empty())
+      options_.log(fmt::format("the kernel has dropped {}", lost));
     publisher_.Add(std::move(slice));
     for (const std::string& warning : context_.ingest.builder().TakeWarnings())
       options_.log(warning);
@@ -97,7 +101,7 @@ class AgentKeeper : public Keeper {
 
   const AgentOptions& options_;
   const KeeperContext context_;
-  CpuWatch& cpus_;
+  const CpuWatch& cpus_;
   Publisher& publisher_;
   AgentStatus& status_;
   Slicer slicer_;
@@ -149,7 +153,7 @@ void RunAgent(const AgentOptions& options) {
   bool has_started = false;
   for (Nanoseconds rest = kSecond;; ++status.restarts) {
     try {
-      CpuWatch cpus;
+      const CpuWatch cpus;
       recording.make_keeper = [&](const KeeperContext& context) {
         has_started = true;
         return std::make_unique<AgentKeeper>(options, context, cpus, publisher, status);

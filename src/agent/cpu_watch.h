@@ -1,8 +1,7 @@
 #pragma once
 
-#include <vector>
-
-#include "capture/perf_event.h"
+#include <cstdint>
+#include <map>
 
 namespace cairn {
 
@@ -10,20 +9,14 @@ namespace cairn {
 // events.
 class CpuWatch {
  public:
-  CpuWatch();
-
   size_t count() const { return cpus_.size(); }
-  bool HasChanged();
+  bool HasChanged() const { return ListCpus() != cpus_; }
 
  private:
-  // An event that counts nothing. Its clock stops for good when its CPU goes offline.
-  struct Sentinel {
-    FileDescriptor event;
-    uint64_t enabled_for = 0;
-  };
+  // Each CPU that is online, with a number that is new whenever it comes online.
+  static std::map<int, uint64_t> ListCpus();
 
-  std::vector<int> cpus_ = OnlineCpus();
-  std::vector<Sentinel> sentinels_;
+  std::map<int, uint64_t> cpus_ = ListCpus();
 };
 
 }  // namespace cairn

@@ -24,6 +24,9 @@ std::string UnitOf(const std::string& cgroup) {
   for (const absl::string_view step : absl::StrSplit(cgroup, '/')) {
     if (absl::EndsWith(step, ".service")) unit = std::string(step);
   }
+  // So has a service that is started for each connection.
+  static const RE2 kConnection(R"(@\d+-.*\.service$)");
+  RE2::Replace(&unit, kConnection, "@.service");
   return unit;
 }
 

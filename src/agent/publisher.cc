@@ -15,11 +15,22 @@ Publisher::Publisher(const AgentOptions& options, AgentStatus& status)
     status.store_bytes = store_->bytes();
   }
   for (const ServerOptions& server : options.servers) {
-    Courier& courier =
-        couriers_.emplace_back(server, options, status.servers.emplace_back(), next_number_);
-    if (!store_) continue;
+    couriers_.emplace_back(server, options, status.servers.emplace_back(), next_number_);
+  }
+  if (store_) worker_.Post([this] { QueueUndelivered(); });
+}
+
+// Their samples are counted now, since the store may turn over before the server is back.
+void Publisher::QueueUndelivered() {
+  for (Courier& courier : couriers_) {
     for (const auto& [segment, bytes] : store_->entries()) {
-      if (segment.number >= courier.first_undelivered()) courier.Add({segment});
+      if (segment.number < courier.first_undelivered()) continue;
+      Parcel parcel{segment};
+      try {
+        parcel.samples = CountSamples(OpenParcel(parcel, options_.store).rows());
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the courier will say why.
+      }
+      courier.Add(parcel);
     }
   }
 }
@@ -62,7 +73,7 @@ void Publisher::Publish(Slice slice) {
   auto content = std::make_shared<std::string>();
   ProfileWriter::WriteAll(slice.builder, [&](Bytes bytes) { *content += AsText(bytes); });
   if (!store_ || !TryStore(parcel.segment, AsBytes(*content))) {
-    if (store_) status_.unstored_samples += *parcel.samples;
+    if (store_) status_.unstored_samples += parcel.samples;
     content->shrink_to_fit();
     parcel.content = std::move(content);
   }

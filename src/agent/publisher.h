@@ -21,6 +21,7 @@ class Publisher {
   void Finish();
 
  private:
+  void QueueUndelivered();
   void Publish(Slice slice);
   bool TryStore(const StoredSegment& segment, Bytes content);
 

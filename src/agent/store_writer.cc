@@ -37,13 +37,22 @@ FileDescriptor OpenOrMakeFolder(const std::string& path, int flags = 0) {
 StoreWriter::StoreWriter(std::string path, uint64_t most_bytes)
     : path_(std::move(path)), most_bytes_(most_bytes) {
   while (path_.size() > 1 && path_.back() == '/') path_.pop_back();
+  Open();
+}
+
+void StoreWriter::Open() {
+  entries_.clear();
+  segments_by_hour_.clear();
+  file_bytes_ = 0;
+  folder_ = {};
   std::error_code ignored;
   std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), ignored);
-  folder_ = OpenOrMakeFolder(path_);
-  if (faccessat(folder_.get(), ".", W_OK, AT_EACCESS) != 0)
+  FileDescriptor folder = OpenOrMakeFolder(path_);
+  if (faccessat(folder.get(), ".", W_OK, AT_EACCESS) != 0)
     FailWithErrno("cannot write to {}", path_);
-  if (flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     Fail("another agent is writing to {}; give each a store of its own", path_);
+  folder_ = std::move(folder);
   for (const std::string& hour : ListStoreHours(path_)) {
     for (const StoredSegment& segment : ListStoreHour(path_, hour)) {
       struct stat status{};
@@ -95,6 +104,9 @@ void StoreWriter::Write(const StoredSegment& segment, Bytes content) const {
 }
 
 void StoreWriter::Add(const StoredSegment& segment, Bytes content) {
+  // Someone may have removed the folder, or moved it away to keep it.
+  if (std::error_code ignored; !std::filesystem::equivalent(path_, PathInProc(folder_), ignored))
+    Open();
   const uint64_t needed = BytesOnDisk(content.size());
   const auto size_with_it = [&] {
     return bytes() + needed + (segments_by_hour_.contains(segment.Hour()) ? 0 : BytesOnDisk(1));

@@ -28,6 +28,7 @@ class StoreWriter {
   void Add(const StoredSegment& segment, Bytes content);
 
  private:
+  void Open();
   void Note(const StoredSegment& segment, uint64_t size);
   void RemoveOldest();
   void Write(const StoredSegment& segment, Bytes content) const;

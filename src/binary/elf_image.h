@@ -43,13 +43,13 @@ class ElfImage : public Image {
   uint32_t fingerprint() const { return fingerprint_; }
   const MappedFile& file() const { return file_; }
   Bytes file_bytes() const { return file_.bytes(); }
+  Range<FileOffset> section_headers() const { return section_headers_; }
   Elf* elf() const { return elf_.get(); }
   const std::vector<Section>& sections() const { return sections_; }
 
   // Where the kernel or the dynamic linker starts this program. A library has no such place.
   std::optional<ModuleAddress> program_entry() const { return program_entry_; }
   // Whether the headers describe more bytes than the file has.
-  Range<FileOffset> section_headers() const { return section_headers_; }
   bool truncated() const { return truncated_; }
   // Whether the file was overwritten after it was opened.
   bool ChangedOnDisk() const;

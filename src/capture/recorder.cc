@@ -88,9 +88,9 @@ class Recorder {
       const Nanoseconds due = session_.start() ? Deadline() : delayed_start;
       SleepUntil(std::min({due, next_pump, pumped + options_.longest_sleep}),
                  std::span(watched).first(next_pump == kEndOfTime ? watched.size() : urgent));
-      if (watched[0].revents != 0 && IsEndedBySignal()) return true;
-      if (signals_.TakeReserved() && session_.start())
-        session_.Tell([time = Now() - *session_.start()](Keeper& keeper) { keeper.Save(time); });
+      const bool is_ended = watched[0].revents != 0 && IsEndedBySignal();
+      if (signals_.TakeReserved()) AskToSave();
+      if (is_ended) return true;
       if (session_.KeeperWantsToEnd()) return false;
       for (pollfd& entry : watched) {
         if ((entry.revents & POLLHUP) != 0) entry.fd = -1;
@@ -118,6 +118,12 @@ class Recorder {
   }
 
  private:
+  void AskToSave() {
+    const std::optional<Nanoseconds> start = session_.start();
+    if (!start) return options_.warn("there is nothing to save, since --delay has not run out");
+    session_.Tell([time = Now() - *start](Keeper& keeper) { keeper.Save(time); });
+  }
+
   bool IsEndedBySignal() {
     if (command_ == nullptr) return signals_.AsksToStop();
     signals_.PassOnTo(*command_);

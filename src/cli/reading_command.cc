@@ -78,9 +78,11 @@ int ReadingCommand::Run() {
 }
 
 Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
-  // Times of day may lie on either side of midnight.
+  // Local times may lie on either side of midnight, or of the end of summer time.
   const auto check_order = [&] {
-    if (range.from.form == range.to.form && range.from.form != Moment::Form::kSinceMidnight &&
+    if (range.from.form == range.to.form &&
+        (range.from.form == Moment::Form::kSinceStart ||
+         range.from.form == Moment::Form::kSince1970) &&
         range.to.value < range.from.value) {
       throw UsageError("--to is before --from");
     }
@@ -89,7 +91,7 @@ Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
   if (std::error_code ignored; std::filesystem::equivalent(path, output_, ignored)) {
     Fail("-o would overwrite the recording {}; choose another path", path);
   }
-  if (!output_.empty() && IsRecordingInFolder(output_, path)) {
+  if (!output_.empty() && (IsRecordingInFolder(output_, path) || IsSegmentOfStore(output_, path))) {
     Fail("-o would overwrite the recording {}; choose another path", output_);
   }
   Profile profile = OpenProfile(path, {symbol_folders_}, range, OriginOfStore());

@@ -144,7 +144,11 @@ class RecordSubcommand : public Subcommand {
   }
 
   void ChooseKeeping() {
-    if (!keep_ && (!triggers_.empty() || trigger_pause_)) throw UsageError("triggers need --keep");
+    const FlightOptions usual;
+    if (!keep_ && (!triggers_.empty() || trigger_pause_ || flight_.most_bytes != usual.most_bytes ||
+                   flight_.most_triggered_saves != usual.most_triggered_saves)) {
+      throw UsageError("the flight recorder's flags need --keep");
+    }
     if (!keep_) return;
     constexpr Nanoseconds kDay = 86'400 * kSecond;
     if (*keep_ == 0 || *keep_ > kDay)

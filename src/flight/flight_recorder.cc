@@ -4,6 +4,8 @@
 #include <absl/strings/strip.h>
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "capture/events/event_names.h"
@@ -46,6 +48,7 @@ class FlightRecorder : public Keeper {
           held_bytes_ = held_.bytes();
         }) {
     for (const TriggerSpec& spec : flight.triggers) triggers_.push_back({{spec, profile()}});
+    context.ingest.builder().SetFact(facts::kFlight, std::to_string(Now(CLOCK_REALTIME)));
     segments_.Watch([this](const SegmentPart& part) { NotePart(part); });
   }
 
@@ -261,6 +264,8 @@ void AddCrashEvent(RecordOptions& options) {
 }  // namespace
 
 void KeepLastSeconds(const FlightOptions& flight, RecordOptions& options) {
+  if (std::error_code ignored; std::filesystem::is_other(options.output, ignored))
+    throw UsageError("--keep saves beside its file, so -o cannot be a pipe or a device");
   if (std::ranges::count(flight.triggers, TriggerSpec::Kind::kCrash, &TriggerSpec::kind) > 0)
     AddCrashEvent(options);
   options.takes_save_signal = true;

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "formats/recording_folder.h"
 #include "profile/reader.h"
 
@@ -50,6 +51,23 @@ DatedSpan SpanOfStore(const std::string& store, const std::vector<std::string>& 
   const Nanoseconds start = FirstFilledHour(store, hours).front().span.start;
   const std::vector<StoredSegment> latest = FirstFilledHour(store, hours | std::views::reverse);
   return {start, EndOfSegment(std::ranges::max(latest, {}, EndOfSegment)) - start};
+}
+
+// Time in which the agent did not run looks idle. Empty if there is too little to matter.
+std::string DescribeGaps(const std::vector<StoredSegment>& segments, Nanoseconds from,
+                         Nanoseconds to) {
+  Nanoseconds covered = 0;
+  Nanoseconds reached = from;
+  for (const StoredSegment& segment : segments) {
+    const Nanoseconds end = std::clamp(EndOfSegment(segment), reached, to);
+    covered += end - std::min(end, std::max(segment.span.start, reached));
+    reached = end;
+  }
+  if (from >= to || Percent(covered, to - from) >= 99) return "";
+  return fmt::format(
+      "the store covers only {:.1f} of the {:.1f} s from {} to {}; the rest looks idle",
+      InUnits(covered, kSecond), InUnits(to - from, kSecond), LocalTimeText(from),
+      LocalTimeText(to));
 }
 
 }  // namespace
@@ -100,12 +118,19 @@ std::vector<StoredSegment> ListStoreHour(const std::string& store, const std::st
   return segments;
 }
 
+bool IsSegmentOfStore(const std::string& file, const std::string& store) {
+  std::error_code error;
+  const std::filesystem::path hour = std::filesystem::canonical(file, error).parent_path();
+  return !error && std::ranges::binary_search(ListStoreHours(store), hour.filename().string()) &&
+         IsRecordingInFolder(file, store + "/" + hour.filename().string());
+}
+
 Profile ReadStore(const std::string& store, TimeRange& range, StoreOrigin origin) {
   const std::vector<std::string> hours = ListStoreHours(store);
   DatedSpan span = SpanOfStore(store, hours);
-  std::string warning = range.Resolve(span);
+  const std::string warning = range.Resolve(span);
   const Nanoseconds from = span.start + std::min(range.from.value, span.duration);
-  const Nanoseconds to = span.start + std::min(range.to.value, span.duration);
+  const Nanoseconds to = std::max(from, span.start + std::min(range.to.value, span.duration));
   // A segment lies in the hour of its start, which may be before the range's.
   auto hour = std::ranges::lower_bound(hours, UtcText(kHourFormat, from));
   if (hour != hours.begin()) --hour;
@@ -123,14 +148,12 @@ Profile ReadStore(const std::string& store, TimeRange& range, StoreOrigin origin
     }
     span = {start, EndOfSegment(std::ranges::max(chosen, {}, EndOfSegment)) - start};
   }
-  if (chosen.empty() && from < to) {
-    warning = fmt::format("the store has nothing from {} to {}; the agent did not run then",
-                          LocalTimeText(from), LocalTimeText(to));
-  }
   std::vector<std::string> paths;
   for (const StoredSegment& segment : chosen) paths.push_back(store + "/" + segment.Path());
   Profile profile = ReadCairnFiles(paths, span);
-  if (!warning.empty()) profile.warnings.push_back(warning);
+  for (const std::string& text : {warning, DescribeGaps(chosen, from, to)}) {
+    if (!text.empty()) profile.warnings.push_back(text);
+  }
   WarnOfSeveralRates(profile);
   return profile;
 }

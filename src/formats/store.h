@@ -27,6 +27,8 @@ std::vector<std::string> ListStoreHours(const std::string& store);
 // In the order of their starts. Other files are passed over.
 std::vector<StoredSegment> ListStoreHour(const std::string& store, const std::string& hour);
 
+bool IsSegmentOfStore(const std::string& file, const std::string& store);
+
 // Where the times of a store that is read in part count from.
 enum class StoreOrigin : uint8_t { kOldestSegment, kFirstRead };
 

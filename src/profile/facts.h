@@ -29,6 +29,8 @@ inline constexpr std::string_view kCommandCpu = "command_cpu_ns";
 // Recordings that have the same text here are the segments of one run of the agent. Their tasks'
 // keys, and their numbers for generated code, mean the same.
 inline constexpr std::string_view kSeries = "series";
+// The same for the saves of one flight recorder, which may hold the same events.
+inline constexpr std::string_view kFlight = "flight";
 // profile/losses.h has the rest.
 
 // The facts that count something since the start.

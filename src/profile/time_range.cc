@@ -1,41 +1,62 @@
 #include "profile/time_range.h"
 
-#include <absl/time/civil_time.h>
 #include <absl/time/time.h>
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/quantities.h"
 
+// Local times go through the C library, since Abseil does not know all forms of $TZ.
 namespace cairn {
 namespace {
 
-absl::Time DateOf(Nanoseconds since_1970) {
-  return absl::FromUnixNanos(static_cast<int64_t>(std::min<Nanoseconds>(since_1970, INT64_MAX)));
-}
+constexpr time_t kSecondsInDay = 86'400;
 
 Nanoseconds Since1970(absl::Time time) { return std::max<int64_t>(absl::ToUnixNanos(time), 0); }
 
-// When the local clock shows this time, so many days after the day of `near`.
-Nanoseconds OnDay(Nanoseconds near, int days, Nanoseconds since_midnight) {
-  const absl::TimeZone zone = absl::LocalTimeZone();
-  const absl::CivilSecond midnight(absl::ToCivilDay(DateOf(near), zone) + days);
-  const absl::CivilSecond second = midnight + static_cast<int64_t>(since_midnight / kSecond);
-  return Since1970(absl::FromCivil(second, zone)) + since_midnight % kSecond;
+tm LocalFieldsOf(Nanoseconds since_1970) {
+  return fmt::localtime(static_cast<time_t>(since_1970 / kSecond));
 }
 
-// If the span has no such time of day, it is the one that lies nearest to it.
-Nanoseconds LatestIn(DatedSpan span, Nanoseconds since_midnight) {
-  const Nanoseconds end = span.start + span.duration;
-  const int day = OnDay(end, 0, since_midnight) <= end ? 0 : -1;
-  const Nanoseconds latest = OnDay(end, day, since_midnight);
-  const Nanoseconds next = OnDay(end, day + 1, since_midnight);
-  return latest < span.start && next - end < span.start - latest ? next : latest;
+// Adds the times at which the local clock shows this. There are two in the hour in which summer
+// time ends. For the hour that it skips, there is the one that would have been.
+void AddOccurrences(time_t shown, Nanoseconds fraction, std::set<Nanoseconds>& times) {
+  bool has_any = false;
+  for (const int is_summer : {0, 1, -1}) {
+    tm fields = fmt::gmtime(shown);
+    fields.tm_isdst = is_summer;
+    const time_t time = mktime(&fields);
+    if (is_summer < 0 ? has_any : time + fields.tm_gmtoff != shown) continue;
+    has_any = true;
+    times.insert(std::max<time_t>(time, 0) * kSecond + fraction);
+  }
 }
 
-Nanoseconds FirstAfter(Nanoseconds time, Nanoseconds since_midnight) {
-  return OnDay(time, OnDay(time, 0, since_midnight) >= time ? 0 : 1, since_midnight);
+// All that a moment may mean, since 1970. For a time of day, those of the days around `near`.
+std::set<Nanoseconds> MeaningsOf(Moment moment, Nanoseconds start, Nanoseconds near) {
+  using enum Moment::Form;
+  if (moment.form == kSinceStart) return {start + std::min(moment.value, kEndOfTime - start)};
+  if (moment.form == kSince1970) return {moment.value};
+  std::set<Nanoseconds> times;
+  const auto shown = static_cast<time_t>(moment.value / kSecond);
+  if (moment.form == kSinceLocal1970) {
+    AddOccurrences(shown, moment.value % kSecond, times);
+    return times;
+  }
+  const time_t today =
+      (static_cast<time_t>(near / kSecond) + LocalFieldsOf(near).tm_gmtoff) / kSecondsInDay;
+  for (time_t day = today - 2; day <= today + 1; ++day)
+    AddOccurrences(day * kSecondsInDay + shown, moment.value % kSecond, times);
+  return times;
+}
+
+// If none lies in the span, it is the nearest.
+Nanoseconds LatestIn(const std::set<Nanoseconds>& times, Nanoseconds start, Nanoseconds end) {
+  return std::ranges::min(times, {}, [&](Nanoseconds time) {
+    return std::pair(time < start ? start - time : time - std::min(time, end), ~time);
+  });
 }
 
 }  // namespace
@@ -47,45 +68,40 @@ std::optional<Moment> Moment::Parse(const std::string& text) {
     if (absl::ParseTime(clock, text, &time, nullptr) && time != absl::InfiniteFuture())
       return Moment{Since1970(time), Form::kSinceMidnight};
     for (const char* date : {"%Y-%m-%d%ET", "%Y-%m-%d "}) {
-      for (const char* zone : {"%Ez", ""}) {
-        if (absl::ParseTime(date + clock + zone, text, absl::LocalTimeZone(), &time, nullptr))
-          return Moment{Since1970(time), Form::kSince1970};
-      }
+      if (absl::ParseTime(date + clock + "%Ez", text, &time, nullptr))
+        return Moment{Since1970(time), Form::kSince1970};
+      if (absl::ParseTime(date + clock, text, &time, nullptr))
+        return Moment{Since1970(time), Form::kSinceLocal1970};
     }
   }
   return std::nullopt;
 }
 
 std::string TimeRange::Resolve(DatedSpan span) {
-  using enum Moment::Form;
   if (!HasClockTimes()) return "";
-  const bool has_day_to_choose = from.form == kSinceMidnight || to.form == kSinceMidnight;
-  const auto date_of = [&](Moment moment) {
-    if (moment.form == kSinceMidnight) return LatestIn(span, moment.value);
-    return moment.form == kSince1970 ? moment.value
-                                     : span.start + std::min(moment.value, kEndOfTime - span.start);
-  };
-  const Nanoseconds first = date_of(from);
-  const Nanoseconds last = to.form == kSinceMidnight && (from.form != kSinceStart || from.value > 0)
-                               ? FirstAfter(first, to.value)
-                               : date_of(to);
-  const bool is_from_dated = from.form != kSinceStart;
-  from = {first - std::min(first, span.start)};
-  if (last != kEndOfTime) to = {last - std::min(last, span.start)};
-  const Nanoseconds end = span.start + span.duration;
-  if (first > end || last <= span.start) {
+  const Nanoseconds start = span.start;
+  const Nanoseconds end = start + span.duration;
+  const bool has_from = from.form != Moment::Form::kSinceStart || from.value > 0;
+  const std::set<Nanoseconds> firsts = MeaningsOf(from, start, end);
+  const Nanoseconds first = LatestIn(firsts, start, end);
+  const std::set<Nanoseconds> lasts = MeaningsOf(to, start, has_from ? first : end);
+  const auto after = lasts.lower_bound(first);
+  const Nanoseconds last = has_from && after != lasts.end() ? *after : LatestIn(lasts, start, end);
+  from = {first - std::min(first, start)};
+  to = {last == kEndOfTime ? last : last - std::min(last, start)};
+  if (first > end || last <= start) {
     return fmt::format("the range lies outside the recording, which is from {} to {}",
-                       LocalTimeText(span.start), LocalTimeText(end));
+                       LocalTimeText(start), LocalTimeText(end));
   }
-  constexpr Nanoseconds kDay = 86'400 * kSecond;
-  if (!has_day_to_choose || span.duration < kDay) return "";
-  return fmt::format("the range {} {}; give a date for another day",
-                     is_from_dated ? "starts" : "ends",
-                     LocalTimeText(is_from_dated ? first : last));
+  const auto is_inside = [&](Nanoseconds time) { return time >= start && time <= end; };
+  if (std::ranges::count_if(has_from ? firsts : lasts, is_inside) < 2) return "";
+  return fmt::format(
+      "the range {} {}; for an earlier time that reads the same, give its date and zone",
+      has_from ? "starts" : "ends", LocalTimeText(has_from ? first : last));
 }
 
 std::string LocalTimeText(Nanoseconds since_1970) {
-  return absl::FormatTime("%Y-%m-%d %H:%M:%S %Z", DateOf(since_1970), absl::LocalTimeZone());
+  return fmt::format("{:%Y-%m-%d %H:%M:%S %Z}", LocalFieldsOf(since_1970));
 }
 
 }  // namespace cairn

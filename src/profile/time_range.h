@@ -9,7 +9,8 @@ namespace cairn {
 
 // A time as a user gives it.
 struct Moment {
-  enum class Form : uint8_t { kSinceStart, kSince1970, kSinceMidnight };
+  // The last two are by the local clock, which shows some times twice.
+  enum class Form : uint8_t { kSinceStart, kSince1970, kSinceMidnight, kSinceLocal1970 };
 
   // Seconds, with a unit or without; a local time of day; or a date and a time as in RFC 3339,
   // which is local if it has no zone.
@@ -30,7 +31,7 @@ struct TimeRange {
   bool HasClockTimes() const {
     return from.form != Moment::Form::kSinceStart || to.form != Moment::Form::kSinceStart;
   }
-  // Turns both into times since the span's start. A time of day is the latest such that is not
+  // Turns both into times since the span's start. A local time is the latest such that is not
   // past the span's end, and `to` is then the first such after `from`. Returns a warning, or
   // nothing.
   std::string Resolve(DatedSpan span);

@@ -1,10 +1,13 @@
-// Usage: many_stacks MS. Spends that CPU time in stacks that hardly ever repeat.
+// Usage: many_stacks MS | many_stacks calls COUNT. Spends that CPU time, or calls getppid so often,
+// in stacks that hardly ever repeat.
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "common.h"
 
 static volatile long work;
+static long calls_left;
 
 STEP void left(long path);
 
@@ -13,6 +16,7 @@ STEP void right(long path) {
     (path & 1 ? left : right)(path >> 1);
   } else {
     for (int i = 0; i < 20000; i++) work++;
+    if (calls_left) getppid();
   }
   work++;
 }
@@ -23,6 +27,7 @@ STEP void left(long path) {
 }
 
 int main(int argc, char** argv) {
-  const long end = atol(argv[argc - 1]) * (CLOCKS_PER_SEC / 1000);
+  for (calls_left = argc > 2 ? atol(argv[2]) : 0; calls_left > 0; calls_left--) left(random());
+  const long end = atol(argv[1]) * (CLOCKS_PER_SEC / 1000);
   while (clock() < end) left(random());
 }

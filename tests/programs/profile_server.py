@@ -3,7 +3,7 @@
 A stand-in for a Pyroscope server and an OTLP receiver, on loopback. It prints its port, and checks
 each request more strictly than they do. In FOLDER:
 
-    mode       how to answer: ok, hang, close, partial, "limit BYTES", or "STATUS [RETRY_AFTER]"
+    mode       how to answer: ok, hang, close, slow, mute, partial, "limit BYTES", or "STATUS [RETRY_AFTER]"
     requests   a line of JSON for each request
     accepted   the same for each profile that was taken
     faults     what was wrong with any request
@@ -225,6 +225,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
             if "pprof" in profile:
                 (FOLDER / f"{time.time_ns()}-{next(NUMBERS)}.pb.gz").write_bytes(profile.pop("pprof"))
             note("accepted", profile | {"protocol": protocol})
+        if mode == "mute":
+            self.close_connection = True
+            return
+        time.sleep(6 if mode == "slow" else 0)
         response = service.ExportProfilesServiceResponse()
         if mode == "partial" and self.is_otlp:
             response.partial_success.rejected_profiles = 1

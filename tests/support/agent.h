@@ -19,10 +19,10 @@ class AgentRun : public Recording {
       cairn=$0 agents=0; : >log
       exec 3>&1 >/dev/null
       await() {
-        for ((try = 0; try < 2400; try++)); do "$@" && return; sleep 0.05; done
+        for ((try = 0; try < 1200; try++)); do "$@" && return; sleep 0.05; done
         echo "waited in vain for: $*" >&2; cat log >&2; exit 1
       }
-      has_started() { (($(grep -c ': sampling [0-9]' log) >= agents)); }
+      has_started() { kill -0 $agent || exit 1; (($(grep -c ': sampling [0-9]' log) >= agents)); }
       start() {
         $launcher "$cairn" agent -F 499 --cpu-limit 100 --every 200ms "$@" 2>>log &
         agent=$! agents=$((agents + 1))

@@ -14,15 +14,8 @@ namespace cairn {
 Bookmark::Bookmark(const std::string& store, const std::string& url, uint64_t next_segment)
     : position_{next_segment} {
   if (store.empty()) return;
-  const std::string path =
-      fmt::format("{}/.delivered-{:016x}", store, XXH3_64bits(url.data(), url.size()));
-  file_ = FileDescriptor(
-      open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!file_ && errno != ENOSPC && errno != EDQUOT) FailWithErrno("cannot write {}", path);
-  if (struct stat status{}; file_ && (fstat(file_.get(), &status) != 0 ||
-                                      !S_ISREG(status.st_mode) || status.st_nlink != 1)) {
-    Fail("{} is not a file of the agent's; remove it", path);
-  }
+  path_ = fmt::format("{}/.delivered-{:016x}", store, XXH3_64bits(url.data(), url.size()));
+  if (!Open() && errno != ENOSPC && errno != EDQUOT) FailWithErrno("cannot write {}", path_);
   // It lies past the store's end if the last segments could not be stored, or were removed.
   if (Position kept; (std::istringstream(ReadToEnd(file_).value_or("")) >> kept.segment >>
                       kept.rows >> kept.requests) &&
@@ -32,12 +25,32 @@ Bookmark::Bookmark(const std::string& store, const std::string& url, uint64_t ne
   Set(position_);
 }
 
-// The line has a fixed length and is written in place, which works on a full disk too.
-bool Bookmark::Set(Position position) {
+// A file with another name too may be any of the machine's, and one with none has left the store.
+bool Bookmark::Open() {
+  const auto is_own = [&] {
+    struct stat status{};
+    errno = EEXIST;
+    return file_ && fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+           status.st_nlink == 1;
+  };
+  if (is_own()) return true;
+  file_ = FileDescriptor(
+      open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  return file_ && is_own();
+}
+
+// The line has a fixed length and is written in place, so only its first writing needs room.
+void Bookmark::Set(Position position) {
   position_ = position;
   const std::string line =
       fmt::format("{:20} {:20} {:20}\n", position.segment, position.rows, position.requests);
-  return !file_ || pwrite(file_.get(), line.data(), line.size(), 0) == std::ssize(line);
+  is_saved_ = path_.empty() ||
+              (Open() && pwrite(file_.get(), line.data(), line.size(), 0) == std::ssize(line));
+}
+
+bool Bookmark::IsSaved() {
+  if (!is_saved_) Set(position_);
+  return is_saved_;
 }
 
 }  // namespace cairn

@@ -20,10 +20,15 @@ class Bookmark {
   Bookmark(const std::string& store, const std::string& url, uint64_t next_segment);
 
   const Position& get() const { return position_; }
-  // False if the file could not be written.
-  bool Set(Position position);
+  void Set(Position position);
+  // Whether the file has the position, as on a full disk it may not. It tries once more.
+  bool IsSaved();
 
  private:
+  bool Open();
+
+  std::string path_;  // Empty without a store.
+  bool is_saved_ = true;
   FileDescriptor file_;
   Position position_;
 };

@@ -14,12 +14,14 @@ namespace {
 // of 2 MB. A server with a lower limit says 413.
 constexpr size_t kMostRequestRows = 10'000;
 constexpr size_t kMostRequestBytes = 1 << 20;
+constexpr size_t kLeastRequestBytes = 4 << 10;
 constexpr int kTooLarge = 413;
 
 constexpr uint64_t kMostQueuedBytes = 16 << 20;  // Of the segments that are in no store.
 constexpr Nanoseconds kFirstBackOff = 500 * kMillisecond;
 constexpr Nanoseconds kLongestBackOff = 30 * kSecond;
-// As the agent ends, it gives up after the first of these without progress, or else the second.
+// As the agent ends, it starts no request after the first of these without progress. It cuts one
+// short only after the second, since the server may have taken it.
 constexpr Nanoseconds kClosingPatience = 5 * kSecond;
 constexpr Nanoseconds kClosingTime = 25 * kSecond;
 
@@ -34,13 +36,18 @@ std::string DescribeAnswer(const HttpAnswer& answer, const std::string& words) {
 
 }  // namespace
 
+Shipment OpenParcel(const Parcel& parcel, const std::string& store) {
+  return Shipment(parcel.content ? ReadCairnFile(AsBytes(*parcel.content))
+                                 : ReadCairnFiles({store + "/" + parcel.segment.Path()}));
+}
+
 Courier::Courier(const ServerOptions& server, const AgentOptions& options, ServerStatus& status,
                  uint64_t next_segment)
     : options_(options),
       protocol_(server.kind == ServerOptions::Kind::kOtlp ? OtlpProtocol() : PyroscopeProtocol()),
       status_(status),
       client_(server, protocol_.path, options.delivery),
-      bookmark_(options.store, client_.shown_url(), next_segment),
+      bookmark_(options.store, client_.url(), next_segment),
       first_undelivered_(bookmark_.get().segment),
       most_request_bytes_(kMostRequestBytes) {
   status.name = protocol_.name;
@@ -49,7 +56,7 @@ Courier::Courier(const ServerOptions& server, const AgentOptions& options, Serve
 
 Courier::~Courier() {
   // Without a Close, the agent has failed to start.
-  if (const std::lock_guard lock(mutex_); deadline_ == kEndOfTime) deadline_ = 0;
+  if (const std::lock_guard lock(mutex_); deadline_ == kEndOfTime) deadline_ = last_deadline_ = 0;
   changed_.notify_one();
   thread_.join();
   if (deadline_ != 0) ReportUndelivered();
@@ -72,7 +79,7 @@ void Courier::Close() {
 }
 
 void Courier::Report(const std::string& text) const {
-  options_.log(fmt::format("{}: {}", client_.shown_url(), text));
+  options_.log(fmt::format("{}: {}", client_.url(), text));
 }
 
 void Courier::ReportUndelivered() {
@@ -80,12 +87,14 @@ void Courier::ReportUndelivered() {
   for (const Fate fate : {Fate::kRefused, Fate::kQueueFull, Fate::kUnreadable})
     dropped += status_.samples.at(static_cast<size_t>(fate));
   size_t stored = 0;
+  const bool is_saved = bookmark_.IsSaved();
   for (const Parcel& parcel : queue_) {
-    stored += parcel.content ? 0 : 1;
-    if (!parcel.content) continue;
+    const bool stays = is_saved && !parcel.content;
+    stored += stays ? 1 : 0;
+    if (stays) continue;
     const bool is_open = open_ && &parcel == &queue_.front();
     dropped += is_open ? CountSamples(std::span(open_->rows()).subspan(bookmark_.get().rows))
-                       : parcel.samples.value_or(0);
+                       : parcel.samples;
   }
   if (dropped > 0) Report(fmt::format("dropped {} in all", Counted(dropped, "sample")));
   if (stored > 0) Report(fmt::format("the next agent will deliver {}", Counted(stored, "segment")));
@@ -120,6 +129,9 @@ void Courier::Run() {
     const Parcel parcel = queue_.front();
     const bool is_overfull = IsOverfull();
     lock.unlock();
+    if (!bookmark_.IsSaved())
+      Report(
+          "cannot note in the store what was delivered, so the next agent may repeat or skip it");
     if (is_overfull) {
       Report("the queue is full, so its oldest samples are dropped");
       Drop(parcel, Fate::kQueueFull);
@@ -136,8 +148,7 @@ void Courier::Run() {
 bool Courier::TryOpen(const Parcel& parcel) {
   if (bookmark_.get().segment != parcel.segment.number) bookmark_.Set({parcel.segment.number});
   try {
-    open_.emplace(parcel.content ? ReadCairnFile(AsBytes(*parcel.content))
-                                 : ReadCairnFiles({options_.store + "/" + parcel.segment.Path()}));
+    open_ = OpenParcel(parcel, options_.store);
   } catch (const Error& error) {
     Report(fmt::format("a segment is dropped: {}", error.what()));
   }
@@ -147,15 +158,17 @@ bool Courier::TryOpen(const Parcel& parcel) {
 }
 
 void Courier::Drop(const Parcel& parcel, Fate fate) {
-  if (!open_ && !parcel.samples && fate != Fate::kUnreadable) TryOpen(parcel);
+  // An earlier agent may have delivered some of it.
+  if (!open_ && bookmark_.get().rows > 0 && fate != Fate::kUnreadable) TryOpen(parcel);
   status_.samples.at(static_cast<size_t>(fate)) +=
-      open_ ? CountSamples(std::span(open_->rows()).subspan(bookmark_.get().rows))
-            : parcel.samples.value_or(0);
+      open_ ? CountSamples(std::span(open_->rows()).subspan(bookmark_.get().rows)) : parcel.samples;
   FinishParcel();
 }
 
 void Courier::FinishParcel() {
   open_.reset();
+  // A server's limit may have been lifted.
+  most_request_bytes_ = std::min(2 * most_request_bytes_, kMostRequestBytes);
   std::unique_lock lock(mutex_);
   const Parcel done = std::move(queue_.front());
   queue_.pop_front();
@@ -176,11 +189,13 @@ void Courier::SendNext() {
     payload = protocol_.encode(load);
   }
   const HttpAnswer answer =
-      client_.Post(protocol_.headers, payload.body, [&] { return Now() >= deadline_; });
+      client_.Post(protocol_.headers, payload.body, [&] { return Now() >= last_deadline_; });
   ++status_.requests;
   if (!answer.succeeded()) ++status_.failed_requests;
   if (answer.status == 0 || protocol_.asks_for_retry(answer.status)) return BackOff(answer);
-  if (answer.status == kTooLarge && load.rows.size() > 1) {
+  if (answer.status == kTooLarge && load.rows.size() > 1 &&
+      payload.unpacked_bytes > kLeastRequestBytes) {
+    Report("the server wants smaller requests");
     most_request_bytes_ = payload.unpacked_bytes / 2;
     return;
   }
@@ -198,16 +213,16 @@ void Courier::SendNext() {
 
 void Courier::Settle(std::span<const Shipment::Row> rows, Fate fate) {
   const auto [segment, done, requests] = bookmark_.get();
-  if (!bookmark_.Set({segment, done + rows.size(), requests + 1}))
-    Report("cannot note in the store what was delivered, so the next agent may repeat it");
+  bookmark_.Set({segment, done + rows.size(), requests + 1});
   status_.samples.at(static_cast<size_t>(fate)) += CountSamples(rows);
-  if (const std::lock_guard lock(mutex_); last_deadline_ != 0)
-    deadline_ = std::min(Now() + kClosingPatience, last_deadline_);
+  if (const std::lock_guard lock(mutex_); deadline_ != kEndOfTime)
+    deadline_ = std::min(Now() + kClosingPatience, last_deadline_.load());
 }
 
 // The rest is partly random, so that a fleet does not come back all at once.
 void Courier::BackOff(const HttpAnswer& answer) {
-  if (Now() >= deadline_) return;
+  if (const std::lock_guard lock(mutex_); answer.has_timed_out && deadline_ != kEndOfTime)
+    deadline_ = std::min(deadline_, Now());
   // curl's words have times in them, and would be a new line at each attempt.
   if (back_off_ == 0 || answer.status != 0)
     Report("will try again: " + DescribeAnswer(answer, protocol_.words_of(answer)));

@@ -16,9 +16,12 @@ namespace cairn {
 // A segment that waits for a server.
 struct Parcel {
   StoredSegment segment;
-  std::optional<uint64_t> samples;             // Absent for one that an earlier agent left.
+  uint64_t samples = 0;
   std::shared_ptr<const std::string> content;  // Null if it is in the store.
 };
+
+// Throws an Error if it is gone or damaged.
+Shipment OpenParcel(const Parcel& parcel, const std::string& store);
 
 // Delivers segments to one server, in order, on a thread of its own. It goes on to the next request
 // only when the server has taken or refused the last, so each sample is sent until then and never
@@ -71,9 +74,9 @@ class Courier {
   std::deque<Parcel> queue_;
   Nanoseconds queued_time_ = 0;
   uint64_t queued_bytes_ = 0;
-  Nanoseconds last_deadline_ = 0;  // Zero until it is closed.
+  Nanoseconds deadline_ = kEndOfTime;  // For starting a request. It is set once this is closed.
   std::condition_variable changed_;
-  std::atomic<Nanoseconds> deadline_ = kEndOfTime;
+  std::atomic<Nanoseconds> last_deadline_ = kEndOfTime;
   std::thread thread_;
 };
 

@@ -65,6 +65,7 @@ bool IsHeader(const std::string& line) {
 std::vector<std::string> ReadHeaders(const std::string& path) {
   const FileDescriptor file = OpenRegularFile(path);
   std::optional<std::string> text = file ? ReadToEnd(file) : std::nullopt;
+  if (!file && errno == EINVAL) Fail("{} is not a regular file", path);
   if (!text) FailWithErrno("cannot read the headers in {}", path);
   if (HasUtf16Mark(AsBytes(*text))) text = Utf8FromUtf16(AsBytes(*text), "UTF-16");
   std::vector<std::string> headers;
@@ -80,6 +81,8 @@ std::vector<std::string> ReadHeaders(const std::string& path) {
     }
     headers.push_back(line);
   }
+  // It may be in the middle of being rewritten, and a request without its secret would be refused.
+  if (headers.empty()) Fail("{} has no header", path);
   return headers;
 }
 
@@ -88,15 +91,18 @@ std::vector<std::string> ReadHeaders(const std::string& path) {
 HttpClient::HttpClient(const ServerOptions& server, std::string_view path,
                        const DeliveryOptions& options)
     : server_(server), options_(options) {
-  std::string scheme;
-  std::string user;
-  std::string rest;
-  if (!RE2::FullMatch(server.url, R"(((?i)https?://)([^/\s]*@)?([^/\s?#@:][^\s?#@]*?)/*)", &scheme,
-                      &user, &rest))
+  // Any user can read a command line.
+  if (RE2::PartialMatch(server.url, "^[^/]*//[^/]*@"))
+    throw UsageError("give a password in the Authorization header, and not in the URL");
+  std::string port;
+  if (!RE2::FullMatch(server.url,
+                      R"(((?i)https?://(?:[\w.-]+|\[[^\]]+\])(?::(\d{1,5}))?(?:/[^\s?#]*?)??)/*)",
+                      &url_, &port) ||
+      std::stoi("0" + port) > UINT16_MAX) {
     throw UsageError(
         "a server's URL is its base, such as http://localhost:4040 or https://HOST/PATH");
-  if (!rest.ends_with(path)) rest += path;
-  shown_url_ = scheme + rest;
+  }
+  if (!url_.ends_with(path)) url_ += path;
   UsersHeaders();
 
   const CurlLibrary& curl = Curl();
@@ -105,7 +111,7 @@ HttpClient::HttpClient(const ServerOptions& server, std::string_view path,
   const auto set = [&](CURLoption option, auto value) {
     curl.easy_setopt(handle_.get(), option, value);
   };
-  set(CURLOPT_URL, (scheme + user + rest).c_str());
+  set(CURLOPT_URL, url_.c_str());
   set(CURLOPT_USERAGENT, "cairn/" CAIRN_VERSION);
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_NOPROGRESS, 0L);
@@ -167,7 +173,10 @@ HttpAnswer HttpClient::Post(std::span<const std::string> headers, const std::str
   // A status counts even if the rest of the answer was lost: the server has decided by then.
   int64_t status = 0;
   curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
-  if (status < 200) return {.body = problem[0] != 0 ? problem.data() : curl.easy_strerror(result)};
+  if (status < 200) {
+    return {.body = problem[0] != 0 ? problem.data() : curl.easy_strerror(result),
+            .has_timed_out = result == CURLE_OPERATION_TIMEDOUT};
+  }
   const char* type = nullptr;
   curl_off_t seconds = 0;
   curl.easy_getinfo(handle, CURLINFO_CONTENT_TYPE, &type);

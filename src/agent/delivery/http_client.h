@@ -16,6 +16,7 @@ struct HttpAnswer {
   std::string body;  // Its start.
   std::string content_type;
   Nanoseconds retry_after = 0;
+  bool has_timed_out = false;
 };
 
 // Posts to one URL, over a connection that it keeps. It follows no redirect, which could take the
@@ -26,8 +27,7 @@ class HttpClient {
   // outlive it.
   HttpClient(const ServerOptions& server, std::string_view path, const DeliveryOptions& options);
 
-  // It has no password.
-  const std::string& shown_url() const { return shown_url_; }
+  const std::string& url() const { return url_; }
   // `gives_up` is asked at least once a second.
   HttpAnswer Post(std::span<const std::string> headers, const std::string& body,
                   absl::FunctionRef<bool()> gives_up);
@@ -37,7 +37,7 @@ class HttpClient {
 
   const ServerOptions& server_;
   const DeliveryOptions& options_;
-  std::string shown_url_;
+  std::string url_;
   std::shared_ptr<void> handle_;
 };
 

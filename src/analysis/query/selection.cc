@@ -136,7 +136,8 @@ std::string ExplainEmptySelection(const Profile& profile, const Selection& selec
                        InUnits(profile.Duration(), kSecond));
   }
   const bool any = !std::ranges::all_of(profile.events, &EventSet::empty);
-  return any ? "no events match the selection" : "the recording has no events";
+  return any || selection.from > 0 || selection.to != kEndOfTime ? "no events match the selection"
+                                                                 : "the recording has no events";
 }
 
 }  // namespace cairn

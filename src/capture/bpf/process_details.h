@@ -92,7 +92,9 @@ static __noinline int send_details(struct task_struct* task, struct process* pro
   const __u64 text =
       bounded(details->cgroup_bytes + command, CAIRN_MAX_CGROUP_BYTES + CAIRN_COMMAND_LINE_BYTES);
   const long failed = send_to_cpu_ring(slot, sizeof slot->record + sizeof *details + text);
-  process->cgroups = !failed && (details->has_same_cgroups || details->cgroup_bytes) ? cgroups : 0;
+  // Until the start, the recorder sees no forks, and so could not tell whose cgroups are meant.
+  const int is_known = enabled && !failed && (details->has_same_cgroups || details->cgroup_bytes);
+  process->cgroups = is_known ? cgroups : 0;
   release_slot(slot);
   return 0;
 }
@@ -106,7 +108,7 @@ int on_fork(__u64* arguments) {
   send_details(child, process, 0);
   // A parent that is older than the recording is described once, for its later children.
   struct process* parent = current_process();
-  if (parent && !parent->cgroups && cgroups_of(task)) send_details(task, parent, 0);
+  if (enabled && parent && !parent->cgroups && cgroups_of(task)) send_details(task, parent, 0);
   return 0;
 }
 

@@ -28,6 +28,8 @@ FileDescriptor RecordingFile::InMemory(Bytes bytes) {
 
 FileDescriptor RecordingFile::OpenPath() const {
   FileDescriptor file = OpenRegularFile(path_);
+  if (!file && errno == ENOENT && size_ != 0)
+    Fail("{} has been removed, as when a store turns over; run the command again", path_);
   if (!file) FailWithErrno("cannot read {}", path_);
   return file;
 }

@@ -33,8 +33,8 @@ class RecordingFile {
   void Measure(const FileDescriptor& file);
 
   std::string path_;
-  FileDescriptor file_;
   uint64_t size_ = 0;
+  FileDescriptor file_;
   Nanoseconds modified_ = 0;
   bool being_written_ = false;
 };

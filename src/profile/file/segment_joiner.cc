@@ -158,6 +158,22 @@ void SegmentJoiner::Merge(size_t index, Segment segment) {
   }
 }
 
+void SegmentJoiner::WarnOfOverlappingSaves() {
+  std::vector<std::tuple<std::string, Nanoseconds, Nanoseconds>> saves;
+  for (const Recording& recording : recordings_) {
+    if (const auto flight = recording.facts.find(facts::kFlight); flight != recording.facts.end())
+      saves.emplace_back(flight->second, recording.start, recording.duration);
+  }
+  std::ranges::sort(saves);
+  const auto overlap = [](const auto& earlier, const auto& later) {
+    const auto& [flight, start, duration] = earlier;
+    return flight == std::get<0>(later) && std::get<1>(later) - start < duration;
+  };
+  if (std::ranges::adjacent_find(saves, overlap) != saves.end())
+    builder_.Warn(
+        "saves of one flight recorder overlap, so some events count twice; read each alone");
+}
+
 void SegmentJoiner::PlaceRecordings() {
   std::optional<uint64_t> origin = span_ ? std::optional(span_->start) : std::nullopt;
   std::map<std::string, std::vector<std::string>> values;
@@ -192,6 +208,7 @@ void SegmentJoiner::PlaceRecordings() {
     }
   }
   builder_.SetFact(facts::kDuration, std::to_string(end));
+  WarnOfOverlappingSaves();
   if (undated > 0 && recordings_.size() > 1) {
     builder_.Warn(
         fmt::format("{} of the {} recordings have no date, so they are put last, one "

@@ -51,6 +51,7 @@ class SegmentJoiner {
   std::vector<ThreadId> MergeTasks(size_t index, const Profile& segment, bool is_latest);
   KindId MergeKind(const EventKind& kind, std::span<const KindId> taken);
   void PlaceRecordings();
+  void WarnOfOverlappingSaves();
 
   std::optional<DatedSpan> span_;
   std::optional<Segment> only_;  // Most files are one segment, which needs no merging.
