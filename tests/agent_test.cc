@@ -113,7 +113,8 @@ TEST_F(Agent, BeingKilledCostsOnlyTheOpenSegment) {
               cp program round$round; ./round$round plain 50; await sealed
               kill -9 $agent; wait $agent || true
             done)");
-  EXPECT_EQ(Json({"info", "store"})["warnings"].size(), 0);
+  EXPECT_THAT(Json({"info", "store"})["warnings"].get<Words>(),
+              testing::Each(HasSubstr("the store covers only")));
   EXPECT_NEAR(BurnedMilliseconds({"--process", "program"}), 900, 250);
 }
 

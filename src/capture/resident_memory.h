@@ -14,13 +14,16 @@ class MemoryShedder {
  public:
   // A frugal one lets the memory grow less, but waits longer while it does not.
   explicit MemoryShedder(bool is_frugal = false)
-      : most_growth_((is_frugal ? 5 : 48) << 20), longest_wait_((is_frugal ? 60 : 5) * kSecond) {}
+      : most_growth_((is_frugal ? 5 : 48) << 20),
+        longest_wait_((is_frugal ? 60 : 5) * kSecond),
+        next_own_code_(is_frugal ? 0 : kEndOfTime) {}
 
   void ShedIfDue(const BinaryCatalog& binaries);
 
  private:
   uint64_t most_growth_;
   Nanoseconds longest_wait_;
+  Nanoseconds next_own_code_;             // When to unmap the pages of Cairn and its libraries too.
   uint64_t least_resident_ = UINT64_MAX;  // Since the last time.
   Nanoseconds last_time_ = Now();
 };
