@@ -191,6 +191,13 @@ TEST_P(Delivery, ABacklogThatLeavesTheStoreIsCounted) {
   EXPECT_EQ(Accepted().Count() + DroppedInAll(), Folded({"before"}).Count() + Stored().Count());
 }
 
+TEST_P(Delivery, ABacklogInANewStoreIsDelivered) {
+  Served(
+      R"(answer 503 3600; deliver --store store --every 10m; mv store old; ./program plain 200; stop
+            answer ok; deliver --store store; await delivered; stop)");
+  ExpectAllOfTheStoreOnce();
+}
+
 TEST_P(Delivery, ABacklogOutlastsAStartOnAFullDisk) {
   Served(R"(mkdir disk; mount -t tmpfs -o size=2M tmpfs disk
             head -c 3M /dev/zero >disk/filler 2>/dev/null || true

@@ -127,14 +127,20 @@ TEST_P(Flight, ASignalJustBeforeTheEndStillSaves) {
   Child recorder({CairnPath(), "record", "--capture", GetParam(), "--keep", "1m", "-p",
                   std::to_string(program.pid())},
                  folder_);
-  const std::string status = "/proc/" + std::to_string(recorder.pid()) + "/status";
-  ASSERT_TRUE(Eventually([&] {
-    return RE2::PartialMatch(ReadFile(status).value_or(""),
-                             R"(Name:\tcairn\n(?s:.*)SigBlk:\t0*[1-9a-f])");
-  }));
-  for (const int signal : {SIGUSR2, SIGTERM}) kill(recorder.pid(), signal);
+  const auto shows = [&](const char* pattern) {
+    const std::string status = "/proc/" + std::to_string(recorder.pid()) + "/status";
+    return Eventually([&] { return RE2::PartialMatch(ReadFile(status).value_or(""), pattern); });
+  };
+  ASSERT_TRUE(shows(R"(Name:\tcairn\n(?s:.*)SigBlk:\t0*[1-9a-f])"));
+  kill(recorder.pid(), SIGUSR2);
+  ASSERT_TRUE(recorder.AwaitOutput("profile.1.cairn"));
+  usleep(300'000);
+  // It finds both signals at once.
+  kill(recorder.pid(), SIGSTOP);
+  ASSERT_TRUE(shows(R"(State:\tT)"));
+  for (const int signal : {SIGUSR2, SIGTERM, SIGCONT}) kill(recorder.pid(), signal);
   EXPECT_EQ(recorder.Wait().status, 0);
-  EXPECT_EQ(Folded({"profile.1.cairn"}).weights(), Folded().weights());
+  EXPECT_TRUE(AllMatch(Folded({"profile.2.cairn"}).With("burn"), "middle;burn"));
   EXPECT_THAT(Cairn({"top", "."}).err, HasSubstr("saves of one flight recorder overlap"));
 }
 

@@ -24,8 +24,8 @@ std::string UnitOf(const std::string& cgroup) {
   for (const absl::string_view step : absl::StrSplit(cgroup, '/')) {
     if (absl::EndsWith(step, ".service")) unit = std::string(step);
   }
-  // So has a service that is started for each connection.
-  static const RE2 kConnection(R"(@\d+-.*\.service$)");
+  // So has a service that is started for each connection, whose name ends in a port or a user's ID.
+  static const RE2 kConnection(R"(@\d+-(.*:|\d+-)\d+\.service$)");
   RE2::Replace(&unit, kConnection, "@.service");
   return unit;
 }

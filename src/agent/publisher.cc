@@ -17,20 +17,29 @@ Publisher::Publisher(const AgentOptions& options, AgentStatus& status)
   for (const ServerOptions& server : options.servers) {
     couriers_.emplace_back(server, options, status.servers.emplace_back(), next_number_);
   }
-  if (store_) worker_.Post([this] { QueueUndelivered(); });
+  if (!store_ || couriers_.empty()) return;
+  for (size_t i = 0; i < couriers_.size(); ++i) {
+    status.servers[i].waiting_segments = std::ranges::count_if(
+        store_->entries(), [&](const auto& entry) { return couriers_[i].Lacks(entry.segment); });
+  }
+  worker_.Post([this] { QueueUndelivered(); });
 }
 
 // Their samples are counted now, since the store may turn over before the server is back.
 void Publisher::QueueUndelivered() {
+  std::vector<Parcel> parcels;
+  for (const StoreWriter::Entry& entry : store_->entries()) {
+    const auto lacks_it = [&](const Courier& courier) { return courier.Lacks(entry.segment); };
+    if (std::ranges::none_of(couriers_, lacks_it)) continue;
+    Parcel& parcel = parcels.emplace_back(Parcel{entry.segment});
+    try {
+      if (!is_finishing_) parcel.samples = CountSamples(OpenParcel(parcel, options_.store).rows());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the courier will say why.
+    }
+  }
   for (Courier& courier : couriers_) {
-    for (const auto& [segment, bytes] : store_->entries()) {
-      if (segment.number < courier.first_undelivered()) continue;
-      Parcel parcel{segment};
-      try {
-        parcel.samples = CountSamples(OpenParcel(parcel, options_.store).rows());
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the courier will say why.
-      }
-      courier.Add(parcel);
+    for (const Parcel& parcel : parcels) {
+      if (courier.Lacks(parcel.segment)) courier.Add(parcel);
     }
   }
 }
@@ -82,6 +91,7 @@ void Publisher::Publish(Slice slice) {
 }
 
 void Publisher::Finish() {
+  is_finishing_ = true;
   worker_.AwaitAll();
   for (Courier& courier : couriers_) courier.Close();
   couriers_.clear();

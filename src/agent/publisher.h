@@ -30,6 +30,7 @@ class Publisher {
   std::optional<StoreWriter> store_;
   uint64_t next_number_ = 1;
   bool is_store_failing_ = false;
+  std::atomic<bool> is_finishing_ = false;
   std::deque<Courier> couriers_;
   Workers worker_{1};
 };

@@ -78,12 +78,12 @@ int ReadingCommand::Run() {
 }
 
 Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
-  // Local times may lie on either side of midnight, or of the end of summer time.
+  // Times of day may lie on either side of midnight, and local ones of the end of summer time.
   const auto check_order = [&] {
-    if (range.from.form == range.to.form &&
-        (range.from.form == Moment::Form::kSinceStart ||
-         range.from.form == Moment::Form::kSince1970) &&
-        range.to.value < range.from.value) {
+    const auto [from, form] = range.from;
+    const Nanoseconds leeway = form == Moment::Form::kSinceLocal1970 ? 3600 * kSecond : 0;
+    if (form == range.to.form && form != Moment::Form::kSinceMidnight &&
+        range.to.value < from - std::min(from, leeway)) {
       throw UsageError("--to is before --from");
     }
   };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <filesystem>
 #include <sstream>
 
 #include "base/error.h"
@@ -25,18 +26,24 @@ Bookmark::Bookmark(const std::string& store, const std::string& url, uint64_t ne
   Set(position_);
 }
 
-// A file with another name too may be any of the machine's, and one with none has left the store.
+// A file with another name too may be any of the machine's. One that is not at the path has left
+// with its store.
+bool Bookmark::HasOwnFile() const {
+  struct stat status{};
+  std::error_code ignored;
+  return file_ && fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+         status.st_nlink == 1 && std::filesystem::equivalent(path_, PathInProc(file_), ignored);
+}
+
 bool Bookmark::Open() {
-  const auto is_own = [&] {
-    struct stat status{};
-    errno = EEXIST;
-    return file_ && fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode) &&
-           status.st_nlink == 1;
-  };
-  if (is_own()) return true;
+  if (HasOwnFile()) return true;
   file_ = FileDescriptor(
       open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  return file_ && is_own();
+  if (file_ && !HasOwnFile()) {
+    file_ = {};
+    errno = EEXIST;
+  }
+  return static_cast<bool>(file_);
 }
 
 // The line has a fixed length and is written in place, so only its first writing needs room.
@@ -49,7 +56,7 @@ void Bookmark::Set(Position position) {
 }
 
 bool Bookmark::IsSaved() {
-  if (!is_saved_) Set(position_);
+  if (!is_saved_ || !HasOwnFile()) Set(position_);
   return is_saved_;
 }
 

@@ -25,6 +25,7 @@ class Bookmark {
   bool IsSaved();
 
  private:
+  bool HasOwnFile() const;
   bool Open();
 
   std::string path_;  // Empty without a store.

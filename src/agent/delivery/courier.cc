@@ -89,7 +89,8 @@ void Courier::ReportUndelivered() {
   size_t stored = 0;
   const bool is_saved = bookmark_.IsSaved();
   for (const Parcel& parcel : queue_) {
-    const bool stays = is_saved && !parcel.content;
+    const bool stays = is_saved && !parcel.content &&
+                       OpenRegularFile(options_.store + "/" + parcel.segment.Path());
     stored += stays ? 1 : 0;
     if (stays) continue;
     const bool is_open = open_ && &parcel == &queue_.front();
@@ -158,8 +159,9 @@ bool Courier::TryOpen(const Parcel& parcel) {
 }
 
 void Courier::Drop(const Parcel& parcel, Fate fate) {
-  // An earlier agent may have delivered some of it.
-  if (!open_ && bookmark_.get().rows > 0 && fate != Fate::kUnreadable) TryOpen(parcel);
+  // One that an earlier agent left may be partly delivered, or not counted yet.
+  const bool knows_rest = parcel.samples > 0 && bookmark_.get().rows == 0;
+  if (!open_ && !knows_rest && fate != Fate::kUnreadable) TryOpen(parcel);
   status_.samples.at(static_cast<size_t>(fate)) +=
       open_ ? CountSamples(std::span(open_->rows()).subspan(bookmark_.get().rows)) : parcel.samples;
   FinishParcel();

@@ -34,8 +34,8 @@ class Courier {
   // Waits for the thread, and says what was not delivered.
   ~Courier();
 
-  // The number of the first segment that the server lacked when this was made.
-  uint64_t first_undelivered() const { return first_undelivered_; }
+  // Whether the server lacked any of it when this was made.
+  bool Lacks(const StoredSegment& segment) const { return segment.number >= first_undelivered_; }
   // It never waits for the server.
   void Add(Parcel parcel);
   // No more will come. The thread ends when all is delivered, or after some seconds.
