@@ -1,8 +1,11 @@
 // Reading an agent's store, and the times that select from it.
+#include <fmt/core.h>
+
 #include <csignal>
 #include <filesystem>
 
 #include "agent/store_writer.h"
+#include "base/byte_writer.h"
 #include "profile/facts.h"
 #include "profile/writer.h"
 #include "support/made_profile.h"

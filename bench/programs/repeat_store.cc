@@ -4,14 +4,15 @@
 
 #include "agent/store_writer.h"
 #include "analysis/transform/trim.h"
+#include "base/byte_writer.h"
 #include "profile/facts.h"
 #include "profile/reader.h"
 #include "profile/writer.h"
 
-int main(int argc, char** argv) try {
-  using namespace cairn;
-  if (argc != 4) return 2;
-  const std::string source = argv[1];
+namespace cairn {
+namespace {
+
+void Repeat(const std::string& source, const std::string& target, uint64_t hours) {
   std::vector<SegmentPart> parts;
   for (const std::string& hour : ListStoreHours(source)) {
     for (const StoredSegment& segment : ListStoreHour(source, hour))
@@ -19,8 +20,8 @@ int main(int argc, char** argv) try {
   }
   constexpr Nanoseconds kEnd = 1'798'761'600 * kSecond;
   constexpr Nanoseconds kLength = 10 * kSecond;
-  const uint64_t count = std::stoull(argv[3]) * 360;
-  StoreWriter store(argv[2], UINT64_MAX);
+  const uint64_t count = hours * 360;
+  StoreWriter store(target, UINT64_MAX);
   for (uint64_t left = count; left > 0; --left) {
     const DatedSpan span{kEnd - left * kLength, kLength};
     SegmentPart part = parts.at(left % parts.size());
@@ -31,6 +32,14 @@ int main(int argc, char** argv) try {
     writer.Finish();
     store.Add(StoredSegment::Covering(span, count - left + 1), bytes.bytes());
   }
+}
+
+}  // namespace
+}  // namespace cairn
+
+int main(int argc, char** argv) try {
+  if (argc != 4) return 2;
+  cairn::Repeat(argv[1], argv[2], std::stoull(argv[3]));
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

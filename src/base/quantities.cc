@@ -34,7 +34,8 @@ std::optional<uint64_t> ParseBytes(const std::string& text) {
   const size_t power = unit.size() == 1 ? kUnits.find(unit[0]) + 1 : 0;
   const double bytes = std::ldexp(number, static_cast<int>(10 * power));
   const bool is_whole = power != 0 || (unit.empty() && bytes == std::floor(bytes));
-  if (error != std::errc() || !is_whole || !(bytes >= 0 && bytes < 0x1p63)) return std::nullopt;
+  if (error != std::errc() || !is_whole || std::isnan(bytes) || bytes < 0 || bytes >= 0x1p63)
+    return std::nullopt;
   return static_cast<uint64_t>(bytes);
 }
 

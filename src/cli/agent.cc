@@ -4,6 +4,8 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 
+#include <cmath>
+
 #include "agent/labels.h"
 #include "agent/quiet_log.h"
 #include "base/error.h"
@@ -69,8 +71,8 @@ class AgentCommand : public Subcommand {
     Take("--queue", queue_, kSecond, 168 * kHour, "1s to 168h", options_.delivery.queue);
     Take("--timeout", timeout_, kSecond / 10, kHour / 6, "100ms to 10m", options_.delivery.timeout);
     double& limit = options_.cpu_limit_percent;
-    if (!absl::SimpleAtod(absl::StripSuffix(cpu_limit_, "%"), &limit) ||
-        !(limit > 0 && limit <= 100))
+    if (!absl::SimpleAtod(absl::StripSuffix(cpu_limit_, "%"), &limit) || std::isnan(limit) ||
+        limit <= 0 || limit > 100)
       throw UsageError(fmt::format("--cpu-limit takes over 0 and up to 100, not '{}'", cpu_limit_));
     if (no_command_lines_ && options_.delivery.sends_command_lines)
       throw UsageError("--send-command-lines goes against --no-command-lines");

@@ -51,7 +51,7 @@ std::vector<Shipment::Place> Shipment::PlacesOf(StackId stack, size_t most_lines
   if (IsBroken(static_cast<StackEnd>(stack))) places.emplace_back(kBrokenMarker);
   if (places.empty()) places.emplace_back(kNoStackMarker);
 
-  const auto end_within = [&](auto place, auto end, size_t room) {
+  const auto end_within = [&](auto place, const auto& end, size_t room) {
     for (; place != end; ++place) {
       const FrameId* frame = std::get_if<FrameId>(&*place);
       const size_t lines = frame != nullptr ? profile_.LinesOf(*frame).size() : 1;
