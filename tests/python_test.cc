@@ -247,6 +247,22 @@ TEST_F(DebianPython, ASlowDiskDoesNotDelayTheFrames) {
   EXPECT_TRUE(AllMatch(RuntimeFrames(), R"(;<module>_\[py\]$)"));
 }
 
+// The shell stops the recorder for longer than all of Python takes.
+TEST_F(DebianPython, TheCommandWaitsForItsReader) {
+  Record({"sh", "-c",
+          "kill -STOP $PPID; (sleep 0.5; kill -CONT $PPID) & exec env " + Python() +
+              " -c 'import os; os.getppid()'"},
+         Markers());
+  EXPECT_TRUE(AllMatch(RuntimeFrames({"--process", "python"}), R"(^python3;<module>_\[py\]$)"));
+}
+
+TEST_F(DebianPython, ACommandThatStopsItselfStaysStopped) {
+  Record({"sh", "-c",
+          "(sleep 0.5; echo first >order; kill -CONT $$) & kill -STOP $$; echo second >>order",
+          "a.py"});
+  EXPECT_EQ(Must({"cat", "order"}), "first\nsecond\n");
+}
+
 TEST_F(DebianPython, FramesFromBeforeTheReaderKnewOfThemAreMarked) {
   Record({"sh", "-c",
           "kill -STOP $PPID; " + Python() + " -c 'import os; os.getppid()'; kill -CONT $PPID"},

@@ -119,10 +119,11 @@ RecordOptions RecordingOf(const AgentOptions& options) {
   RecordOptions recording{.all_processes = true,
                           .events = ParseEvents(events, {}, tracefs),
                           .frequency = options.frequency,
+                          .capture = CaptureChoice::kKernelIfSafe,
                           .takes_save_signal = true,
-                          .is_frugal = true,
-                          .longest_sleep = std::min(100 * kMillisecond, options.every / 4),
+                          .footprint = kFrugal,
                           .warn = options.log};
+  recording.footprint.longest_sleep = std::min(kFrugal.longest_sleep, options.every / 4);
   recording.ingest.symbols_only = !options.debug_info;
   recording.ingest.runtime_frames = options.runtime_frames;
   recording.ingest.command_lines =

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <random>
+#include "profile/writer.h"
 
 namespace cairn {
 namespace {
@@ -10,19 +10,6 @@ namespace {
 // The tables stay in memory until they reach these.
 constexpr SegmentLimits kSessionLimits = {.stacks = 100'000, .frames = 30'000, .strings = 30'000};
 constexpr size_t kMostNewThreads = 4096;
-
-std::string NewSeriesId() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
-}
-
-template <typename Task>
-void StoreById(std::vector<std::pair<uint32_t, Task>>& changed, std::vector<Task>& all) {
-  for (auto& [id, task] : changed) {
-    if (id >= all.size()) all.resize(id + 1);
-    all[id] = std::move(task);
-  }
-}
 
 StackEnd EndOfStack(const Profile& profile, StackId stack) {
   while (stack >= kFirstStack) stack = profile.stacks[stack].caller;
@@ -32,7 +19,10 @@ StackEnd EndOfStack(const Profile& profile, StackId stack) {
 }  // namespace
 
 Slicer::Slicer(Ingest& ingest, Nanoseconds period)
-    : ingest_(ingest), period_(period), series_(NewSeriesId()), gauge_(ingest, kSessionLimits) {
+    : ingest_(ingest),
+      period_(period),
+      series_(fmt::format("{:016x}", NewRecordingId())),
+      gauge_(ingest, kSessionLimits) {
   ingest.OnNewSegment([this](ProfileCopier& copier) {
     for (EventBlock& events : cut_.value().events)
       events.stacks.Change([&](StackId stack) { return copier.StackOf(stack); });
@@ -76,8 +66,8 @@ void Slicer::CopyFacts(Nanoseconds time, ProfileBuilder& to) {
 void Slicer::CutAt(Nanoseconds time) {
   time = std::max(time, from_ + 1);
   SegmentPart part = ingest_.builder().TakePart();
-  StoreById(part.processes, processes_);
-  StoreById(part.threads, threads_);
+  MoveById(part.processes, processes_);
+  MoveById(part.threads, threads_);
   Cut& cut = cut_.emplace();
   ProfileBuilder& to = cut.slice.builder;
   // A record can be a few microseconds late.

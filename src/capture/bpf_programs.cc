@@ -87,8 +87,8 @@ bpf_map* FinisherMapOf(const bpf_object& object, const bpf_program& program) {
 void BpfPrograms::Deleter::operator()(cairn_bpf* skeleton) const { cairn_bpf__destroy(skeleton); }
 
 BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
-                         const IngestOptions& options, bool is_frugal)
-    : sizes_(ChooseBpfSizes(target, probes, cpus_.size(), is_frugal)) {
+                         const IngestOptions& options, const Footprint& footprint)
+    : sizes_(ChooseBpfSizes(target, probes, cpus_.size(), footprint)) {
   if (probes.size() > CAIRN_MAX_PROBES) Fail("it takes at most {} probes", +CAIRN_MAX_PROBES);
   Load(target, probes, options);
   tables_ = MappedFile::Shared(bpf_map__fd(skeleton_->maps.tables), sizes_.table_bytes());
@@ -284,6 +284,8 @@ void BpfPrograms::UseFinishers() { std::atomic_ref(skeleton_->bss->has_finishers
 void BpfPrograms::UseJavaWalkers() { std::atomic_ref(skeleton_->bss->has_java_walkers).store(1); }
 
 int BpfPrograms::variables_descriptor() const { return bpf_map__fd(skeleton_->maps.bss); }
+
+uint32_t& BpfPrograms::pid_to_hold() { return skeleton_->bss->pid_to_hold; }
 
 void BpfPrograms::SetLabelUse(uint32_t generation, bool has_labels) {
   std::atomic_ref use(skeleton_->bss->label_use[generation % CAIRN_FAST_SPACES]);

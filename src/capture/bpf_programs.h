@@ -27,7 +27,7 @@ class BpfPrograms {
  public:
   // Throws an Error that says why the programs do not load.
   BpfPrograms(const Target& target, std::span<const Probe> probes, const IngestOptions& options,
-              bool is_frugal);
+              const Footprint& footprint);
   ~BpfPrograms();
 
   const BpfSizes& sizes() const { return sizes_; }
@@ -62,6 +62,7 @@ class BpfPrograms {
   void UseJavaWalkers();
   int variables_descriptor() const;
 
+  uint32_t& pid_to_hold();
   void SetLabelUse(uint32_t generation, bool has_labels);
   void SetStride(size_t probe, uint16_t stride);
   void SetEnabled(bool enabled);

@@ -21,23 +21,19 @@ uint64_t MostEventsInSecond(std::span<const Probe> probes) {
 }  // namespace
 
 BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, size_t cpus,
-                        bool is_frugal) {
+                        const Footprint& footprint) {
   // A ring holds a second of stacks that are a thousand frames deep, if its share of 16 MB allows.
-  // It is never under 1 MB, or a quarter of that if it is frugal.
   constexpr uint64_t kBytesOfStack = 8 << 10;
-  constexpr uint64_t kLeastRingBytes = 1 << 20;
-  const uint64_t share = std::max(std::bit_floor((uint64_t{16} << 20) / cpus), kLeastRingBytes);
+  const uint64_t share = std::max<uint64_t>(std::bit_floor((uint64_t{16} << 20) / cpus), 1 << 20);
   const uint64_t wanted = std::bit_ceil(MostEventsInSecond(probes) * kBytesOfStack);
-  // Any job can have stacks of megabytes, several of which must fit. A frugal one has room for a
-  // second of hand-overs of 32 KB.
-  constexpr uint64_t kMostHandOverBytes = 32 << 20;
-  const uint64_t hand_overs = is_frugal ? std::clamp(std::bit_ceil(4 * wanted * cpus),
-                                                     kMostHandOverBytes / 8, kMostHandOverBytes)
-                                        : kMostHandOverBytes;
+  // The hand-overs' ring holds a second of those of 32 KB.
+  const uint64_t hand_overs = std::clamp<uint64_t>(std::bit_ceil(4 * wanted * cpus),
+                                                   footprint.least_hand_over_bytes, 32 << 20);
   return {.cpu_ring_bytes = static_cast<uint32_t>(
-              std::clamp(wanted, kLeastRingBytes / (is_frugal ? 4 : 1), share)),
+              std::clamp<uint64_t>(wanted, footprint.least_cpu_ring_bytes, share)),
           .hand_over_ring_bytes = static_cast<uint32_t>(hand_overs),
-          .table_entries = CAIRN_FAST_ENTRIES / (target.all_processes && !is_frugal ? 1U : 2U)};
+          .table_entries =
+              CAIRN_FAST_ENTRIES / (target.all_processes && footprint.has_large_tables ? 1U : 2U)};
 }
 
 }  // namespace cairn

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <span>
 
+#include "capture/footprint.h"
 #include "capture/probe.h"
 #include "capture/target.h"
 
@@ -21,6 +22,6 @@ struct BpfSizes {
 };
 
 BpfSizes ChooseBpfSizes(const Target& target, std::span<const Probe> probes, size_t cpus,
-                        bool is_frugal);
+                        const Footprint& footprint);
 
 }  // namespace cairn

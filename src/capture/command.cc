@@ -22,6 +22,8 @@ Nanoseconds ToNanoseconds(timeval time) {
 }
 
 [[noreturn]] void RunChild(int channel, std::vector<char*>& arguments) {
+  // The recorder could be killed while it has the command stopped.
+  prctl(PR_SET_PDEATHSIG, SIGCONT);
   if (char go = 0; read(channel, &go, 1) == 1) {
     execvp(arguments[0], arguments.data());
     const int error_number = errno;
@@ -98,6 +100,11 @@ std::optional<Command::Exit> Command::Poll() {
     waitpid(child.si_pid, nullptr, 0);
   }
   return exit_;
+}
+
+bool Command::HasJustStopped() const {
+  siginfo_t child{};
+  return waitid(P_PID, pid_, &child, WSTOPPED | WNOHANG) == 0 && child.si_pid != 0;
 }
 
 void DieAs(const Command::Exit& exit) {

@@ -41,6 +41,8 @@ class Command {
   void Release();
   // Absent while it runs.
   std::optional<Exit> Poll();
+  // True once for each time that a signal has stopped it.
+  bool HasJustStopped() const;
 
  private:
   void Reap(int flags);

@@ -6,6 +6,7 @@
 #include "capture/bpf_interpreters.h"
 #include "capture/bpf_kernel_namer.h"
 #include "capture/bpf_programs.h"
+#include "capture/command_hold.h"
 #include "profile/facts.h"
 #include "unwind/fast/native_fast_walker.h"
 
@@ -64,10 +65,12 @@ std::span<const uint64_t> UpToGuess(std::span<const uint64_t> frames) {
 
 class KernelCapture : public RecordSource {
  public:
-  KernelCapture(const Target& target, std::span<const Probe> probes, Ingest& ingest, bool is_frugal)
+  KernelCapture(const Target& target, std::span<const Probe> probes, Ingest& ingest,
+                const Footprint& footprint)
       : probes_(probes),
         ingest_(ingest),
-        programs_(target, probes, ingest.options(), is_frugal),
+        hold_(target.held_pid),
+        programs_(target, probes, ingest.options(), footprint),
         excerpts_(programs_.excerpts()),
         tables_(ingest, programs_.tables(), programs_.sizes().table_entries),
         interpreters_(programs_, ingest),
@@ -78,6 +81,7 @@ class KernelCapture : public RecordSource {
       ingest.interpreters().SetObstacle("with --unwinder fp alone, their places are not known");
     const auto program = std::make_shared<FileDescriptor>(programs_.ShareNamingProgram());
     ingest.binaries().kernel().PreferNamer([program] { return OpenBpfKernelNamer(*program); });
+    hold_.Arm(programs_.pid_to_hold());
   }
 
   std::vector<int> Descriptors() const override { return {programs_.cpu_rings_descriptor()}; }
@@ -91,6 +95,11 @@ class KernelCapture : public RecordSource {
   void Stop() override {
     programs_.SetEnabled(false);
     skipped_ = programs_.CountSkipped() - skipped_;
+  }
+  void NoteCommandStopped() override {
+    if (hold_.pid() == 0) return;
+    const ProcessState& process = *ingest_.StateOf({hold_.pid(), hold_.pid()}).process;
+    hold_.LetGo(process.interpreter || process.java);
   }
   void Finish(Nanoseconds /*end*/) override {
     ingest_.AddLoss(losses::kSkippedProbes, skipped_);
@@ -121,8 +130,8 @@ class KernelCapture : public RecordSource {
 
   RecordSubject SubjectOf(Bytes bytes) const override {
     ByteReader in(bytes, "a BPF record");
-    CodeAtSample code;
-    TakePieces(in, code);
+    for (uint8_t type = 0; (type = ByteReader(in).Read<uint8_t>()) >= CAIRN_RECORD_PIECE;)
+      in.Take(type == CAIRN_RECORD_PIECE ? sizeof(cairn_piece) : sizeof(cairn_code_piece));
     const auto record = in.Read<cairn_record>();
     if (record.type == CAIRN_RECORD_MOVE && record.pid == 0) return {};
     using enum RecordSubject::Role;
@@ -287,6 +296,7 @@ class KernelCapture : public RecordSource {
 
   std::span<const Probe> probes_;
   Ingest& ingest_;
+  CommandHold hold_;
   BpfPrograms programs_;
   ExcerptTables excerpts_;
   WalkerTables tables_;
@@ -307,8 +317,8 @@ class KernelCapture : public RecordSource {
 }  // namespace
 
 std::unique_ptr<RecordSource> OpenKernelCapture(const Target& target, std::span<const Probe> probes,
-                                                Ingest& ingest, bool is_frugal) {
-  return std::make_unique<KernelCapture>(target, probes, ingest, is_frugal);
+                                                Ingest& ingest, const Footprint& footprint) {
+  return std::make_unique<KernelCapture>(target, probes, ingest, footprint);
 }
 
 }  // namespace cairn

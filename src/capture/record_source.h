@@ -38,6 +38,8 @@ class RecordSource {
   virtual std::vector<int> PatientDescriptors() const { return {}; }
   virtual void Start() {}
   virtual void Stop() {}
+  // The command has been stopped by a signal, and its records up to then are replayed.
+  virtual void NoteCommandStopped() {}
   // Moves the waiting records to the queue, which hands them back to Deliver in time order.
   virtual void Drain(RecordQueue& queue) = 0;
 

@@ -66,7 +66,7 @@ class Recorder {
       : options_(options),
         command_(command),
         signals_(signals),
-        session_(options, ChooseTarget(), shim, output) {}
+        session_(options, ChooseTarget(), command != nullptr ? command->pid() : 0, shim, output) {}
 
   void Start() {
     session_.FollowTasks();
@@ -86,11 +86,13 @@ class Recorder {
     Nanoseconds next_pump = kEndOfTime;
     for (Nanoseconds flushed = Now(), pumped = flushed;;) {
       const Nanoseconds due = session_.start() ? Deadline() : delayed_start;
-      SleepUntil(std::min({due, next_pump, pumped + options_.longest_sleep}),
+      SleepUntil(std::min({due, next_pump, pumped + options_.footprint.longest_sleep}),
                  std::span(watched).first(next_pump == kEndOfTime ? watched.size() : urgent));
       const bool is_ended = watched[0].revents != 0 && IsEndedBySignal();
       if (signals_.TakeReserved()) AskToSave();
       if (is_ended) return true;
+      if (watched[0].revents != 0 && command_ != nullptr && command_->HasJustStopped())
+        session_.NoteCommandStopped();
       if (session_.KeeperWantsToEnd()) return false;
       for (pollfd& entry : watched) {
         if ((entry.revents & POLLHUP) != 0) entry.fd = -1;

@@ -7,13 +7,19 @@
 
 #include "capture/command.h"
 #include "capture/events/recipe.h"
+#include "capture/footprint.h"
 #include "capture/keeper.h"
 #include "capture/signal_watch.h"
 #include "ingest/segments/segment_writer.h"
 
 namespace cairn {
 
-enum class CaptureChoice : uint8_t { kAuto, kKernel, kCopy };
+enum class CaptureChoice : uint8_t {
+  kAuto,
+  kKernel,
+  kCopy,
+  kKernelIfSafe,  // Unlike kKernel, it fails on a kernel that may freeze.
+};
 
 struct RecordOptions {
   std::string output;
@@ -35,11 +41,7 @@ struct RecordOptions {
   // If it is empty, all events go to the file.
   std::function<std::unique_ptr<Keeper>(const KeeperContext&)> make_keeper;
   bool takes_save_signal = false;  // SIGUSR2 is for the keeper, and not for the command.
-  // For a recording at a low rate that must cost little. Its rings are smaller, new mappings wait
-  // for the next drain, the draining thread does the replay too, and that skips processes without
-  // samples.
-  bool is_frugal = false;
-  Nanoseconds longest_sleep = 50 * kMillisecond;  // Between two drains of the rings.
+  Footprint footprint;
   // Any thread may call these two.
   std::function<void(const std::string&)> warn;
   std::function<void(const RecordTotals&)> on_progress;  // May be empty.

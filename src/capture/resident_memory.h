@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/footprint.h"
 #include "machine/binaries/binary_catalog.h"
 
 namespace cairn {
@@ -12,11 +13,10 @@ void ShareOneHeap();
 // stay in the page cache, and few are read again.
 class MemoryShedder {
  public:
-  // A frugal one lets the memory grow less, but waits longer while it does not.
-  explicit MemoryShedder(bool is_frugal = false)
-      : most_growth_((is_frugal ? 5 : 48) << 20),
-        longest_wait_((is_frugal ? 60 : 5) * kSecond),
-        next_own_code_(is_frugal ? 0 : kEndOfTime) {}
+  explicit MemoryShedder(const Footprint& footprint = {})
+      : most_growth_(footprint.most_growth_bytes),
+        longest_wait_(footprint.longest_shedding_wait),
+        next_own_code_(footprint.sheds_own_code ? 0 : kEndOfTime) {}
 
   void ShedIfDue(const BinaryCatalog& binaries);
 

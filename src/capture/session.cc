@@ -35,15 +35,15 @@ IngestOptions Live(IngestOptions options) {
 
 }  // namespace
 
-Session::Session(const RecordOptions& options, const Target& target, ShimSession* shim,
-                 OutputFile* output)
+Session::Session(const RecordOptions& options, Target target, uint32_t command_pid,
+                 ShimSession* shim, OutputFile* output)
     : options_(options),
       ingest_(builder_, Live(options.ingest)),
       context_{ingest_, followed_, tracefs_, options.frequency, options.warn},
       tracers_(Trace(options.events, context_)),
       // The shim's threads stand still until their hand-overs are answered.
       batch_interval_(shim != nullptr ? 0 : kBatchInterval),
-      shedder_(options.is_frugal) {
+      shedder_(options.footprint) {
   if (options.heap) {
     auto heap = std::make_unique<HeapCapture>(options, target, shim, context_);
     heap_ = heap.get();
@@ -53,12 +53,15 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   if (shim != nullptr) sources_.push_back(heap_->OpenShimSource());
   if (shim == nullptr || !context_.probes.empty())
     task_watcher_ =
-        sources_.emplace_back(WatchTasks(target, followed_, ingest_, options.is_frugal)).get();
-  if (!context_.probes.empty()) sources_.push_back(OpenCapture(target));
-  // Otherwise its first ten milliseconds would go by while the reader is loaded.
+        sources_.emplace_back(WatchTasks(target, followed_, ingest_, options.footprint)).get();
   if (!context_.probes.empty()) {
-    for (const ReaderKind kind : LikelyRuntimesOf(options.command))
-      ingest_.interpreters().Prepare(kind);
+    const std::vector<ReaderKind> likely = options.ingest.runtime_frames
+                                               ? LikelyRuntimesOf(options.command)
+                                               : std::vector<ReaderKind>();
+    if (!likely.empty() && likely.front() != kJavaReader) target.held_pid = command_pid;
+    sources_.push_back(OpenCapture(target));
+    // Otherwise its first ten milliseconds would go by while the reader is loaded.
+    for (const ReaderKind kind : likely) ingest_.interpreters().Prepare(kind);
   }
   if (task_watcher_ != nullptr) sources_.push_back(OpenProcDetails(target));
   NoteCommandAndHost(options, builder_);
@@ -66,7 +69,7 @@ Session::Session(const RecordOptions& options, const Target& target, ShimSession
   keeper_ = options.make_keeper ? options.make_keeper(parts)
                                 : std::make_unique<FileKeeper>(parts, options.segment_limits);
   // The shim alone has no ring that could overflow, and so needs no second thread.
-  replay_.emplace(task_watcher_ != nullptr && !options.is_frugal,
+  replay_.emplace(task_watcher_ != nullptr && !options.footprint.waits_for_timer,
                   [this](const RecordBatch& batch) { Replay(batch); });
 }
 
@@ -79,19 +82,21 @@ void Session::FollowTasks() {
 std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
   if (options_.capture != CaptureChoice::kCopy) {
     try {
-      if (options_.capture == CaptureChoice::kAuto && RunningKernelMayFreeze()) {
+      if (options_.capture != CaptureChoice::kKernel && RunningKernelMayFreeze()) {
         Fail(
             "this kernel can freeze when BPF reads a stack; Linux 6.1.36, 6.3.10 and 6.4 have the "
             "fix{}",
-            options_.is_frugal ? "" : ", and --capture kernel takes the risk");
+            options_.capture == CaptureChoice::kAuto ? ", and --capture kernel takes the risk"
+                                                     : "");
       }
-      auto capture = OpenKernelCapture(target, context_.probes, ingest_, options_.is_frugal);
+      auto capture = OpenKernelCapture(target, context_.probes, ingest_, options_.footprint);
       builder_.SetFact(facts::kCapture, "kernel");
       return capture;
     } catch (const Error& error) {
       if (heap_ != nullptr && heap_->has_probes())
         Fail("cannot probe the allocator: {}", error.what());
-      if (options_.is_frugal) Fail("cannot walk stacks in the kernel: {}", error.what());
+      if (options_.capture == CaptureChoice::kKernelIfSafe)
+        Fail("cannot walk stacks in the kernel: {}", error.what());
       if (options_.capture == CaptureChoice::kKernel) {
         Fail("cannot walk stacks in the kernel: {}. --capture copy works without", error.what());
       }
@@ -162,11 +167,18 @@ Nanoseconds Session::Pump(Nanoseconds now) {
   return is_busy_ ? next_batch_ : kEndOfTime;
 }
 
+void Session::NoteCommandStopped() {
+  const Nanoseconds stopped = Now();
+  for (next_batch_ = 0; Pump(stopped) == 0;) next_batch_ = 0;
+  replay_->AwaitIdle();
+  for (const auto& source : sources_) source->NoteCommandStopped();
+}
+
 void Session::Replay(const RecordBatch& batch) {
   const Nanoseconds time = std::min(batch.time(), end_);
   for (const auto& tracer : tracers_) tracer->Update();
   for (const auto& source : sources_) source->BeginBatch();
-  batch.Deliver(options_.is_frugal ? &deferred_ : nullptr);
+  batch.Deliver(options_.footprint.waits_for_timer ? &deferred_ : nullptr);
   for (const auto& source : sources_) source->EndBatch(time);
   ingest_.Advance(time);
   const Nanoseconds duration = start_ ? ingest_.SinceStart(time) : 0;

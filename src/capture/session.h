@@ -18,8 +18,8 @@ class ShimSession;
 // thread does the rest, and hands what is slow to workers.
 class Session {
  public:
-  // Throws an Error if the events cannot be recorded.
-  Session(const RecordOptions& options, const Target& target, ShimSession* shim,
+  // Throws an Error if the events cannot be recorded. `command_pid` is zero if there is none.
+  Session(const RecordOptions& options, Target target, uint32_t command_pid, ShimSession* shim,
           OutputFile* output);
   ~Session();
 
@@ -36,6 +36,8 @@ class Session {
   // Drains the rings, and passes on the records up to `now`, unless it has only just passed on
   // some. Returns the time by which it must be called again, or else kEndOfTime.
   Nanoseconds Pump(Nanoseconds now);
+  // Lets it go on, if it is the capture that has stopped it.
+  void NoteCommandStopped();
   // Has the keeper flush the records that were passed on, and the progress reported.
   void Flush();
   // The call runs on the replay thread, after those records.

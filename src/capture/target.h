@@ -14,6 +14,7 @@ struct Target {
   std::vector<TaskId> tasks;
   bool from_exec = false;      // They have yet to exec, and are recorded from then on.
   bool all_processes = false;  // Everything in the PID namespace but the recorder.
+  uint32_t held_pid = 0;       // See CommandHold.
 };
 
 // The target's threads that are alive at the time of the record that is being delivered.

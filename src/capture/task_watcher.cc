@@ -10,7 +10,7 @@
 namespace cairn {
 namespace {
 
-perf_event_attr Attributes(bool is_frugal) {
+perf_event_attr Attributes(const Footprint& footprint) {
   perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attributes.sample_id_all = attributes.exclude_kernel = attributes.exclude_hv = 1;
@@ -18,25 +18,26 @@ perf_event_attr Attributes(bool is_frugal) {
   // Each record wakes the recorder, which must open a mapped file before it is gone. But that
   // costs more than all else that it does for a short process.
   attributes.watermark = 1;
-  attributes.wakeup_watermark = is_frugal ? UINT32_MAX : 1;
+  attributes.wakeup_watermark = footprint.waits_for_timer ? UINT32_MAX : 1;
   return attributes;
 }
 
 class TaskWatcher : public PerfSource {
  public:
-  TaskWatcher(const Target& target, FollowedTasks& followed, Ingest& ingest, bool is_frugal)
+  TaskWatcher(const Target& target, FollowedTasks& followed, Ingest& ingest,
+              const Footprint& footprint)
       : PerfSource(target),
-        is_frugal_(is_frugal),
+        waits_for_timer_(footprint.waits_for_timer),
         followed_(followed),
         ingest_(ingest),
-        reader_(Attributes(is_frugal), HostArchitecture()) {
+        reader_(Attributes(footprint), HostArchitecture()) {
     followed.all_processes = target.all_processes;
-    if (Open(Attributes(is_frugal)).empty()) {
+    if (Open(Attributes(footprint)).empty()) {
       FailToOpenPerfEvent(target.all_processes ? "all processes" : "the process",
-                          Attributes(is_frugal), target.all_processes);
+                          Attributes(footprint), target.all_processes);
     }
     // An ordinary user's locked memory is better spent on samples.
-    MapRings(geteuid() == 0 ? (is_frugal ? 1 : 2) << 20 : 128 << 10, 16 << 10);
+    MapRings(geteuid() == 0 ? footprint.task_ring_bytes : 128 << 10, 16 << 10);
   }
 
   void Start() override {
@@ -101,7 +102,7 @@ class TaskWatcher : public PerfSource {
       if (!gap_start && ReadPerfLoss(record)) gap_start = last_time;
       last_time = reader_.TimeOf(record);
       if (!IsWanted(record)) return true;
-      if (!is_frugal_) ExpectIfMapping(record);
+      if (!waits_for_timer_) ExpectIfMapping(record);
       queue.Push(*this, *last_time, {record});
       return true;
     });
@@ -194,7 +195,7 @@ class TaskWatcher : public PerfSource {
     ended_ = pid;
   }
 
-  const bool is_frugal_;
+  const bool waits_for_timer_;
   FollowedTasks& followed_;
   Ingest& ingest_;
   PerfRecordReader reader_;
@@ -207,8 +208,8 @@ class TaskWatcher : public PerfSource {
 }  // namespace
 
 std::unique_ptr<RecordSource> WatchTasks(const Target& target, FollowedTasks& followed,
-                                         Ingest& ingest, bool is_frugal) {
-  return std::make_unique<TaskWatcher>(target, followed, ingest, is_frugal);
+                                         Ingest& ingest, const Footprint& footprint) {
+  return std::make_unique<TaskWatcher>(target, followed, ingest, footprint);
 }
 
 }  // namespace cairn

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "capture/footprint.h"
 #include "capture/record_queue.h"
 #include "capture/target.h"
 #include "ingest/ingest.h"
@@ -12,6 +13,6 @@ namespace cairn {
 // so that no flood of samples can push them out. When it starts, it reports those that are there
 // already.
 std::unique_ptr<RecordSource> WatchTasks(const Target& target, FollowedTasks& followed,
-                                         Ingest& ingest, bool is_frugal);
+                                         Ingest& ingest, const Footprint& footprint);
 
 }  // namespace cairn

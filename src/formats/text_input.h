@@ -36,6 +36,7 @@ class TextLines {
   std::optional<std::string_view> NextOrComment();
 
   // These are about the line that Next returned.
+  size_t number() const { return number_; }
   size_t offset() const { return start_; }
   std::string_view indentation() const {
     return text_.substr(start_, line_.data() - &text_[start_]);

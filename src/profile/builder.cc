@@ -27,14 +27,6 @@ auto KeyOf(const Function& function) {
                     function.name == 0 ? function.start : ModuleAddress());
 }
 
-template <typename T>
-void MoveInto(absl::btree_map<uint32_t, T>& changed, std::vector<T>& all) {
-  for (auto& [id, value] : changed) {
-    if (id >= all.size()) all.resize(id + 1);
-    all[id] = std::move(value);
-  }
-}
-
 }  // namespace
 
 ProfileBuilder::ProfileBuilder() : ProfileBuilder(Profile()) {}
@@ -234,8 +226,8 @@ ProfileBuilder ProfileBuilder::NextSegment() const {
 }
 
 Profile ProfileBuilder::FinishTables() && {
-  MoveInto(processes_, profile_.processes);
-  MoveInto(threads_, profile_.threads);
+  MoveById(processes_, profile_.processes);
+  MoveById(threads_, profile_.threads);
   profile_.frame_lines.resize(profile_.frames.size());
   for (KindId kind = 0; kind < events_.size(); ++kind) {
     profile_.events[kind].AddFromMemory(std::move(events_[kind]));

@@ -31,4 +31,12 @@ struct SegmentPart {
   std::vector<Loss> losses;
 };
 
+// Puts each changed process or thread at its ID.
+void MoveById(auto& changed, auto& all) {
+  for (auto& [id, task] : changed) {
+    if (id >= all.size()) all.resize(id + 1);
+    all[id] = std::move(task);
+  }
+}
+
 }  // namespace cairn

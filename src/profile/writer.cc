@@ -15,11 +15,6 @@ constexpr size_t kIndexPieceBytes = 64 << 10;
 // Fewer rows than this are not worth a second block.
 constexpr size_t kLeastRowsToSplit = 1 << 12;
 
-uint64_t NewRecordingId() {
-  std::random_device random;
-  return uint64_t{random()} << 32 | random() | 1;
-}
-
 template <typename T>
 Bytes BytesOfValue(const T& value) {
   return {reinterpret_cast<const uint8_t*>(&value), sizeof value};
@@ -120,6 +115,11 @@ class ProfileWriter::OpenSegment {
   ByteWriter index_;
   uint64_t indexed_ = 0;  // The offset in the index's last entry.
 };
+
+uint64_t NewRecordingId() {
+  std::random_device random;
+  return uint64_t{random()} << 32 | random() | 1;
+}
 
 ProfileWriter::ProfileWriter(std::function<void(Bytes)> write)
     : write_(std::move(write)), recording_(NewRecordingId()) {}

@@ -8,6 +8,9 @@
 
 namespace cairn {
 
+// Random, and never zero.
+uint64_t NewRecordingId();
+
 // Writes one recording, part by part. After each call, all that was written can be read. It
 // belongs to one thread at a time, which need not be the builder's.
 class ProfileWriter {

@@ -2,7 +2,6 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <re2/re2.h>
 #include <sys/mman.h>
@@ -12,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/library_import.h"
 #include "base/text.h"
 
 namespace cairn {
@@ -20,15 +20,11 @@ namespace {
 // The library brings in curl and TLS, which would slow every start, so it is loaded when needed.
 struct Library {
   void* handle = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
-#define CAIRN_IMPORT(name)                                                                    \
-  decltype(&debuginfod_##name) name = /* NOLINT(bugprone-macro-parentheses): it is a name. */ \
-      reinterpret_cast<decltype(&debuginfod_##name)>(dlsym(handle, "debuginfod_" #name))
-  CAIRN_IMPORT(begin);
-  CAIRN_IMPORT(end);
-  CAIRN_IMPORT(find_debuginfo);
-  CAIRN_IMPORT(set_progressfn);
-  CAIRN_IMPORT(set_verbose_fd);
-#undef CAIRN_IMPORT
+  CAIRN_IMPORT(debuginfod, begin);
+  CAIRN_IMPORT(debuginfod, end);
+  CAIRN_IMPORT(debuginfod, find_debuginfo);
+  CAIRN_IMPORT(debuginfod, set_progressfn);
+  CAIRN_IMPORT(debuginfod, set_verbose_fd);
 };
 
 uint32_t AllowedSeconds() {

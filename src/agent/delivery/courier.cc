@@ -94,8 +94,7 @@ void Courier::ReportUndelivered() {
     stored += stays ? 1 : 0;
     if (stays) continue;
     const bool is_open = open_ && &parcel == &queue_.front();
-    dropped += is_open ? CountSamples(std::span(open_->rows()).subspan(bookmark_.get().rows))
-                       : parcel.samples;
+    dropped += is_open ? CountSamples(UnsentRows()) : parcel.samples;
   }
   if (dropped > 0) Report(fmt::format("dropped {} in all", Counted(dropped, "sample")));
   if (stored > 0) Report(fmt::format("the next agent will deliver {}", Counted(stored, "segment")));
@@ -138,12 +137,16 @@ void Courier::Run() {
       Drop(parcel, Fate::kQueueFull);
     } else if (!open_ && !TryOpen(parcel)) {
       Drop(parcel, Fate::kUnreadable);
-    } else if (bookmark_.get().rows < open_->rows().size()) {
+    } else if (!UnsentRows().empty()) {
       SendNext();
     } else {
       FinishParcel();
     }
   }
+}
+
+std::span<const Shipment::Row> Courier::UnsentRows() const {
+  return std::span(open_.value().rows()).subspan(bookmark_.get().rows);
 }
 
 bool Courier::TryOpen(const Parcel& parcel) {
@@ -163,7 +166,7 @@ void Courier::Drop(const Parcel& parcel, Fate fate) {
   const bool knows_rest = parcel.samples > 0 && bookmark_.get().rows == 0;
   if (!open_ && !knows_rest && fate != Fate::kUnreadable) TryOpen(parcel);
   status_.samples.at(static_cast<size_t>(fate)) +=
-      open_ ? CountSamples(std::span(open_->rows()).subspan(bookmark_.get().rows)) : parcel.samples;
+      open_ ? CountSamples(UnsentRows()) : parcel.samples;
   FinishParcel();
 }
 
@@ -182,8 +185,7 @@ void Courier::FinishParcel() {
 }
 
 void Courier::SendNext() {
-  Load load{*open_, std::span(open_->rows()).subspan(bookmark_.get().rows),
-            bookmark_.get().requests, options_.delivery};
+  Load load{*open_, UnsentRows(), bookmark_.get().requests, options_.delivery};
   load.rows = load.rows.first(std::min(load.rows.size(), kMostRequestRows));
   Payload payload = protocol_.encode(load);
   while (payload.unpacked_bytes > most_request_bytes_ && load.rows.size() > 1) {

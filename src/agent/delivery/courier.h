@@ -48,6 +48,7 @@ class Courier {
   bool AwaitWork();
   bool IsOverfull() const;
   bool TryOpen(const Parcel& parcel);
+  std::span<const Shipment::Row> UnsentRows() const;
   void SendNext();
   // Moves on past these rows of the open shipment.
   void Settle(std::span<const Shipment::Row> rows, Fate fate);

@@ -1,15 +1,12 @@
 #include "agent/delivery/http_client.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <re2/re2.h>
 
 #include "base/error.h"
 #include "base/file_descriptor.h"
+#include "base/library_import.h"
 #include "formats/text_input.h"
 
 namespace cairn {
@@ -25,19 +22,15 @@ void* OpenCurl() {
 }
 
 struct CurlLibrary {
-  void* library = OpenCurl();
-#define CAIRN_IMPORT(name)                                                              \
-  decltype(&curl_##name) name = /* NOLINT(bugprone-macro-parentheses): it is a name. */ \
-      reinterpret_cast<decltype(&curl_##name)>(dlsym(library, "curl_" #name))
-  CAIRN_IMPORT(easy_cleanup);
-  CAIRN_IMPORT(easy_getinfo);
-  CAIRN_IMPORT(easy_init);
-  CAIRN_IMPORT(easy_perform);
-  CAIRN_IMPORT(easy_setopt);
-  CAIRN_IMPORT(easy_strerror);
-  CAIRN_IMPORT(slist_append);
-  CAIRN_IMPORT(slist_free_all);
-#undef CAIRN_IMPORT
+  void* handle = OpenCurl();
+  CAIRN_IMPORT(curl, easy_cleanup);
+  CAIRN_IMPORT(curl, easy_getinfo);
+  CAIRN_IMPORT(curl, easy_init);
+  CAIRN_IMPORT(curl, easy_perform);
+  CAIRN_IMPORT(curl, easy_setopt);
+  CAIRN_IMPORT(curl, easy_strerror);
+  CAIRN_IMPORT(curl, slist_append);
+  CAIRN_IMPORT(curl, slist_free_all);
 };
 
 const CurlLibrary& Curl() {
@@ -69,17 +62,12 @@ std::vector<std::string> ReadHeaders(const std::string& path) {
   if (!text) FailWithErrno("cannot read the headers in {}", path);
   if (HasUtf16Mark(AsBytes(*text))) text = Utf8FromUtf16(AsBytes(*text), "UTF-16");
   std::vector<std::string> headers;
-  size_t number = 0;
-  for (const absl::string_view untrimmed :
-       absl::StrSplit(absl::StripPrefix(*text, "\xef\xbb\xbf"), '\n')) {
-    ++number;
-    const std::string line(absl::StripAsciiWhitespace(untrimmed));
-    if (line.empty() || line.starts_with('#')) continue;
-    if (!IsHeader(line)) {
-      Fail("line {} of {} is no header in ASCII, such as 'Authorization: Bearer TOKEN'", number,
-           path);
+  for (TextLines lines(AsBytes(*text));
+       const std::optional<std::string_view> line = lines.Next();) {
+    if (!IsHeader(headers.emplace_back(*line))) {
+      Fail("line {} of {} is no header in ASCII, such as 'Authorization: Bearer TOKEN'",
+           lines.number(), path);
     }
-    headers.push_back(line);
   }
   // It may be in the middle of being rewritten, and a request without its secret would be refused.
   if (headers.empty()) Fail("{} has no header", path);

@@ -140,7 +140,9 @@ struct files_struct {
   struct fdtable* fdt;
 };
 
-struct signal_struct;
+struct signal_struct {
+  int nr_threads;
+};
 
 struct thread_struct {
   unsigned long fsbase, gsbase;  // On x86-64.

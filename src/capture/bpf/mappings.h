@@ -38,8 +38,11 @@ int on_mappings_unlocked(__u64* unused) {
   if (call == MREMAP) return send_move(process, arguments[0]);
   // The loader maps files privately, and does not write to their code.
   enum { PROT_WRITE = 2 };
-  if (call != MMAP || arguments[3] & (MAP_SHARED | MAP_ANONYMOUS) || arguments[2] & PROT_WRITE)
+  if (call != MMAP || arguments[3] & (MAP_SHARED | MAP_ANONYMOUS) || arguments[2] & PROT_WRITE) {
     process->may_generate_code = 1;
+  } else {
+    hold_if_asked(process);
+  }
   begin_generation(process);
   return 0;
 }

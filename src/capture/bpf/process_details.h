@@ -116,6 +116,8 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct process* process = follow_exec(task);
-  if (process) send_details(task, process, 1);
+  if (!process) return 0;
+  send_details(task, process, 1);
+  hold_if_asked(process);
   return 0;
 }

@@ -38,6 +38,14 @@ struct {
 __u32 last_generation;
 // How often a process was left out because the map had no room.
 __u64 unfollowed;
+__u32 pid_to_hold;  // See command_hold.h.
+
+static __always_inline void hold_if_asked(const struct process* process) {
+  enum { SIGSTOP = 19 };
+  if (!pid_to_hold || process->pid != pid_to_hold) return;
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (BPF_CORE_READ(task, signal, nr_threads) == 1 && !bpf_send_signal(SIGSTOP)) pid_to_hold = 0;
+}
 
 static __always_inline struct process* add_process(__u32 key, const struct process* process,
                                                    __u64 flags) {
