@@ -263,6 +263,18 @@ TEST_F(DebianPython, ACommandThatStopsItselfStaysStopped) {
   EXPECT_EQ(Must({"cat", "order"}), "first\nsecond\n");
 }
 
+TEST_F(DebianPython, ACommandThatWasNotHeldGetsNoSignal) {
+  const std::string script = "trap 'echo continued' CONT; sleep 1 & wait $!; echo $?";
+  EXPECT_EQ(MustCairn({"record", "-d", "0.2", "--", "sh", "-c", script, "a.py"}), "0\n");
+}
+
+TEST_F(DebianPython, ACommandThatCairnCouldNotContinueIsNotHeld) {
+  EXPECT_EQ(Must({"timeout", "-s", "KILL", "60", "setpriv", "--bounding-set", "-kill", CairnPath(),
+                  "record", "--", "setsid", "setpriv", "--reuid", "65534", Python(), "-c",
+                  "print('ran')"}),
+            "ran\n");
+}
+
 TEST_F(DebianPython, FramesFromBeforeTheReaderKnewOfThemAreMarked) {
   Record({"sh", "-c",
           "kill -STOP $PPID; " + Python() + " -c 'import os; os.getppid()'; kill -CONT $PPID"},

@@ -19,79 +19,85 @@ Nanoseconds Overlap(Nanoseconds start, Nanoseconds end, const EventFilter& filte
 
 Nanoseconds Length(int64_t value) { return std::clamp<int64_t>(value, 0, INT64_MAX / 4); }
 
-class Summarizer {
+// Adds up waits by their stacks, and perhaps by their threads too.
+class WaitSums {
  public:
-  Summarizer(const Profile& profile, const EventSet& events, const Selection& selection)
-      : profile_(profile), events_(events), filter_(profile, selection), paths_(profile) {}
+  WaitSums(CallPaths& paths, bool by_thread) : paths_(paths), by_thread_(by_thread) {}
 
-  WaitSummary Run() && {
-    ScanRequest request = filter_.Request(Columns::All());
-    request.lengths = {blocked_, ready_};
-    OrderedScan(events_, request).ForEachRow([&](const EventBlock& block, size_t row) {
-      Add(block, row);
-    });
-    return std::move(summary_);
+  void Add(const SwitchRow& row, const WaitTimes& times, WaitKind kind) {
+    const size_t index =
+        indexes_
+            .try_emplace({by_thread_ ? row.thread : 0, paths_.PathOf(row.stack), row.state},
+                         totals_.size())
+            .first->second;
+    if (index == totals_.size())
+      totals_.push_back({.stack = row.stack, .state = row.state, .kind = kind});
+    WaitTotal& total = totals_[index];
+    total.threads.insert(row.thread);
+    total.kind = std::min(total.kind, kind);
+    total.times.Add(times);
+    if (!row.lock.empty()) {
+      const size_t lock = locks_.try_emplace({index, row.lock}, total.locks.size()).first->second;
+      if (lock == total.locks.size()) total.locks.emplace_back(row.lock, WaitTimes());
+      total.locks[lock].second.Add(times);
+    }
+    if (row.waker_kind.empty()) return;
+    const size_t waker =
+        wakers_
+            .try_emplace({index, row.waker_kind, by_thread_ ? row.waker : std::nullopt,
+                          paths_.PathOf(row.waker_stack)},
+                         total.wakers.size())
+            .first->second;
+    if (waker == total.wakers.size())
+      total.wakers.push_back({.kind = row.waker_kind, .stack = row.waker_stack});
+    if (row.waker) total.wakers[waker].threads.insert(*row.waker);
+    total.wakers[waker].times.Add(times);
   }
+
+  std::vector<WaitTotal> Take() && { return std::move(totals_); }
 
  private:
-  size_t Need(std::string_view name, FieldType type) const {
-    if (const std::optional<size_t> field = events_.kind.FindField(name, type)) return *field;
-    Fail(
-        "the recording's {0} events lack the field '{1}', as they do after an export; try `cairn "
-        "tree --event {0}`",
-        events_.kind.name, name);
-  }
-
-  void Add(const EventBlock& block, size_t row) {
-    const std::string_view state = profile_.strings[block.values[states_][row]];
-    if (state != waits::kBlocked && state != waits::kPreempted) return;
-    const Nanoseconds start = block.times[row];
-    const Nanoseconds woken = start + Length(block.values[blocked_][row]);
-    WaitTimes times{1, Overlap(start, woken, filter_),
-                    Overlap(woken, woken + Length(block.values[ready_][row]), filter_)};
-    if (start < filter_.from() && times.total() == 0) return;
-    times.longest = times.total();
-    times.open = block.values[open_][row] != 0 ? 1 : 0;
-    (state == waits::kBlocked ? summary_.blocking : summary_.preemption).Add(times);
-
-    const ThreadId thread = block.threads[row];
-    const StackId stack = block.stacks[row];
-    const auto [entry, added] = waits_.try_emplace(
-        {thread, paths_.PathOf(stack), block.values[states_][row]}, summary_.waits.size());
-    if (added) summary_.waits.push_back({thread, stack, state});
-    summary_.waits[entry->second].times.Add(times);
-    AddWaker(block, row, entry->second, times);
-  }
-
-  void AddWaker(const EventBlock& block, size_t row, size_t wait, const WaitTimes& times) {
-    const std::string_view kind = profile_.strings[block.values[waker_kinds_][row]];
-    if (kind.empty()) return;
-    summary_.has_wakers = true;
-    std::vector<WakerTotal>& wakers = summary_.waits[wait].wakers;
-    const int64_t thread = block.values[waker_threads_][row];
-    const auto stack = static_cast<StackId>(block.values[waker_stacks_][row]);
-    const auto [entry, added] = wakers_.try_emplace(
-        {wait, block.values[waker_kinds_][row], thread, paths_.PathOf(stack)}, wakers.size());
-    if (added)
-      wakers.push_back({kind, thread < 0 ? std::nullopt : std::optional<ThreadId>(thread), stack});
-    wakers[entry->second].times.Add(times);
-  }
-
-  const Profile& profile_;
-  const EventSet& events_;
-  size_t blocked_ = Need(waits::kWaitField, FieldType::kDuration);
-  size_t ready_ = Need(waits::kReadyField, FieldType::kDuration);
-  size_t states_ = Need(waits::kStateField, FieldType::kText);
-  size_t open_ = Need(kOpenField, FieldType::kNumber);
-  size_t waker_kinds_ = Need(waits::kWakerKindField, FieldType::kText);
-  size_t waker_threads_ = Need(waits::kWakerField, FieldType::kThread);
-  size_t waker_stacks_ = Need(waits::kWakerStackField, FieldType::kStack);
-  EventFilter filter_;
-  CallPaths paths_;
-  WaitSummary summary_;
-  absl::flat_hash_map<std::tuple<ThreadId, PathId, int64_t>, size_t> waits_;
-  absl::flat_hash_map<std::tuple<size_t, int64_t, int64_t, PathId>, size_t> wakers_;
+  CallPaths& paths_;
+  bool by_thread_;
+  std::vector<WaitTotal> totals_;
+  absl::flat_hash_map<std::tuple<ThreadId, PathId, std::string_view>, size_t> indexes_;
+  absl::flat_hash_map<std::pair<size_t, std::string_view>, size_t> locks_;
+  absl::flat_hash_map<std::tuple<size_t, std::string_view, std::optional<ThreadId>, PathId>, size_t>
+      wakers_;
 };
+
+WaitSummary SumWaits(const Profile& profile, const SwitchRows& rows, const EventFilter& filter) {
+  CallPaths paths(profile);
+  WaitKinds kinds(paths);
+  WaitSummary summary;
+  WaitSums by_thread(paths, true);
+  WaitSums by_stack(paths, false);
+  absl::flat_hash_map<std::string_view, size_t> locks;
+  rows.ForEach(filter.Request({}), [&](const SwitchRow& row) {
+    if (row.state != waits::kBlocked && row.state != waits::kPreempted) return;
+    WaitTimes times{1, Overlap(row.left, row.woken, filter),
+                    Overlap(row.woken, row.resumed, filter)};
+    if (row.left < filter.from() && times.total() == 0) return;
+    times.longest = times.total();
+    times.open = row.is_open ? 1 : 0;
+    (row.state == waits::kBlocked ? summary.blocking : summary.preemption).Add(times);
+    summary.has_wakers |= !row.waker_kind.empty();
+    const WaitKind kind = kinds.Of(row);
+    by_thread.Add(row, times, kind);
+    by_stack.Add(row, times, kind);
+    if (row.lock.empty()) return;
+    const size_t index = locks.try_emplace(row.lock, locks.size()).first->second;
+    if (index == summary.by_lock.size()) summary.by_lock.push_back({row.lock});
+    LockTotal& lock = summary.by_lock[index];
+    if (times.longest >= lock.times.longest) lock.stack = row.stack;
+    lock.kind = std::min(lock.kind, kind);
+    lock.threads.insert(row.thread);
+    lock.times.Add(times);
+  });
+  summary.by_thread = std::move(by_thread).Take();
+  summary.by_stack = std::move(by_stack).Take();
+  return summary;
+}
 
 uint64_t Measure(const WaitTimes& times, std::string_view weight) {
   if (weight == waits::kWaitField) return times.blocked;
@@ -110,20 +116,28 @@ void WaitTimes::Add(const WaitTimes& other) {
 }
 
 WaitSummary SummarizeWaits(const Profile& profile, const Selection& selection) {
-  const EventSet* events = profile.FindEvents(waits::kEvent);
-  if (events == nullptr) {
-    Fail("the recording has no context switches; record with --stackwalk CSwitch+ReadyThread");
-  }
+  const SwitchRows rows(profile);
+  const EventSet* events = &rows.events();
   if (!selection.event.empty() && profile.FindEvents(selection.event) != events) {
     throw UsageError("waits are made of CSwitch events; leave out --event");
   }
   const Weight checked(events->kind, selection.weight);
-  WaitSummary summary = Summarizer(profile, *events, selection).Run();
+  WaitSummary summary = SumWaits(profile, rows, EventFilter(profile, selection));
   summary.lost = profile.LostOf(events - profile.events.data());
   const auto measure = [&](const auto& total) { return Measure(total.times, selection.weight); };
-  std::ranges::stable_sort(summary.waits, std::greater(), measure);
-  for (WaitTotal& wait : summary.waits)
-    std::ranges::stable_sort(wait.wakers, std::greater(), measure);
+  const auto idle_last = [&](const auto& total) {
+    return std::pair(total.kind != WaitKind::kIdle, measure(total));
+  };
+  std::ranges::stable_sort(summary.by_thread, std::greater(), measure);
+  std::ranges::stable_sort(summary.by_stack, std::greater(), idle_last);
+  std::ranges::stable_sort(summary.by_lock, std::greater(), idle_last);
+  for (std::vector<WaitTotal>* list : {&summary.by_thread, &summary.by_stack}) {
+    for (WaitTotal& wait : *list) {
+      std::ranges::stable_sort(wait.wakers, std::greater(), measure);
+      std::ranges::stable_sort(wait.locks, std::greater(),
+                               [](const auto& lock) { return lock.second.blocked; });
+    }
+  }
   return summary;
 }
 

@@ -2,11 +2,12 @@
 
 #include <absl/functional/function_ref.h>
 
-#include <optional>
+#include <set>
 #include <string_view>
 #include <vector>
 
 #include "analysis/query/selection.h"
+#include "analysis/waiting/wait_site.h"
 
 namespace cairn {
 
@@ -23,25 +24,38 @@ struct WaitTimes {
 
 struct WakerTotal {
   std::string_view kind;  // "thread", "timer" or "interrupt".
-  std::optional<ThreadId> thread;
+  std::set<ThreadId> threads;
   StackId stack = 0;
   WaitTimes times;
 };
 
-// The waits of one thread, in one state, on one path of functions.
+// The waits in one state, on one path of functions.
 struct WaitTotal {
-  ThreadId thread = 0;
+  std::set<ThreadId> threads;
   StackId stack = 0;
   std::string_view state;
+  WaitKind kind = WaitKind::kOther;
   WaitTimes times;
   std::vector<WakerTotal> wakers;
+  std::vector<std::pair<std::string_view, WaitTimes>> locks;
 };
 
-// Lists are longest first. Texts point into the profile.
+struct LockTotal {
+  std::string_view name;
+  WaitKind kind = WaitKind::kIdle;
+  std::set<ThreadId> threads;
+  StackId stack = 0;  // Of the longest wait.
+  WaitTimes times;
+};
+
+// Lists are longest first, but the last two have their idle waits at the end. Texts point into the
+// profile.
 struct WaitSummary {
   WaitTimes blocking;
   WaitTimes preemption;
-  std::vector<WaitTotal> waits;
+  std::vector<WaitTotal> by_thread;  // Each of these, and of their wakers, has at most one thread.
+  std::vector<WaitTotal> by_stack;
+  std::vector<LockTotal> by_lock;
   bool has_wakers = false;
   uint64_t lost = 0;
 };

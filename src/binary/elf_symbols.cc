@@ -101,6 +101,22 @@ std::optional<ModuleRange> FindVariable(const ElfImage& image, std::string_view 
   return found;
 }
 
+std::vector<ElfSymbol> ReadVariables(const ElfImage& image) {
+  const auto& sections = image.sections();
+  auto table = std::ranges::find(sections, SHT_SYMTAB, &Section::type);
+  if (table == sections.end()) table = std::ranges::find(sections, SHT_DYNSYM, &Section::type);
+  std::vector<ElfSymbol> variables;
+  if (table == sections.end() || gelf_getclass(image.elf()) != ELFCLASS64) return variables;
+  const std::string_view strings = StringsOf(image, table->link);
+  ForEachEntry<Elf64_Sym>(image, image.Contents(*table), [&](const Elf64_Sym& symbol) {
+    if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+        symbol.st_size > 0)
+      variables.push_back(
+          {StringAt(strings, symbol.st_name), ModuleAddress(symbol.st_value), symbol.st_size});
+  });
+  return variables;
+}
+
 std::vector<uint64_t> ReadRelocatedWords(const ElfImage& image, ModuleRange range) {
   const Bytes bytes = image.BytesAt(range.start);
   std::vector<uint64_t> words(std::min<uint64_t>(bytes.size(), range.size()) / sizeof(uint64_t));

@@ -23,6 +23,9 @@ struct ElfSymbol {
 // The symbols that lie in code, from the table of this type: SHT_SYMTAB or SHT_DYNSYM.
 std::vector<ElfSymbol> ReadCodeSymbols(const ElfImage& image, uint32_t table_type);
 
+// The variables of a 64-bit image: from its full table of symbols, or else those that it exports.
+std::vector<ElfSymbol> ReadVariables(const ElfImage& image);
+
 // A function or variable that a 64-bit image defines for others. It reads only a few pages.
 std::optional<ModuleRange> FindExport(const ElfImage& image, std::string_view name);
 

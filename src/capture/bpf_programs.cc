@@ -41,11 +41,16 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
     const auto runs_it = [&](const Probe& probe) { return ProgramOf(probe, skeleton) == program; };
     bpf_program__set_autoload(program, std::ranges::any_of(probes, runs_it));
   }
-  bpf_program__set_autoload(programs.on_heap_call, uses(Hook::kHeapCall));
-  if (std::ranges::any_of(probes, &Probe::attaches_in_bulk)) {
-    bpf_program__set_expected_attach_type(programs.on_heap_call,
-                                          static_cast<bpf_attach_type>(CAIRN_UPROBE_MULTI));
+  for (const auto& [hook, program] :
+       {std::pair(Hook::kHeapCall, programs.on_heap_call), {Hook::kSite, programs.on_site}}) {
+    const auto first = std::ranges::find(probes, hook, &Probe::hook);
+    bpf_program__set_autoload(program, first != probes.end());
+    if (first != probes.end() && first->attaches_in_bulk)
+      bpf_program__set_expected_attach_type(program,
+                                            static_cast<bpf_attach_type>(CAIRN_UPROBE_MULTI));
   }
+  bpf_map__set_autocreate(skeleton.maps.sites, uses(Hook::kSite));
+  bpf_map__set_autocreate(skeleton.maps.site_sequences, uses(Hook::kSite));
   bpf_program__set_autoload(programs.on_switch, uses(Hook::kSwitchOut));
   bpf_program__set_autoload(programs.on_wake, uses(Hook::kWake));
   bpf_program__set_autoload(programs.on_first_wake, uses(Hook::kWake));
@@ -201,10 +206,12 @@ void BpfPrograms::CreateRings() {
 void BpfPrograms::Attach(const Probe& probe, size_t index) {
   if (probe.on_loaded) {
     const auto& programs = skeleton_->progs;
-    probe.on_loaded(bpf_program__fd(probe.hook == Hook::kTaskList ? programs.on_task_listed
-                                                                  : programs.on_heap_call),
-                    index);
+    const bpf_program* uprobe =
+        probe.hook == Hook::kSite ? programs.on_site : programs.on_heap_call;
+    probe.on_loaded(
+        bpf_program__fd(probe.hook == Hook::kTaskList ? programs.on_task_listed : uprobe), index);
   }
+  if (probe.on_site_map) probe.on_site_map(bpf_map__fd(skeleton_->maps.sites));
   const bpf_program* program = ProgramOf(probe, *skeleton_);
   if (program == nullptr) return;
   // A program on a tracepoint or a uprobe runs on every CPU, whatever the state of its event.

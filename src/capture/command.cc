@@ -22,9 +22,9 @@ Nanoseconds ToNanoseconds(timeval time) {
 }
 
 [[noreturn]] void RunChild(int channel, std::vector<char*>& arguments) {
-  // The recorder could be killed while it has the command stopped.
-  prctl(PR_SET_PDEATHSIG, SIGCONT);
-  if (char go = 0; read(channel, &go, 1) == 1) {
+  if (char may_be_held = 0; read(channel, &may_be_held, 1) == 1) {
+    // The recorder could be killed while it has the command stopped.
+    if (may_be_held != 0) prctl(PR_SET_PDEATHSIG, SIGCONT);
     execvp(arguments[0], arguments.data());
     const int error_number = errno;
     send(channel, &error_number, sizeof error_number, MSG_NOSIGNAL);
@@ -61,8 +61,8 @@ Command::~Command() {
   Reap(0);
 }
 
-void Command::Release() {
-  send(channel_.get(), "", 1, MSG_NOSIGNAL);
+void Command::Release(bool may_be_held) {
+  send(channel_.get(), &may_be_held, 1, MSG_NOSIGNAL);
   int error_number = 0;
   if (read(channel_.get(), &error_number, sizeof error_number) <= 0) {
     channel_ = {};

@@ -37,8 +37,8 @@ class Command {
   ~Command();
 
   pid_t pid() const { return pid_; }
-  // Lets it exec. Throws a CommandError if that fails.
-  void Release();
+  // Lets it exec. Throws a CommandError if that fails. See CommandHold for the argument.
+  void Release(bool may_be_held = false);
   // Absent while it runs.
   std::optional<Exit> Poll();
   // True once for each time that a signal has stopped it.

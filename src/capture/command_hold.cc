@@ -13,7 +13,12 @@ CommandHold::CommandHold(uint32_t pid)
     : pid_(pid), process_(pid != 0 ? static_cast<int>(syscall(SYS_pidfd_open, pid, 0)) : -1) {}
 
 CommandHold::~CommandHold() {
-  if (variable_ != nullptr) Continue();
+  if (is_left_stopped_) Continue();
+}
+
+void CommandHold::Disarm() {
+  if (uint32_t* variable = std::exchange(variable_, nullptr))
+    is_left_stopped_ = std::atomic_ref(*variable).exchange(0) == 0;
 }
 
 void CommandHold::Arm(uint32_t& variable) {

@@ -13,7 +13,7 @@ class CommandHold {
  public:
   // With a `pid` of zero, nothing is held.
   explicit CommandHold(uint32_t pid);
-  // The BPF programs must have gone by now, or they could stop the command for good.
+  // Ends a stop that Disarm has found. By now, BPF is sure to have sent its signal.
   ~CommandHold();
 
   uint32_t pid() const { return pid_; }
@@ -22,6 +22,8 @@ class CommandHold {
   // For when the command has stopped, and its records are replayed. It stays stopped if someone
   // else has done that.
   void LetGo(bool has_interpreter);
+  // For before the variable goes.
+  void Disarm();
 
  private:
   void Continue() const;
@@ -29,7 +31,8 @@ class CommandHold {
   uint32_t pid_;
   FileDescriptor process_;
   uint32_t* variable_ = nullptr;  // Null unless it is armed.
-  int holds_left_ = 32;           // The command may never turn into an interpreter.
+  bool is_left_stopped_ = false;
+  int holds_left_ = 32;  // The command may never turn into an interpreter.
 };
 
 }  // namespace cairn

@@ -39,6 +39,8 @@ class Keeper {
   virtual void Flush() {}
   // SIGUSR2 has come at this time, and RecordOptions::takes_save_signal is set.
   virtual void Save(Nanoseconds /*time*/) {}
+  // A program has asked for that, through cairn/span.h.
+  virtual void SaveForProgram(Nanoseconds /*time*/, const std::string& /*reason*/) {}
   // This signal has ended the command.
   virtual void NoteKilled(int /*signal*/) {}
   // No record follows, and the tracers have added their open events.

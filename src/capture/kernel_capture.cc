@@ -84,6 +84,8 @@ class KernelCapture : public RecordSource {
     hold_.Arm(programs_.pid_to_hold());
   }
 
+  ~KernelCapture() override { hold_.Disarm(); }
+
   std::vector<int> Descriptors() const override { return {programs_.cpu_rings_descriptor()}; }
   std::vector<int> PatientDescriptors() const override {
     return {programs_.hand_over_descriptor()};
@@ -94,6 +96,7 @@ class KernelCapture : public RecordSource {
   }
   void Stop() override {
     programs_.SetEnabled(false);
+    hold_.Disarm();
     skipped_ = programs_.CountSkipped() - skipped_;
   }
   void NoteCommandStopped() override {

@@ -30,6 +30,7 @@ enum class Hook : uint8_t {
   kCallEntry,
   kCallExit,
   kHeapCall,
+  kSite,
   kTaskList
 };
 
@@ -66,9 +67,12 @@ struct Probe {
   std::vector<uint16_t> system_calls;
   uint8_t path_argument = 0;
   uint32_t resumes_in_second = 0;  // As in cairn_settings.
-  // The last two hooks are attached by their maker, who is given the program and the probe's index.
+  // The last three hooks are attached by their maker, who is given the program and the probe's
+  // index.
   std::function<void(int program, uint16_t index)> on_loaded;
+  std::function<void(int map)> on_site_map;  // For kSite: the map of bpf/sites.h.
   bool attaches_in_bulk = false;  // As uprobe_multi links, which take a program of their own type.
+  bool needs_bpf = false;         // A recording that has it cannot use the copy capture.
   // What the copy capture uses in place of a hook, if anything.
   std::function<std::vector<Probe>()> without_bpf;
 

@@ -71,7 +71,7 @@ class Recorder {
   void Start() {
     session_.FollowTasks();
     if (options_.delay == 0) session_.StartEvents(command_ == nullptr || options_.all_processes);
-    if (command_ != nullptr) command_->Release();
+    if (command_ != nullptr) command_->Release(session_.holds_command());
     session_.Tell([](Keeper& keeper) { keeper.Start(); });
   }
 

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "capture/bpf_details.h"
 #include "capture/copy_capture.h"
 #include "capture/events/probe_cost.h"
@@ -39,7 +40,14 @@ Session::Session(const RecordOptions& options, Target target, uint32_t command_p
                  ShimSession* shim, OutputFile* output)
     : options_(options),
       ingest_(builder_, Live(options.ingest)),
-      context_{ingest_, followed_, tracefs_, options.frequency, options.warn},
+      context_{ingest_,
+               followed_,
+               tracefs_,
+               options.frequency,
+               options.warn,
+               [this](Nanoseconds time, const std::string& reason) {
+                 keeper_->SaveForProgram(time, reason);
+               }},
       tracers_(Trace(options.events, context_)),
       // The shim's threads stand still until their hand-overs are answered.
       batch_interval_(shim != nullptr ? 0 : kBatchInterval),
@@ -49,6 +57,10 @@ Session::Session(const RecordOptions& options, Target target, uint32_t command_p
     heap_ = heap.get();
     tracers_.push_back(std::move(heap));
   }
+  if (!ingest_.on_span_binary && !options.all_processes && !context_.probes.empty())
+    ingest_.on_span_binary = [this](uint32_t /*pid*/, const BinaryMapping& mapping) {
+      AdviseOnSpans(mapping);
+    };
   if (auto cost = WatchProbeCost(context_)) tracers_.push_back(std::move(cost));
   if (shim != nullptr) sources_.push_back(heap_->OpenShimSource());
   if (shim == nullptr || !context_.probes.empty())
@@ -58,7 +70,8 @@ Session::Session(const RecordOptions& options, Target target, uint32_t command_p
     const std::vector<ReaderKind> likely = options.ingest.runtime_frames
                                                ? LikelyRuntimesOf(options.command)
                                                : std::vector<ReaderKind>();
-    if (!likely.empty() && likely.front() != kJavaReader) target.held_pid = command_pid;
+    holds_command_ = !likely.empty() && likely.front() != kJavaReader;
+    if (holds_command_) target.held_pid = command_pid;
     sources_.push_back(OpenCapture(target));
     // Otherwise its first ten milliseconds would go by while the reader is loaded.
     for (const ReaderKind kind : likely) ingest_.interpreters().Prepare(kind);
@@ -104,7 +117,8 @@ std::unique_ptr<RecordSource> Session::OpenCapture(Target target) {
     }
   }
   for (const Probe& probe : context_.probes) {
-    if (probe.hook == Hook::kResume) Fail("only the kernel capture can record {}", probe.name);
+    if (probe.needs_bpf || probe.hook == Hook::kResume)
+      Fail("only the kernel capture can record {}", probe.name);
   }
   builder_.SetFact(facts::kCapture, "copy");
   ingest_.interpreters().SetObstacle(
@@ -120,6 +134,14 @@ std::unique_ptr<RecordSource> Session::OpenProcDetails(const Target& target) {
   return std::make_unique<ProcDetailsSource>(
       target, followed_, ProcDetailsSource::Options{options_.ingest.command_lines, !bpf_describes},
       [this](const DetailsRecord& details) { ingest_.Add(details); });
+}
+
+void Session::AdviseOnSpans(const BinaryMapping& mapping) {
+  if (std::exchange(has_advised_on_spans_, true)) return;
+  builder_.Warn(
+      fmt::format("the spans and tags of {} are left out; they need root, the kernel capture and "
+                  "--stackwalk Span",
+                  Printable(mapping.module->identity().path)));
 }
 
 std::vector<int> Session::Descriptors() const {
@@ -210,7 +232,8 @@ RecordTotals Session::Finish(std::optional<Nanoseconds> command_cpu) {
     for (const auto& source : sources_) source->Finish(end);
     for (const auto& tracer : tracers_) tracer->Finish(end);
   }
-  if (command_cpu) builder_.SetFact(facts::kCommandCpu, std::to_string(*command_cpu));
+  if (command_cpu && !builder_.profile().facts.contains(facts::kPaused))
+    builder_.SetFact(facts::kCommandCpu, std::to_string(*command_cpu));
   ingest_.AwaitStacks();
   // Naming takes time and memory of its own, so the probes and the rings go first.
   sources_.clear();

@@ -36,6 +36,7 @@ class Session {
   // Drains the rings, and passes on the records up to `now`, unless it has only just passed on
   // some. Returns the time by which it must be called again, or else kEndOfTime.
   Nanoseconds Pump(Nanoseconds now);
+  bool holds_command() const { return holds_command_; }
   // Lets it go on, if it is the capture that has stopped it.
   void NoteCommandStopped();
   // Has the keeper flush the records that were passed on, and the progress reported.
@@ -52,6 +53,7 @@ class Session {
 
   // On the replay thread.
   void Replay(const RecordBatch& batch);
+  void AdviseOnSpans(const BinaryMapping& mapping);
 
   const RecordOptions& options_;
   // These two change only while nothing is being replayed.
@@ -67,10 +69,12 @@ class Session {
   std::vector<std::unique_ptr<Tracer>> tracers_;
   HeapCapture* heap_ = nullptr;  // One of the tracers.
   DeferredProcesses deferred_;
+  bool has_advised_on_spans_ = false;
   std::unique_ptr<Keeper> keeper_;
 
   std::vector<std::unique_ptr<RecordSource>> sources_;
   RecordSource* task_watcher_ = nullptr;  // Null if the heap shim is all that is needed.
+  bool holds_command_ = false;
   RecordQueue queue_;
   const Nanoseconds batch_interval_;
   Nanoseconds next_batch_ = 0;

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <functional>
 #include <vector>
 
@@ -24,10 +25,17 @@ struct FollowedTasks {
   std::vector<std::function<void(const ForkRecord&)>> on_fork;
   std::vector<std::function<void(uint32_t pid, Nanoseconds)>> on_exec;
   std::vector<std::function<void(const ExitRecord&)>> on_exit;
+  // A process has paused its own recording, or resumed it. The time counts from the start.
+  std::vector<std::function<void(uint32_t pid, Nanoseconds, bool is_paused)>> on_pause;
   // These tasks have lost their perf events, and need new ones.
   std::vector<std::function<void(std::span<const TaskId>)>> on_rejoin;
 
   bool Has(uint32_t tid) const { return pid_by_tid.contains(tid); }
+  bool IsLastOfProcess(TaskId task) const {
+    return std::ranges::none_of(pid_by_tid, [&](const auto& other) {
+      return other.second == task.pid && other.first != task.tid;
+    });
+  }
 };
 
 }  // namespace cairn

@@ -1,4 +1,4 @@
-cairn_stage(cli USES agent analysis audit capture flight formats server LINKS CLI11::CLI11)
+cairn_stage(cli USES agent analysis audit capture flight formats live server LINKS CLI11::CLI11)
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(cairn main.cc)

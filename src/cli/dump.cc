@@ -44,9 +44,7 @@ class EventPrinter {
     Json fields = Json::Object();
     for (size_t i = 0; i < block.values.size(); ++i) {
       const auto& [name, type] = kind.fields[i];
-      const int64_t value = block.values[i][row];
-      const Json amount = value == kNoNumber ? Json() : Json(value);
-      fields.Set(name, IsAmount(type) ? amount : Json(FieldText(profile_, type, value)));
+      fields.Set(name, FieldJson(profile_, type, block.values[i][row]));
     }
     Json frames = Json::Array();
     for (StackId id = block.stacks[row]; id >= kFirstStack; id = profile_.stacks[id].caller) {

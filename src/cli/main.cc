@@ -21,9 +21,10 @@ using Entry = SubcommandEntry;
 
 // Commands are listed in the order in which one comes to need them.
 std::vector<Entry> Commands() {
-  constexpr std::array<std::string_view, 18> kOrder = {
-      "record", "agent",    "events", "info", "timeline", "top",  "tree", "butterfly", "table",
-      "dump",   "annotate", "waits",  "heap", "doctor",   "diff", "view", "export",    "check"};
+  constexpr std::array<std::string_view, 20> kOrder = {
+      "record", "live",      "agent", "events", "info",     "timeline", "top",
+      "tree",   "butterfly", "table", "dump",   "annotate", "waits",    "slowest",
+      "heap",   "doctor",    "diff",  "view",   "export",   "check"};
   std::vector<Entry> entries = AllSubcommands();
   std::ranges::sort(entries, {},
                     [&](const Entry& entry) { return std::ranges::find(kOrder, entry.name); });

@@ -2,14 +2,17 @@
 
 #include <filesystem>
 
+#include "analysis/latency/timed_calls.h"
 #include "analysis/query/function_pattern.h"
 #include "analysis/stacks/source_files.h"
 #include "analysis/transform/transform.h"
+#include "analysis/transform/wall_time.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/progress_line.h"
 #include "formats/open.h"
 #include "formats/recording_folder.h"
+#include "profile/default_weight.h"
 #include "profile/facts.h"
 #include "profile/heap.h"
 
@@ -29,13 +32,16 @@ void ReadingCommand::Declare(Arguments& arguments) {
   arguments.Group("Selection");
   arguments.Text({"--event", "NAME", "One kind of event; by default, CPU samples"},
                  selection_.event);
-  arguments.Text({"--weight", "W", "count, cpu, wall, wait, ready, bytes, outstanding or period"},
-                 selection_.weight);
+  arguments.Text(
+      {"--weight", "W", "count, cpu, wall, wait, ready, duration, bytes, outstanding or period"},
+      selection_.weight);
   arguments.List({"--process", "P", "By ID, or by a part of the name"}, selection_.processes);
   arguments.List({"--thread", "T", "By ID, or by a part of the name"}, selection_.threads);
   arguments.Time({"--from", "TIME", "Seconds from the start, a time of day, or a date and time"},
                  from_);
   arguments.Time({"--to", "TIME", "Up to, but not including, this time"}, to_);
+  arguments.List({"--where", "CONDITION", "By a field or a tag, such as 'duration > 10ms'"},
+                 where_);
   arguments.List({"--focus", "F", "Only stacks with this function: its name, or /regex/"},
                  selection_.focus);
   arguments.List({"--ignore", "F", "Only stacks without this function"}, selection_.ignore);
@@ -58,6 +64,7 @@ void ReadingCommand::Declare(Arguments& arguments) {
 
 int ReadingCommand::Run() {
   CheckUsage();
+  std::ranges::transform(where_, std::back_inserter(conditions_), Condition::Parse);
   std::error_code ignored;
   for (const std::string& folder : symbol_folders_) {
     if (!std::filesystem::is_directory(folder, ignored))
@@ -111,11 +118,42 @@ Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
   asked_.transforms.frames = frames.empty() ? FrameChoice::kAll : ChooseFrames(profile, frames);
   selection_ = asked_;
   why_empty_.clear();
-  if (!asked_.transforms.empty() && !DefersTransforms()) {
-    why_empty_ = ExplainEmptySelection(profile, asked_);
-    selection_ = Transform(profile, asked_);
+  if (!asked_.transforms.empty() && !DefersTransforms()) ApplyTransforms(profile);
+  if (selection_.event.empty()) selection_.event = UsualEvents(profile);
+  if (selection_.weight == "duration" && selection_.event.empty() && !TimedKindsOf(profile).empty())
+    selection_.event = TimedKindsOf(profile).front()->kind.name;
+  if (selection_.weight == kWallField && MakesWallEvents() &&
+      NeedsWallEvents(profile, asked_.event)) {
+    AddWallEvents(profile);
+    selection_.event = kWallEvent;
   }
+  if (!conditions_.empty()) ApplyConditions(profile);
   return profile;
+}
+
+void ReadingCommand::ApplyTransforms(Profile& profile) {
+  why_empty_ = ExplainEmptySelection(profile, asked_);
+  Selection shaping = asked_;
+  if (SelectsOnlyChosenEvents()) shaping.focus = shaping.ignore = {};
+  selection_ = Transform(profile, shaping);
+  if (!SelectsOnlyChosenEvents()) return;
+  if (!asked_.transforms.start_at.empty())
+    throw UsageError("--start-at would drop what explains a call; select with --focus");
+  selection_.focus = asked_.focus;
+  selection_.ignore = asked_.ignore;
+}
+
+// Without --event, some commands take every kind. So the name is set only if the usual kind lacks a
+// field.
+void ReadingCommand::ApplyConditions(Profile& profile) {
+  const EventSet& usual = ChooseEvents(profile, selection_.event);
+  const EventSet& chosen = EventsWithFields(profile, conditions_, usual, !selection_.event.empty());
+  if (&chosen != &usual) selection_.event = chosen.kind.name;
+  for (EventSet& events : profile.events) {
+    if (&events != &chosen && SelectsOnlyChosenEvents()) continue;
+    for (const Condition& condition : conditions_)
+      events.rewrites.push_back(condition.FilterFor(profile, events.kind, &events == &chosen));
+  }
 }
 
 void ReadingCommand::RequireFunction(const Profile& profile, const std::string& pattern) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/query/condition.h"
 #include "analysis/query/view.h"
 #include "analysis/transform/frame_choice.h"
 #include "cli/output.h"
@@ -31,6 +32,11 @@ class ReadingCommand : public Subcommand {
   virtual bool TakesTransforms() const { return true; }
   // True if the command applies them itself; they are then left in `selection_`.
   virtual bool DefersTransforms() const { return false; }
+  // True if --where and --focus must leave all other kinds of event as they are.
+  virtual bool SelectsOnlyChosenEvents() const { return false; }
+  // For when --event is not given. With an empty name, the view chooses.
+  virtual std::string UsualEvents(const Profile& /*profile*/) const { return ""; }
+  virtual bool MakesWallEvents() const { return true; }
 
   // Times that are printed can be given to another command only if they count from the same origin.
   virtual StoreOrigin OriginOfStore() const { return StoreOrigin::kOldestSegment; }
@@ -47,6 +53,7 @@ class ReadingCommand : public Subcommand {
     return {from_.value_or(Moment()), to_.value_or(Moment{kEndOfTime})};
   }
   const std::string& path() const { return path_; }
+  bool has_conditions() const { return !where_.empty(); }
 
   // The selected events. If there are none, it says why on standard error.
   View Select(const Profile& profile) const;
@@ -63,6 +70,11 @@ class ReadingCommand : public Subcommand {
   std::string output_;
 
  private:
+  void ApplyTransforms(Profile& profile);
+  void ApplyConditions(Profile& profile);
+
+  std::vector<std::string> where_;
+  std::vector<Condition> conditions_;
   std::string path_{kDefaultRecording};
   Selection asked_;  // With the transforms, which `selection_` no longer has.
   std::string why_empty_;

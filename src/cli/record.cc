@@ -1,5 +1,3 @@
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -7,7 +5,9 @@
 #include "capture/command.h"
 #include "capture/events/event_names.h"
 #include "capture/recorder.h"
+#include "capture/sites/span_choice.h"
 #include "cli/reading_command.h"
+#include "cli/target_flags.h"
 #include "flight/flight_recorder.h"
 #include "profile/waits.h"
 #include "shim/byte_picker.h"
@@ -15,38 +15,16 @@
 namespace cairn {
 namespace {
 
-constexpr int kExitRecorderFailed = 125;
-
-std::vector<uint32_t> ParsePids(const std::vector<std::string>& lists) {
-  std::vector<uint32_t> pids;
-  for (const std::string& list : lists) {
-    for (const absl::string_view text :
-         absl::StrSplit(list, absl::ByAnyChar(", \n"), absl::SkipEmpty())) {
-      if (!absl::SimpleAtoi(text, &pids.emplace_back()) || pids.back() == 0) {
-        throw UsageError(fmt::format("-p takes process IDs, joined by commas, and not '{}'", list));
-      }
-    }
-  }
-  return pids;
-}
-
 class RecordSubcommand : public Subcommand {
  public:
   void Declare(Arguments& arguments) override {
-    constexpr uint64_t kMaxFrequency = 100'000;
     constexpr uint64_t kMaxDepth = 1'000'000;
-    arguments.CommandLine("The command to run and record, after --", options_.command);
+    target_.Declare(arguments);
     arguments.Text({"-o,--output", "FILE", "The recording; an earlier one is kept as FILE.old"},
                    output_);
-    arguments.Number({"-F,--frequency", "HZ", "Samples for each second of CPU time"}, 1,
-                     kMaxFrequency, frequency_);
     arguments.Seconds({"-d,--duration", "SECONDS", "Stop recording after this long"},
                       options_.duration);
     arguments.Seconds({"--delay", "SECONDS", "Start recording after this long"}, delay_);
-    arguments.List({"-p,--pid", "PID[,PID...]", "Record running processes, and their children"},
-                   pids_);
-    arguments.Flag("-a,--all", "Record every process in this PID namespace",
-                   options_.all_processes);
     arguments.List({"--stackwalk", "EVENTS",
                     "Record these with stacks, in place of Profile; see `cairn events`"},
                    with_stacks_);
@@ -99,7 +77,6 @@ class RecordSubcommand : public Subcommand {
     options_.events = ParseEvents(with_stacks_, without_stacks_, tracefs);
     options_.delay = delay_.value_or(0);
     options_.output = output_;
-    options_.frequency = frequency_;
     options_.ingest.max_depth = max_depth_;
     options_.ingest.command_lines = !no_command_lines_;
     options_.ingest.runtime_frames = !no_runtime_frames_;
@@ -110,6 +87,7 @@ class RecordSubcommand : public Subcommand {
       EraseProgress();
       Warn(warning);
     };
+    ChooseSpans(options_);
     ChooseKeeping();
     // A command shares the terminal, and would lose its prompt under the line of progress.
     if (options_.command.empty() && tcgetpgrp(STDERR_FILENO) == getpgrp()) {
@@ -132,11 +110,7 @@ class RecordSubcommand : public Subcommand {
 
  private:
   void ChooseTarget() {
-    options_.pids = ParsePids(pids_);
-    const bool has_other = !options_.command.empty() || options_.all_processes;
-    if (!pids_.empty() && has_other) throw UsageError("-p goes with neither -a nor a command");
-    if (options_.pids.empty() && !has_other)
-      throw UsageError("give a command to record, after --; or -p PID; or -a");
+    target_.Apply();
     if (options_.heap && options_.all_processes)
       throw UsageError("--heap goes with a command or -p, and not with -a");
     if (!options_.heap && !options_.allocators.empty())
@@ -200,6 +174,11 @@ class RecordSubcommand : public Subcommand {
   std::string NextCommand() const {
     if (options_.heap) return "heap";
     const auto& events = options_.events;
+    const auto lasts = [](const WantedEvent& event) {
+      const auto* sites = std::get_if<SiteRecipe>(&event.recipe);
+      return sites != nullptr && sites->is_asked_for && sites->form != SiteRecipe::Form::kMoments;
+    };
+    if (std::ranges::any_of(events, lasts)) return "slowest";
     const auto walked = std::ranges::find_if(events, &WantedEvent::with_stack);
     if (walked == events.end()) return "dump";
     if (walked->name == waits::kEvent) return "waits";
@@ -209,11 +188,11 @@ class RecordSubcommand : public Subcommand {
   }
 
   RecordOptions options_;
+  TargetFlags target_{options_};
   FlightOptions flight_;
   std::optional<Nanoseconds> keep_;
   std::optional<Nanoseconds> trigger_pause_;
   std::vector<std::string> triggers_;
-  std::vector<std::string> pids_;
   std::vector<std::string> with_stacks_;
   std::vector<std::string> without_stacks_;
   std::optional<Nanoseconds> delay_;
@@ -221,7 +200,6 @@ class RecordSubcommand : public Subcommand {
   bool no_runtime_frames_ = false;
   std::atomic<bool> shows_progress_ = false;
   std::string output_{kDefaultRecording};
-  uint64_t frequency_ = options_.frequency;
   uint64_t max_depth_ = kDefaultMaxDepth;
   std::string unwinder_ = "auto";
   std::string capture_ = "auto";

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
+#include "profile/waits.h"
 
 namespace cairn {
 namespace {
@@ -63,17 +64,17 @@ absl::flat_hash_map<GroupId, uint32_t> ChooseGroups(GroupTree& table, size_t bud
 
 class Table : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
-    arguments.List({"--by", "COLUMNS",
-                    "Group by these, in order: process, process_name, pid, parent, command_line, "
-                    "cgroup, container, thread, thread_name, tid, cpu, time, module, function, "
-                    "line, address, stack, or a field of the event"},
-                   by_);
+    arguments.List(
+        {"--by", "COLUMNS",
+         "Group by these, in order: process, process_name, pid, parent, command_line, "
+         "cgroup, container, thread, thread_name, tid, cpu, time, time:LENGTH, module, function, "
+         "line, address, stack, lock, tag:KEY, or a field of the event"},
+        by_);
     arguments.List({"--columns", "COLUMNS",
                     "Totals to show: count, weight, percent, self, min, mean, max, or such as "
-                    "sum:FIELD"},
+                    "sum:FIELD and p99:FIELD"},
                    columns_);
-    arguments.Text({"--sort", "COLUMN", "Sort by a total, downwards, or by a key, upwards"},
-                   request_.sort);
+    arguments.Text({"--sort", "COLUMN", "Sort by a total, downwards, or by a key, upwards"}, sort_);
     arguments.Flag("--reverse", "Sort the other way", request_.reverse);
     arguments.Number(
         {"--limit", "N", "Print this many rows; by default 60, or all in JSON and CSV"}, 1,
@@ -81,10 +82,23 @@ class Table : public ReadingCommand {
     arguments.Flag("--csv", "Print CSV", csv_);
   }
 
+  // Only switches have locks.
+  std::string UsualEvents(const Profile& profile) const override {
+    const bool by_lock = std::ranges::count(SplitAtCommas(by_), waits::kLockField) > 0;
+    const bool needs_switches =
+        by_lock && !ChooseEvents(profile, "").kind.FindField(waits::kLockField);
+    return needs_switches && profile.FindEvents(waits::kEvent) != nullptr
+               ? std::string(waits::kEvent)
+               : "";
+  }
+
   void Present(const Profile& profile, Output& out) override {
     if (csv_ && json_) throw UsageError("give --csv or --json, not both");
     const View view = Select(profile);
     request_.by = SplitAtCommas(by_);
+    if (!request_.by.empty() && request_.by.front().starts_with("time:"))
+      request_.sort = request_.by.front();
+    if (!sort_.empty()) request_.sort = sort_;
     if (!columns_.empty()) {
       request_.columns = SplitAtCommas(columns_);
     } else if (!json_ && !csv_ && view.weight().name() == kCountField) {
@@ -131,7 +145,8 @@ class Table : public ReadingCommand {
         const TableKey& key = table.keys()[i];
         int64_t number = 0;
         const Json amount = absl::SimpleAtoi(keys[i], &number) ? Json(number) : Json();
-        object.Set(key.name, key.is_number ? amount : Json(keys[i]));
+        const Json value = key.time_step > 1 ? Json(std::stod(keys[i])) : amount;
+        object.Set(key.name, key.is_number ? value : Json(keys[i]));
       }
       for (size_t i = 0; i < request_.columns.size(); ++i) {
         object.Set(request_.columns[i],
@@ -185,6 +200,7 @@ class Table : public ReadingCommand {
   }
 
   Grouping request_{.outer_keys_have_self = true};
+  std::string sort_;
   std::vector<std::string> by_;
   std::vector<std::string> columns_;
   uint64_t limit_ = 0;

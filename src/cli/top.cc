@@ -1,11 +1,21 @@
 #include <fmt/core.h>
 
 #include "analysis/stacks/hot_functions.h"
+#include "analysis/transform/wall_time.h"
+#include "analysis/waiting/wait_site.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
+#include "profile/waits.h"
 
 namespace cairn {
 namespace {
+
+bool IsWait(const EventKind& kind, const CallPaths& paths, PathId path) {
+  if (kind.name != kWallEvent)
+    return kind.name == waits::kEvent || kind.name == waits::kSampledEvent;
+  const std::string& last = paths.symbols()[paths.nodes()[path].symbol].name;
+  return last == kBlockedFrame || last == kReadyFrame;
+}
 
 class Top : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
@@ -17,7 +27,10 @@ class Top : public ReadingCommand {
     constexpr size_t kDefaultLimit = 30;
     const View view = Select(profile);
     const WeightedPaths weighted(view);
-    const std::vector<FunctionWeight> all = HotFunctions(weighted);
+    const std::vector<FunctionWeight> all =
+        HotFunctions(weighted.paths, weighted.entries, [&](PathId path) {
+          return IsWait(view.kind(), weighted.paths, path) ? UpToAsker(weighted.paths, path) : path;
+        });
     const size_t limit = limit_ != 0 ? limit_ : (json_ ? all.size() : kDefaultLimit);
     const auto listed = std::span(all).first(std::min(limit, all.size()));
     if (json_) {

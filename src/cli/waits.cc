@@ -4,46 +4,88 @@
 
 #include <ranges>
 
-#include "analysis/stacks/call_paths.h"
+#include "analysis/waiting/deadlocks.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
+#include "cli/stack_text.h"
 #include "profile/waits.h"
 
 namespace cairn {
 namespace {
 
-std::string MillisecondsText(Nanoseconds time) {
-  return fmt::format("{:.3f} ms", InUnits(time, kMillisecond));
+Json& SetWaitTimes(const WaitTimes& times, Json& entry) {
+  return entry.Set("count", times.count)
+      .Set("wait_ms", InUnits(times.blocked, kMillisecond))
+      .Set("ready_ms", InUnits(times.ready, kMillisecond))
+      .Set("longest_ms", InUnits(times.longest, kMillisecond))
+      .Set("open", times.open);
 }
 
 // Shows a summary's threads and stacks.
-class Presenter {
+class WaitPresenter {
  public:
-  explicit Presenter(const Profile& profile) : profile_(profile), paths_(profile) {}
+  explicit WaitPresenter(const Profile& profile) : profile_(profile), paths_(profile) {}
 
-  Json ToJson(const WaitTotal& wait) {
-    Json wakers = Json::Array();
-    for (const WakerTotal& waker : wait.wakers) {
-      Json entry = Json::Object({{"kind", waker.kind}});
-      if (waker.thread) SetThread(*waker.thread, entry);
-      wakers.Push(SetTimes(waker.times, entry).Set("stack", ToJson(waker.stack)));
-    }
+  Json OfOneThread(const WaitTotal& wait) {
     Json entry = Json::Object();
-    SetThread(wait.thread, entry);
-    entry.Set("state", wait.state);
-    return SetTimes(wait.times, entry).Set("stack", ToJson(wait.stack)).Set("wakers", wakers);
+    SetThread(profile_, *wait.threads.begin(), entry).Set("state", wait.state);
+    return SetWaitTimes(wait.times, entry)
+        .Set("stack", StackJson(wait.stack))
+        .Set("wakers", WakersOf(wait, false));
   }
 
-  static Json& SetTimes(const WaitTimes& times, Json& entry) {
-    return entry.Set("count", times.count)
-        .Set("wait_ms", InUnits(times.blocked, kMillisecond))
-        .Set("ready_ms", InUnits(times.ready, kMillisecond))
-        .Set("longest_ms", InUnits(times.longest, kMillisecond))
-        .Set("open", times.open);
+  Json OfAllThreads(const WaitTotal& wait) {
+    Json locks = Json::Array();
+    for (const auto& [lock, times] : wait.locks) {
+      Json entry = Json::Object({{"lock", lock}});
+      locks.Push(SetWaitTimes(times, entry));
+    }
+    Json entry = Json::Object(
+        {{"kind", NameOf(wait.kind)}, {"state", wait.state}, {"threads", ToJson(wait.threads)}});
+    return SetWaitTimes(wait.times, entry)
+        .Set("locks", locks)
+        .Set("stack", StackJson(wait.stack))
+        .Set("wakers", WakersOf(wait, true));
+  }
+
+  Json ToJson(const LockTotal& lock) {
+    Json entry = Json::Object(
+        {{"lock", lock.name}, {"kind", NameOf(lock.kind)}, {"threads", ToJson(lock.threads)}});
+    return SetWaitTimes(lock.times, entry).Set("stack", StackJson(lock.stack));
+  }
+
+  Json ToJson(const Deadlock& deadlock) {
+    Json members = Json::Array();
+    for (const SwitchRow& wait : deadlock.waits) {
+      Json entry = Json::Object();
+      members.Push(SetThread(profile_, wait.thread, entry)
+                       .Set("lock", wait.lock)
+                       .Set("holder_tid", profile_.threads[wait.holder.value()].tid)
+                       .Set("stack", StackJson(wait.stack)));
+    }
+    return Json::Object({{"from_s", InUnits(deadlock.from, kSecond)},
+                         {"to_s", InUnits(deadlock.to, kSecond)},
+                         {"count", deadlock.count},
+                         {"threads", members}});
+  }
+
+  void Print(const Deadlock& deadlock, Output& out) {
+    out.Line();
+    out.Heading(fmt::format(
+        "Deadlock at {:.3f} s, for {}{}", InUnits(deadlock.from, kSecond),
+        MillisecondsText(deadlock.to - deadlock.from),
+        deadlock.count > 1 ? ", and " + Counted(deadlock.count - 1, "later time") : ""));
+    for (const SwitchRow& wait : deadlock.waits) {
+      out.Prose(fmt::format(
+          "  {} waits for {}, which {} holds", ThreadAndProcessText(profile_, wait.thread),
+          wait.lock,
+          wait.holder == wait.thread ? "it" : ThreadAndProcessText(profile_, wait.holder.value())));
+      PrintPath(paths_, InProgram(paths_, paths_.PathOf(wait.stack)), "      ", out);
+    }
   }
 
   void Print(const WaitTotal& wait, Output& out) {
-    constexpr size_t kListedWakers = 3;
+    constexpr size_t kListed = 3;
     const WaitTimes& times = wait.times;
     const std::string ready = MillisecondsText(times.ready) + " ready";
     out.Line();
@@ -53,71 +95,68 @@ class Presenter {
                         ? fmt::format("{} blocked, {}", MillisecondsText(times.blocked), ready)
                         : "Preempted, " + ready,
                     Counted(times.count, "time"),
-                    times.open > 0 ? ", still waiting at the end" : "", NameOf(wait.thread)));
-    PrintStack(wait.stack, "    ", out);
-    for (const WakerTotal& waker : wait.wakers | std::views::take(kListedWakers)) {
+                    times.open > 0 ? ", still waiting at the end" : "", NamesOf(wait.threads)));
+    for (const auto& [lock, own] : wait.locks | std::views::take(kListed))
+      out.Line(fmt::format("  on {}{}", lock,
+                           wait.locks.size() > 1 ? ", " + MillisecondsText(own.blocked) : ""));
+    if (wait.locks.size() > kListed)
+      out.Line(fmt::format("  and on {} more; --by lock lists them", wait.locks.size() - kListed));
+    PrintPath(paths_, paths_.PathOf(wait.stack), "    ", out);
+    for (const WakerTotal& waker : wait.wakers | std::views::take(kListed)) {
       const std::string who =
-          waker.thread ? NameOf(*waker.thread)
-                       : fmt::format("{} {}", waker.kind == "interrupt" ? "an" : "a", waker.kind);
+          !waker.threads.empty()
+              ? NamesOf(waker.threads)
+              : fmt::format("{} {}", waker.kind == "interrupt" ? "an" : "a", waker.kind);
       out.Line(fmt::format("  {} by {}, {}, after {}",
                            waker.kind == waits::kGilHolder ? "the GIL was held" : "woken", who,
                            Counted(waker.times.count, "time"),
                            MillisecondsText(waker.times.blocked)));
-      if (waker.kind != "timer") PrintStack(waker.stack, "      ", out);
+      if (waker.kind != "timer") PrintPath(paths_, paths_.PathOf(waker.stack), "      ", out);
     }
-    if (wait.wakers.size() > kListedWakers) {
-      out.Line(fmt::format("  and {} more wakers; --json lists them",
-                           wait.wakers.size() - kListedWakers));
+    if (wait.wakers.size() > kListed) {
+      out.Line(
+          fmt::format("  and {} more wakers; --json lists them", wait.wakers.size() - kListed));
     }
+  }
+
+  std::vector<std::string> RowOf(const LockTotal& lock) {
+    const PathId asker = UpToAsker(paths_, paths_.PathOf(lock.stack));
+    const std::string place = asker != CallPaths::kEmpty
+                                  ? ", in " + paths_.symbols()[paths_.nodes()[asker].symbol].name
+                                  : "";
+    return {MillisecondsText(lock.times.blocked), MillisecondsText(lock.times.longest),
+            WithCommas(lock.times.count), WithCommas(lock.threads.size()),
+            fmt::format("{}{}{}", lock.name, place, lock.kind == WaitKind::kIdle ? " (idle)" : "")};
   }
 
  private:
-  void SetThread(ThreadId id, Json& entry) const {
-    const Thread& thread = profile_.threads[id];
-    const Process& process = profile_.processes[thread.process];
-    entry.Set("pid", process.pid)
-        .Set("process", process.name)
-        .Set("tid", thread.tid)
-        .Set("thread", thread.name);
+  Json StackJson(StackId stack) { return PathJson(paths_, paths_.PathOf(stack)); }
+
+  Json ToJson(const std::set<ThreadId>& threads) const {
+    Json list = Json::Array();
+    for (const ThreadId thread : threads) {
+      Json entry = Json::Object();
+      list.Push(SetThread(profile_, thread, entry));
+    }
+    return list;
   }
 
-  std::string NameOf(ThreadId id) const {
-    const Thread& thread = profile_.threads[id];
-    const Process& process = profile_.processes[thread.process];
-    if (thread.tid == process.pid) return fmt::format("{} ({})", process.name, process.pid);
-    return fmt::format("{} ({}) of {} ({})", thread.name, thread.tid, process.name, process.pid);
+  Json WakersOf(const WaitTotal& wait, bool are_merged) {
+    Json wakers = Json::Array();
+    for (const WakerTotal& waker : wait.wakers) {
+      Json entry = Json::Object({{"kind", waker.kind}});
+      if (are_merged) entry.Set("threads", ToJson(waker.threads));
+      if (!are_merged && !waker.threads.empty()) SetThread(profile_, *waker.threads.begin(), entry);
+      wakers.Push(SetWaitTimes(waker.times, entry).Set("stack", StackJson(waker.stack)));
+    }
+    return wakers;
   }
 
-  std::vector<Symbol> SymbolsOf(StackId stack) {
-    std::vector<Symbol> symbols;
-    for (const SymbolId id : paths_.SymbolsOf(paths_.PathOf(stack))) {
-      if (id != CallPaths::kNoStack) symbols.push_back(paths_.symbols()[id]);
-    }
-    return symbols;
-  }
-
-  Json ToJson(StackId stack) {
-    Json frames = Json::Array();
-    for (const Symbol& symbol : SymbolsOf(stack)) frames.Push(symbol.Decorated());
-    return frames;
-  }
-
-  // Innermost first. The kernel's frames share a line, since the program's matter more.
-  void PrintStack(StackId stack, std::string_view indent, Output& out) {
-    constexpr size_t kListedFrames = 40;
-    std::vector<Symbol> symbols = SymbolsOf(stack);
-    std::vector<std::string> kernel;
-    for (; !symbols.empty() && symbols.back().role == Role::kKernel; symbols.pop_back()) {
-      kernel.push_back(symbols.back().name);
-    }
-    if (!kernel.empty()) out.Line(fmt::format("{}kernel: {}", indent, fmt::join(kernel, " < ")));
-    for (const Symbol& symbol : symbols | std::views::reverse | std::views::take(kListedFrames)) {
-      out.Line(fmt::format("{}{}", indent, symbol.Decorated()));
-    }
-    if (symbols.size() > kListedFrames) {
-      out.Line(
-          fmt::format("{}and {} more; --json lists them", indent, symbols.size() - kListedFrames));
-    }
+  std::string NamesOf(const std::set<ThreadId>& threads) const {
+    const std::string first = ThreadAndProcessText(profile_, *threads.begin());
+    return threads.size() == 1
+               ? first
+               : fmt::format("{} threads, such as {}", WithCommas(threads.size()), first);
   }
 
   const Profile& profile_;
@@ -126,45 +165,105 @@ class Presenter {
 
 class Waits : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
+    arguments.Choice(
+        {"--by", "", "Sum the waits of all threads by stack, by lock, or by thread and stack"},
+        {"stack", "lock", "thread"}, by_);
     arguments.Number({"--limit", "N", "List this many places; by default 15, or all in JSON"}, 1,
                      UINT32_MAX, limit_);
   }
 
+  std::string UsualEvents(const Profile& profile) const override {
+    return SwitchRows(profile).events().kind.name;
+  }
+  bool MakesWallEvents() const override { return false; }
+
   void Present(const Profile& profile, Output& out) override {
-    constexpr size_t kDefaultLimit = 15;
     const WaitSummary summary = SummarizeWaits(profile, selection_);
-    const std::vector<WaitTotal>& all = summary.waits;
-    if (all.empty()) Warn(ExplainEmptySelection(profile, selection_));
+    if (summary.by_thread.empty()) Warn(ExplainEmptySelection(profile, selection_));
     if (summary.lost > 0)
       Warn(fmt::format("{} switches were lost, so times are too low", WithCommas(summary.lost)));
-    const size_t limit = limit_ != 0 ? limit_ : (json_ ? all.size() : kDefaultLimit);
-    const auto listed = std::span(all).first(std::min(limit, all.size()));
-    Presenter presenter(profile);
-    if (json_) {
-      Json list = Json::Array();
-      for (const WaitTotal& wait : listed) list.Push(presenter.ToJson(wait));
-      WaitTimes total = summary.blocking;
-      total.Add(summary.preemption);
-      Json document = Json::Document({});
-      out.Print(Presenter::SetTimes(total, document).Set("waits", list));
-      return;
-    }
+    // A wake that is missing from the events could have given the lock another holder.
+    const bool has_all = summary.lost == 0 && !has_conditions();
+    const std::vector<Deadlock> deadlocks =
+        has_all ? FindDeadlocks(profile, EventFilter(profile, selection_))
+                : std::vector<Deadlock>();
+    WaitPresenter presenter(profile);
+    if (json_) return out.Print(ToJson(summary, deadlocks, presenter));
     out.Line(fmt::format(
         "Blocked {} for {}, and then ready for {}", Counted(summary.blocking.count, "time"),
         MillisecondsText(summary.blocking.blocked), MillisecondsText(summary.blocking.ready)));
     out.Line(fmt::format("Preempted {} for {}", Counted(summary.preemption.count, "time"),
                          MillisecondsText(summary.preemption.ready)));
-    for (const WaitTotal& wait : listed) presenter.Print(wait, out);
-    if (listed.size() < all.size()) {
-      out.Line();
-      out.Line(fmt::format("{} more; --limit lists them", WithCommas(all.size() - listed.size())));
-    }
+    for (const Deadlock& deadlock : Listed(deadlocks)) presenter.Print(deadlock, out);
+    if (by_ == "lock") return PrintLocks(summary.by_lock, presenter, out);
+    PrintPlaces(by_ == "thread" ? summary.by_thread : summary.by_stack, presenter, out);
     if (!summary.has_wakers && profile.FindEvents("ReadyThread") == nullptr) {
       out.Line();
       out.Prose("To see who woke each thread, record with --stackwalk CSwitch+ReadyThread.");
     }
   }
 
+  template <typename T>
+  std::span<const T> Listed(const std::vector<T>& all, size_t usual_limit = 15) const {
+    return std::span(all).first(
+        std::min<size_t>(all.size(), limit_ != 0 ? limit_ : (json_ ? SIZE_MAX : usual_limit)));
+  }
+
+  Json ToJson(const WaitSummary& summary, const std::vector<Deadlock>& deadlocks,
+              WaitPresenter& presenter) const {
+    const auto list = [&](const auto& all, auto describe) {
+      Json entries = Json::Array();
+      for (const auto& one : Listed(all)) entries.Push(describe(one));
+      return entries;
+    };
+    const auto plain = [&](const auto& one) { return presenter.ToJson(one); };
+    WaitTimes total = summary.blocking;
+    total.Add(summary.preemption);
+    Json document = Json::Document({});
+    return SetWaitTimes(total, document)
+        .Set("waits",
+             list(summary.by_thread, std::bind_front(&WaitPresenter::OfOneThread, &presenter)))
+        .Set("merged",
+             list(summary.by_stack, std::bind_front(&WaitPresenter::OfAllThreads, &presenter)))
+        .Set("locks", list(summary.by_lock, plain))
+        .Set("deadlocks", list(deadlocks, plain));
+  }
+
+  // Idle waits have a list of their own, so that neither kind can crowd out the other.
+  void PrintPlaces(const std::vector<WaitTotal>& all, WaitPresenter& presenter, Output& out) const {
+    std::array<std::vector<WaitTotal>, 2> lists;
+    for (const WaitTotal& wait : all)
+      lists.at(wait.kind == WaitKind::kIdle ? 1 : 0).push_back(wait);
+    for (const std::vector<WaitTotal>& list : lists) {
+      if (list.empty()) continue;
+      if (list.front().kind == WaitKind::kIdle) {
+        out.Line();
+        out.Line("Idle: waiting for work, for input, for another to end, or for the clock");
+      }
+      const std::span<const WaitTotal> listed = Listed(list, 10);
+      for (const WaitTotal& wait : listed) presenter.Print(wait, out);
+      if (listed.size() == list.size()) continue;
+      out.Line();
+      out.Line(fmt::format("{} more; --limit lists them", WithCommas(list.size() - listed.size())));
+    }
+  }
+
+  void PrintLocks(const std::vector<LockTotal>& locks, WaitPresenter& presenter,
+                  Output& out) const {
+    out.Line();
+    if (locks.empty())
+      return out.Prose(
+          "No wait is known to be for a futex or a file lock. Only the kernel capture names "
+          "those.");
+    std::vector<std::vector<std::string>> lines = {
+        {"Blocked", "Longest", "Waits", "Threads", "Lock"}};
+    for (const LockTotal& lock : Listed(locks)) lines.push_back(presenter.RowOf(lock));
+    out.Columns(lines);
+    if (const size_t more = locks.size() + 1 - lines.size(); more > 0)
+      out.Line(fmt::format("{} more; --limit lists them", WithCommas(more)));
+  }
+
+  std::string by_ = "stack";
   uint64_t limit_ = 0;
 };
 

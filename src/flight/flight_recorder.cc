@@ -73,11 +73,15 @@ class FlightRecorder : public Keeper {
 
   void Save(Nanoseconds time) override { Ask({time, "SIGUSR2"}); }
 
+  void SaveForProgram(Nanoseconds time, const std::string& reason) override {
+    Fire(program_rests_until_, {time, "the program asked" + (reason.empty() ? "" : ": " + reason)});
+  }
+
   void NoteKilled(int signal) override {
     if (!IsCrash(signal) || profile().FindEvents(kCrashEvent) != nullptr) return;
     for (Armed& armed : triggers_) {
       if (armed.trigger.spec().kind == TriggerSpec::Kind::kCrash)
-        Fire(armed, {time_, fmt::format("the command crashed by signal {}", signal)});
+        Fire(armed.rests_until, {time_, fmt::format("the command crashed by signal {}", signal)});
     }
   }
 
@@ -131,7 +135,8 @@ class FlightRecorder : public Keeper {
     ++parts_;
     if (is_adding_open_events_) return;
     for (Armed& armed : triggers_) {
-      if (const auto firing = armed.trigger.Search(part, profile())) Fire(armed, *firing);
+      if (const auto firing = armed.trigger.Search(part, profile()))
+        Fire(armed.rests_until, *firing);
     }
   }
 
@@ -140,16 +145,17 @@ class FlightRecorder : public Keeper {
     if (triggers_.empty()) return;
     const std::vector<const Process*> processes = context_.ingest.ListProcesses();
     for (Armed& armed : triggers_) {
-      if (const auto firing = armed.trigger.Measure(processes, time_)) Fire(armed, *firing);
+      if (const auto firing = armed.trigger.Measure(processes, time_))
+        Fire(armed.rests_until, *firing);
     }
   }
 
-  void Fire(Armed& armed, Firing firing) {
-    if (time_ < armed.rests_until || triggered_saves_ == flight_.most_triggered_saves) {
+  void Fire(Nanoseconds& rests_until, Firing firing) {
+    if (time_ < rests_until || triggered_saves_ == flight_.most_triggered_saves) {
       ++passed_over_;
       return;
     }
-    armed.rests_until = time_ + flight_.trigger_pause;
+    rests_until = time_ + flight_.trigger_pause;
     if (++triggered_saves_ == flight_.most_triggered_saves)
       options_.warn(
           "triggers will save no more, since --most-saves is reached; SIGUSR2 still does");
@@ -231,6 +237,7 @@ class FlightRecorder : public Keeper {
   std::vector<Armed> triggers_;
   Nanoseconds time_ = 0;
   Nanoseconds next_measure_ = 0;
+  Nanoseconds program_rests_until_ = 0;
   uint64_t parts_ = 0;
   uint64_t saves_ = 0;
   uint64_t triggered_saves_ = 0;

@@ -25,6 +25,7 @@
 #include "ingest/naming.h"
 #include "profile/facts.h"
 #include "profile/reader.h"
+#include "profile/tags.h"
 
 namespace cairn {
 namespace {
@@ -163,7 +164,9 @@ Profile OpenProfile(const std::string& path, const SearchPaths& paths) {
 Profile OpenProfile(const std::string& path, const SearchPaths& paths, TimeRange& range,
                     StoreOrigin origin) {
   try {
-    return WithNames(ReadRange(path, paths, range, origin), paths);
+    Profile profile = WithNames(ReadRange(path, paths, range, origin), paths);
+    AddTagFields(profile);
+    return profile;
   } catch (const Error& error) {
     Fail("cannot read {}: {}", path, error.what());
   }

@@ -64,6 +64,7 @@ void Ingest::Map(const MapRecord& record, ProcessState& process) {
   frames_.ModuleOf(binary);
   process.code.Map(mapping);
   interpreters_.NoteMapping(process, mapping);
+  if (binary.runtimes().has_spans && on_span_binary) on_span_binary(process.pid(), mapping);
   tasks_.NoteMappedFile(process, binary.identity().FileName());
   if (const PeImage* image = binary.pe_image(); image != nullptr && !image->is_library())
     tasks_.NoteWindowsProgram(process, binary.identity().FileName());
@@ -176,14 +177,15 @@ StackKey Ingest::Hold(std::variant<StackId, StackKey> stack, ThreadState& thread
 
 KeyedEvent Ingest::EventOf(const StackRecord& record, uint32_t cpu) {
   ThreadState& thread = tasks_.Find(record.task);
-  return {SinceStart(record.time), ThreadKey(thread.recorded), StackOf(record, thread), cpu};
+  return {SinceStart(record.time), ThreadKey(thread.recorded), StackOf(record, thread), cpu,
+          thread.process->is_paused};
 }
 
 void Ingest::AddEvent(KindId kind, const StackRecord& record, uint32_t cpu,
                       std::span<const int64_t> values) {
   ThreadState& thread = tasks_.Find(record.task);
   Arrive(thread);  // Its switch in may have been lost.
-  if (thread.process->lock_holders.IsAnyAwaited())
+  if (thread.process->lock_holders.IsAnyAwaited() || thread.process->is_paused)
     return AddKeyedEvent(builder_, kind, EventOf(record, cpu), values);
   const Nanoseconds time = SinceStart(record.time);
   const auto stack = stacks_.Resolve(Trusted(record, thread), thread);

@@ -29,6 +29,8 @@ class Ingest {
   Interpreters& interpreters() { return interpreters_; }
   RuntimeFrames& runtime_frames() { return stacks_.runtime_frames(); }
   const IngestOptions& options() const { return options_; }
+  // Called when a process maps a binary that has spans. It may be empty.
+  std::function<void(uint32_t pid, const BinaryMapping&)> on_span_binary;
   // Any thread may ask.
   Nanoseconds last_in_generated_code() const { return stacks_.last_in_generated_code(); }
   Nanoseconds last_unsure_of_code() const { return stacks_.last_unsure_of_code(); }

@@ -33,6 +33,7 @@ struct ProcessState {
   const char* advice = nullptr;                    // Its runtime's on generated code. May be null.
   Nanoseconds unread_until = 0;                    // When the reader was told of that interpreter.
   bool has_constants_paged_in = false;             // Those of its interpreter.
+  bool is_paused = false;                          // It has asked that its events be left out.
   LockHolders lock_holders;
   // For its stacks on workers, and for those on the replay thread. Each is made when first needed.
   std::shared_ptr<WalkQueue::Line> line;

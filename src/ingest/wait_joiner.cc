@@ -10,16 +10,23 @@ namespace {
 // A wake can start on another CPU while the thread is still on its way out.
 constexpr Nanoseconds kLongestOvertaking = 100 * kMicrosecond;
 
-EventKind SwitchKind() {
-  return {std::string(waits::kEvent),
-          {{std::string(waits::kWaitField), FieldType::kDuration},
-           {std::string(waits::kReadyField), FieldType::kDuration},
-           {std::string(kCpuField), FieldType::kDuration},
-           {std::string(waits::kStateField), FieldType::kText},
-           {std::string(kOpenField), FieldType::kNumber},
-           {std::string(waits::kWakerKindField), FieldType::kText},
-           {std::string(waits::kWakerField), FieldType::kThread},
-           {std::string(waits::kWakerStackField), FieldType::kStack}}};
+constexpr size_t kWakerStackIndex = 7;
+
+EventKind SwitchKind(bool with_locks) {
+  EventKind kind{std::string(waits::kEvent),
+                 {{std::string(waits::kWaitField), FieldType::kDuration},
+                  {std::string(waits::kReadyField), FieldType::kDuration},
+                  {std::string(kCpuField), FieldType::kDuration},
+                  {std::string(waits::kStateField), FieldType::kText},
+                  {std::string(kOpenField), FieldType::kNumber},
+                  {std::string(waits::kWakerKindField), FieldType::kText},
+                  {std::string(waits::kWakerField), FieldType::kThread},
+                  {std::string(waits::kWakerStackField), FieldType::kStack},
+                  {std::string(waits::kLockField), FieldType::kText},
+                  {std::string(waits::kLockAddressField), FieldType::kAddress},
+                  {std::string(waits::kHolderField), FieldType::kThread}}};
+  if (!with_locks) kind.fields.resize(kWakerStackIndex + 1);
+  return kind;
 }
 
 }  // namespace
@@ -30,9 +37,10 @@ std::string_view NameOf(WakerKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-WaitJoiner::WaitJoiner(ProfileBuilder& builder)
+WaitJoiner::WaitJoiner(ProfileBuilder& builder, bool with_locks)
     : builder_(builder),
-      kind_(builder.AddKind(SwitchKind())),
+      kind_(builder.AddKind(SwitchKind(with_locks))),
+      with_locks_(with_locks),
       states_{TextKey(waits::kBlocked), TextKey(waits::kPreempted), TextKey(waits::kExited),
               TextKey(waits::kRunning)} {
   for (size_t kind = 0; kind < waker_kinds_.size(); ++kind) {
@@ -47,7 +55,8 @@ void WaitJoiner::SwitchOut(const ThreadKey& thread, Nanoseconds time, Departure 
                 .since = time,
                 .stack = std::move(departure.stack),
                 .cpu = cpu,
-                .holder = state == SwitchState::kBlocked ? std::move(departure.holder) : nullptr};
+                .holder = state == SwitchState::kBlocked ? std::move(departure.holder) : nullptr,
+                .lock = std::move(departure.lock)};
   if (const auto found = timelines_.find(thread.serial()); found != timelines_.end()) {
     const Timeline& last = found->second;
     if (last.off_cpu) {
@@ -67,6 +76,7 @@ void WaitJoiner::SwitchOut(const ThreadKey& thread, Nanoseconds time, Departure 
   if (state == SwitchState::kExited) {
     Emit(next, time, false);
     timelines_.erase(thread.serial());
+    paused_.erase(thread.serial());
   } else {
     timelines_[thread.serial()] = std::move(next);
   }
@@ -94,26 +104,39 @@ void WaitJoiner::Rename(const ThreadKey& from, const ThreadKey& to) {
   auto node = timelines_.extract(from.serial());
   if (!node) return;
   node.mapped().thread = to;
+  if (paused_.erase(from.serial()) > 0) paused_.insert(to.serial());
   timelines_[to.serial()] = std::move(node.mapped());
 }
 
 void WaitJoiner::Finish(Nanoseconds end) {
   std::vector<std::pair<uint64_t, Timeline>> left(timelines_.begin(), timelines_.end());
   std::ranges::sort(left, {}, &std::pair<uint64_t, Timeline>::first);
-  for (auto& [serial, timeline] : left) {
-    if (!timeline.off_cpu) {
-      timeline = {.thread = timeline.thread,
-                  .since = end,
-                  .ran = end - std::min(end, timeline.since),
-                  .cpu = timeline.cpu};
-    }
-    Emit(timeline, end, timeline.off_cpu.has_value());
-  }
+  for (const auto& [serial, timeline] : left) EmitUpTo(timeline, end);
   timelines_.clear();
   AddDeferred(kEndOfTime);
 }
 
+void WaitJoiner::SetPaused(const ThreadKey& thread, Nanoseconds time, bool is_paused) {
+  if (const auto found = timelines_.find(thread.serial()); found != timelines_.end()) {
+    EmitUpTo(found->second, time);
+    found->second.since = time;
+    found->second.ran = 0;
+  }
+  if (is_paused) {
+    paused_.insert(thread.serial());
+  } else {
+    paused_.erase(thread.serial());
+  }
+}
+
+void WaitJoiner::EmitUpTo(const Timeline& timeline, Nanoseconds end) {
+  if (timeline.off_cpu) return Emit(timeline, end, true);
+  const Nanoseconds ran = end - std::min(end, timeline.since);
+  Emit({.thread = timeline.thread, .since = end, .ran = ran, .cpu = timeline.cpu}, end, false);
+}
+
 void WaitJoiner::Emit(const Timeline& timeline, Nanoseconds end, bool open) {
+  if (paused_.contains(timeline.thread.serial())) return;
   constexpr Nanoseconds kPatience = 10 * kSecond;
   if (timeline.holder && timeline.waker.kind != WakerKind::kThread) {
     deferred_.push_back({timeline, end, open});
@@ -139,7 +162,8 @@ void WaitJoiner::Add(const Timeline& timeline, Nanoseconds end, bool open) {
                                      ? std::clamp(timeline.woken.value_or(end), timeline.since, end)
                                      : timeline.since;
   const Waker& waker = timeline.waker;
-  const std::array<int64_t, 8> values = {
+  const AwaitedLock* lock = timeline.lock.get();
+  const std::array<int64_t, 11> values = {
       static_cast<int64_t>(ready_from - timeline.since),
       static_cast<int64_t>(end - ready_from),
       static_cast<int64_t>(timeline.ran),
@@ -148,9 +172,13 @@ void WaitJoiner::Add(const Timeline& timeline, Nanoseconds end, bool open) {
       open ? 1 : 0,
       waker_kinds_.at(static_cast<size_t>(waker.kind)).IdIn(builder_),
       waker.thread ? int64_t{waker.thread->IdIn(builder_)} : -1,
-      0};
+      0,
+      lock != nullptr ? lock->name->IdIn(builder_) : 0,
+      lock != nullptr ? static_cast<int64_t>(lock->address) : 0,
+      lock != nullptr && lock->holder ? int64_t{lock->holder->IdIn(builder_)} : -1};
   AddKeyedEvent(builder_, kind_, {timeline.since, timeline.thread, timeline.stack, timeline.cpu},
-                values, &waker.stack);
+                std::span(values).first(with_locks_ ? values.size() : kWakerStackIndex + 1),
+                &waker.stack, kWakerStackIndex);
 }
 
 }  // namespace cairn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <array>
 #include <deque>
@@ -29,7 +30,7 @@ struct Waker {
 // The builder's thread owns it.
 class WaitJoiner {
  public:
-  explicit WaitJoiner(ProfileBuilder& builder);
+  explicit WaitJoiner(ProfileBuilder& builder, bool with_locks = false);
 
   KindId kind() const { return kind_; }
 
@@ -42,6 +43,8 @@ class WaitJoiner {
                 std::optional<StackKey> stack = std::nullopt);
   // The thread goes on under another ID, as after an exec.
   void Rename(const ThreadKey& from, const ThreadKey& to);
+  // While it is paused, nothing of the thread is added.
+  void SetPaused(const ThreadKey& thread, Nanoseconds time, bool is_paused);
   // Ends the waits that are open, and the runs of the threads that are on a CPU.
   void Finish(Nanoseconds end);
   // How often, since the last call, a thread left a CPU that it was not seen to get.
@@ -58,6 +61,7 @@ class WaitJoiner {
     std::optional<Nanoseconds> woken;
     Waker waker;
     std::shared_ptr<const LockHolder> holder;
+    std::shared_ptr<AwaitedLock> lock;
   };
   struct Deferred {
     Timeline timeline;
@@ -65,6 +69,7 @@ class WaitJoiner {
     bool open = false;
   };
 
+  void EmitUpTo(const Timeline& timeline, Nanoseconds end);
   void Emit(const Timeline& timeline, Nanoseconds end, bool open);
   // Adds those whose holders are known by now, and those that ended before `given_up`.
   void AddDeferred(Nanoseconds given_up);
@@ -72,6 +77,8 @@ class WaitJoiner {
 
   ProfileBuilder& builder_;
   KindId kind_;
+  bool with_locks_;
+  absl::flat_hash_set<uint64_t> paused_;  // By ThreadKey::serial.
   uint64_t lost_switch_ins_ = 0;
   std::array<TextKey, 4> states_;
   std::array<TextKey, 5> waker_kinds_;

@@ -26,6 +26,8 @@ inline constexpr std::string_view kFinishedInKernel = "finished_in_kernel";
 inline constexpr std::string_view kHandedOver = "handed_over";
 // What the kernel charged to the command and to the children that it waited for.
 inline constexpr std::string_view kCommandCpu = "command_cpu_ns";
+// It is there if a process has paused its own recording.
+inline constexpr std::string_view kPaused = "paused";
 // Recordings that have the same text here are the segments of one run of the agent. Their tasks'
 // keys, and their numbers for generated code, mean the same.
 inline constexpr std::string_view kSeries = "series";

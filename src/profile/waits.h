@@ -17,6 +17,11 @@ inline constexpr std::string_view kStateField = "state";
 inline constexpr std::string_view kWakerKindField = "waker_kind";  // Empty if not known.
 inline constexpr std::string_view kWakerField = "waker";
 inline constexpr std::string_view kWakerStackField = "waker_stack";
+// These three come last, and only the kernel capture fills them. The lock is a futex's
+// variable or a file's path. Its holder is known for some kinds, as the wait begins.
+inline constexpr std::string_view kLockField = "lock";
+inline constexpr std::string_view kLockAddressField = "lock_address";
+inline constexpr std::string_view kHolderField = "holder";
 
 // A kind of waker. Python's waits for its GIL time out every few milliseconds, so the timer that
 // ends one says nothing, and the thread that held the GIL stands in its place.

@@ -9,7 +9,9 @@
 #include "runtimes/v8/build.h"
 
 #define CAIRN_NO_LABELS
+#define CAIRN_NO_SPANS
 #include "cairn/label.h"
+#include "cairn/span.h"
 
 namespace cairn {
 namespace {
@@ -54,6 +56,7 @@ std::optional<cairn_language> LanguageHeldBy(const ElfImage& image) {
 BinaryRuntimes RecogniseRuntimes(const ElfImage& image) {
   const Section* asyncio = image.FindSection(".AsyncioDebug");
   return {.has_labels = image.FindSection(CAIRN_LABEL_NOTE) != nullptr,
+          .has_spans = image.FindSection(CAIRN_SPAN_SECTION) != nullptr,
           .interpreter = RecogniseInterpreter(image),
           .asyncio = asyncio != nullptr ? python::ReadTaskLayout(asyncio->stored) : std::nullopt,
           .hotspot = hotspot::Recognise(image),

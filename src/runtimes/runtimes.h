@@ -9,6 +9,7 @@ namespace cairn {
 // What a binary holds of the runtimes that keep more than native frames.
 struct BinaryRuntimes {
   bool has_labels = false;  // It was compiled with cairn/label.h.
+  bool has_spans = false;   // And with cairn/span.h.
   std::optional<InterpreterBuild> interpreter;
   std::optional<cairn_python_task_layout> asyncio;
   std::optional<hotspot::TableVariables> hotspot;

@@ -24,9 +24,12 @@ class CellNumbers {
     NumberByIds(block, numbers);
     for (size_t level = 0; level < by_column_.size(); ++level) {
       auto& known = by_column_[level];
-      EventBlock::WithColumn(block, breakdown_->columns[level], [&](const auto& column) {
+      const ColumnId id = breakdown_->columns[level];
+      const Nanoseconds step = id == kTimeColumn ? breakdown_->time_step : 1;
+      EventBlock::WithColumn(block, id, [&](const auto& column) {
         for (size_t row = 0; row < numbers.size(); ++row) {
-          numbers[row] = known.try_emplace({numbers[row], column[row]}, known.size()).first->second;
+          const auto value = static_cast<int64_t>(step == 1 ? column[row] : column[row] / step);
+          numbers[row] = known.try_emplace({numbers[row], value}, known.size()).first->second;
         }
       });
     }

@@ -58,6 +58,7 @@ struct Breakdown {
   std::vector<size_t> measures;   // Fields to tally, beside the weight.
   Keep keep = Keep::kAll;
   size_t max_cells = SIZE_MAX;
+  Nanoseconds time_step = 1;  // Times among the columns differ only if they do in units of this.
 };
 
 // The sums, in the order of their first events.

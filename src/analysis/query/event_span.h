@@ -19,4 +19,7 @@ class EventSpan {
   std::vector<size_t> lengths_;
 };
 
+// How long a call, a span or a disk request took. Waits have none.
+std::optional<size_t> DurationFieldOf(const EventKind& kind);
+
 }  // namespace cairn

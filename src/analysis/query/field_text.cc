@@ -94,4 +94,9 @@ std::string FieldText(const Profile& profile, FieldType type, int64_t value) {
   }
 }
 
+Json FieldJson(const Profile& profile, FieldType type, int64_t value) {
+  if (!IsAmount(type)) return FieldText(profile, type, value);
+  return value == kNoNumber ? Json() : Json(value);
+}
+
 }  // namespace cairn

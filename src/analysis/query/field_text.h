@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "profile/profile.h"
 
 namespace cairn {
@@ -26,5 +27,8 @@ constexpr bool IsAmount(FieldType type) {
 
 // The value of a field. A stack is given as its functions, from the root, with ';' between them.
 std::string FieldText(const Profile& profile, FieldType type, int64_t value);
+
+// The same, but an amount is a number, or null.
+Json FieldJson(const Profile& profile, FieldType type, int64_t value);
 
 }  // namespace cairn

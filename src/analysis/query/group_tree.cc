@@ -46,6 +46,7 @@ GroupTree::GroupTree(View view, CallPaths& paths, Grouping grouping, std::option
 Cells GroupTree::SumCells() const {
   Breakdown breakdown = BreakdownFor(keys_, view_.profile());
   breakdown.measures = totals_.fields();
+  std::ranges::copy(totals_.exact_columns(), std::back_inserter(breakdown.columns));
   const bool only_weighty = grouping_.only_weighty || grouping_.as_call_tree ||
                             view_.weight().name() == kOutstandingWeight;
   breakdown.keep = only_weighty ? Breakdown::Keep::kWeighty : Breakdown::Keep::kCounted;
@@ -53,7 +54,8 @@ Cells GroupTree::SumCells() const {
   constexpr size_t kStacksInGroup = 4;
   if (!grouping_.as_call_tree) {
     const bool by_stack = std::ranges::any_of(keys_, &TableKey::is_stack);
-    breakdown.max_cells = kMaxGroups * (by_stack ? kStacksInGroup : 1);
+    breakdown.max_cells =
+        kMaxGroups * (by_stack || !totals_.exact_columns().empty() ? kStacksInGroup : 1);
   }
   return SumEvents(view_, breakdown);
 }
@@ -148,9 +150,13 @@ TableTotals::Value GroupTree::Compute(GroupId id, TableTotals::Total total, Grou
   } else {
     const uint32_t own_end = NextLevelOf(id) == keys_.size() ? group.own_end : group.begin;
     const uint32_t end = scope == Scope::kAll ? group.end : own_end;
+    std::vector<Tally> each;
     for (uint32_t place = group.begin; place < end; ++place) {
-      tally.Add(cells_.TalliesOf(order_[place])[total.measure]);
+      const Tally& own = cells_.TalliesOf(order_[place])[total.measure];
+      tally.Add(own);
+      if (total.statistic == kPercentile) each.push_back(own);
     }
+    if (total.statistic == kPercentile) return TableTotals::PercentileOf(total, std::move(each));
   }
   return totals_.Compute(total, tally, WeightOf(whole));
 }

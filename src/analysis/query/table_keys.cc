@@ -8,6 +8,7 @@
 
 #include "analysis/query/field_text.h"
 #include "base/error.h"
+#include "base/quantities.h"
 
 namespace cairn {
 namespace {
@@ -135,6 +136,22 @@ TableKey BuiltIn(std::string_view name, const Profile& profile, CallPaths& paths
   return of_leaf ? LeafKey(name, profile) : TaskKey(name, profile);
 }
 
+TableKey TimeBins(const std::string& name, const std::string& length) {
+  const Nanoseconds step = ParseSeconds(length).value_or(0);
+  if (step == 0)
+    throw UsageError(fmt::format("write bins of time as time:100ms, and not as '{}'", name));
+  int decimals = 9;
+  for (Nanoseconds rest = step; decimals > 0 && rest % 10 == 0; rest /= 10) --decimals;
+  return {
+      .name = name,
+      .column = kTimeColumn,
+      .of = [step](const EventBlock& block, size_t row) { return block.times[row] / step * step; },
+      .text = [decimals](
+                  int64_t key) { return fmt::format("{:.{}f}", InUnits(key, kSecond), decimals); },
+      .is_number = true,
+      .time_step = step};
+}
+
 TableKey FieldKey(size_t field, const View& view, CallPaths& paths) {
   const FieldType type = view.kind().fields[field].type;
   if (type == FieldType::kStack) return Stacks(FieldColumn(field), paths);
@@ -207,8 +224,13 @@ std::optional<size_t> FieldOfKey(const EventKind& kind, const std::string& name)
 
 TableKey MakeTableKey(const std::string& name, const View& view, CallPaths& paths) {
   const std::vector<std::string> names = TableKeyNames(view.kind());
-  const auto found = std::ranges::find_if(
-      names, [&](const std::string& known) { return absl::EqualsIgnoreCase(known, name); });
+  if (name.starts_with("time:")) return TimeBins(name, name.substr(name.find(':') + 1));
+  // The keys of two tags may differ only in letter case.
+  auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    found = std::ranges::find_if(
+        names, [&](const std::string& known) { return absl::EqualsIgnoreCase(known, name); });
+  }
   if (found == names.end()) {
     throw UsageError(fmt::format("{} events have no column '{}'; they have: {}", view.kind().name,
                                  name, fmt::join(names, ", ")));
@@ -223,12 +245,15 @@ TableKey MakeTableKey(const std::string& name, const View& view, CallPaths& path
 Breakdown BreakdownFor(const std::vector<TableKey>& keys, const Profile& profile) {
   Breakdown breakdown{ThreadClassesFor(keys, profile)};
   Depth depth = Depth::kNone;
+  Nanoseconds time_step = 0;
   for (const TableKey& key : keys) {
+    if (key.column == kTimeColumn) time_step = std::gcd(time_step, key.time_step);
     depth = std::max(depth, key.depth);
     if (key.column != kThreadColumn && key.column != kStackColumn) {
       breakdown.columns.push_back(key.column);
     }
   }
+  breakdown.time_step = std::max<Nanoseconds>(time_step, 1);
   breakdown.stacks = StackClassesFor(depth, profile);
   return breakdown;
 }

@@ -23,6 +23,7 @@ struct TableKey {
   bool is_number = false;  // The key itself is the value.
   bool is_stack = false;
   Depth depth = Depth::kNone;
+  Nanoseconds time_step = 1;  // For bins of time, whose texts are their starts in seconds.
 };
 
 std::vector<std::string> TableKeyNames(const EventKind& kind);

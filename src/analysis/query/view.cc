@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "analysis/transform/transform.h"
+#include "analysis/transform/wall_time.h"
 #include "base/error.h"
 #include "profile/default_weight.h"
 #include "profile/facts.h"
@@ -39,7 +40,15 @@ const EventSet& ChooseEvents(const Profile& profile, const std::string& name) {
     return *samples;
   std::vector<std::string_view> names;
   names.reserve(profile.events.size());
-  for (const EventSet& events : profile.events) names.emplace_back(events.kind.name);
+  std::vector<const EventSet*> partly;
+  for (const EventSet& events : profile.events) {
+    names.emplace_back(events.kind.name);
+    // A probe's name has a path in it, which is tiresome to type again.
+    if (events.kind.name.find(':') != std::string::npos &&
+        events.kind.name.find(name) != std::string::npos)
+      partly.push_back(&events);
+  }
+  if (partly.size() == 1) return *partly.front();
   Fail("the recording has no event '{}'; it has: {}", name, fmt::join(names, ", "));
 }
 
@@ -58,8 +67,9 @@ View::View(Source source, const Profile& profile)
       events_(&ChooseEvents(*profile_, source.selection.event)),
       filter_(*profile_, source.selection),
       weight_(kind(), WeightToUse(*profile_, kind(), source.selection.weight), source.selection.to),
-      weighs_waits_(kind().name == waits::kEvent &&
-                    (weight_.name() == waits::kWaitField || weight_.name() == waits::kReadyField)) {
+      weighs_waits_((kind().name == kWallEvent && weight_.name() == kWallField) ||
+                    (kind().name == waits::kEvent && (weight_.name() == waits::kWaitField ||
+                                                      weight_.name() == waits::kReadyField))) {
   if (weight_.name() == waits::kReadyField) delay_field_ = kind().FindField(waits::kWaitField);
 }
 

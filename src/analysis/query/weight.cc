@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/query/event_span.h"
 #include "base/error.h"
 #include "profile/default_weight.h"
 
@@ -17,11 +18,12 @@ struct Definition {
 };
 
 constexpr std::string_view kMicroseconds = "us";
-constexpr std::array<Definition, 8> kWeights = {{{"count", "events"},
+constexpr std::array<Definition, 9> kWeights = {{{"count", "events"},
                                                  {"cpu", kMicroseconds},
                                                  {"wall", kMicroseconds},
                                                  {"wait", kMicroseconds},
                                                  {"ready", kMicroseconds},
+                                                 {"duration", kMicroseconds},
                                                  {"bytes", "bytes"},
                                                  {"outstanding", "bytes"},
                                                  {"period", "period"}}};
@@ -31,6 +33,7 @@ std::optional<size_t> FieldOfWeight(const EventKind& kind, std::string_view name
   if (name == kOutstandingWeight) {
     return kind.FindField(kReleasedField) ? kind.FindField(kBytesField) : std::nullopt;
   }
+  if (name == "duration") return DurationFieldOf(kind);
   if (name == kWallField) return kind.FindField(name, FieldType::kDuration);
   return name == "cpu" ? CpuFieldOf(kind) : kind.FindField(name);
 }

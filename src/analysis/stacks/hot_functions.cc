@@ -30,14 +30,16 @@ void AddTotals(const CallPaths& paths, const std::vector<uint64_t>& below,
 }  // namespace
 
 std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
-                                         const std::vector<WeightedPaths::Entry>& entries) {
+                                         const std::vector<WeightedPaths::Entry>& entries,
+                                         const std::function<PathId(PathId)>& blame) {
   const std::vector<CallPaths::Node>& nodes = paths.nodes();
   const std::vector<Symbol>& symbols = paths.symbols();
   std::vector<FunctionWeight> functions(symbols.size());
   for (SymbolId id = 0; id < symbols.size(); ++id) functions[id].function = id;
   std::vector<uint64_t> below(nodes.size());
-  for (const auto& [process, path, weight] : entries) {
-    below[path] += weight;
+  for (const auto& [process, whole, weight] : entries) {
+    below[whole] += weight;
+    const PathId path = blame ? blame(whole) : whole;
     const bool has_frames = path != CallPaths::kEmpty && nodes[path].symbol != CallPaths::kBroken;
     functions[has_frames ? symbols[nodes[path].symbol].function : CallPaths::kNoStack].self +=
         weight;

@@ -12,9 +12,11 @@ struct FunctionWeight {
   uint64_t total = 0;  // A stack counts once, however often the function is in it.
 };
 
-// By falling self weight, then total. The self weights add up to the view's total.
+// By falling self weight, then total. The self weights add up to the view's total. If `blame` is
+// given, a path's self weight goes to the end of the shorter path that it returns.
 std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
-                                         const std::vector<WeightedPaths::Entry>& entries);
+                                         const std::vector<WeightedPaths::Entry>& entries,
+                                         const std::function<PathId(PathId)>& blame = nullptr);
 
 inline std::vector<FunctionWeight> HotFunctions(const WeightedPaths& weighted) {
   return HotFunctions(weighted.paths, weighted.entries);

@@ -5,6 +5,7 @@
 #include "profile/copier.h"
 #include "profile/facts.h"
 #include "profile/heap.h"
+#include "profile/spans.h"
 #include "profile/waits.h"
 
 namespace cairn {
@@ -43,7 +44,10 @@ class Trimmer {
     const EventSpan span(events.kind);
     ScanRequest request = filter_.Request(Columns::All());
     if (take_part_) request.lengths = span.lengths();
-    const bool clips = take_part_ && events.kind.name == waits::kEvent;
+    const bool is_work = spans::IsProgramsWork(events.kind);
+    const bool clips = take_part_ && (is_work || events.kind.name == waits::kEvent ||
+                                      events.kind.name == spans::kTagEvent);
+    const std::optional<size_t> open = events.kind.FindField(kOpenField);
     size_t rows = 0;
     OrderedScan(events, request).ForEachRow([&](const EventBlock& block, size_t row) {
       if (take_part_ && block.times[row] < from_ && span.EndOf(block, row) <= from_) return;
@@ -52,6 +56,7 @@ class Trimmer {
       const Nanoseconds time = std::max(block.times[row], from_);
       for (size_t i = 0; i < values.size(); ++i) values[i] = block.values[i][row];
       if (clips) ClipWait(events.kind, span, block.times[row], from_, values);
+      if (is_work && open && block.times[row] < from_) values[*open] = 1;
       if (released) Rebase(events.kind, time, values[*released], values);
       for (size_t i = 0; i < values.size(); ++i) values[i] = ValueOf(fields[i].type, values[i]);
       builder_.AddEvent(kind, {time - from_, ThreadOf(block.threads[row]),

@@ -8,6 +8,7 @@
 #include "capture/bpf/off_cpu.h"
 #include "capture/bpf/process_details.h"
 #include "capture/bpf/scheduler.h"
+#include "capture/bpf/sites.h"
 #include "capture/bpf/system_calls.h"
 
 // The kernel offers its stack and memory helpers only to GPL-compatible programs.

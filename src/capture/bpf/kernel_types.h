@@ -142,6 +142,19 @@ struct files_struct {
 
 struct signal_struct {
   int nr_threads;
+  unsigned int flags;
+};
+
+struct sigaction {
+  void (*sa_handler)(int);
+};
+
+struct k_sigaction {
+  struct sigaction sa;
+};
+
+struct sighand_struct {
+  struct k_sigaction action[1];
 };
 
 struct thread_struct {
@@ -177,6 +190,8 @@ struct task_struct {
   struct mm_struct* mm;
   struct files_struct* files;
   struct signal_struct* signal;
+  struct sighand_struct* sighand;
+  int pdeath_signal;
   struct task_struct* group_leader;
   struct task_struct* real_parent;
   struct pid* thread_pid;

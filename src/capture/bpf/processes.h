@@ -40,13 +40,6 @@ __u32 last_generation;
 __u64 unfollowed;
 __u32 pid_to_hold;  // See command_hold.h.
 
-static __always_inline void hold_if_asked(const struct process* process) {
-  enum { SIGSTOP = 19 };
-  if (!pid_to_hold || process->pid != pid_to_hold) return;
-  struct task_struct* task = bpf_get_current_task_btf();
-  if (BPF_CORE_READ(task, signal, nr_threads) == 1 && !bpf_send_signal(SIGSTOP)) pid_to_hold = 0;
-}
-
 static __always_inline struct process* add_process(__u32 key, const struct process* process,
                                                    __u64 flags) {
   enum { NO_MEMORY = -12, MAP_IS_FULL = -7 };
@@ -86,6 +79,30 @@ static __always_inline __u32 id_in_namespace(struct task_struct* task, __u32 lev
   struct upid* number = number_at(pid, level);
   return BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace ? BPF_CORE_READ(number, nr)
                                                                       : 0;
+}
+
+// It must be sure to get a SIGCONT, also if the recorder is killed, and must not notice that. A
+// change of user clears the signal that it gets at its parent's death.
+static __noinline int can_be_held(const struct process* process) {
+  enum { SIGCONT = 18, SIGNAL_GROUP_EXIT = 4 };
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* parent = BPF_CORE_READ(task, real_parent, group_leader);
+  struct sighand_struct* handlers = BPF_CORE_READ(task, sighand);
+  const struct k_sigaction* action = (void*)handlers +
+                                     bpf_core_field_offset(struct sighand_struct, action) +
+                                     (SIGCONT - 1) * bpf_core_type_size(struct k_sigaction);
+  return BPF_CORE_READ(task, signal, nr_threads) == 1 &&
+         BPF_CORE_READ(task, pdeath_signal) == SIGCONT && !BPF_CORE_READ(action, sa.sa_handler) &&
+         id_in_namespace(parent, process->level) == settings.recorder_pid &&
+         !(BPF_CORE_READ(parent, signal, flags) & SIGNAL_GROUP_EXIT);
+}
+
+static __always_inline void hold_if_asked(const struct process* process) {
+  enum { SIGSTOP = 19 };
+  if (pid_to_hold && process->pid == pid_to_hold && can_be_held(process) &&
+      __sync_lock_test_and_set(&pid_to_hold, 0)) {
+    bpf_send_signal(SIGSTOP);
+  }
 }
 
 // Sets the ID and the level. The ID is zero if the task is outside the namespace.

@@ -159,6 +159,14 @@ struct cairn_switch {
   __u32 state;
 };
 
+// It follows the cairn_switch of a thread that blocks in a call that can wait for a lock. For a
+// file lock, the path follows, as it does a cairn_call_entry.
+struct cairn_blocked_call {
+  __u64 number;
+  __u64 arguments[3];
+  __u32 words[5];  // From the futex on; or zeros.
+};
+
 // What the CPU was doing when an event fired.
 enum cairn_context { CAIRN_IN_UNKNOWN, CAIRN_IN_TASK, CAIRN_IN_SOFTIRQ, CAIRN_IN_HARDIRQ };
 

@@ -3,6 +3,7 @@
 
 #include "capture/bpf/events.h"
 #include "capture/bpf/interrupts.h"
+#include "capture/bpf/paths.h"
 
 static __always_inline struct slot* begin_switch(void* context, __u32 hook,
                                                  struct task_struct* task, __u32 state, __u64* mm) {
@@ -13,6 +14,20 @@ static __always_inline struct slot* begin_switch(void* context, __u32 hook,
   *(struct cairn_switch*)slot->payload = (struct cairn_switch){task->pid, state};
   slot->payload_bytes = sizeof(struct cairn_switch);
   return slot;
+}
+
+static __noinline int add_blocked_call(struct slot* slot) {
+  const struct pt_regs* registers = (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
+  const __u64 number = system_call_number(registers);
+  if (number != FUTEX && number != FLOCK && number != FCNTL) return 0;
+  __u64 arguments[6];
+  copy_arguments(registers, arguments);
+  struct cairn_blocked_call* call = (void*)&slot->payload[sizeof(struct cairn_switch)];
+  *call = (struct cairn_blocked_call){number, {arguments[0], arguments[1], arguments[2]}, {}};
+  slot->payload_bytes += sizeof *call;
+  if (number != FUTEX) return add_path_of_descriptor(slot, arguments[0]);
+  bpf_probe_read_user(call->words, sizeof call->words, (void*)arguments[0]);
+  return 0;
 }
 
 FINISHER_OF(on_switch);
@@ -29,6 +44,7 @@ int on_switch(__u64* arguments) {
   struct slot* out = begin_switch(arguments, hooks.switch_out, (void*)arguments[1], state, &mm);
   struct slot* in = begin_switch(arguments, hooks.switch_in, (void*)arguments[2], 0, &next_mm);
   if (in) end_without_user_stack(in);
+  if (out && state == CAIRN_BLOCKED) add_blocked_call(out);
   if (out) end_event(arguments, out, mm, &on_switch_finisher);
   return 0;
 }

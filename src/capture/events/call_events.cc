@@ -13,6 +13,14 @@ int64_t ValueAt(uint8_t position, const Call& call) {
 
 }  // namespace
 
+std::string JoinPath(std::string_view names) {
+  std::string path;
+  for (const absl::string_view name : absl::StrSplit(std::string(names), '\0', absl::SkipEmpty())) {
+    path.insert(0, "/" + std::string(name));
+  }
+  return path;
+}
+
 CallEvents::CallEvents(const WantedEvent& wanted, ProfileBuilder& builder)
     : builder_(&builder),
       recipe_(std::get<CallRecipe>(wanted.recipe)),
@@ -58,7 +66,8 @@ void CallEvents::Add(const Call& call, const KeyedEvent& at) {
   }
   values_.push_back(call.result ? 0 : 1);
   if (with_stack_) return AddKeyedEvent(*builder_, kind_, at, values_);
-  AddKeyedEvent(*builder_, kind_, {at.time, at.thread, StackKey(), at.cpu}, values_);
+  AddKeyedEvent(*builder_, kind_, {at.time, at.thread, StackKey(), at.cpu, at.is_left_out},
+                values_);
 }
 
 }  // namespace cairn

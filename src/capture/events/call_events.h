@@ -6,6 +6,9 @@
 
 namespace cairn {
 
+// BPF gives the names of a path from the last to the first, each with a final zero.
+std::string JoinPath(std::string_view names);
+
 // One system call, from its entry to its exit.
 struct Call {
   KeyedEvent start;

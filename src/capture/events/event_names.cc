@@ -12,11 +12,25 @@
 #include "capture/events/named_events.h"
 #include "capture/events/system_call_table.h"
 #include "capture/events/uprobes.h"
+#include "capture/sites/function_sites.h"
+#include "capture/sites/probed_binary.h"
+#include "capture/sites/usdt_sites.h"
+#include "profile/spans.h"
 
 namespace cairn {
 namespace {
 
 constexpr std::string_view kUprobePrefix = "uprobe:";
+constexpr std::string_view kSpanPrefix = "span:";
+
+// Empty unless the name is that of a probe in a binary.
+std::string_view ProbePrefixOf(const std::string& name) {
+  for (const std::string_view prefix :
+       {kUprobePrefix, spans::kCallPrefix, spans::kUsdtPrefix, kSpanPrefix}) {
+    if (absl::StartsWithIgnoreCase(name, std::string(prefix))) return prefix;
+  }
+  return "";
+}
 
 template <typename Entry>
 const Entry* FindByName(std::span<const Entry> entries, const std::string& name) {
@@ -58,28 +72,71 @@ class Parser {
 
   void AddArgument(const std::string& argument, bool with_stack) {
     with_stack_ = with_stack;
-    if (absl::StartsWithIgnoreCase(argument, std::string(kUprobePrefix))) {
-      Add(argument, FindUprobe(argument.substr(kUprobePrefix.size())));
-    } else if (absl::StrContains(argument, '/')) {
+    const std::vector<std::string> names = SplitList(argument);
+    const auto is_probe = [](const std::string& name) { return !ProbePrefixOf(name).empty(); };
+    if (absl::StrContains(argument, '/') && std::ranges::none_of(names, is_probe)) {
       Add(argument, ParseRawCounter(argument));
     } else {
-      AddList(argument, false);
+      AddList(names, false);
     }
   }
 
   std::vector<WantedEvent> Take() { return std::move(events_); }
 
  private:
-  void AddList(const std::string& list, bool in_group) {
+  bool StartsEvent(const std::string& name) {
+    if (!ProbePrefixOf(name).empty() || FindByName(NamedEvents(), name) != nullptr ||
+        FindByName(EventGroups(), name) != nullptr) {
+      return true;
+    }
+    return absl::StrContains(name, ':') &&
+           std::ranges::any_of(tracefs_.Names(), [&](const std::string& known) {
+             return fnmatch(name.c_str(), known.c_str(), FNM_CASEFOLD) == 0;
+           });
+  }
+
+  // A probe's path, function or arguments may hold the joining characters too. So it goes on until
+  // the name of another event comes.
+  std::vector<std::string> SplitList(const std::string& list) {
+    std::vector<std::string> names;
     for (const absl::string_view part : absl::StrSplit(list, absl::ByAnyChar("+,"))) {
       const std::string name(absl::StripAsciiWhitespace(part));
+      const bool goes_on =
+          !names.empty() && !ProbePrefixOf(names.back()).empty() &&
+          (std::ranges::count(names.back(), '(') > std::ranges::count(names.back(), ')') ||
+           !StartsEvent(name));
+      if (goes_on) {
+        names.back().append(part.data() - 1, part.size() + 1);
+      } else {
+        names.push_back(name);
+      }
+    }
+    return names;
+  }
+
+  void AddProbe(const std::string& name) {
+    const std::string prefix(ProbePrefixOf(name));
+    const std::string rest = name.substr(prefix.size());
+    if (prefix == kUprobePrefix) return Add(name, FindUprobe(rest));
+    if (prefix == kSpanPrefix) {
+      SiteRecipe recipe{.sites = FindSpanSites(ProbedBinary::Open(LocateBinary(rest)))};
+      if (recipe.sites.empty()) Fail("{} does not use cairn/span.h", rest);
+      return Add(name, std::move(recipe));
+    }
+    const ProbeSpec spec = ProbeSpec::Parse(rest);
+    Add(prefix + spec.Name(),
+        prefix == spans::kCallPrefix ? FindCallSites(spec) : FindUsdtSites(spec));
+  }
+
+  void AddList(const std::vector<std::string>& names, bool in_group) {
+    for (const std::string& name : names) {
       if (const NamedEvent* event = FindByName(NamedEvents(), name)) {
         if (!in_group || IsOffered(event->recipe, tracefs_))
           Add(std::string(event->name), event->recipe);
       } else if (const EventGroup* group = FindByName(EventGroups(), name)) {
-        AddList(std::string(group->members), true);
-      } else if (absl::StartsWithIgnoreCase(name, std::string(kUprobePrefix))) {
-        AddArgument(name, with_stack_);
+        AddList(SplitList(std::string(group->members)), true);
+      } else if (!ProbePrefixOf(name).empty()) {
+        AddProbe(name);
       } else if (!absl::StrContains(name, ':') || !AddTracepoints(name)) {
         Refuse(name);
       }
@@ -170,8 +227,11 @@ std::vector<OfferedEvent> OfferedEvents(const std::function<void(const std::stri
   for (const auto& [name, members] : EventGroups()) {
     offered.push_back({std::string(name), "group", fmt::format("Stands for {}", members)});
   }
-  if (HasUprobes())
+  if (HasUprobes()) {
     offered.push_back({"uprobe:BINARY:FUNCTION", "uprobe", "A function was called"});
+    offered.push_back({"call:BINARY:FUNCTION", "uprobe", "The same, with its duration and result"});
+    offered.push_back({"usdt:BINARY:PROVIDER:NAME", "uprobe", "A probe that a program declares"});
+  }
   for (const std::string& name : tracepoints) {
     if (const std::optional<Tracepoint> tracepoint = tracefs.Find(name)) {
       offered.push_back({name, "tracepoint", DescribeTracepoint(*tracepoint)});

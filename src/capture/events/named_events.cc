@@ -117,6 +117,7 @@ const NamedEvent kEvents[] = {  // NOLINT(modernize-avoid-c-arrays)
   {"PowerPerfStateChange", "A CPU changed its frequency; needs -a", TracepointRecipe{"power:cpu_frequency"}},
   {"NetworkSend", "A send on a socket", CallRecipe{"sendto sendmsg", kBytes}},
   {"NetworkReceive", "A receive from a socket", CallRecipe{"recvfrom recvmsg", kBytes}},
+  {"Span", "The spans, marks and tags of cairn/span.h", SiteRecipe{}},
 
   {"task-clock", "CPU samples, by the clock of tasks", Sampled(PERF_COUNT_SW_TASK_CLOCK)},
   {"page-faults", "Each page fault, with its address", Faults(PERF_COUNT_SW_PAGE_FAULTS)},
@@ -149,6 +150,7 @@ constexpr auto kGroups = std::to_array<EventGroup>({
   {"Diag", "DISK_IO+HardFault+DPC+Interrupt+CSwitch"},
   {"DiagEasy", "Diag"},
   {"Latency", "Diag+Profile"},
+  {"Wall", "Profile+CSwitch+ReadyThread"},
   {"FileIO", "DISK_IO+HardFault+FILE_IO"},
   {"IOTrace", "DISK_IO+HardFault+CSwitch"},
   {"ResumeTrace", "Base+POWER"},

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "capture/events/tracefs.h"
+#include "capture/sites/site.h"
 
 // How each kind of event is made from what Linux offers.
 namespace cairn {
@@ -45,7 +46,7 @@ struct UprobeRecipe {
 };
 
 using Recipe = std::variant<CounterRecipe, CallRecipe, TracepointRecipe, DiskRecipe,
-                            SchedulerRecipe, UprobeRecipe, OffCpuRecipe>;
+                            SchedulerRecipe, UprobeRecipe, OffCpuRecipe, SiteRecipe>;
 
 // A kind of event to record.
 struct WantedEvent {

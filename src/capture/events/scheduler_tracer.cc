@@ -1,7 +1,9 @@
 #include "capture/events/scheduler_tracer.h"
 
 #include "capture/bpf/protocol.h"
+#include "capture/events/awaited_locks.h"
 #include "capture/events/blocked_threads.h"
+#include "capture/events/call_events.h"
 #include "capture/events/outside_wakers.h"
 #include "capture/running_tasks.h"
 #include "profile/waits.h"
@@ -30,10 +32,11 @@ class SchedulerTracer : public Tracer {
       : context_(context),
         ingest_(context.ingest),
         outside_(context.ingest),
-        blocked_(context.ingest) {
+        blocked_(context.ingest),
+        locks_(context) {
     for (const WantedEvent& event : events) {
       if (std::get<SchedulerRecipe>(event.recipe) == SchedulerRecipe::kSwitches) {
-        joiner_.emplace(ingest_.builder());
+        joiner_.emplace(ingest_.builder(), /*with_locks=*/true);
         switch_stacks_ = event.with_stack;
       } else {
         wake_kind_ =
@@ -51,11 +54,14 @@ class SchedulerTracer : public Tracer {
 
   void Start() override { has_started_ = true; }
 
+  void Update() override { locks_.Update(); }
+
   // A thread that stays blocked throughout makes no event of its own.
   void JoinRunningTasks() override {
     if (!joiner_ || !ProcShowsOwnNamespace()) return;
     for (const auto& [tid, pid] : context_.followed.pid_by_tid) {
-      if (const auto departure = blocked_.DepartureOf({pid, tid}, switch_stacks_)) {
+      if (auto departure = blocked_.DepartureOf({pid, tid}, switch_stacks_)) {
+        departure->lock = locks_.OfBlocked({pid, tid});
         joiner_->SwitchOut(Track({pid, tid}), 0, *departure, SwitchState::kBlocked);
       }
     }
@@ -78,7 +84,7 @@ class SchedulerTracer : public Tracer {
               .hook = Hook::kSwitchOut};
     out.handle = [this](const RawEvent& event) {
       const auto [kernel_tid, state] = PayloadOf<cairn_switch>(event);
-      SwitchOut(event, kernel_tid, static_cast<SwitchState>(state));
+      SwitchOut(event, kernel_tid, static_cast<SwitchState>(state), LockIn(event));
     };
     Probe in{.name = out.name, .user_stack = false, .kernel_stack = false, .hook = Hook::kSwitchIn};
     in.handle = [this](const RawEvent& event) {
@@ -86,10 +92,26 @@ class SchedulerTracer : public Tracer {
       SwitchIn(task, event);
     };
     context_.probes.insert(context_.probes.end(), {out, in});
+    context_.followed.on_pause.emplace_back([this](uint32_t pid, Nanoseconds time, bool is_paused) {
+      for (const auto& [tid, owner] : context_.followed.pid_by_tid) {
+        // The thread that asks runs, and so does any other that has not switched yet.
+        if (owner == pid && !forked_at_.contains(tid))
+          joiner_->SetPaused(Track({pid, tid}), time, is_paused);
+      }
+    });
     context_.followed.on_fork.emplace_back([this](const ForkRecord& fork) {
       const Nanoseconds time = ingest_.SinceStart(fork.time);
       if (has_started_ && time > 0) forked_at_[fork.child.tid] = time;
     });
+  }
+
+  std::shared_ptr<AwaitedLock> LockIn(const RawEvent& event) {
+    ByteReader in(event.payload, "a scheduler event");
+    in.Read<cairn_switch>();
+    if (in.done()) return nullptr;
+    const auto call = in.Read<cairn_blocked_call>();
+    return locks_.Of(event.stack.task, event.stack.time, call,
+                     JoinPath(AsText(in.Take(in.remaining()))));
   }
 
   // The hook is needed even without ReadyThread: a wake is where blocked time becomes ready time.
@@ -174,6 +196,7 @@ class SchedulerTracer : public Tracer {
     ThreadKey key = ingest_.ThreadOf(task);
     const auto [known, added] = threads_.try_emplace(task.tid, key);
     const auto fork = forked_at_.extract(task.tid);
+    if (added && ingest_.StateOf(task).process->is_paused) joiner_->SetPaused(key, 0, true);
     if (added && running) joiner_->SwitchIn(key, fork ? fork.mapped() : 0);
     if (known->second.serial() != key.serial())
       joiner_->Rename(std::exchange(known->second, key), key);
@@ -187,13 +210,16 @@ class SchedulerTracer : public Tracer {
     if (state == SwitchState::kExited) threads_.erase(task.tid);
   }
 
-  void SwitchOut(const RawEvent& event, uint32_t kernel_tid, SwitchState state) {
+  void SwitchOut(const RawEvent& event, uint32_t kernel_tid, SwitchState state,
+                 std::shared_ptr<AwaitedLock> lock = nullptr) {
     StackRecord record = event.stack;
     record.task = TaskOf(event, kernel_tid);
     if (state == SwitchState::kExited) by_kernel_tid_.erase(kernel_tid);
     if (!joiner_) return;
     if (switch_stacks_) record.kernel = context_.kernel_frames.WithoutProbe(record.kernel);
-    Leave(record.task, record.time, ingest_.Depart(record), state, event.cpu);
+    Departure departure = ingest_.Depart(record);
+    departure.lock = std::move(lock);
+    Leave(record.task, record.time, std::move(departure), state, event.cpu);
   }
 
   void SwitchIn(TaskId task, const RawEvent& event) {
@@ -224,7 +250,7 @@ class SchedulerTracer : public Tracer {
     const Waker waker = wake_kind_ ? Identify(event, woken, context, waker_name) : Waker();
     const ThreadKey thread = ingest_.ThreadOf(woken);
     if (joiner_) joiner_->Wake(thread, time, waker);
-    if (!wake_kind_) return;
+    if (!wake_kind_ || ingest_.StateOf(woken).process->is_paused) return;
     // Timers and interrupts belong to no thread, so they are listed under the one that they woke.
     ProfileBuilder& builder = ingest_.builder();
     const std::array<int64_t, 2> values = {thread.IdIn(builder),
@@ -237,6 +263,7 @@ class SchedulerTracer : public Tracer {
   Ingest& ingest_;
   OutsideWakers outside_;
   BlockedThreads blocked_;
+  AwaitedLocks locks_;
   std::optional<WaitJoiner> joiner_;
   std::optional<KindId> wake_kind_;
   bool switch_stacks_ = false;

@@ -11,15 +11,6 @@
 namespace cairn {
 namespace {
 
-// BPF gives the names from the last to the first.
-std::string JoinPath(std::string_view names) {
-  std::string path;
-  for (const absl::string_view name : absl::StrSplit(std::string(names), '\0', absl::SkipEmpty())) {
-    path.insert(0, "/" + std::string(name));
-  }
-  return path;
-}
-
 // The numbers are in order.
 std::string FilterFor(const std::vector<uint16_t>& numbers) {
   std::vector<std::string> ranges;

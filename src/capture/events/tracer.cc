@@ -6,6 +6,7 @@
 #include "capture/events/scheduler_tracer.h"
 #include "capture/events/system_call_tracer.h"
 #include "capture/events/uprobes.h"
+#include "capture/sites/site_tracer.h"
 
 namespace cairn {
 namespace {
@@ -61,6 +62,8 @@ std::vector<std::unique_ptr<Tracer>> Trace(std::span<const WantedEvent> events,
       continue;
     } else if (std::holds_alternative<CallRecipe>(recipe)) {
       tracers.push_back(TraceSystemCalls(Those<CallRecipe>(events), context));
+    } else if (std::holds_alternative<SiteRecipe>(recipe)) {
+      tracers.push_back(TraceSites(Those<SiteRecipe>(events), context));
     } else if (std::holds_alternative<DiskRecipe>(recipe)) {
       tracers.push_back(TraceDisks(Those<DiskRecipe>(events), context));
     } else {

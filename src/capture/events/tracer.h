@@ -16,6 +16,8 @@ struct TraceContext {
   Tracefs& tracefs;
   uint32_t frequency;
   std::function<void(const std::string&)> warn;
+  // A program asks for a save, at this time since the start.
+  std::function<void(Nanoseconds, const std::string& reason)> ask_to_save;
   KernelFrames kernel_frames;
   std::vector<Probe> probes;
 };

@@ -3,9 +3,9 @@
 #include <absl/strings/str_split.h>
 #include <elf.h>
 #include <link.h>
+#include <re2/re2.h>
 
 #include <filesystem>
-#include <set>
 
 #include "base/error.h"
 #include "base/near_matches.h"
@@ -39,15 +39,16 @@ std::vector<std::string> SearchFolders() {
   return folders;
 }
 
-// Overloads and static functions can share a name.
-std::set<ModuleAddress> FindFunction(const ElfImage& image, const std::string& function) {
+}  // namespace
+
+std::map<ModuleAddress, bool> FindFunction(const ElfImage& image, const std::string& function) {
   if (function.starts_with("0x"))
-    return {ModuleAddress(std::strtoull(function.c_str(), nullptr, 16))};
+    return {{ModuleAddress(std::strtoull(function.c_str(), nullptr, 16)), false}};
   std::vector<ElfSymbol> symbols = ReadCodeSymbols(image, SHT_DYNSYM);
   const std::unique_ptr<ElfImage> debug = FindDebugImage(image, {});
   std::ranges::copy(ReadCodeSymbols(debug ? *debug : image, SHT_SYMTAB),
                     std::back_inserter(symbols));
-  std::set<ModuleAddress> addresses;
+  std::map<ModuleAddress, bool> addresses;
   std::vector<std::string> names;
   for (const ElfSymbol& symbol : symbols) {
     // A function's cold part is jumped to, not called.
@@ -58,14 +59,13 @@ std::set<ModuleAddress> FindFunction(const ElfImage& image, const std::string& f
       Fail("{} is chosen when {} is loaded (an IFUNC); probe one of its versions", function,
            image.path());
     }
-    addresses.insert(symbol.address);
+    addresses[symbol.address] =
+        RE2::PartialMatch(std::string(symbol.name), R"(\.(isra|constprop|part|specialized)\.\d)");
   }
   if (addresses.empty())
     Fail("{} has no function {}{}", image.path(), function, DidYouMean(function, names));
   return addresses;
 }
-
-}  // namespace
 
 std::string LocateBinary(const std::string& name) {
   std::error_code error;
@@ -98,7 +98,7 @@ UprobeRecipe FindUprobe(const std::string& text) {
   }
   UprobeRecipe recipe{LocateBinary(text.substr(0, colon))};
   const std::unique_ptr<ElfImage> image = ElfImage::Open(recipe.binary);
-  for (const ModuleAddress address : FindFunction(*image, text.substr(colon + 1))) {
+  for (const auto& [address, is_clone] : FindFunction(*image, text.substr(colon + 1))) {
     const Segment* segment = image->SegmentAt(address);
     if (segment == nullptr || !segment->executable)
       Fail("{} has no code at {:#x}", recipe.binary, address.value);

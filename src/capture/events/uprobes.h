@@ -15,4 +15,8 @@ UprobeRecipe FindUprobe(const std::string& text);
 
 void AddUprobe(const WantedEvent& wanted, const UprobeRecipe& recipe, TraceContext& context);
 
+// Overloads and static functions can share a name. Each address says whether it is a clone, which
+// the compiler has given other arguments. Throws an Error if there is none.
+std::map<ModuleAddress, bool> FindFunction(const ElfImage& image, const std::string& function);
+
 }  // namespace cairn

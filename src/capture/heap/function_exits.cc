@@ -1,6 +1,6 @@
 #include "capture/heap/function_exits.h"
 
-#include <absl/container/flat_hash_set.h>
+#include <cstring>
 
 #include "base/error.h"
 #include "binary/plt.h"
@@ -55,6 +55,7 @@ void FunctionExits::Visit(const Instruction& instruction, bool in_function, Sear
   const Relocation* slot = SlotOf(instruction);
   if (slot == nullptr && instruction.JumpsDirectly()) {
     search.pending.push_back(instruction.target);
+    jump_targets_.insert(instruction.target);
   } else if (slot != nullptr && ReturnsFirstArgument(*slot) && instruction.flow != Flow::kBranch) {
     search.exits[address] = Exit::kReturnFirstArgument;
   } else {
@@ -87,6 +88,40 @@ std::map<ModuleAddress, Exit> FunctionExits::Of(ModuleAddress function) {
     }
   }
   return std::move(search.exits);
+}
+
+bool FunctionExits::MayLackFrameAt(ModuleAddress address) {
+  const Rule* rule = rules_.RuleAt({address});
+  return rule == nullptr || rule->cfa == rules_.architecture().entry_rule.cfa;
+}
+
+bool FunctionExits::FollowsCall(ModuleAddress address) {
+  const std::optional<ModuleRange> function = rules_.TableFunctionAt(address);
+  std::optional<Instruction> last;
+  for (ModuleAddress at = function ? function->start : address; at < address;
+       at = last->range.end) {
+    last = rules_.architecture().DecodeAt(image_, at);
+    if (!last) return false;
+  }
+  return last && last->IsCall() && last->range.end == address;
+}
+
+// Decoding all of a large program would take seconds, so it first looks for the call's bytes.
+std::vector<ModuleAddress> FunctionExits::ReturnSitesOf(ModuleAddress function) {
+  constexpr size_t kMostSites = 256;
+  const bool is_arm = image_.machine() == Machine::kArm64;
+  std::vector<ModuleAddress> sites;
+  for (const Segment& segment : image_.segments()) {
+    for (size_t end = 4; segment.executable && end <= segment.bytes.size(); end += is_arm ? 4 : 1) {
+      const ModuleAddress after = segment.range.start + end;
+      uint32_t word = 0;
+      std::memcpy(&word, &segment.bytes[end - 4], sizeof word);
+      const auto distance = static_cast<uint32_t>(function - after);
+      if (word != (is_arm ? 0x94000000 | ((distance + 4) >> 2 & 0x3ffffff) : distance)) continue;
+      if (sites.size() < kMostSites && FollowsCall(after)) sites.push_back(after);
+    }
+  }
+  return sites;
 }
 
 }  // namespace cairn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <map>
 
@@ -26,6 +27,14 @@ class FunctionExits {
   // They include those of the functions that it ends by jumping to. Throws an Error if there is too
   // much code to search.
   std::map<ModuleAddress, Exit> Of(ModuleAddress function);
+  // Whether the code that Of has searched so far has a jump to there.
+  bool IsJumpedTo(ModuleAddress address) const { return jump_targets_.contains(address); }
+  // Otherwise a jump there stays in its function, as that of a switch does.
+  bool MayLackFrameAt(ModuleAddress address);
+  // Whether a table shows the address to be that of an instruction, and a call comes before it.
+  bool FollowsCall(ModuleAddress address);
+  // Those addresses, for the first few hundred direct calls of the function.
+  std::vector<ModuleAddress> ReturnSitesOf(ModuleAddress function);
 
  private:
   struct Search;
@@ -36,6 +45,7 @@ class FunctionExits {
 
   const ElfImage& image_;
   ModuleRules rules_;
+  absl::flat_hash_set<ModuleAddress> jump_targets_;
   absl::flat_hash_map<ModuleAddress, Relocation> relocation_by_slot_;
   absl::flat_hash_map<ModuleAddress, Relocation> relocation_by_stub_;
 };

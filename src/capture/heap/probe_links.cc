@@ -65,12 +65,14 @@ std::vector<FileDescriptor> AttachProbes(int program, const ProbeGroup& group, p
   const std::string path = PathInProc(group.binary);
   std::vector<FileDescriptor> links;
   if (in_bulk) {
-    links.push_back(BulkLink{.program = static_cast<uint32_t>(program),
-                             .path = path.c_str(),
-                             .offsets = group.offsets.data(),
-                             .cookies = group.cookies.data(),
-                             .count = static_cast<uint32_t>(group.offsets.size()),
-                             .pid = pid == kEveryProcess ? 0 : pid}
+    links.push_back(BulkLink{
+        .program = static_cast<uint32_t>(program),
+        .path = path.c_str(),
+        .offsets = group.offsets.data(),
+        .counter_offsets = group.counter_offsets.empty() ? nullptr : group.counter_offsets.data(),
+        .cookies = group.cookies.data(),
+        .count = static_cast<uint32_t>(group.offsets.size()),
+        .pid = pid == kEveryProcess ? 0 : pid}
                         .Create());
     if (!links.back()) links.clear();
     return links;
@@ -80,6 +82,7 @@ std::vector<FileDescriptor> AttachProbes(int program, const ProbeGroup& group, p
   attributes.disabled = 1;
   for (size_t index = 0; index < group.offsets.size(); ++index) {
     attributes.probe_offset = group.offsets[index];
+    if (!group.counter_offsets.empty()) attributes.config = group.counter_offsets[index] << 32;
     const FileDescriptor event =
         TryOpenPerfEvent(attributes, pid, pid == kEveryProcess ? OnlineCpus()[0] : -1);
     bpf_link_create_opts options{.sz = sizeof options};

@@ -21,6 +21,8 @@ struct ProbeGroup {
   FileDescriptor binary;  // Held open, since its path may lead through a process that ends.
   std::vector<uint64_t> offsets;
   std::vector<uint64_t> cookies;
+  // Empty, or for each probe the variable in which the kernel counts it, or else zero.
+  std::vector<uint64_t> counter_offsets;
 };
 
 // Runs the program at each probe, in one process or else, for kEveryProcess, in all, until the

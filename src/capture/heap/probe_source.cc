@@ -135,10 +135,7 @@ void ProbeSource::Update() {
 }
 
 void ProbeSource::OnExit(const ExitRecord& exit) {
-  const bool ends_process =
-      std::ranges::none_of(context_.followed.pid_by_tid, [&](const auto& task) {
-        return task.second == exit.task.pid && task.first != exit.task.tid;
-      });
+  const bool ends_process = context_.followed.IsLastOfProcess(exit.task);
   calls_.EndThread(exit, ends_process);
   const auto pid = static_cast<pid_t>(exit.task.pid);
   const auto links = links_by_pid_.find(pid);

@@ -13,9 +13,17 @@ struct LockHolder {
 };
 
 // How a thread leaves its CPU.
+// A futex or a file lock.
+struct AwaitedLock {
+  std::shared_ptr<TextKey> name;
+  uint64_t address = 0;  // Of a futex.
+  std::optional<ThreadKey> holder;
+};
+
 struct Departure {
   StackKey stack;
   std::shared_ptr<const LockHolder> holder;  // Null unless it waits for an interpreter's lock.
+  std::shared_ptr<AwaitedLock> lock;         // May be null.
 };
 
 // Finds out, in one process, whose lock a thread waits for. A waiter sees only the address of the

@@ -68,16 +68,18 @@ void HeldStacks::Carry(ProfileCopier& copier) {
 }
 
 void AddKeyedEvent(ProfileBuilder& builder, KindId kind, const KeyedEvent& event,
-                   std::span<const int64_t> values, const StackKey* last_field) {
-  using Values = absl::InlinedVector<int64_t, 8>;
-  if (last_field != nullptr) {
-    auto add = [&builder, kind, event,
+                   std::span<const int64_t> values, const StackKey* other_stack,
+                   size_t other_field) {
+  if (event.is_left_out) return;
+  using Values = absl::InlinedVector<int64_t, 12>;
+  if (other_stack != nullptr) {
+    auto add = [&builder, kind, event, other_field,
                 all = Values(values.begin(), values.end())](StackId id) mutable {
-      all.back() = id;
+      all[other_field] = id;
       AddKeyedEvent(builder, kind, event, all);
     };
-    if (last_field->is_ready()) return add(last_field->id());
-    return last_field->WhenReady(std::move(add));
+    if (other_stack->is_ready()) return add(other_stack->id());
+    return other_stack->WhenReady(std::move(add));
   }
   const ThreadId thread = event.thread.IdIn(builder);
   if (event.stack.is_ready())

@@ -136,11 +136,13 @@ struct KeyedEvent {
   ThreadKey thread;
   StackKey stack;
   uint32_t cpu = kNoCpu;
+  bool is_left_out = false;  // Its process had paused its recording.
 };
 
-// Adds the event as soon as its stack is ready. If the kind's last field is a stack too,
-// `last_field` replaces the last value.
+// Adds the event as soon as its stack is ready. With `other_stack`, that replaces the value of the
+// field `other_field`.
 void AddKeyedEvent(ProfileBuilder& builder, KindId kind, const KeyedEvent& event,
-                   std::span<const int64_t> values, const StackKey* last_field = nullptr);
+                   std::span<const int64_t> values, const StackKey* other_stack = nullptr,
+                   size_t other_field = 0);
 
 }  // namespace cairn

@@ -10,6 +10,7 @@
 #include "profile/copier.h"
 #include "profile/facts.h"
 #include "profile/heap.h"
+#include "profile/waits.h"
 
 namespace cairn {
 
@@ -47,6 +48,26 @@ std::optional<std::string> Combined(std::string_view key, const std::vector<std:
     distinct.push_back(value);
   }
   return absl::StrJoin(distinct, "; ");
+}
+
+// Older recordings of switches lack the last three fields.
+bool DifferOnlyInLocks(const EventKind& one, const EventKind& other) {
+  const auto [narrow, wide] = std::minmax({one, other}, [](const EventKind& a, const EventKind& b) {
+    return a.fields.size() < b.fields.size();
+  });
+  return one.name == waits::kEvent && other.name == one.name &&
+         wide.FindField(waits::kLockField) == narrow.fields.size() &&
+         std::equal(narrow.fields.begin(), narrow.fields.end(), wide.fields.begin());
+}
+
+void WidenToLocks(EventSet& events, const EventKind& other) {
+  if (other.fields.size() > events.kind.fields.size()) events.kind = other;
+  events.rewrites = {{{}, [fields = events.kind.fields](EventBlock& block) {
+                        for (size_t i = block.values.size(); i < fields.size(); ++i) {
+                          block.values.emplace_back().Fill(
+                              block.size(), fields[i].type == FieldType::kThread ? -1 : 0);
+                        }
+                      }}};
 }
 
 }  // namespace
@@ -112,7 +133,9 @@ KindId SegmentJoiner::MergeKind(const EventKind& kind, std::span<const KindId> t
   constexpr size_t kMaxKinds = 1 << 13;
   const std::vector<EventSet>& known = builder_.profile().events;
   for (KindId id = 0; id < known.size(); ++id) {
-    if (known[id].kind == kind && std::ranges::count(taken, id) == 0) return id;
+    if ((known[id].kind == kind || DifferOnlyInLocks(known[id].kind, kind)) &&
+        std::ranges::count(taken, id) == 0)
+      return id;
   }
   if (known.size() == kMaxKinds) Fail("there are over {} kinds of events", WithCommas(kMaxKinds));
   return builder_.AddKind(kind);
@@ -230,6 +253,7 @@ Profile SegmentJoiner::Finish() && {
   for (const auto& [recording, ids, events, losses] : merged_) {
     ids->start = recordings_[recording].start;
     for (const auto& [kind, set] : events) {
+      if (set.kind != profile.events[kind].kind) WidenToLocks(profile.events[kind], set.kind);
       const auto shared_kind = std::make_shared<const EventKind>(set.kind);
       for (auto [block, first_allocation] : set.blocks) {
         if (first_allocation) *first_allocation += ids->first_allocation;

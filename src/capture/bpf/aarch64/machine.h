@@ -84,7 +84,7 @@ struct pt_regs {
 } __attribute__((preserve_access_index));
 
 enum { SHMAT = 196, MREMAP = 216, MMAP = 222, MPROTECT = 226, PKEY_MPROTECT = 288 };
-enum { FUTEX = 98, EXECVE = 221, EXECVEAT = 281 };
+enum { FCNTL = 25, FLOCK = 32, FUTEX = 98, EXECVE = 221, EXECVEAT = 281 };
 
 static __always_inline __u64 system_call_number(const struct pt_regs* registers) {
   const __u64 number = (__u32)registers->syscallno;

@@ -87,7 +87,7 @@ struct pt_regs {
 } __attribute__((preserve_access_index));
 
 enum { MMAP = 9, MPROTECT = 10, MREMAP = 25, SHMAT = 30, PKEY_MPROTECT = 329 };
-enum { FUTEX = 202, EXECVE = 59, EXECVEAT = 322 };
+enum { FCNTL = 72, FLOCK = 73, FUTEX = 202, EXECVE = 59, EXECVEAT = 322 };
 
 static __always_inline __u64 system_call_number(const struct pt_regs* registers) {
   const __u64 number = registers->orig_ax;

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
+
+#include "capture/sites/stretch.h"
+
+namespace cairn {
+
+// The spans, tags and pairs of USDT probes of one process that have not ended. Times count from the
+// start.
+class OpenSpans {
+ public:
+  explicit OpenSpans(ProfileBuilder& builder) : builder_(builder) {}
+
+  // The span's last value is spans::kSwitchedField.
+  void BeginSpan(uint64_t key, uint32_t tid, Stretch span);
+  void EndSpan(uint64_t key, uint32_t tid, Nanoseconds time);
+  // The tag's values are its key and its value. An empty value only ends the last.
+  void SetTag(uint32_t tid, Stretch tag);
+  // The pairs of one kind nest within a thread.
+  void StartPair(uint32_t tid, uint64_t sp, Stretch pair);
+  void EndPair(uint32_t tid, KindId kind, Nanoseconds time);
+  // The thread may now skip the ends of its pairs.
+  void Unwind(uint32_t tid, Nanoseconds time);
+
+  void EndThread(uint32_t tid, Nanoseconds time);
+  // The thread's tags are not known past this time.
+  void EndTags(uint32_t tid, Nanoseconds time);
+  // Abandons all spans and pairs.
+  void AbandonWork();
+  void ForEach(absl::FunctionRef<void(const Stretch&)> visit) const;
+
+ private:
+  struct Span : Stretch {
+    uint32_t tid = 0;
+  };
+  struct Pair : Stretch {
+    uint64_t sp = 0;
+  };
+  struct Thread {
+    std::map<std::string, Stretch> tags;
+    std::map<KindId, std::vector<Pair>> pairs;
+  };
+
+  ProfileBuilder& builder_;
+  absl::flat_hash_map<uint64_t, Span> spans_;
+  absl::flat_hash_map<uint32_t, Thread> threads_;
+};
+
+}  // namespace cairn
