@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "support/probing.h"
 
 namespace cairn::test {
@@ -104,6 +106,37 @@ TEST_F(ProbedFunctions, WrongNamesAreExplained) {
                      "./leaving"})
                   .err,
               HasSubstr("only the kernel capture"));
+}
+
+TEST_F(Probing, WhatTheCompilerHasChangedGivesNoWrongValues) {
+  NEEDS_TOOL("clang++-19");
+  Write("changed.cc",
+        "volatile int sum;\n[[gnu::noinline]] static int drops(int unused, int id) { sum = id; "
+        "return id + 100; }\n"
+        "[[gnu::noinline]] int get(int id) { return sum = id; }\n[[gnu::noinline]] int get(const "
+        "char* text) { return sum = *text; }\n"
+        "struct Base { virtual ~Base() { sum = 1; } };\n"
+        "int main(int count, char** words) { drops(count, count + 4); drops(sum, count); "
+        "get(count); get(*words); }\n"
+        "Base* volatile made = new Base; int ended = (delete made, 0);\n");
+  Must({"clang++-19", "-O2", "-g", "changed.cc", "-o", "changed"});
+  Probe("call:./changed:drops(_,id:int):int", {"./changed"});
+  EXPECT_EQ(Each(FieldsOf("drops"), "id").dump(), "[null,null]");
+  const auto complaint = [&](const std::string& event) {
+    return Cairn({"record", "--stackwalk", event, "--", "./changed"}).err;
+  };
+  EXPECT_THAT(complaint("call:./changed:get(id:int)"),
+              HasSubstr("has overloads; for their arguments, name one of: _Z3getPKc, _Z3geti"));
+  const std::string symbols = Must({"nm", "changed"});
+  const uint64_t main = std::stoull(symbols.substr(symbols.find(" T main") - 16, 16), nullptr, 16);
+  EXPECT_THAT(complaint(fmt::format("call:./changed:{:#x}", main + 3)),
+              HasSubstr("is known to start at"));
+  Must({"clang++-19", "-O2", "changed.cc", "-o", "changed"});
+  EXPECT_THAT(complaint("call:./changed:drops(_,id:int)"),
+              HasSubstr("may have dropped an argument"));
+  Must({"g++", "changed.cc", "-o", "changed"});
+  Probe("call:./changed:Base::~Base", {"./changed"});
+  EXPECT_EQ(FieldsOf("Base").size(), 1);
 }
 
 TEST_F(Probing, GoroutinesMoveTheirStacksAndChangeThreads) {

@@ -82,6 +82,16 @@ TEST_F(SlowRequests, BothSlowOnesAreNamedWithTheirCauses) {
               blocked["blocked_ms"].get<double>() * 1000, 2);
 }
 
+TEST_F(SlowRequests, EachHolderAnswersForItsOwnTurn) {
+  Probe("call:./requests:handle+Wall", {"./requests", "queue"});
+  const nlohmann::json path = Json({"slowest"})["calls"][0]["critical_path"];
+  const auto first = std::ranges::find_if(path, [](const nlohmann::json& step) {
+    return step["waker"]["stack"].dump().find("hold_for_two") != std::string::npos;
+  });
+  ASSERT_NE(first, path.end()) << path;
+  EXPECT_GE((*first)["time_ms"], 57);
+}
+
 TEST_F(SlowRequests, PercentilesAreThoseOfTheDump) {
   Serve();
   std::vector<int64_t> all = Each(FieldsOf("handle"), "duration");

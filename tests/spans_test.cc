@@ -78,6 +78,30 @@ TEST_F(ProgramSpans, InAProgramThatTheCommandStarts) {
   ExpectAllSpans();
 }
 
+TEST_F(ProgramSpans, WithAnyLinker) {
+  for (const std::string linker : {"lld", "mold"}) {
+    NEEDS_TOOL("ld." + linker);
+    Record({Build({"-fuse-ld=" + linker})});
+    ExpectAllSpans();
+  }
+}
+
+TEST_F(ProgramSpans, OneWhoseScopeWasLeftDoesNotGoOn) {
+  Write("left.c",
+        "#include <cairn/span.h>\n#include <pthread.h>\n#include <setjmp.h>\n#include "
+        "<unistd.h>\njmp_buf out;\n"
+        "void* ends(void* p) { CAIRN_SPAN(\"thread\"); pthread_exit(p); }\n"
+        "__attribute__((noipa)) void jumps(void) { CAIRN_SPAN(\"jump\"); longjmp(out, 1); }\n"
+        "int main(void) { pthread_t t; pthread_create(&t, 0, ends, 0); pthread_join(t, 0);\n"
+        "  if (!setjmp(out)) jumps();\n  usleep(500000); cairn_mark(\"later\"); }\n");
+  Must({"gcc", "-O2", "-I", SourcePath("include"), "left.c", "-o", "left"});
+  Record({"./left"});
+  const double later = Json({"dump", "--event", "Mark"})["events"][0]["time_s"];
+  const nlohmann::json spans = Json({"slowest"})["calls"];
+  EXPECT_EQ(spans.size(), 2);
+  for (const nlohmann::json& span : spans) EXPECT_LT(span["to_s"], later);
+}
+
 TEST_F(ProgramSpans, InARunningProcess) {
   Child running({Build(), "attach"}, folder_);
   MustCairn({"record", "--stackwalk", "Span", "-p", std::to_string(running.pid())});

@@ -26,12 +26,19 @@
 #define CAIRN_SPAN_PROBE(name, first, second) ((void)(first), (void)(second))
 #else
 
-/* The kernel counts the probes that are in place in this variable, which each binary has once. */
+/* The kernel counts the probes that are in place in this variable, which each binary has once. It
+ * starts a page: some linkers map a page of the file twice, and the kernel would count in the wrong
+ * copy. */
+#if defined(__x86_64__)
+#define CAIRN_SPAN_PAGE 4096
+#else
+#define CAIRN_SPAN_PAGE 65536
+#endif
 #ifdef __cplusplus
 extern "C" {
 #endif
 extern volatile unsigned short cairn_span_watchers;
-__attribute__((weak, used, visibility("hidden"),
+__attribute__((weak, used, visibility("hidden"), aligned(CAIRN_SPAN_PAGE),
                section(CAIRN_SPAN_SECTION))) volatile unsigned short cairn_span_watchers = 0;
 #ifdef __cplusplus
 }

@@ -77,7 +77,7 @@ TEST(Agreement, SelfWeightsAddUpInEveryView) {
     }
 
     const Random other;
-    const Difference difference(WeightedPaths(View(other.profile, {})), weighted, false);
+    const Difference difference(Runs(View(other.profile, {})), Runs(view), false);
     RC_ASSERT(Sum(difference.functions(), [](auto& one) { return one.self.after; }) ==
               random.total);
     RC_ASSERT(Sum(difference.stacks(), [](auto& one) { return one.weight.before; }) == other.total);

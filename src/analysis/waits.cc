@@ -25,16 +25,16 @@ class WaitSums {
   WaitSums(CallPaths& paths, bool by_thread) : paths_(paths), by_thread_(by_thread) {}
 
   void Add(const SwitchRow& row, const WaitTimes& times, WaitKind kind) {
-    const size_t index =
-        indexes_
-            .try_emplace({by_thread_ ? row.thread : 0, paths_.PathOf(row.stack), row.state},
-                         totals_.size())
-            .first->second;
+    const size_t index = indexes_
+                             .try_emplace({by_thread_ ? row.thread : 0, paths_.PathOf(row.stack),
+                                           row.state, by_thread_ ? WaitKind() : kind},
+                                          totals_.size())
+                             .first->second;
     if (index == totals_.size())
       totals_.push_back({.stack = row.stack, .state = row.state, .kind = kind});
     WaitTotal& total = totals_[index];
     total.threads.insert(row.thread);
-    total.kind = std::min(total.kind, kind);
+    if (times.longest > total.times.longest) total.kind = kind;
     total.times.Add(times);
     if (!row.lock.empty()) {
       const size_t lock = locks_.try_emplace({index, row.lock}, total.locks.size()).first->second;
@@ -60,7 +60,7 @@ class WaitSums {
   CallPaths& paths_;
   bool by_thread_;
   std::vector<WaitTotal> totals_;
-  absl::flat_hash_map<std::tuple<ThreadId, PathId, std::string_view>, size_t> indexes_;
+  absl::flat_hash_map<std::tuple<ThreadId, PathId, std::string_view, WaitKind>, size_t> indexes_;
   absl::flat_hash_map<std::pair<size_t, std::string_view>, size_t> locks_;
   absl::flat_hash_map<std::tuple<size_t, std::string_view, std::optional<ThreadId>, PathId>, size_t>
       wakers_;
@@ -72,7 +72,8 @@ WaitSummary SumWaits(const Profile& profile, const SwitchRows& rows, const Event
   WaitSummary summary;
   WaitSums by_thread(paths, true);
   WaitSums by_stack(paths, false);
-  absl::flat_hash_map<std::string_view, size_t> locks;
+  // One lock may be both fought over and slept on.
+  absl::flat_hash_map<std::pair<std::string_view, bool>, size_t> locks;
   rows.ForEach(filter.Request({}), [&](const SwitchRow& row) {
     if (row.state != waits::kBlocked && row.state != waits::kPreempted) return;
     WaitTimes times{1, Overlap(row.left, row.woken, filter),
@@ -86,9 +87,11 @@ WaitSummary SumWaits(const Profile& profile, const SwitchRows& rows, const Event
     by_thread.Add(row, times, kind);
     by_stack.Add(row, times, kind);
     if (row.lock.empty()) return;
-    const size_t index = locks.try_emplace(row.lock, locks.size()).first->second;
+    const size_t index =
+        locks.try_emplace({row.lock, kind == WaitKind::kIdle}, locks.size()).first->second;
     if (index == summary.by_lock.size()) summary.by_lock.push_back({row.lock});
     LockTotal& lock = summary.by_lock[index];
+    times.longest = times.blocked;
     if (times.longest >= lock.times.longest) lock.stack = row.stack;
     lock.kind = std::min(lock.kind, kind);
     lock.threads.insert(row.thread);

@@ -1,5 +1,6 @@
 #include "audit/cfi_directives.h"
 
+#include <absl/strings/str_replace.h>
 #include <dwarf.h>
 #include <fmt/format.h>
 
@@ -74,6 +75,19 @@ std::vector<std::string> CfiDirectives(const Rule& from, const Rule& to,
     }
   }
   return directives;
+}
+
+std::string ForNasm(const std::string& directive, const Architecture& architecture) {
+  std::vector<std::pair<std::string, std::string>> changes = {
+      {".cfi_", "cfi_"}, {"/*", ";"}, {" */", ""}};
+  for (Register number = 0; number <= architecture.pc; ++number)
+    changes.emplace_back(NameOf(number, architecture), std::to_string(number));
+  const size_t first = directive.find(architecture.register_prefix);
+  const std::string comment =
+      first == std::string::npos
+          ? ""
+          : "  ; " + directive.substr(first + 1, directive.find(',') - first - 1);
+  return absl::StrReplaceAll(directive, changes) + comment;
 }
 
 }  // namespace cairn

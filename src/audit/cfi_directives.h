@@ -11,4 +11,7 @@ namespace cairn {
 std::vector<std::string> CfiDirectives(const Rule& from, const Rule& to,
                                        const Architecture& architecture);
 
+// The same directive as a macro of cairn/cfi.inc.
+std::string ForNasm(const std::string& directive, const Architecture& architecture);
+
 }  // namespace cairn

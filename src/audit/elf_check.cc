@@ -78,10 +78,9 @@ class ElfCheck : public BinaryCheck {
     if (!namer_) namer_ = std::make_unique<ElfNamer>(*image_, debug_.get(), paths_);
     const SourceLine outer = namer_->Name(range.start).lines.front();
     Finding finding{problem, range, outer.function, outer.file, std::move(detail)};
-    if (finding.function.empty()) {
-      finding.function = fmt::format(
-          "{}+{:#x}", std::filesystem::path(image_->path()).filename().string(), range.start.value);
-    }
+    finding.line = outer.line;
+    NameAndFingerprint(finding, std::filesystem::path(image_->path()).filename().string(), *image_,
+                       rules_.architecture());
     for (const Section& section : image_->sections()) {
       if (!IsPlt(section) || !section.range.Contains(range.start)) continue;
       finding.is_note = true;
@@ -108,6 +107,7 @@ class ElfCheck : public BinaryCheck {
                                            frame ? "the return address" : "a saved register",
                                            Counted(corrections.size(), "instruction"),
                                            corrections.front().instruction.start.value));
+    Grade(finding, corrections, *image_, rules_.architecture());
     AddCfiFix(finding, rows, *image_, rules_.architecture());
     return finding;
   }

@@ -67,9 +67,7 @@ class PeCheck : public BinaryCheck {
     }
     const SourceLine outer = namer_->Name(range.start).lines.front();
     Finding finding{problem, range, outer.function, outer.file, std::move(detail)};
-    if (finding.function.empty()) {
-      finding.function = fmt::format("{}+{:#x}", identity.FileName(), range.start.value);
-    }
+    NameAndFingerprint(finding, identity.FileName(), *image_, rules_->architecture());
     return finding;
   }
 
@@ -89,9 +87,10 @@ class PeCheck : public BinaryCheck {
 
   std::optional<Finding> Wrong(ModuleRange function) {
     std::string detail;
+    std::vector<code::Correction> corrections;
     try {
       for (const Part& part : table_.PartsIn(function)) pdata::ReadChain(*image_, part.entry);
-      const auto corrections = code::Audit(rules_->Code(), rules_->tables(), function);
+      corrections = code::Audit(rules_->Code(), rules_->tables(), function);
       if (corrections.empty()) return std::nullopt;
       const bool frame = std::ranges::any_of(corrections, &code::Correction::frame_is_wrong);
       detail = fmt::format("its .pdata entry misplaces {} at {}, first at {:#x}",
@@ -102,6 +101,7 @@ class PeCheck : public BinaryCheck {
       detail = fmt::format("its .pdata entry is damaged: {}", error.what());
     }
     Finding finding = Describe(Finding::Problem::kWrong, function, detail);
+    if (!corrections.empty()) Grade(finding, corrections, *image_, rules_->architecture());
     if (table_.StartOf(function.start) == function.start) {
       AddSehFix(finding, *rules_);
     } else {

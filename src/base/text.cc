@@ -40,6 +40,17 @@ std::string WithCommas(uint64_t number) {
   return digits;
 }
 
+std::string SignedWithCommas(int64_t number) {
+  return number < 0 ? "-" + WithCommas(-static_cast<uint64_t>(number)) : WithCommas(number);
+}
+
+std::string MillisecondsNumber(int64_t nanoseconds) {
+  const auto bits = static_cast<uint64_t>(nanoseconds);
+  const uint64_t microseconds = ((nanoseconds < 0 ? -bits : bits) + 500) / 1000;
+  return fmt::format("{}{}.{:03}", nanoseconds < 0 ? "-" : "", WithCommas(microseconds / 1000),
+                     microseconds % 1000);
+}
+
 std::string Counted(uint64_t number, std::string_view noun) {
   const std::string_view plural = noun.ends_with('s') ? "es" : "s";
   return fmt::format("{} {}{}", WithCommas(number), noun, number == 1 ? "" : plural);
@@ -54,7 +65,9 @@ std::string ByteSize(uint64_t bytes) {
 }
 
 double Percent(uint64_t part, uint64_t whole) {
-  return whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
+  return whole == 0 ? 0
+                    : 100 * static_cast<double>(static_cast<int64_t>(part)) /
+                          std::abs(static_cast<double>(static_cast<int64_t>(whole)));
 }
 
 std::string WholeShare(uint64_t part, uint64_t whole) {

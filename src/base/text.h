@@ -16,11 +16,14 @@ std::string AsShellWord(const std::string& text);
 
 // "1,234,567".
 std::string WithCommas(uint64_t number);
+std::string SignedWithCommas(int64_t number);
+// "1,234.567", for so many nanoseconds.
+std::string MillisecondsNumber(int64_t nanoseconds);
 // "1 sample", "2 samples".
 std::string Counted(uint64_t number, std::string_view noun);
 // "12.3 MB".
 std::string ByteSize(uint64_t bytes);
-// Zero when the whole is zero.
+// Zero when the whole is zero. Both may be negative, in two's complement; the part gives the sign.
 double Percent(uint64_t part, uint64_t whole);
 // "99.97%". It is rounded down, so that "100%" means all.
 std::string WholeShare(uint64_t part, uint64_t whole);

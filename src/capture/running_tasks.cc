@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/file_descriptor.h"
+#include "base/near_matches.h"
 #include "base/task_status.h"
 
 namespace cairn {
@@ -98,6 +99,21 @@ Target AllProcesses() {
   Target target{.all_processes = true};
   for (const uint32_t pid : NumberedEntries("/proc")) AddThreads(pid, target);
   return target;
+}
+
+std::vector<uint32_t> ProcessesNamed(const std::string& name) {
+  std::vector<uint32_t> pids;
+  std::vector<std::string> names;
+  for (const TaskId task : AllProcesses().tasks) {
+    if (task.pid != task.tid || !LiveThreadOf(task.pid)) continue;
+    std::error_code ignored;
+    if (names.emplace_back(ThreadName(task).value_or("")) == name ||
+        std::filesystem::read_symlink(TaskFile(task, "exe"), ignored).filename() == name) {
+      pids.push_back(task.pid);
+    }
+  }
+  if (pids.empty()) Fail("no process is named '{}'{}", name, DidYouMean(name, names));
+  return pids;
 }
 
 Target ProcessesWithDescendants(std::span<const uint32_t> pids, const FollowedTasks& left_out) {

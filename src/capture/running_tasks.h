@@ -22,6 +22,8 @@ std::optional<uint32_t> LiveThreadOf(uint32_t pid);
 bool HasRunSince(uint32_t pid, Nanoseconds time);
 // These leave out the recorder.
 Target AllProcesses();
+// All that have exactly this name, or a program of it. Throws an Error if there is none.
+std::vector<uint32_t> ProcessesNamed(const std::string& name);
 Target ProcessesWithDescendants(std::span<const uint32_t> pids, const FollowedTasks& left_out = {});
 
 std::string TaskFile(TaskId task, std::string_view name);

@@ -9,6 +9,7 @@
 #include "capture/events/probe_cost.h"
 #include "capture/file_keeper.h"
 #include "capture/heap/heap_capture.h"
+#include "capture/heap/resident_watch.h"
 #include "capture/kernel_capture.h"
 #include "capture/kernel_freeze.h"
 #include "capture/perf_event.h"
@@ -56,8 +57,9 @@ Session::Session(const RecordOptions& options, Target target, uint32_t command_p
     auto heap = std::make_unique<HeapCapture>(options, target, shim, context_);
     heap_ = heap.get();
     tracers_.push_back(std::move(heap));
+    tracers_.push_back(WatchResidentSizes(ingest_));
   }
-  if (!ingest_.on_span_binary && !options.all_processes && !context_.probes.empty())
+  if (!ingest_.on_span_binary && !options.all_processes)
     ingest_.on_span_binary = [this](uint32_t /*pid*/, const BinaryMapping& mapping) {
       AdviseOnSpans(mapping);
     };
@@ -202,6 +204,9 @@ void Session::Replay(const RecordBatch& batch) {
   for (const auto& source : sources_) source->BeginBatch();
   batch.Deliver(options_.footprint.waits_for_timer ? &deferred_ : nullptr);
   for (const auto& source : sources_) source->EndBatch(time);
+  for (const auto& tracer : tracers_) {
+    if (end_ == kEndOfTime) tracer->Poll();
+  }
   ingest_.Advance(time);
   const Nanoseconds duration = start_ ? ingest_.SinceStart(time) : 0;
   builder_.SetFact(facts::kDuration, std::to_string(duration));

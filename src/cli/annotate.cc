@@ -1,6 +1,8 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "analysis/query/field_text.h"
 #include "analysis/stacks/annotation.h"
 #include "analysis/stacks/source_listing.h"
@@ -9,6 +11,14 @@
 
 namespace cairn {
 namespace {
+
+bool IsNewerThanBinary(const std::string& source, const ModuleIdentity& binary) {
+  std::error_code no_source;
+  std::error_code no_binary;
+  const bool is_newer = std::filesystem::last_write_time(source, no_source) >
+                        std::filesystem::last_write_time(binary.path, no_binary);
+  return binary.kind == ModuleKind::kFile && is_newer && !no_source && !no_binary;
+}
 
 class Sources {
  public:
@@ -76,14 +86,19 @@ class AnnotateCommand : public ReadingCommand {
     };
     out.Heading(fmt::format("{} in {}: {}, {} of them its own", profile.NameOf(annotation.function),
                             ModuleOf(profile, annotation), Describe(view, annotation.total),
-                            WithCommas(view.weight().Shown(annotation.self))));
+                            view.weight().Text(annotation.self)));
     std::optional<StringId> file;
     for (const LineWeight& line : annotation.lines) {
       const std::string& path = profile.strings[line.file];
       const SourceListing& source = sources_.Get(path, profile);
       if (std::exchange(file, line.file) != line.file) {
-        const std::string title =
-            source.doubt.empty() ? path : fmt::format("{} ({})", path, source.doubt);
+        std::string doubt = source.doubt;
+        if (doubt.empty() &&
+            IsNewerThanBinary(
+                path, profile.modules[profile.functions[annotation.function].module].identity))
+          Warn(fmt::format("{} is {}", path,
+                           doubt = "newer than the binary, so its lines may have moved"));
+        const std::string title = doubt.empty() ? path : fmt::format("{} ({})", path, doubt);
         out.Line();
         out.Heading(
             fmt::format("{:>7} {:>7}  {}", "Total", "Self",

@@ -101,12 +101,11 @@ class ButterflyCommand : public ReadingCommand {
     for (const SymbolId id : butterfly.functions) names.emplace_back(symbols[id].name);
     out.Heading(fmt::format("{:6.2f}% {:6.2f}%  {}", Percent(butterfly.total, butterfly.selected),
                             Percent(butterfly.self, butterfly.selected), fmt::join(names, ", ")));
-    out.Line(fmt::format("{:17}{} {}, {} of them its own", "",
-                         WithCommas(weight.Shown(butterfly.total)), weight.unit(),
-                         WithCommas(weight.Shown(butterfly.self))));
+    out.Line(fmt::format("{:17}{}, {} of them its own", "", weight.Labelled(butterfly.total),
+                         weight.Text(butterfly.self)));
     if (butterfly.recursive > 0) {
       out.Line(fmt::format("{:17}{} are recursive, and count once", "",
-                           WithCommas(weight.Shown(butterfly.recursive))));
+                           weight.Text(butterfly.recursive)));
     }
     if (butterfly.self == butterfly.total) return;
     out.Line();
@@ -114,7 +113,7 @@ class ButterflyCommand : public ReadingCommand {
   }
 
   std::string function_;
-  uint64_t lines_ = 30;
+  uint64_t lines_ = 0;
 };
 
 const Registered<ButterflyCommand> kButterflyEntry("butterfly", "A function's callers and callees");

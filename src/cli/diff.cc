@@ -1,29 +1,20 @@
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
 #include <fmt/format.h>
 
-#include <ranges>
+#include <cmath>
+#include <filesystem>
 
 #include "analysis/stacks/difference.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/diff_text.h"
+#include "cli/flame_graph_svg.h"
 #include "cli/reading_command.h"
+#include "formats/recording_folder.h"
 
 namespace cairn {
 namespace {
-
-int64_t Growth(const Change& change, const Weight& weight) {
-  return static_cast<int64_t>(weight.Shown(change.after) - weight.Shown(change.before));
-}
-
-std::string GrowthText(const Change& change, const Weight& weight) {
-  const int64_t growth = Growth(change, weight);
-  return growth == 0 ? "0" : (growth > 0 ? "+" + WithCommas(growth) : "-" + WithCommas(-growth));
-}
-
-Json ToJson(const Change& change, const Weight& weight) {
-  return Json::Object({{"old", weight.Shown(change.before)},
-                       {"new", weight.Shown(change.after)},
-                       {"change", Growth(change, weight)}});
-}
 
 // The CPU time that the first sample stands for, if the events are such samples.
 std::optional<int64_t> FirstPeriodOf(const View& view) {
@@ -57,113 +48,184 @@ void WarnOfOtherLengths(const View& before, const View& after) {
 class Diff : public ReadingCommand {
   void DeclareFile(Arguments& arguments, std::string& path) override {
     path.clear();
-    arguments.Text({"OLD", "", "The earlier recording"}, path);
-    arguments.Text({"NEW", "", "The later recording; by default OLD again, for another range"},
+    arguments.Text({"OLD", "", "The earlier recording, or a folder of several runs"}, path);
+    arguments.Text({"NEW", "", "The same for the later; by default OLD again, for another range"},
                    new_path_);
   }
 
-  void CheckUsage() const override {
-    if (path().empty() || (new_path_.empty() && !new_from_ && !new_to_))
-      throw UsageError("diff needs two recordings, OLD and NEW, or one and --new-from");
-  }
-
   void DeclareOwn(Arguments& arguments) override {
+    arguments.List({"--old", "FILE", "One more run of the earlier kind; it may repeat"}, more_old_);
+    arguments.List({"--new", "FILE", "One more of the later"}, more_new_);
     arguments.Time(
         {"--new-from", "TIME", "Give NEW a range of its own; --from and --to are then OLD's"},
         new_from_);
     arguments.Time({"--new-to", "TIME", "The end of that range"}, new_to_);
     arguments.Flag("--normalize", "Scale OLD to the total of NEW, to compare shares", normalize_);
+    arguments.Text({"--fail-above", "PERCENT",
+                    "Exit with 1 if a function has grown beyond noise, by more than this share of "
+                    "OLD's total"},
+                   gate_);
+    arguments.Choice(
+        {"--format", "", "Text, or a flame graph of the changes, as -o FILE.svg gives"},
+        {"text", "svg"}, format_);
     arguments.Number({"--limit", "N", "List this many of each; by default 15, or all in JSON"}, 1,
                      UINT32_MAX, limit_);
   }
 
+  void CheckUsage() const override {
+    if ((path().empty() && more_old_.empty()) ||
+        (new_path_.empty() && more_new_.empty() && !has_new_range()))
+      throw UsageError("diff needs two recordings, OLD and NEW, or one and --new-from");
+    if (json_ && format_ == "svg") throw UsageError("give --json or --format svg, not both");
+    if (!gate_.empty()) GatePercent();
+  }
+
+  int FailureStatus() const override { return gate_.empty() ? kExitFailed : kExitGateFailed; }
+  std::string FirstPath() const override { return RunsIn(path(), more_old_).front(); }
+  bool has_new_range() const { return new_from_ || new_to_; }
+
+  double GatePercent() const {
+    double percent = 0;
+    if (!absl::SimpleAtod(absl::StripSuffix(gate_, "%"), &percent) || !std::isfinite(percent) ||
+        percent < 0)
+      throw UsageError(
+          fmt::format("--fail-above takes a percentage, such as 5, and not '{}'", gate_));
+    return percent;
+  }
+
   TimeRange NewRange() const {
-    if (!new_from_ && !new_to_) return AskedRange();
+    if (!has_new_range()) return AskedRange();
     return {new_from_.value_or(Moment()), new_to_.value_or(Moment{kEndOfTime})};
   }
 
-  void Present(const Profile& old_profile, Output& out) override {
-    const View before = Select(old_profile);
-    const Profile new_profile = Open(new_path_.empty() ? path() : new_path_, NewRange());
-    const View after = Select(new_profile);
-    if ((new_from_ || new_to_) && !normalize_) WarnOfOtherLengths(before, after);
-    if (before.weight().name() != after.weight().name()) {
-      Fail("OLD is weighed by {} and NEW by {}; --weight chooses one for both",
-           before.weight().name(), after.weight().name());
+  // A range of a folder is one of its common timeline, so the folder is then one recording.
+  std::vector<std::string> RunsIn(const std::string& first,
+                                  const std::vector<std::string>& more) const {
+    const bool has_range =
+        has_new_range() || AskedRange().from.value != 0 || AskedRange().to.value != kEndOfTime;
+    std::vector<std::string> paths;
+    if (std::error_code ignored; !has_range && std::filesystem::is_directory(first, ignored) &&
+                                 ListStoreHours(first).empty()) {
+      const auto [recordings, others] = ListFolder(first);
+      paths = recordings.empty() ? others : recordings;
     }
-    if (before.kind().name != after.kind().name) {
-      Warn(fmt::format("comparing {} events with {} events; --event chooses one kind",
-                       before.kind().name, after.kind().name));
-    } else if (!normalize_ && after.weight().name() == kCountField &&
-               HaveOtherRates(before, after)) {
-      Warn("the recordings were sampled at different rates; compare them with --weight cpu");
-    }
-    const Difference difference(WeightedPaths(before), WeightedPaths(after), normalize_);
-    constexpr size_t kDefaultLimit = 15;
-    if (limit_ == 0) limit_ = json_ ? UINT32_MAX : kDefaultLimit;
-    return json_ ? PrintJson(after, difference, out) : PrintText(after.weight(), difference, out);
+    if (paths.empty() && !first.empty()) paths = {first};
+    paths.insert(paths.end(), more.begin(), more.end());
+    return paths;
   }
 
-  void PrintJson(const View& view, const Difference& difference, Output& out) const {
-    const Weight& weight = view.weight();
-    Json functions = Json::Array();
-    for (const auto& function : difference.functions() | std::views::take(limit_)) {
-      functions.Push(Json::Object({{"function", function.name},
-                                   {"module", function.module},
-                                   {"self", ToJson(function.self, weight)},
-                                   {"total", ToJson(function.total, weight)}}));
-    }
-    JsonList stacks(Json::Document({{"event", view.kind().name},
-                                    {"unit", weight.unit()},
-                                    {"total", ToJson(difference.total(), weight)},
-                                    {"functions", functions}}),
-                    "stacks", out);
-    for (const auto& [stack, change] : difference.stacks() | std::views::take(limit_)) {
-      Json names = Json::Array();
-      for (const std::string& name : difference.NamesOf(stack)) names.Push(name);
-      stacks.Push(ToJson(change, weight).Set("stack", names));
-    }
-    stacks.Finish();
-  }
-
-  void PrintText(const Weight& weight, const Difference& difference, Output& out) const {
-    const auto cells = [&](const Change& change) {
-      return std::vector{WithCommas(weight.Shown(change.before)),
-                         WithCommas(weight.Shown(change.after)), GrowthText(change, weight)};
+  // `first` is of the first path. The others must be like `model`.
+  Runs Gather(const View& first, const std::vector<std::string>& paths, TimeRange range,
+              const View& model) {
+    const auto check = [&](const View& view, const std::string& path) {
+      if (&view != &model) CheckAlike(model, view);
+      if (!gate_.empty() && view.empty()) Fail("{} has no events to compare", path);
     };
-    const Change& total = difference.total();
-    const std::vector<std::string> totals = cells(total);
-    out.Line(fmt::format(
-        "{} {} before, {} after: {}{}", totals[0], weight.unit(), totals[1], totals[2],
-        total.before == 0 ? ""
-                          : fmt::format(" ({:+.1f}%)", Percent(total.after, total.before) - 100)));
-    std::vector<std::vector<std::string>> lines = {
-        {"Old self", "New self", "Change", "With callees", "Function"}};
-    for (const auto& function : difference.functions() | std::views::take(limit_)) {
-      if (function.self.size() == 0 && function.total.size() == 0) break;
-      lines.push_back(cells(function.self));
-      lines.back().push_back(GrowthText(function.total, weight));
-      lines.back().push_back(function.has_namesake
-                                 ? Difference::WithFile(function.name, function.module)
-                                 : function.name);
+    check(first, paths.front());
+    if (paths.size() == 1) return Runs(first);
+    RunJoiner joiner;
+    joiner.Add(first);
+    for (const std::string& path : std::span(paths).subspan(1)) {
+      const Profile profile = Open(path, range);
+      const View view = Select(profile);
+      check(view, path);
+      joiner.Add(view);
     }
-    out.Line();
-    out.Columns(lines);
-    lines = {{"Old", "New", "Change", "Stack, innermost first"}};
-    for (const auto& [stack, change] : difference.stacks() | std::views::take(limit_)) {
-      if (change.size() == 0) break;
-      const std::vector<std::string> names = difference.NamesOf(stack);
-      lines.push_back(cells(change));
-      lines.back().push_back(fmt::format("{}", fmt::join(names.rbegin(), names.rend(), " ← ")));
-    }
-    out.Line();
-    out.Columns(lines);
+    return std::move(joiner).Finish();
   }
+
+  // A gate must not pass or fail on what cannot be compared.
+  void CheckAlike(const View& model, const View& other) {
+    if (model.weight().name() != other.weight().name()) {
+      Fail("OLD is weighed by {} and NEW by {}; --weight chooses one for both",
+           model.weight().name(), other.weight().name());
+    }
+    std::string doubt;
+    if (model.kind().name != other.kind().name) {
+      doubt = fmt::format("comparing {} events with {} events; --event chooses one kind",
+                          model.kind().name, other.kind().name);
+    } else if (!normalize_ && other.weight().name() == kCountField &&
+               HaveOtherRates(model, other)) {
+      doubt = "the recordings were sampled at different rates; compare them with --weight cpu";
+    }
+    if (!doubt.empty() && !gate_.empty()) throw Error(doubt);
+    if (!doubt.empty() && !std::exchange(has_doubted_, true)) Warn(doubt);
+  }
+
+  void Present(const Profile& old_profile, Output& out) override {
+    const std::vector<std::string> old_paths = RunsIn(path(), more_old_);
+    std::vector<std::string> new_paths = RunsIn(new_path_, more_new_);
+    if (new_paths.empty()) new_paths = old_paths;
+    const View old_view = Select(old_profile);
+    const Runs before = Gather(old_view, old_paths, AskedRange(), old_view);
+    const Profile new_profile = Open(new_paths.front(), NewRange());
+    const View new_view = Select(new_profile);
+    const Runs after = Gather(new_view, new_paths, NewRange(), old_view);
+    if (has_new_range() && !normalize_) WarnOfOtherLengths(old_view, new_view);
+
+    const Difference difference(before, after, normalize_);
+    if (!difference.rebuilt_modules().empty()) {
+      Warn(
+          fmt::format("functions without names cannot be matched between two builds of {}; compare "
+                      "their callers, or give debug files with --symbols",
+                      fmt::join(difference.rebuilt_modules(), ", ")));
+    }
+    Print(difference, new_view, old_paths.size(), new_paths.size(), out);
+    if (!gate_.empty()) Judge(difference, new_view.weight());
+  }
+
+  void Print(const Difference& difference, const View& view, size_t old_runs, size_t new_runs,
+             Output& out) const {
+    constexpr size_t kDefaultLimit = 15;
+    const size_t limit = limit_ != 0 ? limit_ : (json_ ? UINT32_MAX : kDefaultLimit);
+    if (json_) {
+      const Json runs = Json::Object({{"old", old_runs}, {"new", new_runs}});
+      return PrintDifferenceAsJson(difference, view.weight(), limit,
+                                   Json::Document({{"event", view.kind().name}, {"runs", runs}}),
+                                   out);
+    }
+    if (format_ == "svg" || (format_.empty() && output_.ends_with(".svg")))
+      return out.Write(FlameGraphSvg(difference, view.weight()));
+    PrintDifference(difference, view.weight(), limit, out);
+    out.Line();
+    if (old_runs + new_runs == 2)
+      return out.Prose(
+          "Noise is that of sampling alone. Give a folder of runs for each side, so that their "
+          "variation counts too.");
+    out.Prose(fmt::format("Sums of {} and {}{}. Noise is that of sampling and between runs.",
+                          Counted(old_runs, "old run"), Counted(new_runs, "new run"),
+                          old_runs != new_runs ? "; the old are scaled to as many" : ""));
+  }
+
+  void Judge(const Difference& difference, const Weight& weight) {
+    const double most = GatePercent() / 100 * static_cast<double>(difference.total().before);
+    for (const auto& function : difference.functions()) {
+      for (const Change* change : {&function.self, &function.total}) {
+        if (!change->IsBeyondNoise() || change->after < change->before ||
+            static_cast<double>(change->size()) <= most)
+          continue;
+        Complain(fmt::format("{} has grown by {} {}{}, which is {:.1f}% of OLD", function.name,
+                             ChangeText(*change, weight), weight.text_unit(),
+                             change == &function.total ? " with its callees" : "",
+                             Percent(change->size(), difference.total().before)));
+        status_ = kExitRegression;
+        return;
+      }
+    }
+  }
+
+  static constexpr int kExitRegression = 1;
+  static constexpr int kExitGateFailed = 3;
 
   std::string new_path_;
+  std::vector<std::string> more_old_;
+  std::vector<std::string> more_new_;
   std::optional<Moment> new_from_;
   std::optional<Moment> new_to_;
   bool normalize_ = false;
+  bool has_doubted_ = false;
+  std::string gate_;
+  std::string format_;
   uint64_t limit_ = 0;
 };
 

@@ -26,8 +26,8 @@ class EventPrinter {
     text += fmt::format("{}.{:06}: {}:", time / kSecond, time % kSecond / kMicrosecond, kind.name);
     for (size_t i = 0; i < block.values.size(); ++i) {
       const Field& field = kind.fields[i];
-      text +=
-          fmt::format(" {}={}", field.name, FieldText(profile_, field.type, block.values[i][row]));
+      text += fmt::format(" {}={}", field.name,
+                          LabelledFieldText(profile_, field.type, block.values[i][row]));
     }
     text = Printable(text) + '\n';
     const StackId stack = block.stacks[row];

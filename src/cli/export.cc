@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/heap/allocations.h"
 #include "analysis/stacks/weighted_paths.h"
 #include "analysis/transform/trim.h"
 #include "base/error.h"
@@ -22,7 +23,7 @@ void WriteFolded(const View& view, CallPaths::Detail detail, Output& out) {
     std::ranges::replace(names.emplace_back(Printable(symbol.Decorated())), ';', ':');
   }
   std::string line;
-  for (const auto& [process, path, weight] : weighted.entries) {
+  for (const auto& [process, path, weight, count] : weighted.entries) {
     line = names[process];
     for (const SymbolId symbol : weighted.paths.SymbolsOf(path)) {
       (line += line.empty() ? "" : ";") += names[symbol];
@@ -40,57 +41,75 @@ ExportedSamples SamplesOf(const EventSet& events, const EventTable& table, const
 
 class Export : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
-    arguments.Choice({"--format", "", "What to write"},
-                     {"folded", "firefox", "pprof", "svg", "cairn"}, format_);
+    arguments.Choice(
+        {"--format", "", "What to write; by default, what the name of -o says, or folded"},
+        {"folded", "firefox", "pprof", "svg", "cairn"}, asked_format_);
     arguments.Flag("--addresses", "In folded and svg, give each frame as /path+0xADDRESS",
                    addresses_);
   }
 
+  std::string_view Format() const {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kEndings = {
+        {{".svg", "svg"},
+         {".json", "firefox"},
+         {".json.gz", "firefox"},
+         {".pb.gz", "pprof"},
+         {".pprof", "pprof"},
+         {".cairn", "cairn"}}};
+    if (!asked_format_.empty()) return asked_format_;
+    for (const auto& [ending, format] : kEndings) {
+      if (output_.ends_with(ending)) return format;
+    }
+    return "folded";
+  }
+
+  bool TakesNegativeWeights() const override { return Format() == "folded"; }
+
   void CheckUsage() const override {
     if (json_) throw UsageError("export takes --format, not --json");
-    if (addresses_ && format_ != "folded" && format_ != "svg") {
+    if (addresses_ && Format() != "folded" && Format() != "svg") {
       throw UsageError("--addresses is for folded stacks; this format keeps addresses anyway");
     }
-    for (const std::string_view ending : {".svg", ".json", ".json.gz", ".pb.gz", ".cairn"}) {
-      if (format_ == "folded" && output_.ends_with(ending))
-        Warn(fmt::format("{} gets folded stacks; --format chooses another format", output_));
-    }
     const bool to_terminal = (output_.empty() || output_ == "-") && isatty(STDOUT_FILENO) != 0;
-    if (to_terminal && (format_ == "pprof" || format_ == "cairn")) {
+    if (to_terminal && (Format() == "pprof" || Format() == "cairn")) {
       throw UsageError("this format is binary; name a file with -o");
     }
   }
 
   // A recording keeps every frame for later, and only native frames have addresses.
   std::string UsualFrames() const override {
-    return format_ == "cairn" ? "" : addresses_ ? "native" : ReadingCommand::UsualFrames();
+    return Format() == "cairn" ? "" : addresses_ ? "native" : ReadingCommand::UsualFrames();
   }
 
   void Present(const Profile& profile, Output& out) override {
     const View view = Select(profile);
-    const auto detail = addresses_ ? CallPaths::Detail::kAddresses : CallPaths::Detail::kFunctions;
-    if (format_ == "folded") return WriteFolded(view, detail, out);
-    if (format_ == "svg") {
+    using enum CallPaths::Detail;
+    const auto detail =
+        addresses_ ? kAddresses : (Format() == "folded" ? kGraftsApart : kFunctions);
+    if (Format() == "folded") return WriteFolded(view, detail, out);
+    if (Format() == "svg") {
       CallPaths paths(profile, detail);
       GroupTree tree(view, paths, Grouping::OfCalls(false));
       return out.Write(FlameGraphSvg(tree, view.kind().name));
     }
     const Sink sink = [&](std::string_view bytes) { out.Write(bytes); };
     ProfileBuilder selected = Trim(profile, selection_);
-    if (format_ == "cairn") {
+    if (Format() == "cairn") {
       return ProfileWriter::WriteAll(selected, [&](Bytes bytes) { sink(AsText(bytes)); });
     }
     const Profile trimmed = std::move(selected).Finish();
     const EventSet& events = ChooseEvents(trimmed, trimmed.events.empty() ? "" : view.kind().name);
     const EventTable table = Gather(events);
-    const Weight weight(table.kind, view.weight().name());
+    const bool is_of_peak = view.weight().name() == kPeakWeight;
+    const Weight weight(table.kind, view.weight().name(), kEndOfTime,
+                        is_of_peak ? PeakTime(Allocations(trimmed, {}), 0) : 0);
     const ExportedSamples samples = SamplesOf(events, table, weight);
-    if (format_ == "pprof") return WritePprof(trimmed, samples, sink);
+    if (Format() == "pprof") return WritePprof(trimmed, samples, sink);
     const auto write = [&](const Sink& to) { WriteFirefoxProfile(trimmed, samples, to); };
     output_.ends_with(".gz") ? WriteGzipped(write, sink) : write(sink);
   }
 
-  std::string format_ = "folded";
+  std::string asked_format_;
   bool addresses_ = false;
 };
 

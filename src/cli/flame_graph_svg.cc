@@ -56,16 +56,38 @@ std::string ColorOf(const Symbol& symbol) {
   }
 }
 
+std::string ColorOf(const Change& change) {
+  const double share = static_cast<double>(change.size()) /
+                       static_cast<double>(std::max<uint64_t>({change.before, change.after, 1}));
+  const auto light =
+      static_cast<int>(change.IsBeyondNoise() ? 190 - 120 * share : 232 - 14 * share);
+  const int strong = change.IsBeyondNoise() ? 255 : 232;
+  return fmt::format("#{:02x}{:02x}{:02x}", change.after > change.before ? strong : light, light,
+                     change.after < change.before ? strong : light);
+}
+
+struct BoxLook {
+  std::string name;
+  std::string details;
+  std::string color;
+};
+
+// A tree whose root is node zero.
+struct FlameTree {
+  std::function<std::vector<std::pair<std::string, uint32_t>>(uint32_t)> children_by_name;
+  std::function<uint64_t(uint32_t)> width;
+  std::function<BoxLook(uint32_t)> look;
+};
+
 // Siblings stand in the order of their names, so that two graphs can be compared.
-std::vector<Box> LayOut(GroupTree& tree, double scale) {
+std::vector<Box> LayOut(const FlameTree& tree, double scale) {
   std::vector<Box> boxes = {{}};
   for (size_t i = 0; i < boxes.size(); ++i) {
     auto [node, depth, left] = boxes[i];
-    std::vector<std::pair<std::string, GroupTree::GroupId>> children;
-    for (const auto child : tree.ChildrenOf(node)) children.emplace_back(tree.NameOf(child), child);
+    std::vector<std::pair<std::string, uint32_t>> children = tree.children_by_name(node);
     std::ranges::sort(children);
     for (const auto& [name, child] : children) {
-      const uint64_t total = tree.WeightOf(child);
+      const uint64_t total = tree.width(child);
       if (static_cast<double>(total) * scale >= kNarrowest)
         boxes.push_back({child, depth + 1, left});
       left += total;
@@ -74,12 +96,9 @@ std::vector<Box> LayOut(GroupTree& tree, double scale) {
   return boxes;
 }
 
-}  // namespace
-
-std::string FlameGraphSvg(GroupTree& tree, std::string_view title) {
-  const Weight& weight = tree.view().weight();
-  const uint64_t whole = tree.WeightOf(GroupTree::kRoot);
-  const double scale = (kWidth - 2 * kMargin) / static_cast<double>(std::max<uint64_t>(whole, 1));
+std::string DrawFlames(const FlameTree& tree, std::string_view title) {
+  const double scale =
+      (kWidth - 2 * kMargin) / static_cast<double>(std::max<uint64_t>(tree.width(0), 1));
   const std::vector<Box> boxes = LayOut(tree, scale);
   const size_t bottom = kTitleHeight + boxes.back().depth * kRowHeight;
   std::string svg = fmt::format(
@@ -91,17 +110,13 @@ std::string FlameGraphSvg(GroupTree& tree, std::string_view title) {
 )",
       kWidth, bottom + 2 * kRowHeight, Escaped(title));
   for (const auto& [id, depth, left] : boxes) {
-    const uint64_t total = tree.WeightOf(id);
-    const Symbol symbol = tree.FrameOf(id);
-    const std::string name = symbol.Decorated();
+    const auto [name, details, color] = tree.look(id);
     const double x = kMargin + static_cast<double>(left) * scale;
-    const double width = static_cast<double>(total) * scale;
+    const double width = static_cast<double>(tree.width(id)) * scale;
     const size_t y = bottom - depth * kRowHeight;
     svg += fmt::format(
-        R"(<g><title>{} ({} {}, {:.2f}%){}</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
-        Escaped(name), WithCommas(weight.Shown(total)), weight.unit(), Percent(total, whole),
-        symbol.module.empty() ? "" : " in " + Escaped(symbol.module), x, y, width, kRowHeight - 1,
-        ColorOf(symbol));
+        R"(<g><title>{} {}</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
+        Escaped(name), Escaped(details), x, y, width, kRowHeight - 1, color);
     if (const auto letters = static_cast<size_t>(width / kLetterWidth); letters > 3) {
       svg += fmt::format(R"(<text x="{:.2f}" y="{}">{}</text>)", x + 3, y + 12,
                          Escaped(name, letters - 1));
@@ -109,6 +124,52 @@ std::string FlameGraphSvg(GroupTree& tree, std::string_view title) {
     svg += "</g>\n";
   }
   return svg + "</svg>\n";
+}
+
+}  // namespace
+
+std::string FlameGraphSvg(GroupTree& tree, std::string_view title) {
+  const auto children = [&](uint32_t node) {
+    std::vector<std::pair<std::string, uint32_t>> named;
+    for (const auto child : tree.ChildrenOf(node)) named.emplace_back(tree.NameOf(child), child);
+    return named;
+  };
+  const auto look = [&](uint32_t node) {
+    const Symbol symbol = tree.FrameOf(node);
+    return BoxLook{
+        symbol.Decorated(),
+        fmt::format("({}, {:.2f}%){}", tree.view().weight().Labelled(tree.WeightOf(node)),
+                    Percent(tree.WeightOf(node), tree.WeightOf(GroupTree::kRoot)),
+                    symbol.module.empty() ? "" : " in " + symbol.module),
+        ColorOf(symbol)};
+  };
+  return DrawFlames({children, [&](uint32_t node) { return tree.WeightOf(node); }, look}, title);
+}
+
+std::string FlameGraphSvg(const Difference& difference, const Weight& weight) {
+  const CallPaths& paths = difference.paths();
+  const auto name_of = [&](PathId id) {
+    return id == CallPaths::kEmpty ? "all" : paths.symbols()[paths.nodes()[id].symbol].name;
+  };
+  std::vector<std::vector<PathId>> callees(paths.nodes().size());
+  for (PathId id = 1; id < callees.size(); ++id) callees[paths.nodes()[id].caller].push_back(id);
+  const auto children = [&](uint32_t node) {
+    std::vector<std::pair<std::string, uint32_t>> named;
+    for (const PathId child : callees[node]) named.emplace_back(name_of(child), child);
+    return named;
+  };
+  const auto look = [&](uint32_t node) {
+    const Change& change = difference.calls()[node];
+    return BoxLook{
+        name_of(node),
+        fmt::format("(from {} to {}, {} noise)", weight.Text(change.before),
+                    weight.Labelled(change.after), change.IsBeyondNoise() ? "beyond" : "within"),
+        ColorOf(change)};
+  };
+  const auto width = [&](uint32_t node) {
+    return difference.calls()[node].before + difference.calls()[node].after;
+  };
+  return DrawFlames({children, width, look}, "Red grew and blue shrank; grey is within noise");
 }
 
 }  // namespace cairn

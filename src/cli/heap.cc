@@ -4,10 +4,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
 #include "analysis/heap/heap_report.h"
+#include "analysis/heap/heap_sizes.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
@@ -65,10 +67,12 @@ class Heap : public ReadingCommand {
                    options_.allocators);
     arguments.Seconds({"--short-lived", "S", "Short-lived is less than this; by default 0.001"},
                       short_lived_);
-    arguments.Number({"--limit", "N", "Functions in each list, by default 5; in JSON, stacks, 100"},
-                     1, UINT32_MAX, limit_);
-    arguments.Number({"--stacks", "N", "Stacks under each function"}, 0, UINT32_MAX, stacks_);
+    arguments.Number({"--limit", "N", "Calls in each list, by default 5; in JSON, stacks, 100"}, 1,
+                     UINT32_MAX, limit_);
+    arguments.Number({"--stacks", "N", "Stacks under each call"}, 0, UINT32_MAX, stacks_);
   }
+
+  bool TakesNegativeWeights() const override { return true; }
 
   void Present(const Profile& profile, Output& out) override {
     if (!selection_.event.empty() &&
@@ -90,6 +94,7 @@ class Heap : public ReadingCommand {
     }
     const double from = InUnits(selection_.from, kSecond);
     const double to = InUnits(std::min(selection_.to, profile.Duration()), kSecond);
+    const std::optional<ResidentSizes> resident = ResidentSizesOf(profile, selection_);
     if (json_) {
       Json document = Json::Document({{"from_s", from},
                                       {"to_s", to},
@@ -99,6 +104,13 @@ class Heap : public ReadingCommand {
                                       {"gaps", gaps}});
       if (const auto bytes = facts::Number(profile, kHeapSampleFact))
         document.Set("sample_bytes", *bytes);
+      if (resident) {
+        document.Set("resident",
+                     Json::Object({{"peak_bytes", resident->peak},
+                                   {"last_bytes", resident->last},
+                                   {"anonymous_peak_bytes", resident->anonymous_peak},
+                                   {"anonymous_last_bytes", resident->anonymous_last}}));
+      }
       out.Print(WithLists(WithTotals(document, report.totals), profile, report));
       return;
     }
@@ -106,9 +118,17 @@ class Heap : public ReadingCommand {
         "Heap from {:.3f} s to {:.3f} s. The peak is {}, at {:.6f} s; short-lived is under {:g} s.",
         from, to, ByteSize(report.totals[kPeak].bytes), InUnits(report.peak_time, kSecond),
         InUnits(options_.short_lived, kSecond)));
+    if (resident) {
+      out.Prose(
+          fmt::format("Resident memory peaked at {}, and was {} at last; without files and shared "
+                      "memory, {} and {}.",
+                      ByteSize(resident->peak), ByteSize(resident->last),
+                      ByteSize(resident->anonymous_peak), ByteSize(resident->anonymous_last)));
+    }
+    if (type_.empty()) PrintGrowing(profile, report, out);
     PrintTotals("All heaps", report.totals, out);
     PrintHeaps(profile, report, out);
-    for (const MeasureText& text : Listed()) PrintFunctions(profile, report, text, out);
+    for (const MeasureText& text : Listed()) PrintSites(profile, report, text, out);
   }
 
   std::span<const MeasureText> Listed() const {
@@ -183,36 +203,80 @@ class Heap : public ReadingCommand {
     return path != CallPaths::kEmpty ? text + " < ..." : text;
   }
 
-  void PrintFunctions(const Profile& profile, const HeapReport& report, const MeasureText& by,
-                      Output& out) const {
-    constexpr size_t kDefaultLimit = 5;
-    const size_t limit = limit_ != 0 ? limit_ : kDefaultLimit;
-    const std::vector<uint32_t> ranked =
-        Largest(report.functions, AllOf(report.functions.size()), by);
+  size_t ListedSites() const { return limit_ != 0 ? limit_ : 5; }
+
+  void PrintSite(const Profile& profile, const HeapReport& report, const HeapReport::Site& site,
+                 const MeasureText& by, const std::string& note, Output& out) const {
+    out.Line(fmt::format("{}  {} [{}]{}{}{}", Figures(site.totals[by.measure]),
+                         report.paths.symbols()[site.symbol].name, profile.strings[site.heap], note,
+                         site.place.empty() ? "" : " at ", site.place));
+    const std::vector<uint32_t> stacks = Largest(site.stacks, AllOf(site.stacks.size()), by);
+    for (const uint32_t index : std::span(stacks).first(std::min(stacks_, stacks.size()))) {
+      const HeapReport::Stack& stack = site.stacks[index];
+      out.Line(fmt::format("{:>27}   {}",
+                           stacks.size() > 1 ? Figures(stack.totals[by.measure]) : "",
+                           Callers(report.paths, stack.blamed)));
+    }
+  }
+
+  // The fastest comes first.
+  static std::vector<uint32_t> Growing(const HeapReport& report) {
+    std::vector<uint32_t> indexes = AllOf(report.sites.size());
+    const auto growth = [&](uint32_t index) { return report.sites[index].growth; };
+    std::erase_if(indexes, [&](uint32_t index) { return growth(index) == 0; });
+    std::ranges::stable_sort(indexes, std::greater(), growth);
+    return indexes;
+  }
+
+  void PrintGrowing(const Profile& profile, const HeapReport& report, Output& out) const {
+    const std::vector<uint32_t> growing = Growing(report);
+    if (growing.empty()) return out.Line("Nothing keeps growing.");
+    PrintHeading("Keeps growing; outstanding at the end", out);
+    for (const uint32_t index : std::span(growing).first(std::min(ListedSites(), growing.size()))) {
+      const HeapReport::Site& site = report.sites[index];
+      PrintSite(profile, report, site, kMeasures.front(),
+                fmt::format(", +{}/s,", ByteSize(std::llround(site.growth))), out);
+    }
+    if (growing.size() > ListedSites())
+      out.Line(fmt::format("{:27}  and {} more; --limit lists them", "",
+                           WithCommas(growing.size() - ListedSites())));
+  }
+
+  void PrintSites(const Profile& profile, const HeapReport& report, const MeasureText& by,
+                  Output& out) const {
+    const std::vector<uint32_t> ranked = Largest(report.sites, AllOf(report.sites.size()), by);
     if (ranked.empty()) return;
     PrintHeading(by.title, out);
     HeapAmount rest;
     for (size_t rank = 0; rank < ranked.size(); ++rank) {
-      const HeapReport::Function& function = report.functions[ranked[rank]];
-      if (rank >= limit) {
-        rest += function.totals[by.measure];
-        continue;
-      }
-      out.Line(fmt::format("{}  {} [{}]", Figures(function.totals[by.measure]),
-                           report.paths.symbols()[function.symbol].name,
-                           profile.strings[function.heap]));
-      const std::vector<uint32_t> stacks = Largest(report.stacks, function.stacks, by);
-      for (const uint32_t index : std::span(stacks).first(std::min(stacks_, stacks.size()))) {
-        const HeapReport::Stack& stack = report.stacks[index];
-        out.Line(fmt::format("{:>27}   {}",
-                             stacks.size() > 1 ? Figures(stack.totals[by.measure]) : "",
-                             Callers(report.paths, stack.blamed)));
-      }
+      const HeapReport::Site& site = report.sites[ranked[rank]];
+      if (rank < ListedSites()) PrintSite(profile, report, site, by, "", out);
+      if (rank >= ListedSites()) rest += site.totals[by.measure];
     }
-    if (ranked.size() > limit) {
+    if (ranked.size() > ListedSites()) {
       out.Line(fmt::format("{}  in {} more; --limit lists them", Figures(rest),
-                           WithCommas(ranked.size() - limit)));
+                           WithCommas(ranked.size() - ListedSites())));
     }
+  }
+
+  static Json SitesJson(const Profile& profile, const HeapReport& report,
+                        const std::vector<uint32_t>& indexes) {
+    Json list = Json::Array();
+    for (const uint32_t index : indexes) {
+      const HeapReport::Site& site = report.sites[index];
+      const Symbol& symbol = report.paths.symbols()[site.symbol];
+      list.Push(WithTotals(
+          Json::Object(
+              {{"heap", profile.strings[site.heap]},
+               {"function", symbol.name},
+               {"module", symbol.module},
+               {"place", site.place},
+               {"file", site.line.file != 0 ? Json(profile.strings[site.line.file]) : Json()},
+               {"line", site.line.number != 0 ? Json(site.line.number) : Json()},
+               {"growth_bytes_per_s", site.growth}}),
+          site.totals));
+    }
+    return list;
   }
 
   Json WithLists(Json document, const Profile& profile, const HeapReport& report) const {
@@ -224,15 +288,13 @@ class Heap : public ReadingCommand {
       heaps.Push(WithTotals(Json::Object({{"heap", profile.strings[name]}}), totals));
     }
     Json functions = Json::Array();
-    std::vector<SymbolId> blamed(report.stacks.size());
     for (const uint32_t index :
          Ranked(report.functions, AllOf(report.functions.size()), Listed())) {
-      const auto& [heap, symbol, totals, stacks] = report.functions[index];
+      const auto& [heap, symbol, totals] = report.functions[index];
       functions.Push(WithTotals(Json::Object({{"heap", profile.strings[heap]},
                                               {"function", symbols[symbol].name},
                                               {"module", symbols[symbol].module}}),
                                 totals));
-      for (const uint32_t stack : stacks) blamed[stack] = symbol;
     }
     std::set<uint32_t> chosen;
     for (const MeasureText& text : Listed()) {
@@ -248,11 +310,16 @@ class Heap : public ReadingCommand {
       for (const SymbolId symbol : report.paths.SymbolsOf(stack.path))
         frames.Push(symbols[symbol].Decorated());
       stacks.Push(WithTotals(Json::Object({{"heap", profile.strings[stack.heap]},
-                                           {"function", symbols[blamed[index]].name},
+                                           {"function", symbols[stack.symbol].name},
                                            {"stack", frames}}),
                              stack.totals));
     }
-    return document.Set("heaps", heaps).Set("functions", functions).Set("stacks", stacks);
+    return document.Set("growing", SitesJson(profile, report, Growing(report)))
+        .Set("heaps", heaps)
+        .Set("functions", functions)
+        .Set("sites",
+             SitesJson(profile, report, Ranked(report.sites, AllOf(report.sites.size()), Listed())))
+        .Set("stacks", stacks);
   }
 
   HeapOptions options_;
@@ -263,7 +330,8 @@ class Heap : public ReadingCommand {
   uint64_t stacks_ = 2;
 };
 
-const Registered<Heap> kHeapEntry("heap", "Outstanding, peak and transient memory");
+const Registered<Heap> kHeapEntry("heap",
+                                  "What keeps growing, and outstanding, peak and transient memory");
 
 }  // namespace
 }  // namespace cairn

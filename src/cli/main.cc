@@ -102,6 +102,10 @@ int Main(std::vector<std::string> words) {
     fmt::print("cairn {}\n", CAIRN_VERSION);
     return 0;
   }
+  // These are perf's words.
+  if (words[0] == "report") words[0] = "top";
+  if (words[0] == "script") words[0] = "dump";
+  if (words[0] == "list") words[0] = "events";
   const std::vector<Entry> commands = Commands();
   const auto entry = std::ranges::find(commands, words[0], &Entry::name);
   if (entry != commands.end()) {

@@ -15,11 +15,13 @@
 #include "profile/default_weight.h"
 #include "profile/facts.h"
 #include "profile/heap.h"
+#include "profile/waits.h"
 
 namespace cairn {
 
 void ReadingCommand::DeclareFile(Arguments& arguments, std::string& path) {
   arguments.Text({"FILE", "", "The recording, a folder of them, or - for standard input"}, path);
+  arguments.Text({"-i,--input", "FILE", "The same, as perf takes it"}, path);
 }
 
 void ReadingCommand::Declare(Arguments& arguments) {
@@ -33,7 +35,8 @@ void ReadingCommand::Declare(Arguments& arguments) {
   arguments.Text({"--event", "NAME", "One kind of event; by default, CPU samples"},
                  selection_.event);
   arguments.Text(
-      {"--weight", "W", "count, cpu, wall, wait, ready, duration, bytes, outstanding or period"},
+      {"--weight", "W",
+       "count, cpu, wall, wait, ready, duration, bytes, outstanding, peak, growth or period"},
       selection_.weight);
   arguments.List({"--process", "P", "By ID, or by a part of the name"}, selection_.processes);
   arguments.List({"--thread", "T", "By ID, or by a part of the name"}, selection_.threads);
@@ -75,13 +78,14 @@ int ReadingCommand::Run() {
     selection_.transforms = {};
     frames_.clear();
   }
+  selection_.allows_negative = TakesNegativeWeights();
   asked_ = selection_;
   const ProgressLine progress;
-  const Profile profile = Open(path_, AskedRange());
+  const Profile profile = Open(FirstPath(), AskedRange());
   Output out(output_);
   Present(profile, out);
   out.Finish();
-  return 0;
+  return status_;
 }
 
 Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
@@ -122,6 +126,9 @@ Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
   if (selection_.event.empty()) selection_.event = UsualEvents(profile);
   if (selection_.weight == "duration" && selection_.event.empty() && !TimedKindsOf(profile).empty())
     selection_.event = TimedKindsOf(profile).front()->kind.name;
+  if (IsOfHeldMemory(selection_.weight) && selection_.event.empty() &&
+      profile.FindEvents(kHeapEvent) != nullptr)
+    selection_.event = kHeapEvent;
   if (selection_.weight == kWallField && MakesWallEvents() &&
       NeedsWallEvents(profile, asked_.event)) {
     AddWallEvents(profile);
@@ -135,7 +142,9 @@ void ReadingCommand::ApplyTransforms(Profile& profile) {
   why_empty_ = ExplainEmptySelection(profile, asked_);
   Selection shaping = asked_;
   if (SelectsOnlyChosenEvents()) shaping.focus = shaping.ignore = {};
+  const size_t earlier = profile.warnings.size();
   selection_ = Transform(profile, shaping);
+  for (const std::string& warning : std::span(profile.warnings).subspan(earlier)) Warn(warning);
   if (!SelectsOnlyChosenEvents()) return;
   if (!asked_.transforms.start_at.empty())
     throw UsageError("--start-at would drop what explains a call; select with --focus");
@@ -147,7 +156,9 @@ void ReadingCommand::ApplyTransforms(Profile& profile) {
 // field.
 void ReadingCommand::ApplyConditions(Profile& profile) {
   const EventSet& usual = ChooseEvents(profile, selection_.event);
-  const EventSet& chosen = EventsWithFields(profile, conditions_, usual, !selection_.event.empty());
+  const bool is_chosen =
+      !asked_.event.empty() || selection_.event == kWallEvent || selection_.event == waits::kEvent;
+  const EventSet& chosen = EventsWithFields(profile, conditions_, usual, is_chosen);
   if (&chosen != &usual) selection_.event = chosen.kind.name;
   for (EventSet& events : profile.events) {
     if (&events != &chosen && SelectsOnlyChosenEvents()) continue;
@@ -173,10 +184,9 @@ void ReadingCommand::ExplainEmpty(const Profile& profile) const {
 
 std::string ReadingCommand::Describe(const View& view, uint64_t total) {
   const Weight& weight = view.weight();
-  const std::string amount = WithCommas(weight.Shown(total));
   if (weight.unit() == "samples") return Counted(total, "sample");
   if (weight.name() == kCountField) return Counted(total, view.kind().name + " event");
-  return fmt::format("{}: {} {} ({})", view.kind().name, amount, weight.unit(), weight.name());
+  return fmt::format("{}: {} ({})", view.kind().name, weight.Labelled(total), weight.name());
 }
 
 }  // namespace cairn

@@ -37,6 +37,9 @@ class ReadingCommand : public Subcommand {
   // For when --event is not given. With an empty name, the view chooses.
   virtual std::string UsualEvents(const Profile& /*profile*/) const { return ""; }
   virtual bool MakesWallEvents() const { return true; }
+  virtual bool TakesNegativeWeights() const { return false; }
+  // The recording that Present gets.
+  virtual std::string FirstPath() const { return path_; }
 
   // Times that are printed can be given to another command only if they count from the same origin.
   virtual StoreOrigin OriginOfStore() const { return StoreOrigin::kOldestSegment; }
@@ -68,6 +71,7 @@ class ReadingCommand : public Subcommand {
   bool json_ = false;
   std::vector<std::string> symbol_folders_;
   std::string output_;
+  int status_ = 0;
 
  private:
   void ApplyTransforms(Profile& profile);

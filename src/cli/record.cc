@@ -25,7 +25,7 @@ class RecordSubcommand : public Subcommand {
     arguments.Seconds({"-d,--duration", "SECONDS", "Stop recording after this long"},
                       options_.duration);
     arguments.Seconds({"--delay", "SECONDS", "Start recording after this long"}, delay_);
-    arguments.List({"--stackwalk", "EVENTS",
+    arguments.List({"--stackwalk,-e,--event", "EVENTS",
                     "Record these with stacks, in place of Profile; see `cairn events`"},
                    with_stacks_);
     arguments.List({"--on", "EVENTS", "Also record these, without stacks"}, without_stacks_);
@@ -50,6 +50,8 @@ class RecordSubcommand : public Subcommand {
                    no_command_lines_);
     arguments.Flag("--no-runtime-frames", "Leave out the frames of runtimes such as Python",
                    no_runtime_frames_);
+    arguments.Flag("-g", "As in perf; Cairn always records whole stacks", wants_stacks_);
+    arguments.Text({"--call-graph", "MODE", "The same, whatever the mode"}, call_graph_);
     arguments.Group("Flight recorder");
     arguments.Seconds(
         {"--keep", "SECONDS",
@@ -71,6 +73,11 @@ class RecordSubcommand : public Subcommand {
     options_.heap |= options_.heap_sample_bytes != 0;
     ChooseTarget();
     if (output_ == "-") throw UsageError("a recording goes to a file, not to standard output");
+    for (const std::string_view ending : {".svg", ".json", ".json.gz", ".pb.gz"}) {
+      if (output_.ends_with(ending))
+        Warn(fmt::format("{} will be a Cairn recording; `cairn export` makes other formats of it",
+                         output_));
+    }
     if (options_.duration == 0) throw UsageError("-d takes more than 0 seconds");
     if (with_stacks_.empty() && !options_.heap) with_stacks_.emplace_back(kProfileEvent);
     Tracefs tracefs;
@@ -196,6 +203,8 @@ class RecordSubcommand : public Subcommand {
   std::vector<std::string> with_stacks_;
   std::vector<std::string> without_stacks_;
   std::optional<Nanoseconds> delay_;
+  bool wants_stacks_ = false;
+  std::string call_graph_;
   bool no_command_lines_ = false;
   bool no_runtime_frames_ = false;
   std::atomic<bool> shows_progress_ = false;

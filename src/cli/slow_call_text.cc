@@ -27,7 +27,7 @@ ThreadTimes::Wanted TimesNeededFor(const CallDurations& calls) {
 std::string RoundedText(double time) { return MillisecondsText(std::llround(time)); }
 
 bool AwaitsHolder(const PathStep& step) {
-  return step.kind == WaitKind::kLock || step.waker_kind == waits::kGilHolder;
+  return step.is_exclusive || step.waker_kind == waits::kGilHolder;
 }
 
 }  // namespace
@@ -92,9 +92,10 @@ std::string SlowCallText::WakerOf(const PathStep& step) const {
 
 // It follows the longest step of each thread.
 std::string SlowCallText::SentenceOf(const PathStep& first) const {
-  std::string text = fmt::format(
-      "Blocked {} {}", MillisecondsText(first.time),
-      first.lock.empty() ? "in " + ChainOf(first.path, 2) : fmt::format("on {}", first.lock));
+  std::string text =
+      fmt::format("Blocked {} {}", MillisecondsText(first.time),
+                  first.lock.empty() ? "in " + ChainOf(WithoutEventLoop(paths_, first.path), 2)
+                                     : fmt::format("on {}", first.lock));
   const PathStep* step = &first;
   for (; !step->meanwhile.empty(); step = &step->meanwhile.front()) {
     const PathStep& next = step->meanwhile.front();
@@ -102,14 +103,15 @@ std::string SlowCallText::SentenceOf(const PathStep& first) const {
     if (AwaitsHolder(*step)) {
       text += fmt::format("{} holder, {}, was ", step->lock.empty() ? "; the" : ", whose", who);
     } else {
-      text += fmt::format(", woken by {}, which was ", who);
+      text += fmt::format(", {} by {}, which was ",
+                          step->kind == WaitKind::kLock ? "last released" : "woken", who);
     }
     if (next.state == CpuState::kReady) {
       text += "waiting for a CPU";
     } else if (next.state == CpuState::kRunning) {
       text += next.path == CallPaths::kEmpty ? "running" : "running in " + ChainOf(next.path, 2);
     } else {
-      text += next.lock.empty() ? "in " + ChainOf(next.path, 2)
+      text += next.lock.empty() ? "in " + ChainOf(WithoutEventLoop(paths_, next.path), 2)
                                 : fmt::format("blocked on {}", next.lock);
     }
   }
@@ -207,7 +209,7 @@ void SlowCallText::Print(const TimedCall& call, size_t rank, Output& out) {
   for (size_t i = 0; i < kind_.fields.size(); ++i) {
     const auto& [name, type] = kind_.fields[i];
     if (IsShown(i, call))
-      out.Line(fmt::format("   {} = {}", name, FieldText(profile_, type, call.values[i])));
+      out.Line(fmt::format("   {} = {}", name, LabelledFieldText(profile_, type, call.values[i])));
   }
   // Rounded outwards, so that the range holds the call's own event.
   const auto seconds = [](uint64_t microseconds) {

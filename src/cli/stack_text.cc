@@ -4,6 +4,8 @@
 
 #include <ranges>
 
+#include "base/text.h"
+
 namespace cairn {
 namespace {
 
@@ -18,7 +20,7 @@ std::vector<Symbol> ShownSymbolsOf(const CallPaths& paths, PathId path) {
 }  // namespace
 
 std::string MillisecondsText(Nanoseconds time) {
-  return fmt::format("{:.3f} ms", InUnits(time, kMillisecond));
+  return MillisecondsNumber(static_cast<int64_t>(time)) + " ms";
 }
 
 std::string ThreadAndProcessText(const Profile& profile, ThreadId id) {

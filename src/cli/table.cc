@@ -2,9 +2,11 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include <cmath>
 #include <queue>
 #include <ranges>
 
+#include "analysis/query/field_text.h"
 #include "analysis/query/group_tree.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -36,10 +38,25 @@ std::string CsvText(std::string_view name) {
   return cell.find_first_of("\",;") != std::string::npos ? '"' + cell + '"' : cell;
 }
 
-std::string ValueText(const TableTotals::Value& value, bool with_commas) {
-  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{:.2f}", *real);
-  const int64_t number = std::get<int64_t>(value);
-  return with_commas && number >= 0 ? WithCommas(number) : std::to_string(number);
+std::string CsvValue(const TableTotals::Value& value) {
+  const auto* real = std::get_if<double>(&value);
+  return real != nullptr ? fmt::format("{:.2f}", *real) : std::to_string(std::get<int64_t>(value));
+}
+
+// People get all times in milliseconds.
+std::string ValueText(const TableTotals::Value& value, std::string_view unit) {
+  if (unit == "ns" || unit == "us") {
+    const double amount =
+        std::visit([](auto number) { return static_cast<double>(number); }, value);
+    return MillisecondsNumber(std::llround(std::min(amount * (unit == "us" ? 1000 : 1), 9e18)));
+  }
+  const auto* number = std::get_if<int64_t>(&value);
+  return number != nullptr ? SignedWithCommas(*number) : CsvValue(value);
+}
+
+std::string ColumnTitle(const std::string& name, std::string_view unit) {
+  if (unit == "ns" || unit == "us") return name + " (ms)";
+  return unit == "bytes" ? name + " (bytes)" : name;
 }
 
 // How many of each group's children to print. The heaviest come first, but never out of order.
@@ -92,6 +109,8 @@ class Table : public ReadingCommand {
                : "";
   }
 
+  bool TakesNegativeWeights() const override { return true; }
+
   void Present(const Profile& profile, Output& out) override {
     if (csv_ && json_) throw UsageError("give --csv or --json, not both");
     const View view = Select(profile);
@@ -125,7 +144,7 @@ class Table : public ReadingCommand {
         if (!table.keys()[i].is_number) cells[i] = CsvText(cells[i]);
       }
       for (size_t i = 0; i < request_.columns.size(); ++i) {
-        cells.push_back(ValueText(table.ValueOf(row, i, GroupTree::kRoot, Scope::kOwn), false));
+        cells.push_back(CsvValue(table.ValueOf(row, i, GroupTree::kRoot, Scope::kOwn)));
       }
       out.Prose(fmt::format("{}", fmt::join(cells, ",")));
     }
@@ -133,7 +152,7 @@ class Table : public ReadingCommand {
 
   void PrintJson(const View& view, GroupTree& table, const std::vector<GroupId>& rows,
                  Output& out) const {
-    const uint64_t total = view.weight().Shown(table.WeightOf(GroupTree::kRoot));
+    const int64_t total = view.weight().Shown(table.WeightOf(GroupTree::kRoot));
     JsonList list(
         Json::Document(
             {{"event", view.kind().name}, {"total", total}, {"unit", view.weight().unit()}}),
@@ -161,7 +180,9 @@ class Table : public ReadingCommand {
   void PrintText(const View& view, GroupTree& table, Output& out) const {
     constexpr size_t kDefaultLimit = 60;
     const auto shown = ChooseGroups(table, limit_ != 0 ? limit_ : kDefaultLimit);
-    std::vector<std::vector<std::string>> lines = {request_.columns};
+    std::vector<std::vector<std::string>> lines(1);
+    for (size_t i = 0; i < request_.columns.size(); ++i)
+      lines[0].push_back(ColumnTitle(request_.columns[i], table.UnitOf(i)));
     lines[0].push_back(fmt::format("{}", fmt::join(request_.by, " › ")));
     struct Pending {
       GroupId group;
@@ -175,9 +196,17 @@ class Table : public ReadingCommand {
       if (!is_root) {
         std::vector<std::string>& cells = lines.emplace_back();
         for (size_t i = 0; i < request_.columns.size(); ++i) {
-          cells.push_back(ValueText(table.ValueOf(group, i), true));
+          cells.push_back(ValueText(table.ValueOf(group, i), table.UnitOf(i)));
         }
-        cells.push_back(first_prefix + table.LabelOf(group));
+        const TableKey& key = table.keys()[table.LevelOf(group)];
+        const std::optional<size_t> field = FieldOfKey(view.kind(), key.name);
+        cells.push_back(
+            first_prefix +
+            (field && key.is_number
+                 ? LabelledFieldText(view.profile(), view.kind().fields[*field].type,
+                                     table.KeyOf(group))
+                 : table.LabelOf(group) +
+                       (key.column != kTimeColumn ? "" : (key.time_step > 1 ? " s" : " ns"))));
       }
       const auto children = table.ChildrenOf(group) | std::views::take(shown.at(group));
       for (const GroupId child : std::views::reverse(children)) {
@@ -199,7 +228,7 @@ class Table : public ReadingCommand {
     }
   }
 
-  Grouping request_{.outer_keys_have_self = true};
+  Grouping request_;
   std::string sort_;
   std::vector<std::string> by_;
   std::vector<std::string> columns_;

@@ -3,6 +3,8 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include "capture/running_tasks.h"
+
 namespace cairn {
 namespace {
 
@@ -11,8 +13,11 @@ std::vector<uint32_t> ParsePids(const std::vector<std::string>& lists) {
   for (const std::string& list : lists) {
     for (const absl::string_view text :
          absl::StrSplit(list, absl::ByAnyChar(", \n"), absl::SkipEmpty())) {
-      if (!absl::SimpleAtoi(text, &pids.emplace_back()) || pids.back() == 0) {
-        throw UsageError(fmt::format("-p takes process IDs, joined by commas, and not '{}'", list));
+      if (text.find_first_not_of("0123456789+-") != absl::string_view::npos) {
+        std::ranges::copy(ProcessesNamed(std::string(text)), std::back_inserter(pids));
+      } else if (!absl::SimpleAtoi(text, &pids.emplace_back()) || pids.back() == 0) {
+        throw UsageError(
+            fmt::format("-p takes process IDs or names, joined by commas, and not '{}'", list));
       }
     }
   }
@@ -24,7 +29,8 @@ std::vector<uint32_t> ParsePids(const std::vector<std::string>& lists) {
 void TargetFlags::Declare(Arguments& arguments) {
   constexpr uint64_t kMaxFrequency = 100'000;
   arguments.CommandLine("The command to run and record, after --", options_.command);
-  arguments.List({"-p,--pid", "PID[,PID...]", "Record running processes, and their children"},
+  arguments.List({"-p,--pid", "PID[,PID...]",
+                  "Record running processes, by ID or by name, and their children"},
                  pids_);
   arguments.Flag("-a,--all", "Record every process in this PID namespace", options_.all_processes);
   arguments.Number({"-F,--frequency", "HZ", "Samples for each second of CPU time"}, 1,

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/heap/allocations.h"
+#include "analysis/heap/heap_sizes.h"
 #include "analysis/query/field_text.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
@@ -38,9 +40,14 @@ class TimelineCommand : public ReadingCommand {
   }
 
   void Present(const Profile& profile, Output& out) override {
+    const bool is_of_heap = HasLifetimes(ChooseEvents(profile, selection_.event).kind) &&
+                            (selection_.weight.empty() || IsOfHeldMemory(selection_.weight));
+    if (is_of_heap) selection_.weight = kOutstandingWeight;
     selection_ = PreferCpuTime(profile, selection_);
     const View view = Select(profile);
-    Timeline timeline(view, bins_);
+    Timeline timeline =
+        is_of_heap ? HeapTimeline(profile, selection_, bins_) : Timeline(view, bins_);
+    if (is_of_heap) resident_ = ResidentSizesOf(profile, selection_, bins_);
     if (LacksTimes(profile)) Warn("the recording has no times");
     constexpr size_t kDefaultLimit = 20;
     const size_t hidden =
@@ -73,7 +80,7 @@ class TimelineCommand : public ReadingCommand {
 
   static std::string Amount(const View& view, const Timeline& timeline, uint64_t weight) {
     if (timeline.is_cpu) return WithCommas((weight + kMillisecond / 2) / kMillisecond) + " ms";
-    return fmt::format("{} {}", WithCommas(view.weight().Shown(weight)), view.weight().unit());
+    return timeline.has_maxima ? ByteSize(weight) : view.weight().Labelled(weight);
   }
 
   void PrintText(const View& view, const Timeline& timeline, Output& out) const {
@@ -81,14 +88,17 @@ class TimelineCommand : public ReadingCommand {
     for (const ProcessActivity& process : timeline.processes) {
       if (!timeline.is_cpu) full = std::max(full, std::ranges::max(process.bins));
     }
-    out.Prose(fmt::format("{}{} from {:.3f} s to {:.3f} s; a full bar is {}",
-                          Amount(view, timeline, timeline.weight), timeline.is_cpu ? " of CPU" : "",
-                          Seconds(timeline.from), Seconds(timeline.to),
-                          timeline.is_cpu ? "one CPU" : Amount(view, timeline, full)));
+    if (resident_) full = std::max(full, resident_->peak);
+    out.Prose(fmt::format(
+        "{}{} from {:.3f} s to {:.3f} s; a full bar is {}", Amount(view, timeline, timeline.weight),
+        timeline.is_cpu ? " of CPU" : (timeline.has_maxima ? " at the heap's peak" : ""),
+        Seconds(timeline.from), Seconds(timeline.to),
+        timeline.is_cpu ? "one CPU" : Amount(view, timeline, full)));
     const auto line = [&](const Activity& activity, uint64_t top, const std::string& name) {
       return fmt::format("│{}│ {:>10}  {}", Sparkline(activity.bins, top),
                          Amount(view, timeline, activity.weight), name);
     };
+    if (resident_) out.Line(line({0, resident_->peak, resident_->bins}, full, "resident memory"));
     for (const ProcessActivity& process : timeline.processes) {
       // Sampling may put a little more than its length into a bin.
       const uint64_t cpus =
@@ -98,7 +108,10 @@ class TimelineCommand : public ReadingCommand {
                        ProcessText(view.profile(), process.id) +
                            (cpus > 1 ? fmt::format(", full bar: {} CPUs", cpus) : "")));
       for (const ThreadActivity& thread : process.threads) {
-        out.Line(line(thread, full, "  " + ThreadText(view.profile(), thread.id)));
+        const bool is_all =
+            thread.bins == process.bins &&
+            view.profile().threads[thread.id].tid == view.profile().processes[process.id].pid;
+        if (!is_all) out.Line(line(thread, full, "  " + ThreadText(view.profile(), thread.id)));
         PrintBursts(view, timeline, thread.bursts, out);
       }
     }
@@ -122,7 +135,7 @@ class TimelineCommand : public ReadingCommand {
     if (all > kMost) out.Line(fmt::format("    and {}", Counted(all - kMost, "lighter burst")));
   }
 
-  static Json ToJson(const View& view, const Timeline& timeline) {
+  Json ToJson(const View& view, const Timeline& timeline) const {
     const Weight& weight = view.weight();
     const auto describe = [&](Json object, const Activity& activity) {
       Json bins = Json::Array();
@@ -151,14 +164,19 @@ class TimelineCommand : public ReadingCommand {
       processes.Push(describe(Json::Object({{"pid", task.pid}, {"name", task.name}}), process)
                          .Set("threads", threads));
     }
-    return Json::Document({{"event", view.kind().name},
-                           {"total", weight.Shown(timeline.weight)},
-                           {"unit", weight.unit()},
-                           {"from_s", Seconds(timeline.from)},
-                           {"to_s", Seconds(timeline.to)},
-                           {"processes", processes}});
+    Json document = Json::Document({{"event", view.kind().name},
+                                    {"total", weight.Shown(timeline.weight)},
+                                    {"unit", weight.unit()},
+                                    {"from_s", Seconds(timeline.from)},
+                                    {"to_s", Seconds(timeline.to)},
+                                    {"processes", processes}});
+    if (timeline.has_maxima) document.Set("maxima", true);
+    if (resident_)
+      document.Set("resident", describe(Json::Object(), {0, resident_->peak, resident_->bins}));
+    return document;
   }
 
+  std::optional<ResidentSizes> resident_;
   uint64_t bins_ = 40;
   uint64_t limit_ = 0;
 };

@@ -23,6 +23,8 @@ class Top : public ReadingCommand {
                      UINT32_MAX, limit_);
   }
 
+  bool TakesNegativeWeights() const override { return true; }
+
   void Present(const Profile& profile, Output& out) override {
     constexpr size_t kDefaultLimit = 30;
     const View view = Select(profile);
@@ -39,13 +41,13 @@ class Top : public ReadingCommand {
     }
     out.Line(Describe(view, weighted.total));
     out.Heading(fmt::format("{:>7} {:>7} {:>11}  {:<20}  Function", "Self", "Total",
-                            view.weight().unit(), "Module"));
+                            view.weight().text_unit(), "Module"));
     uint64_t rest = weighted.total;
     for (const auto& [function, self, total] : listed) {
       const Symbol& symbol = weighted.paths.symbols()[function];
       out.Line(fmt::format("{:6.2f}% {:6.2f}% {:>11}  {:<20.20}  {}", Percent(self, weighted.total),
-                           Percent(total, weighted.total), WithCommas(view.weight().Shown(self)),
-                           symbol.module, symbol.name));
+                           Percent(total, weighted.total), view.weight().Text(self), symbol.module,
+                           symbol.name));
       rest -= self;
     }
     if (listed.size() < all.size()) {

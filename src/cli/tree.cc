@@ -8,8 +8,11 @@ class Tree : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
     arguments.Flag("--inverted", "Start at the innermost functions, and go to their callers",
                    inverted_);
-    arguments.Number({"--lines", "N", "Print at most this many rows"}, 1, UINT32_MAX, lines_);
+    arguments.Number({"--lines", "N", "Print up to this many rows; by default 60, of 0.5% or more"},
+                     1, UINT32_MAX, lines_);
   }
+
+  bool TakesNegativeWeights() const override { return true; }
 
   void Present(const Profile& profile, Output& out) override {
     const View view = Select(profile);
@@ -29,7 +32,7 @@ class Tree : public ReadingCommand {
   }
 
   bool inverted_ = false;
-  uint64_t lines_ = 60;
+  uint64_t lines_ = 0;
 };
 
 const Registered<Tree> kTreeEntry("tree", "The call tree, from the roots down or inverted");

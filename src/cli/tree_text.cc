@@ -18,12 +18,26 @@ struct Row {
   std::string text;
 };
 
-// Lays out the nodes that weigh at least `threshold`, and gives up past `budget` rows.
+// Only growth can be negative.
+uint64_t SizeOf(uint64_t weight) { return std::abs(static_cast<int64_t>(weight)); }
+
+std::string ShareText(const Weight& weight, uint64_t part, uint64_t total) {
+  return weight.can_be_negative() ? weight.Text(part)
+                                  : fmt::format("{:.2f}%", Percent(part, total));
+}
+
+// Lays out the nodes that weigh at least a threshold, and gives up past `budget` rows.
 class Layout {
  public:
-  Layout(GroupTree& tree, uint64_t threshold, size_t budget)
-      : tree_(tree), threshold_(threshold), budget_(budget) {
-    PushChildren(GroupTree::kRoot, "");
+  struct Choice {
+    uint64_t threshold = 1;
+    bool folds = false;  // Frames that only pass their weight on share a row.
+  };
+
+  Layout(GroupTree& tree, uint64_t total, Choice choice, size_t budget)
+      : tree_(tree), total_(total), choice_(choice), budget_(budget) {
+    const Callees roots = CalleesOf(GroupTree::kRoot);
+    PushCallees(roots, "", /*are_roots=*/true);
     while (!pending_.empty() && fits()) {
       const Pending next = std::move(pending_.back());
       pending_.pop_back();
@@ -38,7 +52,6 @@ class Layout {
   bool fits() const { return rows_.size() <= budget_; }
   const std::vector<Row>& rows() const { return rows_; }
   size_t shown_nodes() const { return shown_nodes_; }
-  uint64_t shown_self() const { return shown_self_; }
 
  private:
   struct Pending {
@@ -47,26 +60,44 @@ class Layout {
     std::string prefix;
     uint64_t rest = 0;
   };
+  struct Light {
+    uint64_t weight = 0;
+    size_t count = 0;
+  };
+  struct Callees {
+    std::vector<NodeId> visible;
+    Light light;
+  };
+  // The frames of one row.
+  struct Run {
+    std::vector<std::pair<NodeId, size_t>> frames;  // With how often each calls itself.
+    uint64_t self = 0;
+    Light light;
+  };
 
-  GroupTree::Groups Visible(NodeId node) const {
-    const GroupTree::Groups children = tree_.ChildrenOf(node);
-    return {children.begin(), std::ranges::partition_point(children, [&](NodeId child) {
-              return tree_.WeightOf(child) >= threshold_;
-            })};
+  Callees CalleesOf(NodeId node) const {
+    Callees callees;
+    for (const NodeId child : tree_.ChildrenOf(node)) {
+      if (SizeOf(tree_.WeightOf(child)) >= choice_.threshold) {
+        callees.visible.push_back(child);
+      } else {
+        callees.light = {callees.light.weight + tree_.WeightOf(child), callees.light.count + 1};
+      }
+    }
+    return callees;
   }
 
-  void PushChildren(NodeId node, const std::string& prefix) {
-    const GroupTree::Groups visible = Visible(node);
-    const GroupTree::Groups light(visible.end(), tree_.ChildrenOf(node).end());
-    uint64_t rest = 0;
-    for (const NodeId child : light) rest += tree_.WeightOf(child);
+  // Any light ones that are left get a row.
+  void PushCallees(const Callees& callees, const std::string& prefix, bool are_roots) {
+    const auto& [visible, light] = callees;
     // Processes stand out by themselves; other roots would read as one chain of calls.
-    const bool branches = node != GroupTree::kRoot ||
-                          (visible.size() > 1 && tree_.FrameOf(visible[0]).role != Role::kProcess);
+    const bool branches =
+        !are_roots || (visible.size() > 1 && tree_.FrameOf(visible[0]).role != Role::kProcess);
     bool last = true;
-    if (rest >= threshold_ && !visible.empty()) {
-      const std::string text = fmt::format("… {} more", WithCommas(light.size()));
-      pending_.push_back({GroupTree::kRoot, prefix + (branches ? "└ " : "") + text, "", rest});
+    if (light.count > 0 && !visible.empty()) {
+      const std::string text = fmt::format("… {} more", WithCommas(light.count));
+      pending_.push_back(
+          {GroupTree::kRoot, prefix + (branches ? "└ " : "") + text, "", light.weight});
       last = false;
     }
     for (const NodeId child : std::views::reverse(visible)) {
@@ -78,82 +109,102 @@ class Layout {
     }
   }
 
+  std::string TextOf(const Run& run) const {
+    const auto name_of = [&](std::pair<NodeId, size_t> frame) {
+      return tree_.FrameOf(frame.first).Decorated() +
+             (frame.second > 1 ? fmt::format(" ×{}", frame.second) : "");
+    };
+    const size_t count = run.frames.size();
+    std::string text = name_of(run.frames.front());
+    if (count == 3) text += " › " + name_of(run.frames[1]);
+    if (count > 3) text += " › … " + Counted(count - 2, "call");
+    if (count > 1) text += " › " + name_of(run.frames.back());
+    if (run.light.count == 0) return text;
+    return fmt::format("{}  (+{} in {} more)", text,
+                       ShareText(tree_.view().weight(), run.light.weight, total_),
+                       WithCommas(run.light.count));
+  }
+
   // A chain is a run of nodes with one visible child each. Direct recursion takes one row.
   void AddChain(const Pending& start) {
-    struct Link {
-      NodeId node;
-      uint64_t self = 0;
-      size_t count = 0;
-    };
-    std::vector<Link> chain;
-    NodeId node = start.node;
-    for (;; node = Visible(node)[0]) {
-      if (chain.empty() || tree_.SymbolOf(chain.back().node) != tree_.SymbolOf(node)) {
-        chain.push_back({node});
+    Run run;
+    for (NodeId node = start.node; fits();) {
+      if (run.frames.empty() || tree_.SymbolOf(run.frames.back().first) != tree_.SymbolOf(node))
+        run.frames.emplace_back(node, 0);
+      ++run.frames.back().second;
+      ++shown_nodes_;
+      run.self += tree_.SelfOf(node);
+      Callees callees = CalleesOf(node);
+      const bool goes_on = callees.visible.size() == 1;
+      if (callees.visible.size() < 2 || SizeOf(callees.light.weight) < choice_.threshold) {
+        const Light light = std::exchange(callees.light, {});
+        run.light = {run.light.weight + light.weight, run.light.count + light.count};
       }
-      chain.back().self += tree_.SelfOf(node);
-      ++chain.back().count;
-      if (Visible(node).size() != 1) break;
-    }
-    const size_t kept_at_each_end = std::max<size_t>(budget_ / 5, 1);
-    for (size_t i = 0; i < chain.size(); ++i) {
-      const uint64_t total = tree_.WeightOf(chain[i].node);
-      const std::string& prefix = i == 0 ? start.first_prefix : start.prefix;
-      if (i == kept_at_each_end && chain.size() - i > kept_at_each_end + 1) {
-        const size_t skipped = chain.size() - 2 * kept_at_each_end;
-        rows_.push_back({total, 0, fmt::format("{}… {}", prefix, Counted(skipped, "call"))});
-        i += skipped - 1;
-        continue;
+      const bool recurses = goes_on && tree_.SymbolOf(callees.visible[0]) == tree_.SymbolOf(node);
+      const bool passes_on = goes_on && choice_.folds && tree_.SymbolOf(node) != nullptr &&
+                             SizeOf(run.self) + SizeOf(run.light.weight) < choice_.threshold;
+      if (!recurses && !passes_on) {
+        const NodeId first = run.frames.front().first;
+        rows_.push_back({tree_.WeightOf(first), run.self,
+                         (first == start.node ? start.first_prefix : start.prefix) + TextOf(run)});
+        run = {};
       }
-      const std::string repeats = chain[i].count > 1 ? fmt::format(" ×{}", chain[i].count) : "";
-      rows_.push_back(
-          {total, chain[i].self, prefix + tree_.FrameOf(chain[i].node).Decorated() + repeats});
-      shown_nodes_ += chain[i].count;
-      shown_self_ += chain[i].self;
+      if (!goes_on) return PushCallees(callees, start.prefix, /*are_roots=*/false);
+      node = callees.visible[0];
     }
-    PushChildren(node, start.prefix);
   }
 
   GroupTree& tree_;
-  uint64_t threshold_;
+  uint64_t total_;
+  Choice choice_;
   size_t budget_;
   std::vector<Pending> pending_;
   std::vector<Row> rows_;
   size_t shown_nodes_ = 0;
-  uint64_t shown_self_ = 0;
 };
 
-}  // namespace
-
-void PrintTree(GroupTree& tree, uint64_t total, size_t budget, Output& out,
-               std::string_view heading) {
-  const uint64_t weight = tree.WeightOf(GroupTree::kRoot);
-  uint64_t low = 1;
-  for (uint64_t high = weight + 1; low < high;) {
-    const uint64_t middle = low + (high - low) / 2;
-    if (Layout(tree, middle, budget).fits()) {
+// Frames are folded only if that makes room for others.
+Layout::Choice ChooseLayout(GroupTree& tree, uint64_t total, uint64_t least, size_t budget) {
+  if (Layout(tree, total, {least}, budget).fits()) return {least};
+  uint64_t low = least;
+  for (uint64_t high = INT64_MAX; low < high;) {
+    const uint64_t middle = low + std::min((high - low) / 2, low);
+    if (Layout(tree, total, {middle, true}, budget).fits()) {
       high = middle;
     } else {
       low = middle + 1;
     }
   }
   // If all weigh the same, none may fit; the first of them are better than nothing.
-  const bool none_fit = Layout(tree, low, budget).rows().empty() && low > 1;
-  const Layout layout(tree, none_fit ? low - 1 : low, budget);
-  out.Heading(fmt::format("{:>7} {:>7}  {}", "Total", "Self", heading));
+  return {Layout(tree, total, {low, true}, budget).rows().empty() && low > 1 ? low - 1 : low, true};
+}
+
+}  // namespace
+
+void PrintTree(GroupTree& tree, uint64_t total, size_t lines, Output& out,
+               std::string_view heading) {
+  constexpr size_t kUsualLines = 60;
+  constexpr uint64_t kLeastPart = 200;
+  const size_t budget = lines != 0 ? lines : kUsualLines;
+  const Weight& weight = tree.view().weight();
+  uint64_t heaviest = 0;
+  for (const NodeId root : tree.ChildrenOf(GroupTree::kRoot))
+    heaviest = std::max(heaviest, SizeOf(tree.WeightOf(root)));
+  const uint64_t least =
+      lines != 0 ? 0 : std::min(SizeOf(tree.WeightOf(GroupTree::kRoot)) / kLeastPart, heaviest);
+  const Layout layout(tree, total, ChooseLayout(tree, total, std::max<uint64_t>(least, 1), budget),
+                      budget);
+  const int width = weight.can_be_negative() ? 14 : 7;
+  out.Heading(fmt::format("{0:>{3}} {1:>{3}}  {2}", "Total", "Self", heading, width));
   for (const Row& row : layout.rows() | std::views::take(std::min(budget, layout.rows().size()))) {
-    const std::string self = row.self > 0 ? fmt::format("{:.2f}%", Percent(row.self, total)) : "";
-    out.Line(fmt::format("{:6.2f}% {:>7}  {}", Percent(row.total, total), self, row.text));
+    out.Line(fmt::format("{0:>{3}} {1:>{3}}  {2}", ShareText(weight, row.total, total),
+                         row.self != 0 ? ShareText(weight, row.self, total) : "", row.text, width));
   }
-  if (const size_t hidden = tree.CountGroups() - layout.shown_nodes(); hidden > 0) {
-    // The callers of a function have no weight of their own.
-    const bool has_self = !tree.grouping().inverted || tree.grouping().base.empty();
-    const uint64_t self = has_self ? weight : 0;
-    const std::string share = fmt::format(", with {:.2f}% of the self weight",
-                                          Percent(self - layout.shown_self(), total));
-    out.Prose(fmt::format("Left out: {}{}. Raise --lines, or --focus.", Counted(hidden, "call"),
-                          self > layout.shown_self() ? share : ""));
-  }
+  if (const size_t hidden = tree.CountGroups() - layout.shown_nodes(); hidden > 0)
+    out.Prose(
+        fmt::format("Left out: {}, whose weight is in the \"more\" of their callers. Raise "
+                    "--lines, or --focus.",
+                    Counted(hidden, "light call")));
 }
 
 void ForEachNodeAsJson(GroupTree& tree, absl::FunctionRef<void(const Json&)> visit) {

@@ -52,9 +52,9 @@ bool IsRecordingInFolder(const std::string& file, const std::string& folder) {
   return false;
 }
 
-Profile ReadRecordingFolder(const std::string& path) {
-  std::vector<std::string> recordings;
-  std::vector<std::string> others;
+FolderListing ListFolder(const std::string& path) {
+  FolderListing listing;
+  auto& [recordings, others] = listing;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
     const std::string name = entry.path().filename();
@@ -65,19 +65,25 @@ Profile ReadRecordingFolder(const std::string& path) {
     if (MayBeRecording(entry.path())) {
       recordings.push_back(entry.path());
     } else {
-      others.push_back(name);
+      others.push_back(entry.path());
     }
   }
   if (error) Fail("{}", error.message());
+  std::ranges::sort(recordings);
+  std::ranges::sort(others);
+  return listing;
+}
+
+Profile ReadRecordingFolder(const std::string& path) {
+  const auto [recordings, others] = ListFolder(path);
   if (recordings.empty()) {
     Fail("the folder holds no Cairn recording; a profile of another format must be named itself");
   }
-  std::ranges::sort(recordings);
   Profile profile = ReadCairnFiles(recordings);
   if (!others.empty()) {
     profile.warnings.push_back(fmt::format(
         "left out {}, such as {}; in a folder, only uncompressed Cairn recordings are read",
-        Counted(others.size(), "file"), std::ranges::min(others)));
+        Counted(others.size(), "file"), std::filesystem::path(others.front()).filename().string()));
   }
   if (recordings.size() > 1) WarnOfSeveralRates(profile);
   return profile;

@@ -14,4 +14,13 @@ void WarnOfSeveralRates(Profile& profile);
 // False if `folder` is none.
 bool IsRecordingInFolder(const std::string& file, const std::string& folder);
 
+// The paths of a folder's files, in order, without the hidden ones and *.old.
+struct FolderListing {
+  std::vector<std::string> recordings;  // Cairn's own.
+  std::vector<std::string> others;
+};
+
+// Throws an Error if it cannot be listed.
+FolderListing ListFolder(const std::string& path);
+
 }  // namespace cairn

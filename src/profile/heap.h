@@ -21,6 +21,10 @@ inline constexpr std::string_view kHeapGapsFact = "heap_gaps";
 // Another: the bytes for each sample, if not every allocation was recorded.
 inline constexpr std::string_view kHeapSampleFact = "heap_sample_bytes";
 
+// A reading of what a traced process has in RAM. It holds until the next; that at its end is zero.
+inline constexpr std::string_view kResidentEvent = "Resident";
+enum ResidentValue : uint8_t { kResidentBytes, kAnonymousBytes };
+
 // Rows must be added in time order. They are numbered in that order, through the whole recording.
 EventKind StoredAllocationKind();
 enum AllocationValue : uint8_t { kAllocatedBytes, kAllocatedHeap, kAllocatedAddress };

@@ -140,6 +140,31 @@ static void* take_in_order(void* unused) {
   return unused;
 }
 
+static volatile long queued;
+
+static void* come_late(void* unused) {
+  queued = syscall(SYS_gettid);
+  return use_table(unused);
+}
+
+static void* hold_for_two(void* unused) {
+  pthread_mutex_lock(&table_lock);
+  start(come_late, 1);
+  while (!is_in_futex(queued)) usleep(100);
+  is_held = 1;
+  while (!is_wanted || !is_in_futex(getpid())) usleep(100);
+  flush_table();
+  pthread_mutex_unlock(&table_lock);
+  return unused;
+}
+
+// The request is woken by a thread that has held the lock only for a moment.
+static void queue_up(void) {
+  start(hold_for_two, 1);
+  while (!is_held) usleep(100);
+  handle(1400, "/");
+}
+
 static void cross_files(void) {
   int there[2];
   int back[2];
@@ -158,6 +183,7 @@ static void cross_files(void) {
 int main(int count, char** words) {
   const char* scene = count > 1 ? words[1] : "";
   if (!strcmp(scene, "serve")) serve();
+  if (!strcmp(scene, "queue")) queue_up();
   if (!strcmp(scene, "crowd")) crowd();
   if (!strcmp(scene, "deadlock")) deadlock(count > 2);
   if (!strcmp(scene, "files")) cross_files();

@@ -113,7 +113,7 @@ class Doctor {
     if (finding->is_simd) {
       found.evidence.emplace_back("it is SIMD code, probably hand-written assembly");
     }
-    found.directives = absl::StrSplit(finding->fix, '\n', absl::SkipEmpty());
+    found.directives = absl::StrSplit(finding->FixIn(), '\n', absl::SkipEmpty());
     return false;
   }
 

@@ -2,17 +2,11 @@
 
 #include <array>
 
+#include "analysis/heap/allocations.h"
 #include "analysis/query/selection.h"
 #include "analysis/stacks/call_paths.h"
 
 namespace cairn {
-
-struct HeapAmount {
-  uint64_t bytes = 0;
-  uint64_t count = 0;
-
-  HeapAmount& operator+=(const HeapAmount& more);
-};
 
 // The ways to sum allocations, for a range of time.
 enum class HeapMeasure : uint8_t {
@@ -55,13 +49,23 @@ struct HeapReport {
     PathId path = 0;
     PathId blamed = 0;  // The path as far as the first caller outside the allocator.
     HeapTotals totals;
+    SymbolId symbol = 0;  // That caller.
   };
   // The stacks of one heap that blame one function.
   struct Function {
     StringId heap = 0;
     SymbolId symbol = 0;
     HeapTotals totals;
-    std::vector<uint32_t> stacks;
+  };
+  // Those of one call in that function.
+  struct Site {
+    StringId heap = 0;
+    SymbolId symbol = 0;
+    Line line;
+    std::string place;  // "file:line", or else "module+0xADDRESS".
+    HeapTotals totals;
+    double growth = 0;          // In bytes a second. Zero unless it keeps growing.
+    std::vector<Stack> stacks;  // One for each path of callers.
   };
 
   CallPaths paths;
@@ -69,6 +73,7 @@ struct HeapReport {
   HeapTotals totals;
   std::vector<Heap> heaps;
   std::vector<Function> functions;
+  std::vector<Site> sites;
   std::vector<Stack> stacks;
 
   // Throws an Error if the profile has no heap events, or no such heap.

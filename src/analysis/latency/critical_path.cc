@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 namespace cairn {
 namespace {
@@ -18,7 +19,7 @@ class WakerFollower {
     std::vector<PathStep> steps;
     way_.push_back(thread);
     for (auto& [key, group] : groups) {
-      auto& [step, parts] = group;
+      auto& [step, parts, waits] = group;
       if (step.time < least_) continue;
       if (step.awaited && way_.size() < kDeepest && std::ranges::count(way_, *step.awaited) == 0)
         step.meanwhile = AllSteps(*step.awaited, parts);
@@ -30,9 +31,14 @@ class WakerFollower {
   }
 
  private:
+  struct Group {
+    PathStep step;
+    std::vector<Interval> parts;
+    std::set<const SwitchRow*> waits;
+  };
   using Groups =
       std::map<std::tuple<PathId, std::string_view, std::optional<ThreadId>, std::string_view>,
-               std::pair<PathStep, std::vector<Interval>>>;
+               Group>;
 
   // A wait for a lock often has a timeout, and then begins again. It goes to whoever ends the last.
   void AddWaits(ThreadId thread, Interval interval, Groups& groups) {
@@ -49,24 +55,43 @@ class WakerFollower {
           next->left - std::min(next->left, row.resumed) < row.woken - row.left;
       if (!begins_again) ending = &row;
       next = &row;
-      const Interval part = Interval{row.left, row.woken}.Within(interval);
-      if (part.length() == 0) continue;
-      const PathId waker = paths_.PathOf(ending->waker_stack);
-      const PathStep fresh{.thread = thread,
-                           .path = InProgram(paths_, paths_.PathOf(row.stack)),
-                           .kind = kinds_.Of(row),
-                           .lock = row.lock,
-                           .waker_kind = ending->waker_kind,
-                           .device = ending->waker ? "" : DeviceIn(paths_, waker),
-                           .awaited = ending->waker ? ending->waker : row.holder,
-                           .waker_path = InProgram(paths_, waker)};
-      auto& [step, parts] =
-          groups.try_emplace({fresh.path, fresh.lock, fresh.awaited, fresh.waker_kind}, fresh, 0)
-              .first->second;
-      step.time += part.length();
-      ++step.count;
-      parts.push_back(part);
+      // While it waits, a lock can pass through other hands. Each release ends one holder's turn.
+      Nanoseconds from = row.left;
+      SwitchRow turn = *ending;
+      for (const ThreadTimes::Release& release : times_.ReleasesDuring(row)) {
+        if (kinds_.Of(row) != WaitKind::kLock) break;
+        turn.waker_kind = "thread";
+        turn.waker = release.thread;
+        turn.waker_stack = release.stack;
+        AddPart(row, turn,
+                Interval{std::exchange(from, release.time), release.time}.Within(interval), groups);
+      }
+      AddPart(row, *ending, Interval{from, row.woken}.Within(interval), groups);
     }
+  }
+
+  // `ending` has the waker.
+  void AddPart(const SwitchRow& row, const SwitchRow& ending, Interval part, Groups& groups) {
+    if (part.length() == 0) return;
+    const PathId waker = paths_.PathOf(ending.waker_stack);
+    const PathStep fresh{
+        .thread = row.thread,
+        .path = InProgram(paths_, paths_.PathOf(row.stack)),
+        .kind = kinds_.Of(row),
+        .lock = row.lock,
+        .waker_kind = ending.waker_kind,
+        .device = ending.waker ? "" : DeviceIn(paths_, waker),
+        .awaited = ending.waker ? ending.waker
+                                : (times_.ReleasesDuring(row).empty() ? row.holder : std::nullopt),
+        .waker_path = InProgram(paths_, waker)};
+    Group& group =
+        groups.try_emplace({fresh.path, fresh.lock, fresh.awaited, fresh.waker_kind}, Group{fresh})
+            .first->second;
+    group.step.time += part.length();
+    group.step.is_exclusive |= row.holder.has_value();
+    group.waits.insert(&row);
+    group.step.count = group.waits.size();
+    group.parts.push_back(part);
   }
 
   std::vector<PathStep> AllSteps(ThreadId thread, std::span<const Interval> intervals) {

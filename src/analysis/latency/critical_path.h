@@ -15,6 +15,7 @@ struct PathStep {
   uint64_t count = 0;
   WaitKind kind = WaitKind::kOther;
   std::string_view lock;
+  bool is_exclusive = false;    // Then whoever released the lock has held it.
   std::string_view waker_kind;  // As in profile/waits.h. Empty if it was not seen to be woken.
   std::string_view device;
   // The thread that ended the wait, or else the lock's holder, and what it did in that time.

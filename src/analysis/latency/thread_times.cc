@@ -26,7 +26,7 @@ bool TouchesAny(const std::vector<Interval>& intervals, Interval one) {
 
 }  // namespace
 
-ThreadTimes::ThreadTimes(const Profile& profile, Wanted wanted) {
+ThreadTimes::ThreadTimes(const Profile& profile, Wanted wanted) : profile_(profile) {
   JoinOverlapping(wanted.of_all);
   for (auto& [thread, intervals] : wanted.by_thread) JoinOverlapping(intervals);
   const auto is_wanted = [&](ThreadId thread, Interval interval) {
@@ -39,8 +39,13 @@ ThreadTimes::ThreadTimes(const Profile& profile, Wanted wanted) {
       switches != nullptr && switches->kind.FindField(waits::kWakerStackField, FieldType::kStack);
   if (has_switches_) {
     SwitchRows(profile).ForEach({}, [&](const SwitchRow& row) {
-      if (is_wanted(row.thread, {row.ran_from, row.resumed})) switches_[row.thread].push_back(row);
+      if (!is_wanted(row.thread, {row.ran_from, row.resumed})) return;
+      switches_[row.thread].push_back(row);
+      if (row.lock_address != 0 && row.waker)
+        releases_[{profile.threads[row.thread].process, row.lock_address}].push_back(
+            {row.woken, *row.waker, row.waker_stack});
     });
+    for (auto& [futex, releases] : releases_) std::ranges::sort(releases, {}, &Release::time);
   }
   const EventSet* samples = profile.FindEvents(kProfileEvent);
   const std::optional<size_t> period =
@@ -71,6 +76,13 @@ std::span<const ThreadTimes::Sample> ThreadTimes::SamplesIn(ThreadId thread,
   if (found == samples_.end()) return {};
   return {std::ranges::lower_bound(found->second, interval.from, {}, &Sample::time),
           std::ranges::lower_bound(found->second, interval.to, {}, &Sample::time)};
+}
+
+std::span<const ThreadTimes::Release> ThreadTimes::ReleasesDuring(const SwitchRow& wait) const {
+  const auto found = releases_.find({profile_.threads[wait.thread].process, wait.lock_address});
+  if (found == releases_.end() || wait.woken == wait.left) return {};
+  return {std::ranges::upper_bound(found->second, wait.left, {}, &Release::time),
+          std::ranges::lower_bound(found->second, wait.woken, {}, &Release::time)};
 }
 
 }  // namespace cairn

@@ -29,6 +29,12 @@ class ThreadTimes {
     StackId stack = 0;
     Nanoseconds period = 0;
   };
+  // A thread has woken a waiter of a futex.
+  struct Release {
+    Nanoseconds time = 0;
+    ThreadId thread = 0;
+    StackId stack = 0;
+  };
   struct Wanted {
     std::vector<Interval> of_all;
     absl::flat_hash_map<ThreadId, std::vector<Interval>> by_thread;
@@ -40,8 +46,12 @@ class ThreadTimes {
   // These give what overlaps the interval, in time order, and perhaps a switch on either side.
   std::span<const SwitchRow> SwitchesIn(ThreadId thread, Interval interval) const;
   std::span<const Sample> SamplesIn(ThreadId thread, Interval interval) const;
+  // Those of the wait's futex that went to other waiters during it, in time order.
+  std::span<const Release> ReleasesDuring(const SwitchRow& wait) const;
 
  private:
+  const Profile& profile_;
+  absl::flat_hash_map<std::pair<ProcessId, uint64_t>, std::vector<Release>> releases_;
   bool has_switches_ = false;
   absl::flat_hash_map<ThreadId, std::vector<SwitchRow>> switches_;
   absl::flat_hash_map<ThreadId, std::vector<Sample>> samples_;

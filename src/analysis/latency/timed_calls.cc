@@ -61,7 +61,14 @@ std::vector<const EventSet*> TimedKindsOf(const Profile& profile) {
     if (!events.empty() && DurationFieldOf(events.kind)) kinds.push_back(&events);
   }
   std::ranges::stable_sort(kinds, {}, [](const EventSet* events) {
-    return std::pair(events->kind.name == spans::kTagEvent, !spans::IsProgramsWork(events->kind));
+    const bool is_kernels = !spans::IsProgramsWork(events->kind);
+    const size_t field = DurationFieldOf(events->kind).value();
+    int64_t longest = 0;
+    for (const EventSet::Entry& entry : events->blocks) {
+      if (is_kernels && field < entry.block->fields.size())
+        longest = std::max(longest, entry.block->fields[field].max);
+    }
+    return std::tuple(events->kind.name == spans::kTagEvent, is_kernels, -longest);
   });
   return kinds;
 }

@@ -31,7 +31,8 @@ struct CallDurations {
   std::map<int64_t, std::vector<TimedCall>> typical;
 };
 
-// The kinds that have a duration and any events. The program's own come first.
+// The kinds that have a duration and any events. The program's own come first, and then that
+// with the longest event.
 std::vector<const EventSet*> TimedKindsOf(const Profile& profile);
 
 // Of the calls that begin in the filter's range. Throws an Error if the kind has no duration.

@@ -98,6 +98,7 @@ class CellSums {
   }
 
   [[gnu::flatten]] void Add(ScannedBlock& block) {
+    if (breakdown_->time_step > 1) view_->SplitWaits(block, breakdown_->time_step);
     const bool uniform = view_->HasUniformWeightIn(block) && counts_.IsUniformIn(block);
     if (breakdown_->keep != Breakdown::Keep::kAll && !(uniform && Keeps(block, 0))) {
       block.KeepIf([&](size_t row) { return Keeps(block, row); });

@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include "analysis/query/event_span.h"
 #include "analysis/query/selection.h"
 #include "base/error.h"
 #include "base/quantities.h"
@@ -100,7 +101,8 @@ ValueTest TestOf(const Condition& condition, const Profile& profile, FieldType t
 Condition Condition::Parse(const std::string& text) {
   Condition condition{text};
   if (!RE2::FullMatch(text, R"((?s)\s*([^<>=!~]*[^<>=!~\s])\s*(<=|>=|==|!=|!~|[<>=~])\s*(.*?)\s*)",
-                      &condition.field, &condition.relation, &condition.value)) {
+                      &condition.field, &condition.relation, &condition.value) ||
+      (condition.relation == "=" && condition.value.find_first_of("<>") == 0)) {
     RefuseCondition(text, "write 'FIELD OP VALUE' in quotes, with one of = != < <= > >= ~ !~");
   }
   if (std::string inner; RE2::FullMatch(condition.value, R"re((?s)"(.*)")re", &inner) ||
@@ -114,7 +116,7 @@ std::optional<size_t> Condition::FieldIn(const EventKind& kind) const {
   for (const std::string& name : {field, std::string(spans::kTagPrefix) + field}) {
     if (const std::optional<size_t> found = kind.FindField(name)) return found;
   }
-  return std::nullopt;
+  return field == spans::kDurationField ? DurationFieldOf(kind) : std::nullopt;
 }
 
 Rewrite Condition::FilterFor(const Profile& profile, const EventKind& kind, bool must_suit) const {

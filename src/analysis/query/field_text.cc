@@ -94,6 +94,12 @@ std::string FieldText(const Profile& profile, FieldType type, int64_t value) {
   }
 }
 
+std::string LabelledFieldText(const Profile& profile, FieldType type, int64_t value) {
+  if (type != FieldType::kDuration || value == INT64_MAX || value < 0)
+    return FieldText(profile, type, value);
+  return fmt::format("{}.{:06}ms", value / kMillisecond, value % kMillisecond);
+}
+
 Json FieldJson(const Profile& profile, FieldType type, int64_t value) {
   if (!IsAmount(type)) return FieldText(profile, type, value);
   return value == kNoNumber ? Json() : Json(value);

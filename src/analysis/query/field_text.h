@@ -28,6 +28,8 @@ constexpr bool IsAmount(FieldType type) {
 // The value of a field. A stack is given as its functions, from the root, with ';' between them.
 std::string FieldText(const Profile& profile, FieldType type, int64_t value);
 
+// The same, but a time is in milliseconds, and says so.
+std::string LabelledFieldText(const Profile& profile, FieldType type, int64_t value);
 // The same, but an amount is a number, or null.
 Json FieldJson(const Profile& profile, FieldType type, int64_t value);
 

@@ -38,7 +38,8 @@ void GroupTree::SortChildren(GroupId parent) {
   if (grouping_.as_call_tree && keys_[children.front().level].is_stack) {
     const std::vector<Symbol>& symbols = paths_.symbols();
     return std::sort(children.begin(), children.end(), [&](const Group& a, const Group& b) {
-      if (a.weight != b.weight) return a.weight > b.weight;
+      if (a.weight != b.weight)
+        return static_cast<int64_t>(a.weight) > static_cast<int64_t>(b.weight);
       return std::tie(symbols[a.key].name, a.key) < std::tie(symbols[b.key].name, b.key);
     });
   }

@@ -47,8 +47,8 @@ Cells GroupTree::SumCells() const {
   Breakdown breakdown = BreakdownFor(keys_, view_.profile());
   breakdown.measures = totals_.fields();
   std::ranges::copy(totals_.exact_columns(), std::back_inserter(breakdown.columns));
-  const bool only_weighty = grouping_.only_weighty || grouping_.as_call_tree ||
-                            view_.weight().name() == kOutstandingWeight;
+  const bool only_weighty =
+      grouping_.only_weighty || grouping_.as_call_tree || IsOfHeldMemory(view_.weight().name());
   breakdown.keep = only_weighty ? Breakdown::Keep::kWeighty : Breakdown::Keep::kCounted;
   // Stacks that differ only in their addresses are separate cells of one group.
   constexpr size_t kStacksInGroup = 4;
@@ -117,7 +117,7 @@ uint64_t GroupTree::SelfOf(GroupId id) const {
     return is_first && !is_caller_of_base ? group.weight : 0;
   }
   const uint32_t next = NextLevelOf(id);
-  if (is_call || next == keys_.size() || grouping_.outer_keys_have_self) {
+  if (is_call || next == keys_.size()) {
     return SumWeights(group.begin, group.own_end);
   }
   // A process or a thread spends no time itself, but for events that get no group below it.

@@ -29,9 +29,6 @@ struct Grouping {
   std::string sort = "weight";
   bool sort_by_names = false;  // Each level upwards by its key, instead.
   bool reverse = false;
-  // Whether a group such as a process, with further keys below it, counts its weight as its own.
-  // `cairn table` prints it so; the viewer leaves all of it to the innermost key.
-  bool outer_keys_have_self = false;
 
   // Each process and its stacks from the root down; or each innermost function and its callers.
   static Grouping OfCalls(bool inverted);

@@ -47,7 +47,7 @@ bool MatchesTask(const std::string& wanted, uint32_t id, const std::string& name
 
 EventFilter::EventFilter(const Profile& profile, const Selection& selection)
     // What is outstanding at the end of a range may have been allocated before it.
-    : from_(selection.weight == kOutstandingWeight ? 0 : selection.from), to_(selection.to) {
+    : from_(IsOfHeldMemory(selection.weight) ? 0 : selection.from), to_(selection.to) {
   for (const Thread& thread : profile.threads) {
     const Process& process = profile.processes[thread.process];
     const bool selected = MatchesAny(selection.processes, process.pid, process.name) &&

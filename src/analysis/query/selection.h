@@ -44,6 +44,7 @@ struct Selection {
   Transforms transforms;
   // Exactly these threads, in rising order. Their own IDs can repeat, as after an exec.
   std::optional<std::vector<ThreadId>> exact_threads;
+  bool allows_negative = false;  // Most pictures and formats cannot show such a weight.
 
   bool operator==(const Selection&) const = default;
 };

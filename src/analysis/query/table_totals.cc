@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include "analysis/query/event_span.h"
 #include "analysis/query/field_text.h"
 #include "analysis/query/percentile.h"
 #include "base/error.h"
@@ -30,7 +31,9 @@ TableTotals::Total TableTotals::Parse(const std::string& name) {
                                             {"min:", Statistic::kMin},
                                             {"mean:", Statistic::kMean},
                                             {"max:", Statistic::kMax}}) {
-      if (name != prefix + field.name) continue;
+      if (name != prefix + field.name &&
+          (name != prefix + std::string("duration") || i != DurationFieldOf(view_.kind())))
+        continue;
       const size_t index = std::ranges::find(fields_, i) - fields_.begin();
       if (index == fields_.size()) fields_.push_back(i);
       if (statistic == Statistic::kPercentile &&

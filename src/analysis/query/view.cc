@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "analysis/heap/allocations.h"
 #include "analysis/transform/transform.h"
 #include "analysis/transform/wall_time.h"
 #include "base/error.h"
@@ -21,6 +22,18 @@ std::string_view WeightToUse(const Profile& profile, const EventKind& kind,
   // The fact of a folder lists several weights if its recordings differ.
   const std::string_view noted = facts::Text(profile, DefaultWeightKey(kind.name));
   return kind.FindField(noted) ? noted : "";
+}
+
+Nanoseconds StartOfWeight(const Profile& profile, const EventKind& kind,
+                          const Selection& selection) {
+  if (selection.weight == kPeakWeight && HasLifetimes(kind))
+    return PeakTime(Allocations(profile, selection), selection.from);
+  if (selection.weight != kGrowthWeight) return 0;
+  if (selection.from > 0 && !selection.allows_negative)
+    Fail(
+        "growth can be negative after --from, which only top, tree, table and folded stacks can "
+        "show");
+  return selection.from;
 }
 
 }  // namespace
@@ -66,7 +79,8 @@ View::View(Source source, const Profile& profile)
       profile_(copy_ ? copy_.get() : &profile),
       events_(&ChooseEvents(*profile_, source.selection.event)),
       filter_(*profile_, source.selection),
-      weight_(kind(), WeightToUse(*profile_, kind(), source.selection.weight), source.selection.to),
+      weight_(kind(), WeightToUse(*profile_, kind(), source.selection.weight), source.selection.to,
+              StartOfWeight(*profile_, kind(), source.selection)),
       weighs_waits_((kind().name == kWallEvent && weight_.name() == kWallField) ||
                     (kind().name == waits::kEvent && (weight_.name() == waits::kWaitField ||
                                                       weight_.name() == waits::kReadyField))) {
@@ -81,11 +95,42 @@ View View::Counting(const EventSet& events) const {
   return view;
 }
 
+std::optional<Nanoseconds> View::StartOfWait(const EventBlock& block, size_t row) const {
+  if (!weighs_waits_) return std::nullopt;
+  return block.times[row] +
+         (delay_field_ ? std::max<int64_t>(block.values[*delay_field_][row], 0) : 0);
+}
+
 uint64_t View::ClippedWait(const EventBlock& block, size_t row) const {
-  const int64_t delay = delay_field_ ? std::max<int64_t>(block.values[*delay_field_][row], 0) : 0;
-  const Nanoseconds start = block.times[row] + delay;
+  const Nanoseconds start = StartOfWait(block, row).value();
   const Nanoseconds to = std::min(start + weight_.Of(block, row), filter_.to());
   return to - std::min(std::max(start, filter_.from()), to);
+}
+
+void View::SplitWaits(EventBlock& block, Nanoseconds bin_length) const {
+  constexpr size_t kMostRows = 20'000'000;
+  if (!weighs_waits_) return;
+  EventBlock parts;
+  parts.values.resize(block.values.size());
+  std::vector<int64_t> values(block.values.size());
+  for (size_t row = 0; row < block.size(); ++row) {
+    Nanoseconds from = std::max(StartOfWait(block, row).value(), filter_.from());
+    const Nanoseconds end = from + ClippedWait(block, row);
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = i == delay_field_ ? kNoNumber : block.values[i][row];
+    do {
+      const Nanoseconds to = std::min(end, from - from % bin_length + bin_length);
+      values[weight_.field().value()] = static_cast<int64_t>(to - from);
+      parts.Add({std::exchange(from, to), block.threads[row], block.stacks[row], block.cpus[row],
+                 values});
+      if (parts.size() > kMostRows)
+        Fail("the waits reach into too many bins of time; make them longer");
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (kind().fields[i].type == FieldType::kDuration) values[i] = kNoNumber;
+      }
+    } while (from < end);
+  }
+  block = std::move(parts);
 }
 
 ScanRequest View::Request(Columns columns) const {

@@ -36,6 +36,11 @@ class View {
   uint64_t WeightOf(const EventBlock& block, size_t row) const {
     return weighs_waits_ ? ClippedWait(block, row) : weight_.Of(block, row);
   }
+  // When the weight of a wait begins, which then lasts for as long as it weighs. Absent for others.
+  std::optional<Nanoseconds> StartOfWait(const EventBlock& block, size_t row) const;
+  // Gives a wait a row for each bin of time that it reaches. Only the first has the other fields'
+  // amounts.
+  void SplitWaits(EventBlock& block, Nanoseconds bin_length) const;
   bool HasUniformWeightIn(const EventBlock& block) const {
     return !weighs_waits_ && weight_.IsUniformIn(block);
   }

@@ -99,7 +99,8 @@ PathId CallPaths::Extend(PathId caller, SymbolId symbol) {
 }
 
 void CallPaths::AddSymbolsOf(FrameId id) {
-  const Frame& frame = profile_.frames[id];
+  Frame frame = profile_.frames[id];
+  if (detail_ == Detail::kFunctions) frame.flags &= ~Frame::kGrafted;
   const ModuleIdentity& module = profile_.modules[frame.module].identity;
   const Role role = RoleOf(frame, module.kind);
   const bool by_address = detail_ == Detail::kAddresses;
@@ -112,7 +113,8 @@ void CallPaths::AddSymbolsOf(FrameId id) {
   }
   for (const Line& line : profile_.LinesOf(id)) {
     if (by_address && line.inlined) continue;
-    frame_symbols_.push_back(SymbolOf(line.function, RoleOf(profile_, id, line)));
+    frame_symbols_.push_back(
+        SymbolOf(line.function, line.inlined && role == Role::kNative ? Role::kInlined : role));
   }
 }
 

@@ -47,7 +47,12 @@ struct Symbol {
 // share a path. Paths are made when first asked for, and a caller's ID is below its callee's.
 class CallPaths {
  public:
-  enum class Detail : uint8_t { kFunctions, kAddresses };
+  enum class Detail : uint8_t {
+    kFunctions,
+    kGraftsApart,  // The same, but a caller that --rejoin has inferred differs from one that was
+                   // seen.
+    kAddresses,
+  };
   struct Node {
     PathId caller = 0;
     SymbolId symbol = 0;

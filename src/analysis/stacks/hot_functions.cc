@@ -37,7 +37,7 @@ std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
   std::vector<FunctionWeight> functions(symbols.size());
   for (SymbolId id = 0; id < symbols.size(); ++id) functions[id].function = id;
   std::vector<uint64_t> below(nodes.size());
-  for (const auto& [process, whole, weight] : entries) {
+  for (const auto& [process, whole, weight, count] : entries) {
     below[whole] += weight;
     const PathId path = blame ? blame(whole) : whole;
     const bool has_frames = path != CallPaths::kEmpty && nodes[path].symbol != CallPaths::kBroken;
@@ -49,10 +49,13 @@ std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
   functions[CallPaths::kNoStack].total = functions[CallPaths::kNoStack].self;
   functions[CallPaths::kBroken].total = 0;
 
-  std::erase_if(functions, [](const FunctionWeight& function) { return function.total == 0; });
+  std::erase_if(functions, [](const FunctionWeight& function) {
+    return function.total == 0 && function.self == 0;
+  });
   std::ranges::sort(functions, [&](const FunctionWeight& a, const FunctionWeight& b) {
-    return std::tie(b.self, b.total, symbols[a.function].name) <
-           std::tie(a.self, a.total, symbols[b.function].name);
+    using Key = std::tuple<int64_t, int64_t, const std::string&>;  // Growth can be negative.
+    return Key(b.self, b.total, symbols[a.function].name) <
+           Key(a.self, a.total, symbols[b.function].name);
   });
   return functions;
 }

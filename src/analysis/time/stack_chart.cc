@@ -58,7 +58,7 @@ std::vector<std::optional<StackId>> StacksOfColumns(const View& view, ThreadId t
         end += std::max<int64_t>(block.values[field][row], 0);
       const bool shown =
           view.filter().HasStack(block.stacks[row]) &&
-          (view.weight().name() != kOutstandingWeight || view.weight().Of(block, row) != 0);
+          (!IsOfHeldMemory(view.weight().name()) || view.weight().Of(block, row) != 0);
       if (end < from || (!shown && reach == 0)) continue;
       Latest& known = latest[grid.BinOf(std::clamp(start, from, to))];
       if (block.PlaceOf(row) < known.place) continue;

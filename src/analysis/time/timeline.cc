@@ -75,8 +75,7 @@ std::vector<Burst> FindBursts(const std::vector<Burst>& steps, uint64_t total, N
   std::erase_if(
       bursts, [&](const Burst& burst) { return burst.weight < Scale(total, kLeastPercent, 100); });
   for (Burst& burst : bursts) {
-    const Nanoseconds unit =
-        burst.to - burst.from < 50 * kMillisecond ? kMicrosecond : kMillisecond;
+    const Nanoseconds unit = pause < 2 * kMillisecond ? kMicrosecond : kMillisecond;
     burst.from -= burst.from % unit;
     burst.to += unit - burst.to % unit;
   }
@@ -117,10 +116,12 @@ Timeline::Timeline(const View& view, size_t bin_count)
   scan.ForEachRow([&](const EventBlock& block, size_t row) {
     const uint64_t amount = view.WeightOf(block, row);
     if (amount == 0) return;
-    const Nanoseconds time = std::max(block.times[row], from);
+    const std::optional<Nanoseconds> wait = view.StartOfWait(block, row);
+    const Nanoseconds time = std::max(wait.value_or(block.times[row]), from) + (wait ? amount : 0);
     ThreadActivity& thread = threads[block.threads[row]];
     Track& track = tracks[block.threads[row]];
-    const Nanoseconds start = time - (is_cpu ? std::min(amount, time - track.latest) : 0);
+    const Nanoseconds start =
+        time - (wait ? amount : (is_cpu ? std::min(amount, time - track.latest) : 0));
     track.latest = time;
     thread.weight += amount;
     thread.bins.resize(bin_count);

@@ -33,9 +33,11 @@ struct Timeline {
   Nanoseconds to = 0;
   // The weights are nanoseconds of CPU time, each spread over the time before its event.
   bool is_cpu = false;
+  bool has_maxima = false;  // See HeapTimeline.
   uint64_t weight = 0;
   std::vector<ProcessActivity> processes;
 
+  Timeline() = default;
   Timeline(const View& view, size_t bin_count);
 };
 

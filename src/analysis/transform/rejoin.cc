@@ -1,11 +1,14 @@
 #include "analysis/transform/rejoin.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <ranges>
 
 #include "analysis/health/stack_breaks.h"
 #include "analysis/stacks/call_paths.h"
 #include "analysis/transform/stack_editor.h"
+#include "base/text.h"
 
 namespace cairn {
 namespace {
@@ -14,6 +17,7 @@ struct Graft {
   ThreadId thread = 0;
   StackId broken = 0;
   StackId last_good = 0;
+  uint64_t count = 0;
   StackId callers = 0;
 };
 
@@ -35,7 +39,16 @@ class GraftFinder {
     }
   }
 
-  std::vector<Graft> Find() && {
+  // In stacks of events.
+  struct Tallies {
+    uint64_t broken = 0;
+    uint64_t grafted = 0;
+    uint64_t ambiguous = 0;
+  };
+
+  const Tallies& tallies() const { return tallies_; }
+
+  std::vector<Graft> Find() {
     const std::vector<ThreadStack>& uses = breaks_.uses();
     for (auto first = uses.begin(); first != uses.end();) {
       const auto end = std::ranges::upper_bound(uses, first->thread, {}, &ThreadStack::thread);
@@ -69,10 +82,11 @@ class GraftFinder {
     std::vector<StackId> whole;
     for (const auto& [thread, stack, count] : uses) {
       const Break found = breaks_.Of(thread, stack);
+      tallies_.broken += found.broken() ? count : 0;
       if (!found.broken()) {
         whole.push_back(stack);
       } else if (breaks_.FunctionOf(found.last_good) != StackBreaks::kNoFunction) {
-        wanted.push_back({thread, stack, found.last_good});
+        wanted.push_back({thread, stack, found.last_good, count});
         places.try_emplace(PlaceOf(found.last_good));
       }
     }
@@ -91,7 +105,10 @@ class GraftFinder {
     }
     for (Graft& graft : wanted) {
       const Callers& callers = places[PlaceOf(graft.last_good)];
-      if (!callers.stack || callers.ambiguous || Recurses(graft)) continue;
+      if (!callers.stack) continue;
+      const bool is_ambiguous = callers.ambiguous || Recurses(graft);
+      (is_ambiguous ? tallies_.ambiguous : tallies_.grafted) += graft.count;
+      if (is_ambiguous) continue;
       graft.callers = *callers.stack;
       grafts_.push_back(graft);
     }
@@ -103,12 +120,31 @@ class GraftFinder {
   std::vector<uint32_t> labels_;  // By StackId: equal if the stacks have the same labels.
   std::vector<ThreadId> visitor_;
   std::vector<Graft> grafts_;
+  Tallies tallies_;
 };
+
+std::string DescribeGrafts(const GraftFinder::Tallies& tallies) {
+  const auto [broken, grafted, ambiguous] = tallies;
+  if (broken == 0) return "--rejoin has no effect, since no stack is broken";
+  std::string text =
+      fmt::format("--rejoin has inferred the callers of {} of {}",
+                  grafted > 0 ? WithCommas(grafted) : "none", Counted(broken, "broken stack"));
+  if (ambiguous > 0) text += fmt::format("; {} could have several", WithCommas(ambiguous));
+  if (const uint64_t unseen = broken - grafted - ambiguous; unseen > 0)
+    text += fmt::format("; {} end in a function that no whole stack of their thread has",
+                        WithCommas(unseen));
+  return grafted > 0 ? text
+                     : text +
+                           ". `cairn doctor` says how to mend the breaks, and --start-at or `cairn "
+                           "butterfly` joins stacks at a function";
+}
 
 }  // namespace
 
 void Rejoin(Profile& profile) {
-  const std::vector<Graft> grafts = GraftFinder(profile).Find();
+  GraftFinder finder(profile);
+  const std::vector<Graft> grafts = finder.Find();
+  profile.warnings.push_back(DescribeGrafts(finder.tallies()));
   if (grafts.empty()) return;
   StackEditor editor(profile);
   absl::flat_hash_map<FrameId, FrameId> marked;
@@ -123,7 +159,7 @@ void Rejoin(Profile& profile) {
   };
   absl::flat_hash_map<std::pair<ThreadId, StackId>, StackId> rejoined;
   std::vector<FrameId> inner;
-  for (const auto& [thread, broken, last_good, callers] : grafts) {
+  for (const auto& [thread, broken, last_good, count, callers] : grafts) {
     StackId stack = EmptyStack(StackEnd::kRoot);
     for (const FrameId frame : profile.FramesOf(callers)) stack = editor.Push(stack, mark(frame));
     for (StackId id = broken; id >= last_good; id = profile.stacks[id].caller) {

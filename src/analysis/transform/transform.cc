@@ -4,6 +4,7 @@
 
 #include "analysis/query/function_pattern.h"
 #include "analysis/transform/frame_choice.h"
+#include "analysis/transform/open_functions.h"
 #include "analysis/transform/rejoin.h"
 #include "analysis/transform/stack_editor.h"
 
@@ -11,6 +12,24 @@ namespace cairn {
 namespace {
 
 constexpr FrameId kNotCollapsed = UINT32_MAX;
+
+// Each stack comes right before all that it calls.
+std::vector<StackId> DepthFirst(const std::vector<StackNode>& stacks) {
+  std::vector<uint32_t> sizes(stacks.size(), 1);
+  for (StackId id = stacks.size() - 1; id >= kFirstStack; --id)
+    sizes[stacks[id].caller] += sizes[id];
+  std::vector<uint32_t> next_places(stacks.size());
+  for (StackId id = 1; id < kFirstStack; ++id)
+    next_places[id] = next_places[id - 1] + sizes[id - 1] - 1;
+  std::vector<StackId> order(stacks.size() - kFirstStack);
+  for (StackId id = kFirstStack; id < stacks.size(); ++id) {
+    uint32_t& place = next_places[stacks[id].caller];
+    order[place] = id;
+    next_places[id] = place + 1;
+    place += sizes[id];
+  }
+  return order;
+}
 
 class Rewriter {
  public:
@@ -37,8 +56,11 @@ class Rewriter {
     std::vector<StackId> ids(old.size());
     std::vector<bool> started(old.size(), starts_.empty());
     for (StackId id = 0; id < kFirstStack; ++id) ids[id] = id;
-    for (StackId id = kFirstStack; id < old.size(); ++id) {
+    std::vector<uint32_t> depths(old.size());
+    std::vector<size_t> history_sizes(old.size());
+    for (const StackId id : DepthFirst(old)) {
       const auto [caller, frame] = old[id];
+      calls_.ReturnTo(depths[caller], history_sizes[caller]);
       const std::span<const Line> lines = profile_.LinesOf(frame);
       StackId base = ids[caller];
       size_t first = 0;
@@ -50,9 +72,12 @@ class Rewriter {
         if (started[id]) {
           base = EmptyStack(StackEnd::kRoot);
           first = start - lines.begin();
+          calls_.CutTo(0);
         }
       }
       ids[id] = Extend(base, frame, first);
+      depths[id] = calls_.depth();
+      history_sizes[id] = calls_.history_size();
     }
     return ids;
   }
@@ -81,31 +106,31 @@ class Rewriter {
     for (uint32_t i = first; i < profile_.LinesOf(frame).size(); ++i) {
       const FunctionId function = profile_.LinesOf(frame)[i].function;
       if (merged_[function]) continue;
-      if (collapse_recursion_) base = CutBack(base, frame, function);
+      if (collapse_recursion_) {
+        base = CutBack(base, function);
+        calls_.Push({function, base, frame, i, static_cast<uint32_t>(kept_.size())});
+      }
       kept_.push_back(i);
     }
     return Push(base, frame, kept_);
   }
 
   // Removes an earlier call of the function, and all that it called.
-  StackId CutBack(StackId base, FrameId frame, FunctionId function) {
-    const auto in_frame = std::ranges::find(
-        kept_, function, [&](uint32_t i) { return profile_.LinesOf(frame)[i].function; });
-    if (in_frame != kept_.end()) {
-      kept_.erase(in_frame, kept_.end());
+  StackId CutBack(StackId base, FunctionId function) {
+    const std::optional<uint32_t> depth = calls_.Find(function);
+    if (!depth) return base;
+    const size_t removed = calls_.depth() - *depth;
+    calls_.CutTo(*depth);
+    if (removed <= kept_.size()) {
+      kept_.resize(kept_.size() - removed);
       return base;
     }
-    for (StackId id = base; id >= kFirstStack; id = profile_.stacks[id].caller) {
-      const StackNode node = profile_.stacks[id];
-      const std::span<const Line> lines = profile_.LinesOf(node.frame);
-      const auto earlier = std::ranges::find(lines, function, &Line::function);
-      if (earlier == lines.end()) continue;
-      kept_.clear();
-      Indexes outer(earlier - lines.begin());
-      for (uint32_t i = 0; i < outer.size(); ++i) outer[i] = i;
-      return Push(node.caller, node.frame, outer);
-    }
-    return base;
+    kept_.clear();
+    const OpenFunctions::Call& earlier = calls_.At(*depth);
+    Indexes outer;
+    for (uint32_t at = *depth - earlier.earlier_in_frame; at < *depth; ++at)
+      outer.push_back(calls_.At(at).line);
+    return Push(earlier.base, earlier.frame, outer);
   }
 
   // Pushes a frame that has only some of its functions.
@@ -129,6 +154,7 @@ class Rewriter {
   std::vector<bool> merged_;
   std::vector<bool> starts_;
   Indexes kept_;
+  OpenFunctions calls_;
   absl::flat_hash_map<std::pair<FrameId, Indexes>, FrameId> partial_frames_;
 };
 

@@ -191,6 +191,7 @@ void AddWallEvents(Profile& profile) {
   }
   maker.AddWaits(*away, *blocked);
   profile.events.push_back(std::move(maker).Take());
+  profile.facts[DefaultWeightKey(kWallEvent)] = kWallField;
 }
 
 }  // namespace cairn

@@ -49,15 +49,24 @@ PathId InProgram(const CallPaths& paths, PathId path) {
 }
 
 PathId UpToAsker(const CallPaths& paths, PathId path) {
-  static const RE2 kWrapper("(std|core|__gnu_cxx)::|__gthread_");
+  static const RE2 kWrapper(R"(<?(std|core|__gnu_cxx)::|__gthread_|(java|jdk|sun)\.)");
   path = InProgram(paths, path);
   if (path == CallPaths::kEmpty) return path;
+  path = Without(paths, path, [](const Symbol& symbol) { return !IsInterpreted(symbol.role); });
   const std::string& library = LastOf(paths, path).module;
-  const bool is_shared = library.find(".so") != std::string::npos;
+  const bool is_shared =
+      !IsInterpreted(LastOf(paths, path).role) && library.find(".so") != std::string::npos;
   return Without(paths, path, [&](const Symbol& symbol) {
     re2::StringPiece name(symbol.name);
     return (is_shared && symbol.module == library) || symbol.role == Role::kLabel ||
            RE2::Consume(&name, kWrapper);
+  });
+}
+
+PathId WithoutEventLoop(const CallPaths& paths, PathId path) {
+  static const RE2 kAnyEvent(" (e?poll|ppoll|p?select|latch|wait +event) ");
+  return Without(paths, path, [](const Symbol& symbol) {
+    return RE2::PartialMatch(WordsOf(symbol.name), kAnyEvent);
   });
 }
 

@@ -9,8 +9,10 @@ namespace cairn {
 // Without the kernel's frames at its end, unless it has no others.
 PathId InProgram(const CallPaths& paths, PathId path);
 // Up to the function that asked for the wait: the caller of the library that made the system call,
-// and of the language's own wrappers.
+// and of the language's own wrappers. Under a runtime, it is one of that's frames.
 PathId UpToAsker(const CallPaths& paths, PathId path);
+// Without the last frames if they only wait for any event, which all of a server's waits may do.
+PathId WithoutEventLoop(const CallPaths& paths, PathId path);
 
 enum class WaitKind : uint8_t {
   kLock,

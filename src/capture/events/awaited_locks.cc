@@ -37,17 +37,31 @@ bool WaitsForFile(const cairn_blocked_call& call) {
          (call.number == SYS_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW));
 }
 
+// The list names the process that took a lock, which may have left it to a child since.
+bool StillHas(uint32_t pid, const std::string& file) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fdinfo", pid), error), end;
+       entry != end; entry.increment(error)) {
+    if (ReadFile(entry->path()).value_or("").find(fmt::format(" {} {} ", pid, file)) !=
+        std::string::npos)
+      return true;
+  }
+  return false;
+}
+
 // By each waiting process. /proc/locks lists a lock, and under it those who wait for it.
-absl::flat_hash_map<uint32_t, uint32_t> ReadFileLockHolders() {
-  static const RE2 kLine(R"(\d+: +(-> +)?\w+ +\w+ +\w+ +(-?\d+) )");
+absl::flat_hash_map<uint32_t, uint32_t> ReadFileLockHolders(const FollowedTasks& followed) {
+  static const RE2 kLine(R"(\d+: +(-> +)?\w+ +\w+ +\w+ +(-?\d+) (\S+) )");
   absl::flat_hash_map<uint32_t, uint32_t> holders;
   int holder = 0;
   for (const absl::string_view line : absl::StrSplit(ReadFile("/proc/locks").value_or(""), '\n')) {
     std::string arrow;
     int pid = 0;
-    if (!RE2::PartialMatch(std::string(line), kLine, &arrow, &pid)) continue;
+    std::string file;
+    if (!RE2::PartialMatch(std::string(line), kLine, &arrow, &pid, &file)) continue;
     if (arrow.empty()) holder = pid;
-    if (!arrow.empty() && pid > 0 && holder > 0) holders[pid] = holder;
+    if (!arrow.empty() && followed.Has(pid) && followed.Has(holder) && StillHas(holder, file))
+      holders[pid] = holder;
   }
   return holders;
 }
@@ -71,7 +85,7 @@ const std::vector<AwaitedLocks::Variable>& AwaitedLocks::VariablesOf(uint32_t pi
 }
 
 std::string AwaitedLocks::NameOfFutex(ProcessState& process, ProcessAddress address,
-                                      Nanoseconds time) {
+                                      Nanoseconds time, bool is_shared) {
   // A condition variable waits on either of two of its words. Only what is larger has several
   // locks.
   constexpr uint64_t kLargestLock = 64;
@@ -92,6 +106,8 @@ std::string AwaitedLocks::NameOfFutex(ProcessState& process, ProcessAddress addr
     if (range.size() <= kLargestLock) return FunctionName(name);
     return fmt::format("{}+{:#x}", FunctionName(name), inside - range.start);
   }
+  // Processes that share one have nearly always inherited it, and so its address.
+  if (is_shared) return fmt::format("shared futex {:#x}", address.value);
   return fmt::format("futex {:#x} of {}", address.value, process.pid());
 }
 
@@ -138,7 +154,9 @@ std::shared_ptr<AwaitedLock> AwaitedLocks::Of(TaskId task, Nanoseconds time,
   if (names_.size() > kMostRemembered) names_.clear();
   const uint64_t address = call.arguments[0];
   auto& name = names_[{process.recorded->get().key, process.code.last_change(), address}];
-  if (!name) name = std::make_shared<TextKey>(NameOfFutex(process, ProcessAddress(address), time));
+  if (!name)
+    name = std::make_shared<TextKey>(NameOfFutex(process, ProcessAddress(address), time,
+                                                 (call.arguments[1] & FUTEX_PRIVATE_FLAG) == 0));
   return std::make_shared<AwaitedLock>(AwaitedLock{name, address, HolderOfFutex(task.pid, call)});
 }
 
@@ -173,7 +191,7 @@ void AwaitedLocks::Update() {
   std::erase_if(file_waits_, [](const FileWait& wait) { return wait.lock.expired(); });
   if (file_waits_.empty() || Now() < std::max(next_look_, file_waits_.front().since + kPatience))
     return;
-  const auto holders = ReadFileLockHolders();
+  const auto holders = ReadFileLockHolders(context_.followed);
   next_look_ = Now() + kPatience;
   for (const FileWait& wait : std::exchange(file_waits_, {})) {
     const auto holder = holders.find(wait.pid);

@@ -32,7 +32,8 @@ class AwaitedLocks {
     std::weak_ptr<AwaitedLock> lock;
   };
 
-  std::string NameOfFutex(ProcessState& process, ProcessAddress address, Nanoseconds time);
+  std::string NameOfFutex(ProcessState& process, ProcessAddress address, Nanoseconds time,
+                          bool is_shared);
   const std::vector<Variable>& VariablesOf(uint32_t pid, const BinaryMapping& mapping);
   std::optional<ThreadKey> HolderOfFutex(uint32_t pid, const cairn_blocked_call& call);
   std::optional<TaskId> OnlyThreadOf(uint32_t pid) const;

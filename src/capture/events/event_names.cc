@@ -124,6 +124,9 @@ class Parser {
       return Add(name, std::move(recipe));
     }
     const ProbeSpec spec = ProbeSpec::Parse(rest);
+    if (const auto [earlier, is_new] = probe_texts_.try_emplace(prefix + spec.Name(), rest);
+        earlier->second != rest)
+      throw UsageError(fmt::format("{} is given twice, with other arguments", earlier->first));
     Add(prefix + spec.Name(),
         prefix == spans::kCallPrefix ? FindCallSites(spec) : FindUsdtSites(spec));
   }
@@ -184,6 +187,7 @@ class Parser {
 
   Tracefs& tracefs_;
   bool with_stack_ = true;
+  std::map<std::string, std::string> probe_texts_;  // By the names of their events.
   std::vector<WantedEvent> events_;
 };
 

@@ -32,6 +32,8 @@ class Tracer {
   virtual void Start() {}
   // Before each batch of records.
   virtual void Update() {}
+  // After each, but for those that are replayed once the recording has ended.
+  virtual void Poll() {}
   // The probes are on, and the followed tasks have been running since before then.
   virtual void JoinRunningTasks() {}
   // Adds the events that are open, as if the recording ended now. They stay open.

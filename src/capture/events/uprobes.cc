@@ -3,7 +3,6 @@
 #include <absl/strings/str_split.h>
 #include <elf.h>
 #include <link.h>
-#include <re2/re2.h>
 
 #include <filesystem>
 
@@ -41,14 +40,15 @@ std::vector<std::string> SearchFolders() {
 
 }  // namespace
 
-std::map<ModuleAddress, bool> FindFunction(const ElfImage& image, const std::string& function) {
+std::map<ModuleAddress, FoundFunction> FindFunction(const ElfImage& image,
+                                                    const std::string& function) {
   if (function.starts_with("0x"))
-    return {{ModuleAddress(std::strtoull(function.c_str(), nullptr, 16)), false}};
+    return {{ModuleAddress(std::strtoull(function.c_str(), nullptr, 16)), {}}};
   std::vector<ElfSymbol> symbols = ReadCodeSymbols(image, SHT_DYNSYM);
   const std::unique_ptr<ElfImage> debug = FindDebugImage(image, {});
   std::ranges::copy(ReadCodeSymbols(debug ? *debug : image, SHT_SYMTAB),
                     std::back_inserter(symbols));
-  std::map<ModuleAddress, bool> addresses;
+  std::map<ModuleAddress, FoundFunction> addresses;
   std::vector<std::string> names;
   for (const ElfSymbol& symbol : symbols) {
     // A function's cold part is jumped to, not called.
@@ -59,11 +59,15 @@ std::map<ModuleAddress, bool> FindFunction(const ElfImage& image, const std::str
       Fail("{} is chosen when {} is loaded (an IFUNC); probe one of its versions", function,
            image.path());
     }
-    addresses[symbol.address] =
-        RE2::PartialMatch(std::string(symbol.name), R"(\.(isra|constprop|part|specialized)\.\d)");
+    addresses[symbol.address] = {std::string(symbol.name), symbol.size,
+                                 symbol.binding == STB_LOCAL};
   }
-  if (addresses.empty())
-    Fail("{} has no function {}{}", image.path(), function, DidYouMean(function, names));
+  if (addresses.empty()) {
+    const bool is_stripped = !debug && image.FindSection(".symtab") == nullptr;
+    Fail("{} has no function {}{}{}", image.path(), function,
+         is_stripped ? " among those that it exports, and is stripped" : "",
+         DidYouMean(function, names));
+  }
   return addresses;
 }
 
@@ -98,7 +102,7 @@ UprobeRecipe FindUprobe(const std::string& text) {
   }
   UprobeRecipe recipe{LocateBinary(text.substr(0, colon))};
   const std::unique_ptr<ElfImage> image = ElfImage::Open(recipe.binary);
-  for (const auto& [address, is_clone] : FindFunction(*image, text.substr(colon + 1))) {
+  for (const auto& [address, found] : FindFunction(*image, text.substr(colon + 1))) {
     const Segment* segment = image->SegmentAt(address);
     if (segment == nullptr || !segment->executable)
       Fail("{} has no code at {:#x}", recipe.binary, address.value);

@@ -15,8 +15,15 @@ UprobeRecipe FindUprobe(const std::string& text);
 
 void AddUprobe(const WantedEvent& wanted, const UprobeRecipe& recipe, TraceContext& context);
 
-// Overloads and static functions can share a name. Each address says whether it is a clone, which
-// the compiler has given other arguments. Throws an Error if there is none.
-std::map<ModuleAddress, bool> FindFunction(const ElfImage& image, const std::string& function);
+struct FoundFunction {
+  std::string symbol;  // Empty if it was given by its address.
+  uint64_t size = 0;
+  bool is_local = false;
+};
+
+// Overloads, static functions and the compiler's clones can share a name. Throws an Error if there
+// is none.
+std::map<ModuleAddress, FoundFunction> FindFunction(const ElfImage& image,
+                                                    const std::string& function);
 
 }  // namespace cairn

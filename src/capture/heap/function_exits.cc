@@ -90,6 +90,11 @@ std::map<ModuleAddress, Exit> FunctionExits::Of(ModuleAddress function) {
   return std::move(search.exits);
 }
 
+bool FunctionExits::StartsFunction(ModuleAddress address) {
+  const std::optional<ModuleRange> function = rules_.TableFunctionAt(address);
+  return function && function->start == address;
+}
+
 bool FunctionExits::MayLackFrameAt(ModuleAddress address) {
   const Rule* rule = rules_.RuleAt({address});
   return rule == nullptr || rule->cfa == rules_.architecture().entry_rule.cfa;

@@ -29,6 +29,7 @@ class FunctionExits {
   std::map<ModuleAddress, Exit> Of(ModuleAddress function);
   // Whether the code that Of has searched so far has a jump to there.
   bool IsJumpedTo(ModuleAddress address) const { return jump_targets_.contains(address); }
+  bool StartsFunction(ModuleAddress address);
   // Otherwise a jump there stays in its function, as that of a switch does.
   bool MayLackFrameAt(ModuleAddress address);
   // Whether a table shows the address to be that of an instruction, and a call comes before it.

@@ -56,7 +56,8 @@ TEST(OpenCallsProperty, ReturnsAreExactAndAllElseIsALowerBound) {
       const Nanoseconds end = events.times[row] + events.values[3][row];
       RC_ASSERT(events.times[row] == truth.start);
       RC_ASSERT(events.values[4][row] == (truth.has_returned ? 0 : 1));
-      RC_ASSERT(truth.has_returned ? end == truth.end : end <= std::min(truth.end, now));
+      RC_ASSERT(end <= std::min(truth.end, now));
+      if (truth.has_returned) RC_ASSERT(end == truth.end);
       RC_ASSERT(events.values[1][row] == (truth.has_returned ? events.values[0][row] : kNoNumber));
     }
   });

@@ -4,15 +4,20 @@
 
 namespace cairn {
 
-void OpenSpans::BeginSpan(uint64_t key, uint32_t tid, Stretch span) {
+void OpenSpans::BeginSpan(uint64_t key, uint32_t tid, uint64_t sp, Stretch span) {
+  constexpr uint64_t kRedZone = 128;
+  constexpr uint64_t kLargestFrames = 1 << 20;
   if (const auto earlier = spans_.extract(key)) earlier.mapped().Abandon(builder_);
   if (spans_.size() == kMostOpenStretches) return builder_.AddLoss({span.kind, span.start.time, 1});
   spans_.emplace(key, Span{std::move(span), tid});
+  if (key + kRedZone - sp < kLargestFrames) threads_[tid].scoped.insert(key);
 }
 
 void OpenSpans::EndSpan(uint64_t key, uint32_t tid, Nanoseconds time) {
   auto span = spans_.extract(key);
   if (!span) return;
+  if (const auto thread = threads_.find(span.mapped().tid); thread != threads_.end())
+    thread->second.scoped.erase(key);
   if (span.mapped().tid != tid) span.mapped().values.back() = 1;
   span.mapped().Complete(builder_, time);
 }
@@ -33,8 +38,10 @@ void OpenSpans::SetTag(uint32_t tid, Stretch tag) {
 
 void OpenSpans::StartPair(uint32_t tid, uint64_t sp, Stretch pair) {
   std::vector<Pair>& nest = threads_[tid].pairs[pair.kind];
-  for (; !nest.empty() && nest.back().doubted_since && nest.back().sp <= sp; nest.pop_back())
+  for (; !nest.empty() && nest.back().has_met_unwinding && nest.back().sp <= sp; nest.pop_back())
     nest.back().Abandon(builder_);
+  // Its function may have returned early. But an interpreter nests its pairs in one frame.
+  if (!nest.empty() && nest.back().sp <= sp) nest.back().Doubt(nest.back().start.time);
   // The oldest is the likeliest never to end.
   if (nest.size() == kMostOpenStretches) {
     const auto half = nest.begin() + kMostOpenStretches / 2;
@@ -48,7 +55,7 @@ void OpenSpans::EndPair(uint32_t tid, KindId kind, Nanoseconds time) {
   std::vector<Pair>& nest = threads_[tid].pairs[kind];
   if (nest.empty()) return;
   // After an unwinding, this may be the end of any of those that were open then.
-  if (nest.size() > 1 && nest.back().doubted_since) {
+  if (nest.size() > 1 && nest.back().has_met_unwinding) {
     for (; !nest.empty(); nest.pop_back()) nest.back().Abandon(builder_);
     return;
   }
@@ -59,9 +66,12 @@ void OpenSpans::EndPair(uint32_t tid, KindId kind, Nanoseconds time) {
 void OpenSpans::Unwind(uint32_t tid, Nanoseconds time) {
   const auto thread = threads_.find(tid);
   if (thread == threads_.end()) return;
+  for (const uint64_t key : std::exchange(thread->second.scoped, {})) {
+    if (const auto span = spans_.find(key); span != spans_.end()) span->second.Doubt(time);
+  }
   for (auto& [kind, nest] : thread->second.pairs) {
     for (Pair& pair : std::views::reverse(nest)) {
-      if (pair.doubted_since) break;
+      if (std::exchange(pair.has_met_unwinding, true)) break;
       pair.Doubt(time);
     }
   }
@@ -73,6 +83,7 @@ void OpenSpans::EndTags(uint32_t tid, Nanoseconds time) {
 
 void OpenSpans::EndThread(uint32_t tid, Nanoseconds time) {
   EndTags(tid, time);
+  Unwind(tid, time);
   for (const auto& [kind, nest] : threads_[tid].pairs) {
     for (const Pair& pair : nest) pair.CutOff(builder_, time);
   }

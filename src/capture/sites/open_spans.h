@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <map>
 
@@ -15,14 +16,14 @@ class OpenSpans {
   explicit OpenSpans(ProfileBuilder& builder) : builder_(builder) {}
 
   // The span's last value is spans::kSwitchedField.
-  void BeginSpan(uint64_t key, uint32_t tid, Stretch span);
+  void BeginSpan(uint64_t key, uint32_t tid, uint64_t sp, Stretch span);
   void EndSpan(uint64_t key, uint32_t tid, Nanoseconds time);
   // The tag's values are its key and its value. An empty value only ends the last.
   void SetTag(uint32_t tid, Stretch tag);
   // The pairs of one kind nest within a thread.
   void StartPair(uint32_t tid, uint64_t sp, Stretch pair);
   void EndPair(uint32_t tid, KindId kind, Nanoseconds time);
-  // The thread may now skip the ends of its pairs.
+  // The thread may now skip the ends of its pairs, and of the spans of its scopes.
   void Unwind(uint32_t tid, Nanoseconds time);
 
   void EndThread(uint32_t tid, Nanoseconds time);
@@ -38,10 +39,12 @@ class OpenSpans {
   };
   struct Pair : Stretch {
     uint64_t sp = 0;
+    bool has_met_unwinding = false;
   };
   struct Thread {
     std::map<std::string, Stretch> tags;
     std::map<KindId, std::vector<Pair>> pairs;
+    absl::flat_hash_set<uint64_t> scoped;  // The keys of its spans that lie on its stack.
   };
 
   ProfileBuilder& builder_;

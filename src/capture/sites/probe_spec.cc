@@ -39,6 +39,11 @@ std::vector<ProbeSpec::Argument> ParseArguments(const std::string& list) {
       throw UsageError(fmt::format("write an argument as NAME, NAME:TYPE or _, and not as '{}'",
                                    std::string(part)));
     }
+    if (type.empty() &&
+        RE2::FullMatch(name,
+                       "void|bool|char|short|u?int|long|unsigned|float|double|size_t|ptr|str"))
+      throw UsageError(
+          fmt::format("'{0}' is a type; write an argument as NAME:TYPE, such as id:int", name));
     if (name != "_" && !taken.insert(name).second)
       throw UsageError(fmt::format("the name '{}' is taken; give the argument another", name));
     arguments.push_back({name == "_" ? "" : name, TypeNamed(type)});
@@ -56,7 +61,8 @@ ProbeSpec ProbeSpec::Parse(const std::string& text) {
     throw UsageError(fmt::format("'{}' lacks a binary, or what to probe in it", text));
   std::string list;
   std::string result;
-  if (RE2::FullMatch(rest, R"((.+)\(([^()]*)\)(?::(\w+))?)", &spec.subject, &list, &result)) {
+  if (RE2::FullMatch(rest, R"((.+)\(([^()]*)\)(?::(\w+))?)", &spec.subject, &list, &result) &&
+      !spec.subject.ends_with("operator")) {
     spec.arguments = ParseArguments(list);
     spec.result = TypeNamed(result);
   } else {

@@ -57,10 +57,12 @@ struct Site {
   std::vector<SiteValue> values;
   ModuleAddress semaphore;  // Zero if it has none.
   bool is_in_go = false;
-  // These three are for an entry.
+  // The rest is for an entry.
   Role also = Role::kNone;    // If it is the function's last instruction too.
   bool is_jumped_to = false;  // So it may fire twice in one call.
   bool has_result = true;
+  // The compiler has split the function, and a call from these parts is no new one.
+  std::vector<ModuleRange> other_parts;
 };
 
 // The sites of one kind of event.
@@ -72,6 +74,7 @@ struct SiteRecipe {
   ValueType result;
   std::vector<Site> sites;
   bool is_asked_for = true;  // Otherwise the recording can do without it.
+  std::string warning;
 };
 
 }  // namespace cairn

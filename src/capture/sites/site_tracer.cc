@@ -30,6 +30,7 @@ class SiteTracer : public Tracer {
             {.name = "the ends of calls", .user_stack = false, .loss = &losses::kCallExits})) {
     for (const WantedEvent& event : events) {
       const auto& recipe = std::get<SiteRecipe>(event.recipe);
+      if (!recipe.warning.empty()) context.warn(recipe.warning);
       if (recipe.form == SiteRecipe::Form::kSpans) {
         WatchSpans(event, recipe);
       } else {
@@ -100,9 +101,12 @@ class SiteTracer : public Tracer {
       if (!AddOnce(site, begins ? owners_[owner].channel : ends_, owner))
         Fail("{} takes too many probes", event.name);
     }
-    const ProbedBinary::Pointer& binary = recipe.sites.at(0).binary;
-    if (!lasts || !with_unwinding_.insert(binary->identity).second) return;
-    for (const Site& site : FindUnwindingSites(binary)) AddOnce(site, ends_, 0);
+    if (lasts) WatchUnwinding(recipe.sites.at(0).binary, /*only_jumps=*/false);
+  }
+
+  void WatchUnwinding(const ProbedBinary::Pointer& binary, bool only_jumps) {
+    if (!with_unwinding_.emplace(binary->identity, only_jumps).second) return;
+    for (const Site& site : FindUnwindingSites(binary, only_jumps)) AddOnce(site, ends_, 0);
   }
 
   bool AddOnce(const Site& site, size_t channel, size_t owner) {
@@ -130,6 +134,7 @@ class SiteTracer : public Tracer {
 
   void AddSpanSites(std::span<const Site> sites) {
     for (const Site& site : sites) {
+      if (site.role == Role::kSpanBegin) WatchUnwinding(site.binary, /*only_jumps=*/true);
       const bool is_mark = site.role == Role::kMark || site.role == Role::kSave;
       const size_t owner = span_owner_.value() + (site.role == Role::kTag ? 2 : (is_mark ? 1 : 0));
       const bool makes_event = is_mark || site.role == Role::kTag || site.role == Role::kSpanBegin;
@@ -213,7 +218,7 @@ class SiteTracer : public Tracer {
       case Role::kDone: return process.spans.EndPair(tid, kind, time);
       case Role::kSpanBegin:
         values = {std::move(values.back()), 0};
-        return process.spans.BeginSpan(firing.values[0], tid, begin());
+        return process.spans.BeginSpan(firing.values[0], tid, firing.sp, begin());
       case Role::kSpanEnd: return process.spans.EndSpan(firing.values[0], tid, time);
       case Role::kTag: {
         Stretch tag = begin();
@@ -237,6 +242,10 @@ class SiteTracer : public Tracer {
     OpenCalls& calls = process.calls.value();
     OpenCalls::Place place{record.task.tid, firing.goroutine, firing.sp, firing.return_address};
     if (role == Role::kEntry) {
+      const ModuleAddress caller = site.address + (firing.return_address - firing.pc - 1);
+      if (std::ranges::any_of(site.other_parts,
+                              [&](ModuleRange part) { return part.Contains(caller); }))
+        return;
       OpenCalls::Call call{
           {kind, ingest_.EventOf(record, firing.event.cpu), firing.Arguments(site)},
           place,
@@ -308,7 +317,7 @@ class SiteTracer : public Tracer {
   std::optional<size_t> span_owner_;  // Those of marks and of tags follow it.
   bool has_started_ = false;
   std::set<std::tuple<FileId, ModuleAddress, Role, size_t>> added_;
-  std::set<FileId> with_unwinding_;
+  std::set<std::pair<FileId, bool>> with_unwinding_;
   std::set<uint64_t> span_binaries_;  // These two by Binary::serial.
   std::set<std::tuple<uint64_t, ModuleAddress, size_t>> tried_return_sites_;
   absl::node_hash_map<uint32_t, Process> processes_;

@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <re2/re2.h>
+#include <unistd.h>
 
 #include <map>
 #include <set>
@@ -28,6 +29,19 @@ Site SiteOfNote(const ProbedBinary::Pointer& binary, const UsdtNote& note, Site:
       value.place.text = CAIRN_TEXT_TO_ZERO;
   }
   return site;
+}
+
+// lld and mold let two segments map one page of the file. In a new process, the kernel then counts
+// the probe in the wrong one.
+bool HasSemaphoreInSharedPage(const Site& site) {
+  const std::optional<FileOffset> offset =
+      site.semaphore.value != 0 ? site.binary->OffsetOf(site.semaphore) : std::nullopt;
+  const uint64_t page = getpagesize();
+  return offset && std::ranges::any_of(site.binary->image->segments(), [&](const Segment& segment) {
+           return segment.writable && segment.range.end <= site.semaphore &&
+                  !segment.range.empty() &&
+                  (segment.offset.value + segment.range.size() - 1) / page == offset->value / page;
+         });
 }
 
 [[noreturn]] void RefuseProbe(const ElfImage& image, const std::string& wanted,
@@ -94,6 +108,12 @@ SiteRecipe FindUsdtSites(ProbeSpec spec) {
     if (name_of(note) == start)
       recipe.sites.push_back(SiteOfNote(binary, note, done.empty() ? kMoment : kStart, arguments));
     if (name_of(note) == done) recipe.sites.push_back(SiteOfNote(binary, note, kDone, {}));
+  }
+  if (std::ranges::any_of(recipe.sites, HasSemaphoreInSharedPage)) {
+    recipe.warning = fmt::format(
+        "the semaphore of {} shares a page of {} with other data, so it is set only in processes "
+        "that run already; attach with -p, or link with -z separate-loadable-segments",
+        start, image.path());
   }
   return recipe;
 }

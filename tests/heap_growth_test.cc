@@ -1,0 +1,79 @@
+#include "support/heap.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::HasSubstr;
+
+class LeakyCache : public HeapRecording {
+ protected:
+  void SetUp() override { ASSERT_EQ(Trace({Compile({"leaky_cache.c"}, {"-g"})}).status, 0); }
+
+  static int LineWith(const std::string& text) {
+    const std::string source = ReadFile(SourcePath("tests/programs/leaky_cache.c")).value();
+    return 1 + static_cast<int>(std::ranges::count(source.substr(0, source.find(text)), '\n'));
+  }
+  std::map<std::string, int64_t> ByCaller(const Words& flags) const {
+    std::map<std::string, int64_t> totals;
+    for (const nlohmann::json report = Json(Words{"top"} + flags);
+         const auto& row : report["functions"])
+      totals[row["function"]] = row["total"];
+    return totals;
+  }
+};
+
+TEST_F(LeakyCache, TheLeakComesFirstWithItsLine) {
+  const nlohmann::json report = Figures().report;
+  ASSERT_EQ(report["growing"].size(), 1);
+  EXPECT_EQ(report["growing"][0]["line"], LineWith("The leak."));
+  EXPECT_EQ(report["growing"][0]["outstanding"]["bytes"], 24 * 20000);
+  EXPECT_EQ(report["sites"][0]["function"], "serve");
+  EXPECT_EQ(report["sites"][0]["line"], LineWith("The cache."));
+  const std::string text = MustCairn({"heap"});
+  EXPECT_LT(text.find("leaky_cache.c:" + std::to_string(LineWith("The leak."))),
+            text.find("leaky_cache.c:" + std::to_string(LineWith("The cache."))));
+  EXPECT_GE(report["resident"]["anonymous_last_bytes"], 30 << 20);
+  EXPECT_THAT(text, HasSubstr("Resident memory peaked at"));
+}
+
+TEST_F(LeakyCache, WithoutDebugInfoTwoCallsStillStayApart) {
+  ASSERT_EQ(Trace({Compile({"leaky_cache.c"})}).status, 0);
+  const nlohmann::json growing = Figures().report["growing"];
+  ASSERT_EQ(growing.size(), 1);
+  EXPECT_THAT(growing[0]["place"].get<std::string>(), testing::StartsWith("program+0x"));
+}
+
+TEST_F(LeakyCache, GrowthIsTheDifferenceOfWhatIsOutstanding) {
+  const HeapFigures figures = Figures();
+  const std::string from = figures.report["peak_s"].dump();
+  auto before = ByCaller({"--weight", "outstanding", "--to", from});
+  auto after = ByCaller({"--weight", "outstanding"});
+  auto growth = ByCaller({"--weight", "growth", "--from", from});
+  for (const char* function : {"serve", "load", "main"})
+    EXPECT_EQ(growth[function], after[function] - before[function]);
+  EXPECT_EQ(growth["load"], -500'000);
+  EXPECT_THAT(MustCairn({"export", "--weight", "growth", "--from", from}),
+              HasSubstr("load;malloc -500000\n"));
+  EXPECT_THAT(MustCairn({"tree", "--weight", "growth", "--from", from}),
+              testing::ContainsRegex("-500,000[^\n]*load"));
+  EXPECT_THAT(Cairn({"export", "--weight", "growth", "--from", from, "-o", "a.svg"}).err,
+              HasSubstr("can be negative"));
+
+  auto peak = ByCaller({"--weight", "peak"});
+  EXPECT_EQ(peak["spike"], 40'000'000);
+  EXPECT_EQ(Json({"top", "--weight", "peak"})["total"], figures.Total("peak").first);
+}
+
+TEST_F(LeakyCache, TheTimelineKeepsAPeakOfAMoment) {
+  const nlohmann::json timeline = Json({"timeline", "--bins", "10"});
+  std::vector<uint64_t> bins = timeline["processes"][0]["bins"];
+  std::ranges::sort(bins, std::greater());
+  EXPECT_EQ(bins[0], Figures().Total("peak").first);
+  EXPECT_EQ(timeline["total"], bins[0]);
+  EXPECT_THAT(bins[2], testing::AllOf(testing::Gt(4'000'000), testing::Lt(6'000'000)));
+  EXPECT_GE(timeline["resident"]["total"], 30 << 20);
+  EXPECT_EQ(Json({"timeline", "--weight", "count"})["total"], Figures().Total("allocated").second);
+}
+
+}  // namespace
+}  // namespace cairn::test
