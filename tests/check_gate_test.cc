@@ -22,8 +22,9 @@ class CheckInCi : public Recording {
   // Its info does not say that rbx is saved.
   static std::string SlightlyWrong(const std::string& name) {
     return fmt::format(
-        ".globl {0}\n{0}: .cfi_startproc\npush %rbx\n.cfi_def_cfa_offset 16\nmov %rdi, %rbx\npop "
-        "%rbx\n.cfi_def_cfa_offset 8\nret\n.cfi_endproc\n",
+        ".globl {0}\n.type {0}, @function\n{0}: .cfi_startproc\npush %rbx\n.cfi_def_cfa_offset "
+        "16\nmov %rdi, %rbx\npop "
+        "%rbx\n.cfi_def_cfa_offset 8\nret\n.cfi_endproc\n.size {0}, .-{0}\n",
         name);
   }
   void Build(const std::string& source, const std::string& output) const {
@@ -126,7 +127,8 @@ TEST_F(CheckInCi, AFixForNasmAssemblesAndWorks) {
   // Each directive goes after the instruction that is listed above it.
   const std::string symbols = Must({"nm", "program"});
   Must({"strip", "-w", "-N", "blend.*", "program"});
-  const std::string fix = Report({"program", "--json"})["findings"].at(0)["fix"];
+  const std::string fix =
+      Report({"program", "--json", "--syntax", "nasm"})["findings"].at(0)["fix"];
   size_t place = 0;
   for (const absl::string_view part : absl::StrSplit(fix, '\n')) {
     const std::string line(part);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <random>
 
 #include "support/recording.h"
@@ -43,6 +44,7 @@ TEST_F(Comparing, TheGateHasThreeOutcomes) {
   EXPECT_EQ(Cairn({"diff", "old", "absent", "--fail-above", "5"}).status, 3);
   EXPECT_EQ(Cairn({"diff", "old", "new", "--focus", "absent", "--fail-above", "5"}).status, 3);
   EXPECT_EQ(Cairn({"diff", "old", "new", "--fail-above", "much"}).status, 2);
+  EXPECT_EQ(Cairn({"diff", "old", "new", "--fail-above", ""}).status, 2);
 }
 
 TEST_F(Comparing, VariationBetweenRunsCounts) {
@@ -112,6 +114,35 @@ TEST_F(Comparing, NamelessFunctionsOfTwoBuildsAreNotMatched) {
     EXPECT_EQ(function["self"]["low"].is_null(),
               function["function"].get<std::string>().starts_with("a+0x"));
   EXPECT_EQ(Cairn({"diff", "1", "1"}).err, "");
+  EXPECT_THAT(MustCairn({"diff", "1", "2"}), HasSubstr("Function: cannot be matched"));
+}
+
+TEST_F(Comparing, TheGateSeesGrowthThatNoFunctionWithANameHas) {
+  Write("old", "a+0x10 1000\n");
+  Write("new", "a+0x20 3000\n");
+  const Outcome outcome = Cairn({"diff", "old", "new", "--fail-above", "5"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("the whole has grown"));
+}
+
+// A few heavy events make a sum less sure than many light ones do.
+TEST_F(Comparing, AnIntervalIsAsWideAsTheHeaviestEventsMakeIt) {
+  NEEDS_PERF_EVENTS();
+  Write("a.c", R"(#include <stdlib.h>
+void* volatile kept;
+int main(int count, char** words) {
+  for (int i = 0; i < 100000; i++) free(kept = malloc(i < atoi(words[1]) ? 4000000 : 1000));
+})");
+  Must({"gcc", "-O1", "a.c", "-o", "a"});
+  const auto margin = [&](const Words& flags, const std::string& heavy) {
+    MustCairn(Words{"record", "-o", "a.cairn"} + flags + Words{"--", "./a", heavy});
+    return Json({"diff", "a.cairn", "a.cairn", "--weight", "bytes"})["total"]["high"].get<double>();
+  };
+  const double exact = margin({"--heap"}, "0");
+  EXPECT_NEAR(exact / (1000 * std::sqrt(2e5)), 3, 1);  // In standard deviations of a difference.
+  EXPECT_GT(margin({"--heap"}, "8"), 2 * 4e6 * std::sqrt(16));
+  // Far fewer than a tenth of the allocations are sampled.
+  EXPECT_GT(margin({"--heap-sample", "512K"}, "0"), 3 * exact);
 }
 
 }  // namespace

@@ -120,6 +120,8 @@ TEST_F(Habits, PerfsWordsAndAFilesEndingWork) {
   MustCairn(
       {"record", "-g", "--call-graph", "dwarf", "-e", "cpu-clock", "-o", "perf.cairn", program});
   EXPECT_EQ(MustCairn({"report", "-i", "perf.cairn"}), MustCairn({"top", "perf.cairn"}));
+  EXPECT_EQ(MustCairn({"report", "--stdio", "-g", "-i", "perf.cairn"}),
+            MustCairn({"tree", "perf.cairn"}));
   for (const auto& [name, format] : std::map<std::string, std::string>{
            {"a.svg", "svg"}, {"a.json", "firefox"}, {"a.pb.gz", "pprof"}, {"a.txt", "folded"}}) {
     MustCairn({"export", "perf.cairn", "-o", name});
@@ -143,7 +145,7 @@ TEST_F(Habits, AProbeJoinsOtherEventsWhateverItsPathHolds) {
   Record({"./a++,b"}, {"--stackwalk", "Profile+uprobe:./a++,b:load,uprobe:./a++,b:spike+CSwitch"});
   EXPECT_EQ(Folded({"--event", "load"}).Count(), 1);
   EXPECT_EQ(Folded({"--event", "spike"}).Count(), 1);
-  EXPECT_THAT(Cairn({"top", "--event", "uprobe"}).err, HasSubstr("it has: Profile"));
+  EXPECT_THAT(Cairn({"top", "--event", "uprobe"}).err, HasSubstr("is a part of 2 events' names"));
 }
 
 TEST_F(Habits, AnnotateWarnsOfASourceThatIsNewerThanItsBinary) {

@@ -65,14 +65,37 @@ TEST_F(LeakyCache, GrowthIsTheDifferenceOfWhatIsOutstanding) {
 }
 
 TEST_F(LeakyCache, TheTimelineKeepsAPeakOfAMoment) {
-  const nlohmann::json timeline = Json({"timeline", "--bins", "10"});
+  const nlohmann::json timeline = Json({"timeline", "--bins", "10", "--weight", "peak"});
   std::vector<uint64_t> bins = timeline["processes"][0]["bins"];
   std::ranges::sort(bins, std::greater());
   EXPECT_EQ(bins[0], Figures().Total("peak").first);
   EXPECT_EQ(timeline["total"], bins[0]);
   EXPECT_THAT(bins[2], testing::AllOf(testing::Gt(4'000'000), testing::Lt(6'000'000)));
   EXPECT_GE(timeline["resident"]["total"], 30 << 20);
-  EXPECT_EQ(Json({"timeline", "--weight", "count"})["total"], Figures().Total("allocated").second);
+  const nlohmann::json usual = Json({"timeline", "--bins", "10"});
+  EXPECT_EQ(usual["total"], Figures().Total("allocated").second);
+  EXPECT_EQ(usual["size"], timeline);
+  EXPECT_THAT(MustCairn({"timeline"}), HasSubstr("at the heap's peak"));
+}
+
+TEST_F(LeakyCache, ALeakAfterAnIdleStartIsPointedTo) {
+  Write("late.c", R"(#include <stdlib.h>
+#include <unistd.h>
+void* volatile kept;
+int main(void) {
+  kept = malloc(1);
+  sleep(2);
+  for (int i = 0; i < 50000; i++) {
+    kept = malloc(100);
+    if (i % 100 == 0) usleep(500);
+  }
+  kept = 0;
+  sleep(1);
+  kept = malloc(1);
+})");
+  Must({"gcc", "-O2", "late.c", "-o", "late"});
+  ASSERT_EQ(Trace({"./late"}).status, 0);
+  EXPECT_THAT(MustCairn({"heap"}), HasSubstr("there was steady growth at 1 call; see --from 2."));
 }
 
 }  // namespace

@@ -41,6 +41,10 @@ void Arguments::Text(const Spec& spec, std::string& value) {
   Add(*app_, group_, spec, [&value](const std::string& text) { value = text; })->default_str(value);
 }
 
+void Arguments::Text(const Spec& spec, std::optional<std::string>& value) {
+  Add(*app_, group_, spec, [&value](const std::string& text) { value = text; });
+}
+
 void Arguments::Choice(const Spec& spec, const std::vector<std::string>& choices,
                        std::string& value) {
   const std::string all = CLI::detail::join(choices, "|");

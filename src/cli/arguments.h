@@ -29,6 +29,8 @@ class Arguments {
 
   void Flag(const std::string& names, const std::string& help, bool& value);
   void Text(const Spec& spec, std::string& value);
+  // For a flag whose empty text must not pass for its absence.
+  void Text(const Spec& spec, std::optional<std::string>& value);
   void Choice(const Spec& spec, const std::vector<std::string>& choices, std::string& value);
   // A flag that may repeat, or all remaining positional arguments.
   void List(const Spec& spec, std::vector<std::string>& values);

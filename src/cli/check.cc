@@ -137,6 +137,12 @@ class Check : public Subcommand {
     }
     if (json_ || writes_sarif_) return reported.size();
     PrintFindings(path, reported, out);
+    // A shipped library does not say which assembler it was written for.
+    const auto may_be_for_nasm = [](const Finding* finding) {
+      return finding->source_file.empty() && !finding->nasm_fix.empty();
+    };
+    if (!brief_ && syntax_.empty() && std::ranges::any_of(reported, may_be_for_nasm))
+      out.Prose(path + ": note: these directives are for the GNU assembler; see --syntax nasm");
     if (notes > 0) {
       out.Prose(fmt::format("{}: note: start-up code and linker stubs lack unwind info in {}", path,
                             Counted(notes, "place")));

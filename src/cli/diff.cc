@@ -75,21 +75,23 @@ class Diff : public ReadingCommand {
   void CheckUsage() const override {
     if ((path().empty() && more_old_.empty()) ||
         (new_path_.empty() && more_new_.empty() && !has_new_range()))
-      throw UsageError("diff needs two recordings, OLD and NEW, or one and --new-from");
+      throw UsageError(
+          "diff needs two recordings, OLD and NEW, or --old and --new, or one and --new-from");
     if (json_ && format_ == "svg") throw UsageError("give --json or --format svg, not both");
-    if (!gate_.empty()) GatePercent();
+    if (gate_) GatePercent();
   }
 
-  int FailureStatus() const override { return gate_.empty() ? kExitFailed : kExitGateFailed; }
+  int FailureStatus() const override { return gate_ ? kExitGateFailed : kExitFailed; }
   std::string FirstPath() const override { return RunsIn(path(), more_old_).front(); }
   bool has_new_range() const { return new_from_ || new_to_; }
 
   double GatePercent() const {
+    const std::string text = gate_.value_or("");
     double percent = 0;
-    if (!absl::SimpleAtod(absl::StripSuffix(gate_, "%"), &percent) || !std::isfinite(percent) ||
+    if (!absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) || !std::isfinite(percent) ||
         percent < 0)
       throw UsageError(
-          fmt::format("--fail-above takes a percentage, such as 5, and not '{}'", gate_));
+          fmt::format("--fail-above takes a percentage, such as 5, and not '{}'", text));
     return percent;
   }
 
@@ -119,7 +121,7 @@ class Diff : public ReadingCommand {
               const View& model) {
     const auto check = [&](const View& view, const std::string& path) {
       if (&view != &model) CheckAlike(model, view);
-      if (!gate_.empty() && view.empty()) Fail("{} has no events to compare", path);
+      if (gate_ && view.empty()) Fail("{} has no events to compare", path);
     };
     check(first, paths.front());
     if (paths.size() == 1) return Runs(first);
@@ -148,7 +150,7 @@ class Diff : public ReadingCommand {
                HaveOtherRates(model, other)) {
       doubt = "the recordings were sampled at different rates; compare them with --weight cpu";
     }
-    if (!doubt.empty() && !gate_.empty()) throw Error(doubt);
+    if (!doubt.empty() && gate_) throw Error(doubt);
     if (!doubt.empty() && !std::exchange(has_doubted_, true)) Warn(doubt);
   }
 
@@ -171,7 +173,7 @@ class Diff : public ReadingCommand {
                       fmt::join(difference.rebuilt_modules(), ", ")));
     }
     Print(difference, new_view, old_paths.size(), new_paths.size(), out);
-    if (!gate_.empty()) Judge(difference, new_view.weight());
+    if (gate_) Judge(difference, new_view.weight());
   }
 
   void Print(const Difference& difference, const View& view, size_t old_runs, size_t new_runs,
@@ -199,19 +201,22 @@ class Diff : public ReadingCommand {
 
   void Judge(const Difference& difference, const Weight& weight) {
     const double most = GatePercent() / 100 * static_cast<double>(difference.total().before);
-    for (const auto& function : difference.functions()) {
-      for (const Change* change : {&function.self, &function.total}) {
-        if (!change->IsBeyondNoise() || change->after < change->before ||
-            static_cast<double>(change->size()) <= most)
-          continue;
-        Complain(fmt::format("{} has grown by {} {}{}, which is {:.1f}% of OLD", function.name,
-                             ChangeText(*change, weight), weight.text_unit(),
-                             change == &function.total ? " with its callees" : "",
-                             Percent(change->size(), difference.total().before)));
-        status_ = kExitRegression;
-        return;
-      }
-    }
+    const auto fails = [&](const std::string& name, const Change& change, std::string_view how) {
+      if (!change.IsBeyondNoise() || change.after < change.before ||
+          static_cast<double>(change.size()) <= most)
+        return false;
+      Complain(fmt::format("{} has grown by {} {}{}, which is {:.1f}% of OLD", name,
+                           ChangeText(change, weight), weight.text_unit(), how,
+                           Percent(change.size(), difference.total().before)));
+      return true;
+    };
+    const auto has_grown = [&](const Difference::FunctionChange& function) {
+      return fails(function.name, function.self, "") ||
+             fails(function.name, function.total, " with its callees");
+    };
+    if (std::ranges::any_of(difference.functions(), has_grown) ||
+        fails("the whole", difference.total(), ""))
+      status_ = kExitRegression;
   }
 
   static constexpr int kExitRegression = 1;
@@ -224,7 +229,7 @@ class Diff : public ReadingCommand {
   std::optional<Moment> new_to_;
   bool normalize_ = false;
   bool has_doubted_ = false;
-  std::string gate_;
+  std::optional<std::string> gate_;
   std::string format_;
   uint64_t limit_ = 0;
 };

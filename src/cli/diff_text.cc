@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <map>
 #include <ranges>
 
 #include "base/text.h"
@@ -24,20 +25,27 @@ Json ChangeJson(const Change& change, const Weight& weight) {
                        {"beyond_noise", change.IsBeyondNoise()}});
 }
 
-// Those beyond noise are a list of their own.
-void PrintBothLists(const std::vector<std::string>& heading,
-                    std::array<std::vector<std::vector<std::string>>, 2> rows, Output& out) {
-  for (const bool is_beyond : {true, false}) {
-    std::vector<std::vector<std::string>>& lines = rows.at(is_beyond ? 1 : 0);
+constexpr std::array<std::string_view, 3> kVerdicts = {"beyond noise", "within noise",
+                                                       "cannot be matched"};
+using RowsByVerdict = std::map<std::string_view, std::vector<std::vector<std::string>>>;
+
+void PrintLists(const std::vector<std::string>& heading, RowsByVerdict rows, Output& out) {
+  for (const std::string_view verdict : kVerdicts) {
+    std::vector<std::vector<std::string>>& lines = rows[verdict];
     if (lines.empty()) continue;
     lines.insert(lines.begin(), heading);
-    lines.front().back() += is_beyond ? ": beyond noise" : ": within noise";
+    lines.front().back() += fmt::format(": {}", verdict);
     out.Line();
     out.Columns(lines);
   }
 }
 
 }  // namespace
+
+std::string_view VerdictOn(const Change& change) {
+  if (!change.IsMatched()) return kVerdicts[2];
+  return change.IsBeyondNoise() ? kVerdicts[0] : kVerdicts[1];
+}
 
 std::string ChangeText(const Change& change, const Weight& weight) {
   return fmt::format("{}{} ±{}", change.after > change.before ? "+" : "",
@@ -73,35 +81,38 @@ void PrintDifference(const Difference& difference, const Weight& weight, size_t 
                      Output& out) {
   const Change& total = difference.total();
   out.Prose(fmt::format(
-      "{} before, {} after: {}{}, which is {} noise", weight.Labelled(total.before),
+      "{} before, {} after: {}{}, which is {}", weight.Labelled(total.before),
       weight.Text(total.after), ChangeText(total, weight),
       total.before == 0 ? "" : fmt::format(" ({:+.1f}%)", Percent(total.after, total.before) - 100),
-      total.IsBeyondNoise() ? "beyond" : "within"));
+      VerdictOn(total)));
   if (std::ranges::none_of(difference.functions(), &Difference::FunctionChange::IsBeyondNoise))
-    out.Prose("No function has changed beyond noise. More samples would show smaller changes.");
+    out.Prose(fmt::format(
+        "No function {}has changed beyond noise. More samples would show smaller changes.",
+        difference.rebuilt_modules().empty() ? "" : "with a name "));
   const auto cells = [&](const Change& change) {
     return std::vector{weight.Text(change.before), weight.Text(change.after),
                        ChangeText(change, weight)};
   };
-  std::array<std::vector<std::vector<std::string>>, 2> rows;
+  RowsByVerdict rows;
   for (const auto& function : difference.functions() | std::views::take(limit)) {
     if (function.self.size() == 0 && function.total.size() == 0) break;
     std::vector<std::string>& row =
-        rows.at(function.IsBeyondNoise() ? 1 : 0).emplace_back(cells(function.self));
+        rows[VerdictOn(function.self.IsBeyondNoise() ? function.self : function.total)]
+            .emplace_back(cells(function.self));
     row.push_back(ChangeText(function.total, weight));
     row.push_back(function.has_namesake ? Difference::WithFile(function.name, function.module)
                                         : function.name);
   }
-  PrintBothLists({"Old self", "New self", "Change", "With callees", "Function"},
-                 std::exchange(rows, {}), out);
+  PrintLists({"Old self", "New self", "Change", "With callees", "Function"},
+             std::exchange(rows, {}), out);
   for (const auto& [stack, change] : difference.stacks() | std::views::take(limit)) {
     if (change.size() == 0) break;
     const std::vector<std::string> names = difference.NamesOf(stack);
-    rows.at(change.IsBeyondNoise() ? 1 : 0)
+    rows[VerdictOn(change)]
         .emplace_back(cells(change))
         .push_back(fmt::format("{}", fmt::join(names.rbegin(), names.rend(), " ← ")));
   }
-  PrintBothLists({"Old", "New", "Change", "Stack, innermost first"}, rows, out);
+  PrintLists({"Old", "New", "Change", "Stack, innermost first"}, rows, out);
 }
 
 }  // namespace cairn

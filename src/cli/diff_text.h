@@ -11,6 +11,8 @@ void PrintDifference(const Difference& difference, const Weight& weight, size_t 
 void PrintDifferenceAsJson(const Difference& difference, const Weight& weight, size_t limit,
                            Json document, Output& out);
 
+// "beyond noise", "within noise" or "cannot be matched".
+std::string_view VerdictOn(const Change& change);
 // Such as "+120 ±45".
 std::string ChangeText(const Change& change, const Weight& weight);
 

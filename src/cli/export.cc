@@ -1,5 +1,6 @@
 #include "formats/export.h"
 
+#include <absl/strings/match.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,7 +24,7 @@ void WriteFolded(const View& view, CallPaths::Detail detail, Output& out) {
     std::ranges::replace(names.emplace_back(Printable(symbol.Decorated())), ';', ':');
   }
   std::string line;
-  for (const auto& [process, path, weight, count] : weighted.entries) {
+  for (const auto& [process, path, weight] : weighted.entries) {
     line = names[process];
     for (const SymbolId symbol : weighted.paths.SymbolsOf(path)) {
       (line += line.empty() ? "" : ";") += names[symbol];
@@ -58,7 +59,7 @@ class Export : public ReadingCommand {
          {".cairn", "cairn"}}};
     if (!asked_format_.empty()) return asked_format_;
     for (const auto& [ending, format] : kEndings) {
-      if (output_.ends_with(ending)) return format;
+      if (absl::EndsWithIgnoreCase(output_, {ending.data(), ending.size()})) return format;
     }
     return "folded";
   }
@@ -106,7 +107,7 @@ class Export : public ReadingCommand {
     const ExportedSamples samples = SamplesOf(events, table, weight);
     if (Format() == "pprof") return WritePprof(trimmed, samples, sink);
     const auto write = [&](const Sink& to) { WriteFirefoxProfile(trimmed, samples, to); };
-    output_.ends_with(".gz") ? WriteGzipped(write, sink) : write(sink);
+    absl::EndsWithIgnoreCase(output_, ".gz") ? WriteGzipped(write, sink) : write(sink);
   }
 
   std::string asked_format_;

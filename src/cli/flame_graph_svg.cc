@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/diff_text.h"
 
 namespace cairn {
 namespace {
@@ -160,11 +161,10 @@ std::string FlameGraphSvg(const Difference& difference, const Weight& weight) {
   };
   const auto look = [&](uint32_t node) {
     const Change& change = difference.calls()[node];
-    return BoxLook{
-        name_of(node),
-        fmt::format("(from {} to {}, {} noise)", weight.Text(change.before),
-                    weight.Labelled(change.after), change.IsBeyondNoise() ? "beyond" : "within"),
-        ColorOf(change)};
+    return BoxLook{name_of(node),
+                   fmt::format("(from {} to {}, {})", weight.Text(change.before),
+                               weight.Labelled(change.after), VerdictOn(change)),
+                   ColorOf(change)};
   };
   const auto width = [&](uint32_t node) {
     return difference.calls()[node].before + difference.calls()[node].after;

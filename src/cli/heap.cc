@@ -125,7 +125,10 @@ class Heap : public ReadingCommand {
                       ByteSize(resident->peak), ByteSize(resident->last),
                       ByteSize(resident->anonymous_peak), ByteSize(resident->anonymous_last)));
     }
-    if (type_.empty()) PrintGrowing(profile, report, out);
+    if (type_.empty()) {
+      PrintGrowing(profile, report, out);
+      PointToBusiestTime(profile, report, out);
+    }
     PrintTotals("All heaps", report.totals, out);
     PrintHeaps(profile, report, out);
     for (const MeasureText& text : Listed()) PrintSites(profile, report, text, out);
@@ -230,7 +233,7 @@ class Heap : public ReadingCommand {
 
   void PrintGrowing(const Profile& profile, const HeapReport& report, Output& out) const {
     const std::vector<uint32_t> growing = Growing(report);
-    if (growing.empty()) return out.Line("Nothing keeps growing.");
+    if (growing.empty()) return out.Line("Nothing keeps growing through this whole time.");
     PrintHeading("Keeps growing; outstanding at the end", out);
     for (const uint32_t index : std::span(growing).first(std::min(ListedSites(), growing.size()))) {
       const HeapReport::Site& site = report.sites[index];
@@ -240,6 +243,20 @@ class Heap : public ReadingCommand {
     if (growing.size() > ListedSites())
       out.Line(fmt::format("{:27}  and {} more; --limit lists them", "",
                            WithCommas(growing.size() - ListedSites())));
+  }
+
+  // A server that is idle before or after its load leaks only in between.
+  void PointToBusiestTime(const Profile& profile, const HeapReport& report, Output& out) const {
+    if (!report.busiest) return;
+    Selection part = selection_;
+    part.from = report.busiest->from;
+    part.to = report.busiest->to;
+    const size_t growing = Growing(HeapReport(profile, part, options_)).size();
+    if (growing <= Growing(report).size()) return;
+    out.Prose(fmt::format(
+        "While the program allocated most, there was steady growth at {}; see --from {:.6f} --to "
+        "{:.6f}",
+        Counted(growing, "call"), InUnits(part.from, kSecond), InUnits(part.to, kSecond)));
   }
 
   void PrintSites(const Profile& profile, const HeapReport& report, const MeasureText& by,

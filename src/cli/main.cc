@@ -103,7 +103,11 @@ int Main(std::vector<std::string> words) {
     return 0;
   }
   // These are perf's words.
-  if (words[0] == "report") words[0] = "top";
+  if (words[0] == "report") {
+    std::erase(words, "--stdio");
+    const bool wants_calls = std::erase(words, "-g") > 0;
+    words[0] = wants_calls ? "tree" : "top";
+  }
   if (words[0] == "script") words[0] = "dump";
   if (words[0] == "list") words[0] = "events";
   const std::vector<Entry> commands = Commands();

@@ -129,6 +129,9 @@ Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
   if (IsOfHeldMemory(selection_.weight) && selection_.event.empty() &&
       profile.FindEvents(kHeapEvent) != nullptr)
     selection_.event = kHeapEvent;
+  if ((selection_.weight == waits::kWaitField || selection_.weight == waits::kReadyField) &&
+      selection_.event.empty() && profile.FindEvents(waits::kEvent) != nullptr)
+    selection_.event = waits::kEvent;
   if (selection_.weight == kWallField && MakesWallEvents() &&
       NeedsWallEvents(profile, asked_.event)) {
     AddWallEvents(profile);

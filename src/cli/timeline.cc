@@ -42,22 +42,38 @@ class TimelineCommand : public ReadingCommand {
   void Present(const Profile& profile, Output& out) override {
     const bool is_of_heap = HasLifetimes(ChooseEvents(profile, selection_.event).kind) &&
                             (selection_.weight.empty() || IsOfHeldMemory(selection_.weight));
+    constexpr size_t kDefaultLimit = 20;
+    const size_t limit = limit_ != 0 ? limit_ : (json_ ? SIZE_MAX : kDefaultLimit);
+    if (LacksTimes(profile)) Warn("the recording has no times");
+    if (is_of_heap && json_ &&
+        (selection_.weight.empty() || selection_.weight == kOutstandingWeight))
+      return PrintEventsWithSize(profile, limit, out);
     if (is_of_heap) selection_.weight = kOutstandingWeight;
     selection_ = PreferCpuTime(profile, selection_);
     const View view = Select(profile);
     Timeline timeline =
         is_of_heap ? HeapTimeline(profile, selection_, bins_) : Timeline(view, bins_);
     if (is_of_heap) resident_ = ResidentSizesOf(profile, selection_, bins_);
-    if (LacksTimes(profile)) Warn("the recording has no times");
-    constexpr size_t kDefaultLimit = 20;
-    const size_t hidden =
-        KeepHeaviest(timeline, limit_ != 0 ? limit_ : (json_ ? SIZE_MAX : kDefaultLimit));
+    const size_t hidden = KeepHeaviest(timeline, limit);
     if (json_) return out.Print(ToJson(view, timeline));
     PrintText(view, timeline, out);
     if (hidden > 0) {
       out.Prose(
           fmt::format("Left out: {}; --limit lists them.", Counted(hidden, "lighter thread")));
     }
+  }
+
+  // Programs read these bins as sums of what was allocated, so the heap's size stands beside them.
+  void PrintEventsWithSize(const Profile& profile, size_t limit, Output& out) {
+    const View view = Select(profile);
+    Timeline events(view, bins_);
+    KeepHeaviest(events, limit);
+    Json document = ToJson(view, events);
+    selection_.weight = kOutstandingWeight;
+    Timeline size = HeapTimeline(profile, selection_, bins_);
+    KeepHeaviest(size, limit);
+    resident_ = ResidentSizesOf(profile, selection_, bins_);
+    out.Print(document.Set("size", ToJson(View(profile, selection_), size)));
   }
 
   // Returns how many threads it dropped.
@@ -120,6 +136,10 @@ class TimelineCommand : public ReadingCommand {
   static void PrintBursts(const View& view, const Timeline& timeline, std::vector<Burst> bursts,
                           Output& out) {
     constexpr size_t kMost = 6;
+    constexpr double kLeastPercent = 0.5;  // Of all threads. Less is a stray sample or two.
+    std::erase_if(bursts, [&](const Burst& burst) {
+      return Percent(burst.weight, timeline.weight) < kLeastPercent;
+    });
     const size_t all = bursts.size();
     std::ranges::stable_sort(bursts, std::greater(), &Burst::weight);
     bursts.resize(std::min(all, kMost));

@@ -81,7 +81,7 @@ class PageMaker {
   void ListStacks(const std::vector<WeightedPaths::Entry>& entries) {
     constexpr size_t kMostFrames = 40;
     std::map<PathId, uint64_t> weights;
-    for (const auto& [process, path, weight, count] : entries) weights[path] += weight;
+    for (const auto& [process, path, weight] : entries) weights[path] += weight;
     for (const auto& [path, weight] : HeaviestOf(weights)) {
       const std::vector<SymbolId> symbols = weighted_.paths.SymbolsOf(path);
       if (symbols.empty()) continue;

@@ -155,9 +155,9 @@ Json Functions(Workspace& workspace, const Query& query) {
   };
   const auto hash_of = [&](const FunctionWeight& row) { return HashOf(symbol_of(row)); };
   const auto row_at = [&](size_t index) -> Json {
-    // The row is for all calls of the function, whether inlined, grafted or neither.
+    // The row is for all calls of the function, whether inlined or not.
     Symbol symbol = symbol_of(rows[index]);
-    if (symbol.role == Role::kInlined || symbol.role == Role::kGrafted) symbol.role = Role::kNative;
+    if (symbol.role == Role::kInlined) symbol.role = Role::kNative;
     return shape.Describe(symbol)
         .Set("id", hash_of(rows[index]))
         .Set("key", "function")

@@ -81,12 +81,12 @@ void MadeProfile::Save(const std::string& path) {
 std::map<std::string, uint64_t> FoldedOf(const View& view) {
   const WeightedPaths weighted(view);
   std::map<std::string, uint64_t> folded;
-  for (const auto& entry : weighted.entries) {
+  for (const auto& [process, path, weight] : weighted.entries) {
     std::string text;
-    for (const SymbolId symbol : weighted.paths.SymbolsOf(entry.path)) {
+    for (const SymbolId symbol : weighted.paths.SymbolsOf(path)) {
       text += (text.empty() ? "" : ";") + weighted.paths.symbols()[symbol].Decorated();
     }
-    folded[text] += entry.weight;
+    folded[text] += weight;
   }
   return folded;
 }

@@ -8,7 +8,6 @@ export type Role =
   | 'kernel'
   | 'generated'
   | 'label'
-  | 'grafted'
   | 'python'
   | 'java'
   | 'javascript'

@@ -75,7 +75,7 @@ test('the page', (suite) =>
         await viewer.click('Rejoin broken stacks', 'checkbox');
         await shows(page.locator('main'), /8 of 8 broken stacks/);
         await viewer.click('Summary table', 'tab');
-        await shows(viewer.grid(), /main\s+grafted/);
+        await shows(viewer.grid(), /100\.0%\s+–\s+main/);
       }),
     );
 

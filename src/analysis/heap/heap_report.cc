@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "analysis/heap/heap_blame.h"
-#include "analysis/heap/heap_trend.h"
 #include "analysis/query/field_text.h"
 #include "base/error.h"
 #include "profile/heap.h"
@@ -119,6 +118,9 @@ HeapReport::HeapReport(const Profile& profile, const Selection& selection,
                                        : paths.symbols()[paths.nodes()[blamed].symbol].function;
   };
   const TrendTimes times = ActiveTimeOf(allocations, selection);
+  if (const TrendTimes part = BusiestPart(allocations, times);
+      part.to - part.from < (times.to - times.from) / 10 * 7)
+    busiest = part;
   absl::flat_hash_map<std::pair<StringId, PathId>, uint32_t> stack_indexes;
   absl::flat_hash_map<std::tuple<StringId, SymbolId, std::string>, uint32_t> site_indexes;
   absl::flat_hash_map<std::pair<size_t, PathId>, uint32_t> caller_indexes;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analysis/heap/allocations.h"
+#include "analysis/heap/heap_trend.h"
 #include "analysis/query/selection.h"
 #include "analysis/stacks/call_paths.h"
 
@@ -70,6 +71,9 @@ struct HeapReport {
 
   CallPaths paths;
   Nanoseconds peak_time = 0;
+  // Set if most allocations crowd into a part of the time, so that a trend of the whole says
+  // little.
+  std::optional<TrendTimes> busiest;
   HeapTotals totals;
   std::vector<Heap> heaps;
   std::vector<Function> functions;

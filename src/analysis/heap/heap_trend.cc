@@ -25,6 +25,31 @@ size_t MomentAfter(Nanoseconds time, const TrendTimes& times) {
 
 }  // namespace
 
+TrendTimes BusiestPart(const Allocations& allocations, const TrendTimes& times) {
+  constexpr size_t kBins = 1024;
+  const Nanoseconds step = (times.to - times.from) / kBins + 1;
+  const auto add = [&](std::vector<uint64_t>& counts, const ScannedBlock& block) {
+    allocations.ForEachIn(block, [&](size_t, const Allocation& allocation) {
+      if (allocation.time >= times.from && allocation.time <= times.to)
+        counts[(allocation.time - times.from) / step + 1] += allocation.amount.count;
+    });
+  };
+  std::vector<uint64_t> before(kBins + 1);  // How many were made before each bin.
+  const Scan scan(allocations.events(), allocations.Request({}));
+  for (const std::vector<uint64_t>& counts : scan.Reduce(before, add))
+    std::ranges::transform(before, counts, before.begin(), std::plus());
+  std::partial_sum(before.begin(), before.end(), before.begin());
+  TrendTimes busiest = times;
+  for (size_t first = 0; first < kBins; ++first) {
+    const auto end = std::ranges::upper_bound(before, before[first] + before.back() / 5 * 4);
+    if (end == before.end()) break;
+    const Nanoseconds length = (end - before.begin() - first) * step;
+    const Nanoseconds from = times.from + first * step;
+    if (length < busiest.to - busiest.from) busiest = {from, from + length};
+  }
+  return busiest;
+}
+
 void HeapTrend::Add(const Allocation& allocation, const TrendTimes& times) {
   const size_t first = MomentAfter(allocation.time, times);
   const size_t end = MomentAfter(allocation.gone, times);

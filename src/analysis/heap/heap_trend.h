@@ -11,6 +11,9 @@ struct TrendTimes {
   Nanoseconds to = 0;
 };
 
+// The shortest part of a time that has four fifths of its allocations.
+TrendTimes BusiestPart(const Allocations& allocations, const TrendTimes& times);
+
 // The live bytes of some allocations at 32 moments, in the last three quarters of a time. The first
 // quarter is left to warming up.
 class HeapTrend {

@@ -62,6 +62,9 @@ const EventSet& ChooseEvents(const Profile& profile, const std::string& name) {
       partly.push_back(&events);
   }
   if (partly.size() == 1) return *partly.front();
+  if (!partly.empty())
+    Fail("'{}' is a part of {} events' names; they are among: {}", name, partly.size(),
+         fmt::join(names, ", "));
   Fail("the recording has no event '{}'; it has: {}", name, fmt::join(names, ", "));
 }
 

@@ -32,16 +32,12 @@ struct Figures {
 };
 
 // Adds one recording, whose weights are to be multiplied by `scale`.
-void AddRun(const CallPaths& paths, std::vector<WeightedPaths::Entry> entries, double scale,
-            Spread std::pair<Spread, Spread>::* side, Figures& figures) {
-  // An entry's variance is the sum of its events' squares. It is added up as a weight, in a unit
-  // that cannot overflow.
-  const auto each_of = [](const WeightedPaths::Entry& entry) {
-    return static_cast<double>(entry.weight) /
-           static_cast<double>(std::max<uint64_t>(entry.count, 1));
-  };
+void AddRun(const CallPaths& paths, std::vector<WeightedPaths::Entry> entries,
+            std::span<const double> grains, double scale, Spread std::pair<Spread, Spread>::* side,
+            Figures& figures) {
+  // A second pass adds up the variances as if they were weights, in a unit that cannot overflow.
   double unit = 0;
-  for (const WeightedPaths::Entry& entry : entries) unit = std::max(unit, each_of(entry) / 1024);
+  for (const double grain : grains) unit = std::max(unit, grain / 1024);
   std::array<std::vector<uint64_t>, 2> by_function;
   std::array<std::vector<uint64_t>, 2> by_path;
   for (const size_t pass : {0, 1}) {
@@ -55,8 +51,9 @@ void AddRun(const CallPaths& paths, std::vector<WeightedPaths::Entry> entries, d
       by_function.at(pass)[0] += entry.weight;
       by_path.at(pass)[entry.path] += entry.weight;
       if (pass == 0)
-        entry.weight = static_cast<uint64_t>(
-            std::min(std::ceil(static_cast<double>(entry.weight) * each_of(entry) / unit), 1e18));
+        entry.weight = static_cast<uint64_t>(std::min(
+            std::ceil(static_cast<double>(entry.weight) * grains[&entry - entries.data()] / unit),
+            1e18));
     }
   }
   const auto add = [&](const std::array<std::vector<uint64_t>, 2>& sums, Figures::List& list) {
@@ -79,16 +76,18 @@ SideOfTest AddSide(const CallPaths& paths, const Runs& runs, const std::vector<P
                    Figures& figures) {
   double events = 0;
   for (size_t run = 0; run < runs.ends.size(); ++run) {
-    std::vector<WeightedPaths::Entry> entries(runs.EntriesOf(run).begin(),
-                                              runs.EntriesOf(run).end());
+    const size_t first = run > 0 ? runs.ends[run - 1] : 0;
+    const auto grains = std::span(runs.grains).subspan(first, runs.ends[run] - first);
+    std::vector<WeightedPaths::Entry> entries;
     double total = 0;
-    for (WeightedPaths::Entry& entry : entries) {
-      entry.path = ids[entry.path];
+    for (const double grain : grains) {
+      const WeightedPaths::Entry& entry = runs.weighted.entries[first + entries.size()];
+      entries.push_back({entry.process, ids[entry.path], entry.weight});
       total += static_cast<double>(entry.weight);
-      events += static_cast<double>(std::max<uint64_t>(entry.count, 1));
+      events += static_cast<double>(entry.weight) / grain;
     }
-    AddRun(paths, std::move(entries), wanted_total && total > 0 ? *wanted_total / total : 1, side,
-           figures);
+    AddRun(paths, std::move(entries), grains, wanted_total && total > 0 ? *wanted_total / total : 1,
+           side, figures);
   }
   const double sum = (figures.functions[0].*side).sum;
   return {runs.ends.size(), sum > 0 ? sum / events : 0};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <set>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ struct Change {
 
   uint64_t size() const { return std::max(before, after) - std::min(before, after); }
   bool IsBeyondNoise() const { return static_cast<double>(size()) > margin; }
+  bool IsMatched() const { return std::isfinite(margin); }
 };
 
 // What grew and shrank. Functions are matched by name alone, and stacks without their process,

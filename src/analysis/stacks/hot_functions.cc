@@ -37,7 +37,7 @@ std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
   std::vector<FunctionWeight> functions(symbols.size());
   for (SymbolId id = 0; id < symbols.size(); ++id) functions[id].function = id;
   std::vector<uint64_t> below(nodes.size());
-  for (const auto& [process, whole, weight, count] : entries) {
+  for (const auto& [process, whole, weight] : entries) {
     below[whole] += weight;
     const PathId path = blame ? blame(whole) : whole;
     const bool has_frames = path != CallPaths::kEmpty && nodes[path].symbol != CallPaths::kBroken;

@@ -20,7 +20,6 @@ WeightedPaths::WeightedPaths(const View& view, CallPaths::Detail detail)
     const auto [index, added] = indexes.try_emplace({names[process], path}, entries.size());
     if (added) entries.push_back({names[process], path, 0});
     entries[index->second].weight += weight;
-    entries[index->second].count += cells.CountOf(cell);
     total += weight;
   }
 }

@@ -13,7 +13,6 @@ struct WeightedPaths {
     SymbolId process = 0;
     PathId path = 0;
     uint64_t weight = 0;
-    uint64_t count = 0;  // Of its events.
   };
 
   CallPaths paths;

@@ -85,7 +85,7 @@ export class BoxPainter {
       `hsl(${hue} ${saturation * (this.dark ? 0.62 : 1)}% ${this.dark ? 38 - fade : 76 + fade}%)`;
     if (this.searching && frame.matches) return hsl(322, 100, -2);
     if (frame.name === '[broken]') return hsl(0, 100, -2);
-    if (role === 'process' || role === 'marker' || role === 'grafted') return hsl(220, 8, 9);
+    if (role === 'process' || role === 'marker') return hsl(220, 8, 9);
     const hue = roleHues[role] ?? hueOfModule(frame.module);
     return hsl(hue, role in roleHues ? 88 : 58, role === 'inlined' ? 12 : hashOf(frame.name) % 7);
   }

@@ -15,7 +15,6 @@ export const marks = new Map([
   ['perl', "A Perl sub, from the interpreter's own records"],
   ['label', 'Not code, but a label that the program pushed'],
   ['derived', 'Its caller was found from the machine code'],
-  ['grafted', 'Not seen, but inferred by rejoining'],
 ]);
 
 export function marksOf(frame: Frame): string[] {
