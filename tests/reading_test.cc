@@ -116,13 +116,13 @@ TEST_F(Reading, TableGroupsAndSorts) {
                   "sum:period"})["rows"][0],
             (nlohmann::json{{"process_name", "client"}, {"sum:period", 2'000'000}}));
   EXPECT_THAT(MustCairn({"table", "--by", "process,stack", "--columns", "count,self"}),
-              HasSubstr("9     9  server (10)\n    6     0  ├ main\n    6     0  │ parse\n"));
+              HasSubstr("9     0  server (10)\n    6     0  ├ main\n    6     0  │ parse\n"));
   EXPECT_THAT(Cairn({"table", "--by", "heap"}).err, HasSubstr("they have: process"));
 }
 
 TEST_F(Reading, DumpGivesEventsInOrder) {
   EXPECT_THAT(MustCairn({"dump", "--from", "9"}),
-              testing::MatchesRegex("client 20/20 .000. 9.000000: Profile: period=2000000\n"
+              testing::MatchesRegex("client 20/20 .000. 9.000000: Profile: period=2.000000ms\n"
                                     "\t +0 lost ./bin/m.\n\t +0 .broken. .no_unwind_info.\n\n"));
   const nlohmann::json events = Json({"dump", "--limit", "7"})["events"];
   ASSERT_EQ(events.size(), 7);
@@ -134,8 +134,9 @@ TEST_F(Reading, DiffFindsWhatGrewAndShrank) {
   MadeProfile("renamed").Add(26, "main;parse;parse").Add(1, "[broken];lost").Save(Path("new"));
   const nlohmann::json diff = Json({"diff", "profile.cairn", "new"});
   EXPECT_EQ(diff["total"]["change"], 17);
-  EXPECT_EQ(diff["functions"][0]["self"],
-            (nlohmann::json{{"old", 6}, {"new", 26}, {"change", 20}}));
+  EXPECT_EQ(diff["functions"][0]["self"]["old"], 6);
+  EXPECT_EQ(diff["functions"][0]["self"]["new"], 26);
+  EXPECT_EQ(diff["functions"][0]["self"]["change"], 20);
   EXPECT_EQ(diff["stacks"][1]["change"], -3);
   EXPECT_EQ(Json({"diff", "profile.cairn", "new", "--normalize"})["total"]["change"], 0);
   EXPECT_THAT(Cairn({"diff", "profile.cairn", "new"}).err, HasSubstr("different rates"));

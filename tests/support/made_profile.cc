@@ -79,7 +79,7 @@ void MadeProfile::Save(const std::string& path) {
 }
 
 std::map<std::string, uint64_t> FoldedOf(const View& view) {
-  const WeightedPaths weighted(view);
+  const WeightedPaths weighted(view, CallPaths::Detail::kGraftsApart);
   std::map<std::string, uint64_t> folded;
   for (const auto& [process, path, weight] : weighted.entries) {
     std::string text;
