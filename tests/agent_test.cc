@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <set>
+#include <sstream>
 
 #include "formats/store.h"
 #include "support/python.h"
@@ -61,11 +62,17 @@ TEST_F(Agent, DebugInfoIsAChoice) {
 }
 
 TEST_F(Agent, ShortProcessesKeepTheirOwnNamesAndStacks) {
-  Script(R"(cp program other; start --store store -F 199
-            for i in {1..250}; do ./program plain 2; ./other realigned 2; done; stop)");
+  std::istringstream times(Script(R"(cp program other; start --store store -F 199
+      TIMEFORMAT='%U %S'
+      { time for i in {1..250}; do ./program plain 3; ./other realigned 3; done; } 2>&3; stop)"));
+  double user = 0;
+  double system = 0;
+  ASSERT_TRUE(times >> user >> system);
   EXPECT_TRUE(
       AllMatch(Stored().With("burn"), "^(program;_start;.*;outer|other;_start;.*;realigned)", 100));
-  EXPECT_NEAR(BurnedMilliseconds(), 1000, 350);
+  // The kernel's own account is the truth: a program this short burns less than it is asked to.
+  const double sampled = Json({"top", "store", "--weight", "cpu"})["total"].get<double>() / 1e6;
+  EXPECT_NEAR(sampled / (user + system), 1, 0.25);
   const nlohmann::json processes = Json({"info", "store"})["processes"];
   for (const auto& process : processes) {
     EXPECT_THAT(process["name"].get<std::string>(), Not(testing::StartsWith(":")));

@@ -1,3 +1,4 @@
+#include "base/file_descriptor.h"
 #include "support/heap.h"
 
 namespace cairn::test {

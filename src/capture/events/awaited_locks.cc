@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <linux/futex.h>
 #include <re2/re2.h>
 #include <sys/syscall.h>
