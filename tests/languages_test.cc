@@ -105,7 +105,8 @@ class LanguageRecording : public HeapRecording {
     for (size_t index = 0; index < count && !HasFailure(); ++index) {
       const Words frames = absl::StrSplit(truth[index], ';');
       if (events[index]["stack_end"] != "root") {
-        ++marked;
+        if (marked++ == 0)
+          fmt::print("Marked first: {}, as {}\n", index, events[index]["stack_end"].dump());
       } else {
         EXPECT_EQ(FramesLike(frames, events[index]["stack"]), frames) << index;
       }

@@ -48,10 +48,16 @@ VERIFIED_ONCE int find_page_being_copied(struct slot* slot) {
   return 0;
 }
 
+static __always_inline int is_page_absent(struct slot* slot, __u64 address) {
+  __u8 byte = 0;
+  if (!bpf_probe_read_user(&byte, sizeof byte, (void*)address)) return 0;
+  find_page_being_copied(slot);
+  return address != slot->copied_page;
+}
+
 // Returns zero on success.
 static __always_inline long read_stack_page(struct slot* slot, struct cairn_piece* piece) {
   if (!bpf_probe_read_user(piece->bytes, sizeof piece->bytes, (void*)piece->address)) return 0;
-  find_page_being_copied(slot);
   if (piece->address != slot->copied_page) return 1;
   return bpf_probe_read_kernel(piece->bytes, sizeof piece->bytes, (void*)slot->old_page);
 }

@@ -17,6 +17,11 @@ enum {
 
 static long send_page(__u32 round, struct slot_context* context) {
   struct slot* slot = context->slot;
+  const __u64 address = slot->cursor;
+  slot->cursor += CAIRN_FAST_PAGE_BYTES;
+  // Most pages above a fiber's stack were never touched, and a discarded piece still fills the
+  // ring.
+  if (is_page_absent(slot, address)) return 0;
   struct cairn_piece* piece = bpf_ringbuf_reserve(&hand_overs, sizeof *piece, 0);
   if (!piece) {
     slot->record.type = CAIRN_RECORD_OVERLOAD;
@@ -25,9 +30,7 @@ static long send_page(__u32 round, struct slot_context* context) {
   piece->type = CAIRN_RECORD_PIECE;
   piece->slot = slot->record.slot;
   piece->time = slot->record.time;
-  piece->address = slot->cursor;
-  slot->cursor += CAIRN_FAST_PAGE_BYTES;
-  // A large frame can have pages that were never touched.
+  piece->address = address;
   if (read_stack_page(slot, piece)) {
     bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
   } else {

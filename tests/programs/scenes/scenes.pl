@@ -64,7 +64,11 @@ package Shop {
 }
 
 sub oracle ($count) {
-    Shop->TIESCALAR->checkout($_) for 0 .. $count - 1;
+    for my $turn (0 .. $count - 1) {
+        Shop->TIESCALAR->checkout($turn);
+        # The first stacks are handed over, and a busy recorder has room for only so many.
+        select undef, undef, undef, $turn < 100 ? 1.5 : 0.01 if $turn % 100 == 99;
+    }
     open my $file, '>', 'traces.txt' or die $!;
     print $file join "\n", @traces;
 }

@@ -47,7 +47,11 @@ def oracle(count)
   # An extension calls this as it starts. Ruby 4.0's traces hide a frame of the usual `require`.
   def Object.inherited(_) = $traces.empty? && mark
   gem_original_require "strscan"
-  (count - 1).times { |turn| Shop.open(turn) }
+  (count - 1).times do |turn|
+    Shop.open(turn)
+    # The first stacks are handed over, and a busy recorder has room for only so many.
+    sleep(turn < 100 ? 1.5 : 0.01) if turn % 100 == 99
+  end
   File.write("traces.txt", $traces.join("\n"))
 end
 
