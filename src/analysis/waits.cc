@@ -80,6 +80,8 @@ WaitSummary SumWaits(const Profile& profile, const SwitchRows& rows, const Event
                     Overlap(row.woken, row.resumed, filter)};
     if (row.left < filter.from() && times.total() == 0) return;
     times.longest = times.total();
+    times.longest_thread = row.thread;
+    times.longest_from = std::max(row.left, filter.from());
     times.open = row.is_open ? 1 : 0;
     (row.state == waits::kBlocked ? summary.blocking : summary.preemption).Add(times);
     summary.has_wakers |= !row.waker_kind.empty();
@@ -114,8 +116,11 @@ void WaitTimes::Add(const WaitTimes& other) {
   count += other.count;
   blocked += other.blocked;
   ready += other.ready;
-  longest = std::max(longest, other.longest);
   open += other.open;
+  if (other.longest < longest) return;
+  longest = other.longest;
+  longest_thread = other.longest_thread;
+  longest_from = other.longest_from;
 }
 
 WaitSummary SummarizeWaits(const Profile& profile, const Selection& selection) {

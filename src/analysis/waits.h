@@ -17,6 +17,9 @@ struct WaitTimes {
   Nanoseconds ready = 0;
   Nanoseconds longest = 0;
   uint64_t open = 0;  // Those that outlasted the recording.
+  // Whose the longest was, and when, as far as it lies in the range.
+  ThreadId longest_thread = 0;
+  Nanoseconds longest_from = 0;
 
   Nanoseconds total() const { return blocked + ready; }
   void Add(const WaitTimes& other);

@@ -1,8 +1,6 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
-#include <filesystem>
-
 #include "analysis/query/field_text.h"
 #include "analysis/stacks/annotation.h"
 #include "analysis/stacks/source_listing.h"
@@ -12,17 +10,9 @@
 namespace cairn {
 namespace {
 
-bool IsNewerThanBinary(const std::string& source, const ModuleIdentity& binary) {
-  std::error_code no_source;
-  std::error_code no_binary;
-  const bool is_newer = std::filesystem::last_write_time(source, no_source) >
-                        std::filesystem::last_write_time(binary.path, no_binary);
-  return binary.kind == ModuleKind::kFile && is_newer && !no_source && !no_binary;
-}
-
 class Sources {
  public:
-  const SourceListing& Get(const std::string& path, const Profile& profile) {
+  SourceListing& Get(const std::string& path, const Profile& profile) {
     const auto [entry, added] = files_.try_emplace(path);
     SourceListing& listing = entry->second;
     if (!added) return listing;
@@ -90,14 +80,12 @@ class AnnotateCommand : public ReadingCommand {
     std::optional<StringId> file;
     for (const LineWeight& line : annotation.lines) {
       const std::string& path = profile.strings[line.file];
-      const SourceListing& source = sources_.Get(path, profile);
+      SourceListing& source = sources_.Get(path, profile);
       if (std::exchange(file, line.file) != line.file) {
-        std::string doubt = source.doubt;
-        if (doubt.empty() &&
-            IsNewerThanBinary(
-                path, profile.modules[profile.functions[annotation.function].module].identity))
-          Warn(fmt::format("{} is {}", path,
-                           doubt = "newer than the binary, so its lines may have moved"));
+        if (source.DoubtIfNewerThan(
+                profile.modules[profile.functions[annotation.function].module].identity))
+          Warn(fmt::format("{} is {}", path, source.doubt));
+        const std::string& doubt = source.doubt;
         const std::string title = doubt.empty() ? path : fmt::format("{} ({})", path, doubt);
         out.Line();
         out.Heading(

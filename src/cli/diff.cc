@@ -1,3 +1,4 @@
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 #include <fmt/format.h>
@@ -15,23 +16,6 @@
 
 namespace cairn {
 namespace {
-
-// The CPU time that the first sample stands for, if the events are such samples.
-std::optional<int64_t> FirstPeriodOf(const View& view) {
-  const std::optional<size_t> period = view.kind().FindField(kPeriodField);
-  if (!period || period != CpuFieldOf(view.kind()) || view.empty()) return std::nullopt;
-  EventBlock block;
-  const std::optional<size_t> count = view.kind().FindField(kCountField);
-  OrderedScan(view.events(), {.columns = Columns().AddField(period).AddField(count)}).Next(block);
-  return block.values[*period][0] / (count ? std::max<int64_t>(block.values[*count][0], 1) : 1);
-}
-
-// Counts of samples mean little side by side unless each stands for the same time.
-bool HaveOtherRates(const View& before, const View& after) {
-  const std::optional<int64_t> first = FirstPeriodOf(before);
-  const std::optional<int64_t> second = FirstPeriodOf(after);
-  return first && second && first != second;
-}
 
 void WarnOfOtherLengths(const View& before, const View& after) {
   const auto seconds_of = [](const View& view) {
@@ -81,6 +65,10 @@ class Diff : public ReadingCommand {
     if (gate_) GatePercent();
   }
 
+  bool WritesReport() const override {
+    return json_ ||
+           (format_ != "svg" && (!format_.empty() || !absl::EndsWithIgnoreCase(output_, ".svg")));
+  }
   int FailureStatus() const override { return gate_ ? kExitGateFailed : kExitFailed; }
   std::string FirstPath() const override { return RunsIn(path(), more_old_).front(); }
   bool has_new_range() const { return new_from_ || new_to_; }
@@ -186,8 +174,7 @@ class Diff : public ReadingCommand {
                                    Json::Document({{"event", view.kind().name}, {"runs", runs}}),
                                    out);
     }
-    if (format_ == "svg" || (format_.empty() && output_.ends_with(".svg")))
-      return out.Write(FlameGraphSvg(difference, view.weight()));
+    if (!WritesReport()) return out.Write(FlameGraphSvg(difference, view.weight()));
     PrintDifference(difference, view.weight(), limit, out);
     out.Line();
     if (old_runs + new_runs == 2)

@@ -13,6 +13,7 @@
 #include "cli/flame_graph_svg.h"
 #include "cli/reading_command.h"
 #include "profile/writer.h"
+#include "server/shared_page.h"
 
 namespace cairn {
 namespace {
@@ -44,14 +45,15 @@ class Export : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
     arguments.Choice(
         {"--format", "", "What to write; by default, what the name of -o says, or folded"},
-        {"folded", "firefox", "pprof", "svg", "cairn"}, asked_format_);
+        {"folded", "firefox", "pprof", "svg", "html", "cairn"}, asked_format_);
     arguments.Flag("--addresses", "In folded and svg, give each frame as /path+0xADDRESS",
                    addresses_);
   }
 
   std::string_view Format() const {
-    constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kEndings = {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kEndings = {
         {{".svg", "svg"},
+         {".html", "html"},
          {".json", "firefox"},
          {".json.gz", "firefox"},
          {".pb.gz", "pprof"},
@@ -64,12 +66,16 @@ class Export : public ReadingCommand {
     return "folded";
   }
 
+  bool WritesReport() const override { return false; }
   bool TakesNegativeWeights() const override { return Format() == "folded"; }
 
   void CheckUsage() const override {
     if (json_) throw UsageError("export takes --format, not --json");
     if (addresses_ && Format() != "folded" && Format() != "svg") {
-      throw UsageError("--addresses is for folded stacks; this format keeps addresses anyway");
+      throw UsageError(
+          Format() == "html"
+              ? "--addresses is for folded stacks and svg"
+              : "--addresses is for folded stacks; this format keeps addresses anyway");
     }
     const bool to_terminal = (output_.empty() || output_ == "-") && isatty(STDOUT_FILENO) != 0;
     if (to_terminal && (Format() == "pprof" || Format() == "cairn")) {
@@ -93,6 +99,7 @@ class Export : public ReadingCommand {
       GroupTree tree(view, paths, Grouping::OfCalls(false));
       return out.Write(FlameGraphSvg(tree, view.kind().name));
     }
+    if (Format() == "html") return out.Write(SharedPage(view, path()));
     const Sink sink = [&](std::string_view bytes) { out.Write(bytes); };
     ProfileBuilder selected = Trim(profile, selection_);
     if (Format() == "cairn") {

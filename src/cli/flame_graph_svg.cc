@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/diff_text.h"
+#include "server/page.h"
 
 namespace cairn {
 namespace {
@@ -25,9 +26,13 @@ struct Box {
   uint64_t left = 0;  // The weight to its left.
 };
 
+std::u32string CharactersOf(std::string_view name) {
+  return utf8::utf8to32(ValidUtf8(Printable(name)));
+}
+
 // The first `most` characters, as XML. That allows all of UTF-8 but U+FFFE and U+FFFF.
 std::string Escaped(std::string_view name, size_t most = SIZE_MAX) {
-  std::u32string characters = utf8::utf8to32(ValidUtf8(Printable(name)));
+  std::u32string characters = CharactersOf(name);
   if (characters.size() > most) characters.replace(most - 1, std::string::npos, U"…");
   return absl::StrReplaceAll(utf8::utf32to8(characters), {{"&", "&amp;"},
                                                           {"<", "&lt;"},
@@ -116,15 +121,20 @@ std::string DrawFlames(const FlameTree& tree, std::string_view title) {
     const double width = static_cast<double>(tree.width(id)) * scale;
     const size_t y = bottom - depth * kRowHeight;
     svg += fmt::format(
-        R"(<g><title>{} {}</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
-        Escaped(name), Escaped(details), x, y, width, kRowHeight - 1, color);
+        R"(<g data-letters="{}"><title>{} {}</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" rx="2" fill="{}"/>)",
+        CharactersOf(name).size(), Escaped(name), Escaped(details), x, y, width, kRowHeight - 1,
+        color);
     if (const auto letters = static_cast<size_t>(width / kLetterWidth); letters > 3) {
       svg += fmt::format(R"(<text x="{:.2f}" y="{}">{}</text>)", x + 3, y + 12,
                          Escaped(name, letters - 1));
     }
     svg += "</g>\n";
   }
-  return svg + "</svg>\n";
+  // It adds zoom and search. Each box's title starts with its name, of as many characters as it
+  // says.
+  return fmt::format("{}<script>{}</script>\n</svg>\n", svg,
+                     absl::StrReplaceAll(std::string(FindPageFile("svg.js")->content),
+                                         {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}}));
 }
 
 }  // namespace

@@ -1,10 +1,13 @@
 #include "profile/heap.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -127,11 +130,17 @@ class Heap : public ReadingCommand {
     }
     if (type_.empty()) {
       PrintGrowing(profile, report, out);
-      PointToBusiestTime(profile, report, out);
+      PointToBusiestTime(report, out);
     }
     PrintTotals("All heaps", report.totals, out);
+    if (report.totals[kOutstanding].bytes > report.totals[kPeak].bytes) {
+      out.Prose(
+          "More is outstanding than was ever live, since what each process held as it ended "
+          "counts too. --process selects one.");
+    }
     PrintHeaps(profile, report, out);
     for (const MeasureText& text : Listed()) PrintSites(profile, report, text, out);
+    PointToWrappers(report, out);
   }
 
   std::span<const MeasureText> Listed() const {
@@ -222,17 +231,8 @@ class Heap : public ReadingCommand {
     }
   }
 
-  // The fastest comes first.
-  static std::vector<uint32_t> Growing(const HeapReport& report) {
-    std::vector<uint32_t> indexes = AllOf(report.sites.size());
-    const auto growth = [&](uint32_t index) { return report.sites[index].growth; };
-    std::erase_if(indexes, [&](uint32_t index) { return growth(index) == 0; });
-    std::ranges::stable_sort(indexes, std::greater(), growth);
-    return indexes;
-  }
-
   void PrintGrowing(const Profile& profile, const HeapReport& report, Output& out) const {
-    const std::vector<uint32_t> growing = Growing(report);
+    const std::vector<uint32_t> growing = report.Growing();
     if (growing.empty()) return out.Line("Nothing keeps growing through this whole time.");
     PrintHeading("Keeps growing; outstanding at the end", out);
     for (const uint32_t index : std::span(growing).first(std::min(ListedSites(), growing.size()))) {
@@ -245,18 +245,33 @@ class Heap : public ReadingCommand {
                            WithCommas(growing.size() - ListedSites())));
   }
 
-  // A server that is idle before or after its load leaks only in between.
-  void PointToBusiestTime(const Profile& profile, const HeapReport& report, Output& out) const {
-    if (!report.busiest) return;
-    Selection part = selection_;
-    part.from = report.busiest->from;
-    part.to = report.busiest->to;
-    const size_t growing = Growing(HeapReport(profile, part, options_)).size();
-    if (growing <= Growing(report).size()) return;
+  void PointToBusiestTime(const HeapReport& report, Output& out) const {
+    const std::optional<BusyGrowth> busy = FindBusyGrowth(report, selection_, options_);
+    if (!busy) return;
     out.Prose(fmt::format(
         "While the program allocated most, there was steady growth at {}; see --from {:.6f} --to "
         "{:.6f}",
-        Counted(growing, "call"), InUnits(part.from, kSecond), InUnits(part.to, kSecond)));
+        Counted(busy->sites, "call"), InUnits(busy->times.from, kSecond),
+        InUnits(busy->times.to, kSecond)));
+  }
+
+  // A program's own wrapper of malloc gets the blame for all of its callers.
+  static void PointToWrappers(const HeapReport& report, Output& out) {
+    constexpr size_t kFewestCallers = 3;
+    std::map<std::string, std::set<SymbolId>> callers;
+    const CallPaths& paths = report.paths;
+    for (const HeapReport::Stack& stack : report.stacks) {
+      const std::string& name = paths.symbols()[stack.symbol].name;
+      if (absl::StrContains(absl::AsciiStrToLower(name), "alloc"))
+        callers[name].insert(paths.nodes()[paths.nodes()[stack.blamed].caller].symbol);
+    }
+    std::string flags;
+    for (const auto& [name, own] : callers) {
+      if (own.size() >= kFewestCallers) flags += " --allocator " + AsShellWord(name);
+    }
+    if (flags.empty()) return;
+    out.Line();
+    out.Prose("Some of these may only wrap the allocator. To blame their callers, add" + flags);
   }
 
   void PrintSites(const Profile& profile, const HeapReport& report, const MeasureText& by,
@@ -331,7 +346,7 @@ class Heap : public ReadingCommand {
                                            {"stack", frames}}),
                              stack.totals));
     }
-    return document.Set("growing", SitesJson(profile, report, Growing(report)))
+    return document.Set("growing", SitesJson(profile, report, report.Growing()))
         .Set("heaps", heaps)
         .Set("functions", functions)
         .Set("sites",

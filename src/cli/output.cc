@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include <absl/strings/match.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/ioctl.h>
@@ -21,6 +22,14 @@ void Complain(std::string_view message) {
 }
 
 void Warn(std::string_view message) { Complain(fmt::format("warning: {}", message)); }
+
+void WarnIfNameMisleads(const std::string& path, bool writes_json) {
+  if (absl::EndsWithIgnoreCase(path, ".json") && !writes_json)
+    Warn(fmt::format("{} gets text; add --json for JSON", path));
+  if (absl::EndsWithIgnoreCase(path, ".svg") || absl::EndsWithIgnoreCase(path, ".html"))
+    Warn(fmt::format("{} gets {}; `cairn export` writes flame graphs and pages", path,
+                     writes_json ? "JSON" : "text"));
+}
 
 Output::Output(const std::string& path) {
   if (!path.empty() && path != "-") {

@@ -18,6 +18,20 @@
 #include "profile/waits.h"
 
 namespace cairn {
+namespace {
+
+// Empty unless the weight belongs to one kind of event, and the profile has that.
+std::string EventsWithWeight(const Profile& profile, const std::string& weight) {
+  const EventSet* events = nullptr;
+  if (weight == "duration" && !TimedKindsOf(profile).empty())
+    events = TimedKindsOf(profile).front();
+  if (IsOfHeldMemory(weight)) events = profile.FindEvents(kHeapEvent);
+  if (weight == waits::kWaitField || weight == waits::kReadyField)
+    events = profile.FindEvents(waits::kEvent);
+  return events != nullptr ? events->kind.name : "";
+}
+
+}  // namespace
 
 void ReadingCommand::DeclareFile(Arguments& arguments, std::string& path) {
   arguments.Text({"FILE", "", "The recording, a folder of them, or - for standard input"}, path);
@@ -81,7 +95,8 @@ int ReadingCommand::Run() {
   selection_.allows_negative = TakesNegativeWeights();
   asked_ = selection_;
   const ProgressLine progress;
-  const Profile profile = Open(FirstPath(), AskedRange());
+  const Profile profile = Open(FirstPath(), FirstRange());
+  if (WritesReport()) WarnIfNameMisleads(output_, json_);
   Output out(output_);
   Present(profile, out);
   out.Finish();
@@ -124,16 +139,11 @@ Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
   why_empty_.clear();
   if (!asked_.transforms.empty() && !DefersTransforms()) ApplyTransforms(profile);
   if (selection_.event.empty()) selection_.event = UsualEvents(profile);
-  if (selection_.weight == "duration" && selection_.event.empty() && !TimedKindsOf(profile).empty())
-    selection_.event = TimedKindsOf(profile).front()->kind.name;
-  if (IsOfHeldMemory(selection_.weight) && selection_.event.empty() &&
-      profile.FindEvents(kHeapEvent) != nullptr)
-    selection_.event = kHeapEvent;
-  if ((selection_.weight == waits::kWaitField || selection_.weight == waits::kReadyField) &&
-      selection_.event.empty() && profile.FindEvents(waits::kEvent) != nullptr)
-    selection_.event = waits::kEvent;
-  if (selection_.weight == kWallField && MakesWallEvents() &&
-      NeedsWallEvents(profile, asked_.event)) {
+  if (selection_.event.empty()) selection_.event = EventsWithWeight(profile, selection_.weight);
+  const bool needs_wall = selection_.weight == kWallField && MakesWallEvents() &&
+                          NeedsWallEvents(profile, asked_.event);
+  if (needs_wall || !conditions_.empty()) NoteUnchanged(profile);
+  if (needs_wall) {
     AddWallEvents(profile);
     selection_.event = kWallEvent;
   }
@@ -163,11 +173,7 @@ void ReadingCommand::ApplyConditions(Profile& profile) {
       !asked_.event.empty() || selection_.event == kWallEvent || selection_.event == waits::kEvent;
   const EventSet& chosen = EventsWithFields(profile, conditions_, usual, is_chosen);
   if (&chosen != &usual) selection_.event = chosen.kind.name;
-  for (EventSet& events : profile.events) {
-    if (&events != &chosen && SelectsOnlyChosenEvents()) continue;
-    for (const Condition& condition : conditions_)
-      events.rewrites.push_back(condition.FilterFor(profile, events.kind, &events == &chosen));
-  }
+  KeepEventsThatMeet(profile, conditions_, chosen, SelectsOnlyChosenEvents());
 }
 
 void ReadingCommand::RequireFunction(const Profile& profile, const std::string& pattern) {

@@ -38,8 +38,13 @@ class ReadingCommand : public Subcommand {
   virtual std::string UsualEvents(const Profile& /*profile*/) const { return ""; }
   virtual bool MakesWallEvents() const { return true; }
   virtual bool TakesNegativeWeights() const { return false; }
+  // False if it writes something other than text or JSON.
+  virtual bool WritesReport() const { return true; }
+  // Comes before --where and wall time change the profile, if they do.
+  virtual void NoteUnchanged(const Profile& /*profile*/) {}
   // The recording that Present gets.
   virtual std::string FirstPath() const { return path_; }
+  virtual TimeRange FirstRange() const { return AskedRange(); }
 
   // Times that are printed can be given to another command only if they count from the same origin.
   virtual StoreOrigin OriginOfStore() const { return StoreOrigin::kOldestSegment; }
@@ -56,7 +61,7 @@ class ReadingCommand : public Subcommand {
     return {from_.value_or(Moment()), to_.value_or(Moment{kEndOfTime})};
   }
   const std::string& path() const { return path_; }
-  bool has_conditions() const { return !where_.empty(); }
+  const std::vector<std::string>& conditions() const { return where_; }
 
   // The selected events. If there are none, it says why on standard error.
   View Select(const Profile& profile) const;

@@ -1,37 +1,14 @@
 #include <fmt/format.h>
 
+#include "analysis/stacks/path_text.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 #include "cli/slow_call_text.h"
-#include "cli/stack_text.h"
 #include "profile/waits.h"
 
 namespace cairn {
 namespace {
-
-constexpr std::array<std::pair<std::string_view, double>, 6> kPercentiles = {
-    {{"min", 0}, {"p50", 50}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}, {"max", 100}}};
-
-struct DurationBin {
-  Nanoseconds from = 0;
-  Nanoseconds to = 0;
-  uint64_t count = 0;
-};
-
-// Their edges are 1, 2, 5, 10, 20 microseconds and so on.
-std::vector<DurationBin> BinsOf(const std::vector<Nanoseconds>& sorted) {
-  std::vector<DurationBin> bins;
-  auto next = sorted.begin();
-  Nanoseconds from = 0;
-  for (Nanoseconds to = kMicrosecond, step = 0; next != sorted.end(); ++step) {
-    const auto end = std::lower_bound(next, sorted.end(), to);
-    if (end != next || !bins.empty()) bins.push_back({from, to, static_cast<uint64_t>(end - next)});
-    next = end;
-    from = std::exchange(to, step % 3 == 1 ? to / 2 * 5 : to * 2);
-  }
-  return bins;
-}
 
 class Slowest : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
@@ -63,11 +40,11 @@ class Slowest : public ReadingCommand {
     const CallDurations calls = MeasureCalls(events, EventFilter(profile, selection_), limit_);
     if (calls.sorted.empty()) ExplainEmpty(profile);
     WarnOfLosses(profile, events);
-    SlowCallText text(profile, events.kind, calls);
-    if (json_) return PrintJson(events.kind, calls, text, out);
+    SlowCalls slow(profile, events.kind, calls);
+    if (json_) return PrintJson(events.kind, calls, slow, out);
     PrintSummary(events.kind, calls, out);
     size_t rank = 0;
-    for (const TimedCall& call : calls.slowest) text.Print(call, ++rank, out);
+    for (const TimedCall& call : calls.slowest) PrintSlowCall(slow, call, ++rank, out);
     PrintAdvice(profile, events, out);
   }
 
@@ -80,26 +57,10 @@ class Slowest : public ReadingCommand {
       Warn("switches were lost, so a call's time may be split wrongly");
   }
 
-  static void PrintJson(const EventKind& kind, const CallDurations& calls, SlowCallText& text,
+  static void PrintJson(const EventKind& kind, const CallDurations& calls, SlowCalls& slow,
                         Output& out) {
-    Json percentiles = Json::Object();
-    for (const auto& [name, percent] : kPercentiles)
-      percentiles.Set(name, calls.sorted.empty()
-                                ? Json()
-                                : Json(InUnits(calls.Percentile(percent), kMillisecond)));
-    Json bins = Json::Array();
-    for (const auto& [from, to, count] : BinsOf(calls.sorted)) {
-      bins.Push(Json::Object({{"from_ms", InUnits(from, kMillisecond)},
-                              {"to_ms", InUnits(to, kMillisecond)},
-                              {"count", count}}));
-    }
-    JsonList list(Json::Document({{"event", kind.name},
-                                  {"count", calls.sorted.size()},
-                                  {"open", calls.open},
-                                  {"percentiles_ms", percentiles},
-                                  {"histogram", bins}}),
-                  "calls", out);
-    for (const TimedCall& call : calls.slowest) list.Push(text.ToJson(call));
+    JsonList list(DurationsJson(kind, calls), "calls", out);
+    for (const TimedCall& call : calls.slowest) list.Push(slow.ToJson(call));
     list.Finish();
   }
 
@@ -116,7 +77,7 @@ class Slowest : public ReadingCommand {
       parts.push_back(fmt::format("{} {}", name, MillisecondsText(calls.Percentile(percent))));
     out.Prose(fmt::format("{}", fmt::join(parts, ", ")));
     out.Line();
-    const std::vector<DurationBin> bins = BinsOf(calls.sorted);
+    const std::vector<DurationBin> bins = calls.Bins();
     const uint64_t most = std::ranges::max(bins, {}, &DurationBin::count).count;
     std::vector<std::vector<std::string>> lines = {{"From ms", "Count", ""}};
     for (const auto& [from, to, count] : bins) {

@@ -179,6 +179,8 @@ class Table : public ReadingCommand {
 
   void PrintText(const View& view, GroupTree& table, Output& out) const {
     constexpr size_t kDefaultLimit = 60;
+    if (!table.HasSelf() && std::ranges::count(request_.columns, "self") > 0)
+      Warn("only functions have a self weight; add stack or function to --by");
     const auto shown = ChooseGroups(table, limit_ != 0 ? limit_ : kDefaultLimit);
     std::vector<std::vector<std::string>> lines(1);
     for (size_t i = 0; i < request_.columns.size(); ++i)

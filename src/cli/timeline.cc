@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/heap/allocations.h"
 #include "analysis/heap/heap_sizes.h"
@@ -115,14 +116,21 @@ class TimelineCommand : public ReadingCommand {
                          Amount(view, timeline, activity.weight), name);
     };
     if (resident_) out.Line(line({0, resident_->peak, resident_->bins}, full, "resident memory"));
+    const std::vector<std::string> arguments = TellingArguments(view.profile());
+    std::map<std::string_view, size_t> namesakes;
+    for (const ProcessActivity& process : timeline.processes)
+      ++namesakes[view.profile().processes[process.id].name];
     for (const ProcessActivity& process : timeline.processes) {
+      const bool needs_arguments = namesakes[view.profile().processes[process.id].name] > 1 &&
+                                   !arguments[process.id].empty();
       // Sampling may put a little more than its length into a bin.
       const uint64_t cpus =
           full == 0 ? 1
                     : std::max<uint64_t>((std::ranges::max(process.bins) + full * 3 / 4) / full, 1);
       out.Heading(line(process, full * cpus,
                        ProcessText(view.profile(), process.id) +
-                           (cpus > 1 ? fmt::format(", full bar: {} CPUs", cpus) : "")));
+                           (cpus > 1 ? fmt::format(", full bar: {} CPUs", cpus) : "") +
+                           (needs_arguments ? ": " + arguments[process.id] : "")));
       for (const ThreadActivity& thread : process.threads) {
         const bool is_all =
             thread.bins == process.bins &&

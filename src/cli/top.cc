@@ -1,21 +1,11 @@
 #include <fmt/core.h>
 
 #include "analysis/stacks/hot_functions.h"
-#include "analysis/transform/wall_time.h"
-#include "analysis/waiting/wait_site.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
-#include "profile/waits.h"
 
 namespace cairn {
 namespace {
-
-bool IsWait(const EventKind& kind, const CallPaths& paths, PathId path) {
-  if (kind.name != kWallEvent)
-    return kind.name == waits::kEvent || kind.name == waits::kSampledEvent;
-  const std::string& last = paths.symbols()[paths.nodes()[path].symbol].name;
-  return last == kBlockedFrame || last == kReadyFrame;
-}
 
 class Top : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
@@ -30,9 +20,7 @@ class Top : public ReadingCommand {
     const View view = Select(profile);
     const WeightedPaths weighted(view);
     const std::vector<FunctionWeight> all =
-        HotFunctions(weighted.paths, weighted.entries, [&](PathId path) {
-          return IsWait(view.kind(), weighted.paths, path) ? UpToAsker(weighted.paths, path) : path;
-        });
+        TopFunctions(view.kind(), weighted.paths, weighted.entries);
     const size_t limit = limit_ != 0 ? limit_ : (json_ ? all.size() : kDefaultLimit);
     const auto listed = std::span(all).first(std::min(limit, all.size()));
     if (json_) {
@@ -40,6 +28,7 @@ class Top : public ReadingCommand {
       return;
     }
     out.Line(Describe(view, weighted.total));
+    if (view.weight().can_be_negative()) return PrintAmounts(view, weighted, all, limit, out);
     out.Heading(fmt::format("{:>7} {:>7} {:>11}  {:<20}  Function", "Self", "Total",
                             view.weight().text_unit(), "Module"));
     uint64_t rest = weighted.total;
@@ -54,6 +43,29 @@ class Top : public ReadingCommand {
       out.Line(fmt::format("{:6.2f}% in {} more; --limit lists them", Percent(rest, weighted.total),
                            WithCommas(all.size() - listed.size())));
     }
+  }
+
+  // Gains and losses cancel, so shares of their sum would mean nothing. A loss ranks as a gain of
+  // its size does.
+  static void PrintAmounts(const View& view, const WeightedPaths& weighted,
+                           std::vector<FunctionWeight> functions, size_t limit, Output& out) {
+    const size_t hidden = functions.size() - std::min(limit, functions.size());
+    const auto size_of = [](uint64_t weight) { return std::abs(static_cast<int64_t>(weight)); };
+    std::ranges::stable_sort(functions, std::greater(), [&](const FunctionWeight& row) {
+      return std::pair(size_of(row.self), size_of(row.total));
+    });
+    functions.resize(functions.size() - hidden);
+    const Weight& weight = view.weight();
+    std::vector<std::vector<std::string>> lines = {{fmt::format("Self ({})", weight.text_unit()),
+                                                    fmt::format("Total ({})", weight.text_unit()),
+                                                    fmt::format("{:<20}  Function", "Module")}};
+    for (const auto& [function, self, total] : functions) {
+      const Symbol& symbol = weighted.paths.symbols()[function];
+      lines.push_back({weight.Text(self), weight.Text(total),
+                       fmt::format("{:<20.20}  {}", symbol.module, symbol.name)});
+    }
+    out.Columns(lines);
+    if (hidden > 0) out.Line(fmt::format("{} more; --limit lists them", WithCommas(hidden)));
   }
 
   static Json ToJson(const View& view, const WeightedPaths& weighted,

@@ -191,7 +191,9 @@ void PrintTree(GroupTree& tree, uint64_t total, size_t lines, Output& out,
   for (const NodeId root : tree.ChildrenOf(GroupTree::kRoot))
     heaviest = std::max(heaviest, SizeOf(tree.WeightOf(root)));
   const uint64_t least =
-      lines != 0 ? 0 : std::min(SizeOf(tree.WeightOf(GroupTree::kRoot)) / kLeastPart, heaviest);
+      lines != 0 ? 0
+                 : std::min((SizeOf(tree.WeightOf(GroupTree::kRoot)) + kLeastPart - 1) / kLeastPart,
+                            heaviest);
   const Layout layout(tree, total, ChooseLayout(tree, total, std::max<uint64_t>(least, 1), budget),
                       budget);
   const int width = weight.can_be_negative() ? 14 : 7;

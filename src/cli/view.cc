@@ -7,8 +7,10 @@
 
 #include <csignal>
 
+#include "analysis/stacks/source_files.h"
 #include "base/error.h"
 #include "cli/reading_command.h"
+#include "formats/open.h"
 #include "server/http_server.h"
 #include "server/viewer.h"
 
@@ -49,19 +51,47 @@ class ViewCommand : public ReadingCommand {
     arguments.Flag("--no-open", "Only print the URL", no_open_);
     arguments.List({"--source", "DIR", "Show source files from here, not from the current folder"},
                    sources_);
+    arguments.Text({"--compare", "OLD", "Compare with this earlier recording"}, old_path_);
   }
 
+  bool TakesNegativeWeights() const override { return true; }
   bool DefersTransforms() const override { return true; }
   // Its timeline would otherwise show all the time that was not read as idle.
   StoreOrigin OriginOfStore() const override { return StoreOrigin::kFirstRead; }
 
+  // A store may hold months. The page can open any other time.
+  TimeRange FirstRange() const override {
+    constexpr Nanoseconds kLatest = 600 * kSecond;
+    TimeRange range = AskedRange();
+    const std::vector<std::string> hours = ListStoreHours(path());
+    if (hours.empty() || range.HasClockTimes() || range.from.value != 0 ||
+        range.to.value != kEndOfTime)
+      return range;
+    const DatedSpan span = SpanOfStore(path(), hours);
+    range.from.value = span.duration - std::min(span.duration, kLatest);
+    return range;
+  }
+
+  // The page applies the conditions itself, so that they can be taken back.
+  void NoteUnchanged(const Profile& profile) override {
+    unchanged_ = std::make_unique<Profile>(profile);
+  }
+
   void Present(const Profile& profile, Output& out) override {
     // A wrong selection is better reported here than in the page.
-    Selection start = selection_;
+    const Selection start = selection_;
     selection_.transforms = {};
-    if (Select(profile).empty()) start.processes = start.threads = {};
+    Select(profile);
     if (sources_.empty()) sources_.emplace_back(".");
-    Viewer viewer(profile, {path(), start, {symbol_folders_}, SourceFolders(sources_)});
+    Viewer::Options options{path(),       start,    {symbol_folders_}, SourceFolders(sources_),
+                            conditions(), old_path_};
+    if (!old_path_.empty()) {
+      const auto old = std::make_shared<Profile>(OpenProfile(old_path_, {symbol_folders_}));
+      NameSourceFilesApart(*old);
+      for (const std::string& warning : old->warnings) Warn(warning);
+      options.old = old;
+    }
+    Viewer viewer(unchanged_ ? *unchanged_ : profile, std::move(options));
     HttpServer server(port_, std::bind_front(&Viewer::Answer, &viewer));
     for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, [](int) { _exit(0); });
     if (json_) {
@@ -78,6 +108,8 @@ class ViewCommand : public ReadingCommand {
   uint64_t port_ = 0;
   bool no_open_ = false;
   std::vector<std::string> sources_;
+  std::string old_path_;
+  std::unique_ptr<Profile> unchanged_;
 };
 
 const Registered<ViewCommand> kCommand("view", "The table, timeline and flame graph in a browser");

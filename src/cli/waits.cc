@@ -4,7 +4,9 @@
 
 #include <ranges>
 
+#include "analysis/stacks/path_text.h"
 #include "analysis/waiting/deadlocks.h"
+#include "analysis/waiting/waits_json.h"
 #include "base/text.h"
 #include "cli/reading_command.h"
 #include "cli/stack_text.h"
@@ -13,61 +15,10 @@
 namespace cairn {
 namespace {
 
-Json& SetWaitTimes(const WaitTimes& times, Json& entry) {
-  return entry.Set("count", times.count)
-      .Set("wait_ms", InUnits(times.blocked, kMillisecond))
-      .Set("ready_ms", InUnits(times.ready, kMillisecond))
-      .Set("longest_ms", InUnits(times.longest, kMillisecond))
-      .Set("open", times.open);
-}
-
 // Shows a summary's threads and stacks.
 class WaitPresenter {
  public:
   explicit WaitPresenter(const Profile& profile) : profile_(profile), paths_(profile) {}
-
-  Json OfOneThread(const WaitTotal& wait) {
-    Json entry = Json::Object();
-    SetThread(profile_, *wait.threads.begin(), entry).Set("state", wait.state);
-    return SetWaitTimes(wait.times, entry)
-        .Set("stack", StackJson(wait.stack))
-        .Set("wakers", WakersOf(wait, false));
-  }
-
-  Json OfAllThreads(const WaitTotal& wait) {
-    Json locks = Json::Array();
-    for (const auto& [lock, times] : wait.locks) {
-      Json entry = Json::Object({{"lock", lock}});
-      locks.Push(SetWaitTimes(times, entry));
-    }
-    Json entry = Json::Object(
-        {{"kind", NameOf(wait.kind)}, {"state", wait.state}, {"threads", ToJson(wait.threads)}});
-    return SetWaitTimes(wait.times, entry)
-        .Set("locks", locks)
-        .Set("stack", StackJson(wait.stack))
-        .Set("wakers", WakersOf(wait, true));
-  }
-
-  Json ToJson(const LockTotal& lock) {
-    Json entry = Json::Object(
-        {{"lock", lock.name}, {"kind", NameOf(lock.kind)}, {"threads", ToJson(lock.threads)}});
-    return SetWaitTimes(lock.times, entry).Set("stack", StackJson(lock.stack));
-  }
-
-  Json ToJson(const Deadlock& deadlock) {
-    Json members = Json::Array();
-    for (const SwitchRow& wait : deadlock.waits) {
-      Json entry = Json::Object();
-      members.Push(SetThread(profile_, wait.thread, entry)
-                       .Set("lock", wait.lock)
-                       .Set("holder_tid", profile_.threads[wait.holder.value()].tid)
-                       .Set("stack", StackJson(wait.stack)));
-    }
-    return Json::Object({{"from_s", InUnits(deadlock.from, kSecond)},
-                         {"to_s", InUnits(deadlock.to, kSecond)},
-                         {"count", deadlock.count},
-                         {"threads", members}});
-  }
 
   void Print(const Deadlock& deadlock, Output& out) {
     out.Line();
@@ -130,28 +81,6 @@ class WaitPresenter {
   }
 
  private:
-  Json StackJson(StackId stack) { return PathJson(paths_, paths_.PathOf(stack)); }
-
-  Json ToJson(const std::set<ThreadId>& threads) const {
-    Json list = Json::Array();
-    for (const ThreadId thread : threads) {
-      Json entry = Json::Object();
-      list.Push(SetThread(profile_, thread, entry));
-    }
-    return list;
-  }
-
-  Json WakersOf(const WaitTotal& wait, bool are_merged) {
-    Json wakers = Json::Array();
-    for (const WakerTotal& waker : wait.wakers) {
-      Json entry = Json::Object({{"kind", waker.kind}});
-      if (are_merged) entry.Set("threads", ToJson(waker.threads));
-      if (!are_merged && !waker.threads.empty()) SetThread(profile_, *waker.threads.begin(), entry);
-      wakers.Push(SetWaitTimes(waker.times, entry).Set("stack", StackJson(waker.stack)));
-    }
-    return wakers;
-  }
-
   std::string NamesOf(const std::set<ThreadId>& threads) const {
     const std::string first = ThreadAndProcessText(profile_, *threads.begin());
     return threads.size() == 1
@@ -180,15 +109,18 @@ class Waits : public ReadingCommand {
   void Present(const Profile& profile, Output& out) override {
     const WaitSummary summary = SummarizeWaits(profile, selection_);
     if (summary.by_thread.empty()) Warn(ExplainEmptySelection(profile, selection_));
+    if (selection_.weight == kCpuField)
+      Warn("waits has no CPU times; --weight wait, ready or count orders its lists");
     if (summary.lost > 0)
       Warn(fmt::format("{} switches were lost, so times are too low", WithCommas(summary.lost)));
     // A wake that is missing from the events could have given the lock another holder.
-    const bool has_all = summary.lost == 0 && !has_conditions();
+    const bool has_all = summary.lost == 0 && conditions().empty();
     const std::vector<Deadlock> deadlocks =
         has_all ? FindDeadlocks(profile, EventFilter(profile, selection_))
                 : std::vector<Deadlock>();
+    if (json_)
+      return out.Print(WaitsJson(profile).Of(summary, deadlocks, limit_ != 0 ? limit_ : SIZE_MAX));
     WaitPresenter presenter(profile);
-    if (json_) return out.Print(ToJson(summary, deadlocks, presenter));
     out.Line(fmt::format(
         "Blocked {} for {}, and then ready for {}", Counted(summary.blocking.count, "time"),
         MillisecondsText(summary.blocking.blocked), MillisecondsText(summary.blocking.ready)));
@@ -205,28 +137,7 @@ class Waits : public ReadingCommand {
 
   template <typename T>
   std::span<const T> Listed(const std::vector<T>& all, size_t usual_limit = 15) const {
-    return std::span(all).first(
-        std::min<size_t>(all.size(), limit_ != 0 ? limit_ : (json_ ? SIZE_MAX : usual_limit)));
-  }
-
-  Json ToJson(const WaitSummary& summary, const std::vector<Deadlock>& deadlocks,
-              WaitPresenter& presenter) const {
-    const auto list = [&](const auto& all, auto describe) {
-      Json entries = Json::Array();
-      for (const auto& one : Listed(all)) entries.Push(describe(one));
-      return entries;
-    };
-    const auto plain = [&](const auto& one) { return presenter.ToJson(one); };
-    WaitTimes total = summary.blocking;
-    total.Add(summary.preemption);
-    Json document = Json::Document({});
-    return SetWaitTimes(total, document)
-        .Set("waits",
-             list(summary.by_thread, std::bind_front(&WaitPresenter::OfOneThread, &presenter)))
-        .Set("merged",
-             list(summary.by_stack, std::bind_front(&WaitPresenter::OfAllThreads, &presenter)))
-        .Set("locks", list(summary.by_lock, plain))
-        .Set("deadlocks", list(deadlocks, plain));
+    return std::span(all).first(std::min<size_t>(all.size(), limit_ != 0 ? limit_ : usual_limit));
   }
 
   // Idle waits have a list of their own, so that neither kind can crowd out the other.

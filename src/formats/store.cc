@@ -47,12 +47,6 @@ std::vector<StoredSegment> FirstFilledHour(const std::string& store, auto&& hour
   Fail("the store holds no segment yet");
 }
 
-DatedSpan SpanOfStore(const std::string& store, const std::vector<std::string>& hours) {
-  const Nanoseconds start = FirstFilledHour(store, hours).front().span.start;
-  const std::vector<StoredSegment> latest = FirstFilledHour(store, hours | std::views::reverse);
-  return {start, EndOfSegment(std::ranges::max(latest, {}, EndOfSegment)) - start};
-}
-
 // Time in which the agent did not run looks idle. Empty if there is too little to matter.
 std::string DescribeGaps(const std::vector<StoredSegment>& segments, Nanoseconds from,
                          Nanoseconds to) {
@@ -116,6 +110,12 @@ std::vector<StoredSegment> ListStoreHour(const std::string& store, const std::st
   }
   std::ranges::sort(segments, {}, [](const StoredSegment& one) { return one.span.start; });
   return segments;
+}
+
+DatedSpan SpanOfStore(const std::string& store, const std::vector<std::string>& hours) {
+  const Nanoseconds start = FirstFilledHour(store, hours).front().span.start;
+  const std::vector<StoredSegment> latest = FirstFilledHour(store, hours | std::views::reverse);
+  return {start, EndOfSegment(std::ranges::max(latest, {}, EndOfSegment)) - start};
 }
 
 bool IsSegmentOfStore(const std::string& file, const std::string& store) {

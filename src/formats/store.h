@@ -27,6 +27,9 @@ std::vector<std::string> ListStoreHours(const std::string& store);
 // In the order of their starts. Other files are passed over.
 std::vector<StoredSegment> ListStoreHour(const std::string& store, const std::string& hour);
 
+// From its first segment to its last. Throws an Error if it has none.
+DatedSpan SpanOfStore(const std::string& store, const std::vector<std::string>& hours);
+
 bool IsSegmentOfStore(const std::string& file, const std::string& store);
 
 // Where the times of a store that is read in part count from.

@@ -1,7 +1,7 @@
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-cairn_stage(server USES analysis ingest)
+cairn_stage(server USES analysis formats ingest)
 target_link_libraries(cairn_server PRIVATE PkgConfig::httplib)
-set_source_files_properties(http_server.cc query.cc PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(http_server.cc query.cc settings.cc PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 # The page is built from the distribution's esbuild and Preact, so that no npm is needed.
 find_program(ESBUILD esbuild REQUIRED)
@@ -12,7 +12,8 @@ file(GLOB_RECURSE ui_sources CONFIGURE_DEPENDS ${ui}/src/*)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page)
 add_custom_command(
   OUTPUT ${page}/embedded.inc
-  COMMAND ${ESBUILD} ${ui}/src/main.tsx ${ui}/src/index.html --bundle --minify --target=es2020
+  COMMAND ${ESBUILD} ${ui}/src/main.tsx ${ui}/src/shared.tsx ${ui}/src/svg.ts ${ui}/src/index.html
+          --bundle --minify --target=es2020
           --loader:.html=copy --alias:preact=${PREACT_DIR}/src/preact.js --log-level=warning
           --outdir=${page}
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${page} -P ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake

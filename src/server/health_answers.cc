@@ -3,6 +3,7 @@
 #include "analysis/health/doctor_json.h"
 #include "analysis/overview.h"
 #include "analysis/query/field_text.h"
+#include "analysis/transform/wall_time.h"
 #include "base/text.h"
 #include "server/answers.h"
 
@@ -11,37 +12,29 @@ namespace {
 
 constexpr size_t kMaxListed = 200;
 
-// Stacks are judged as they were recorded.
-Selection Untransformed(const Workspace& workspace, const Query& query) {
-  Selection selection = SelectionOf(query, workspace.recorded());
-  selection.transforms = {};
-  return selection;
-}
-
-std::string DescribeTasks(const Profile& profile, const Query& query) {
-  const std::vector<uint64_t> processes = query.Numbers("processes");
-  const std::vector<uint64_t> threads = query.Numbers("threads");
-  if (processes.size() + threads.size() != 1) return "";
-  if (!threads.empty()) {
-    return threads[0] < profile.threads.size() ? ThreadText(profile, threads[0]) : "";
-  }
-  return processes[0] < profile.processes.size() ? ProcessText(profile, processes[0]) : "";
+// Stacks are judged as they were recorded, and wall time by its samples.
+Workspace::Shaped Untransformed(Workspace& workspace, const Query& query) {
+  const bool is_wall =
+      query.Text("event") == kWallEvent && workspace.recorded().FindEvents(kWallEvent) == nullptr;
+  return workspace.Select(is_wall ? query.Without({"event", "weight", "where"}) : query,
+                          Workspace::Shaping::kNone);
 }
 
 }  // namespace
 
 Json Summary(Workspace& workspace, const Query& query) {
-  const View view(workspace.recorded(), Untransformed(workspace, query));
+  const auto [shape, selection] = Untransformed(workspace, query);
+  const View view(shape->profile(), selection);
   const WholeShares::Share share = workspace.whole_shares().Of(view);
   return Json::Object({{"stacks", share.stacks},
                        {"broken", share.broken},
-                       {"whole", WholeShare(share.stacks - share.broken, share.stacks)},
-                       {"task", DescribeTasks(workspace.recorded(), query)}});
+                       {"whole", WholeShare(share.stacks - share.broken, share.stacks)}});
 }
 
 Json Doctor(Workspace& workspace, const Query& query, const SearchPaths& paths) {
-  const Profile& profile = workspace.recorded();
-  const View view(profile, Untransformed(workspace, query));
+  const auto [shape, selection] = Untransformed(workspace, query);
+  const Profile& profile = shape->profile();
+  const View view(profile, selection);
   if (view.empty()) return Empty(workspace.ExplainEmpty(query));
   const DoctorReport report = Diagnose(view, {paths, query.Flag("all")});
   const auto thread_of = [&](const ThreadHealth& health) -> Json {
@@ -64,8 +57,9 @@ Json Doctor(Workspace& workspace, const Query& query, const SearchPaths& paths) 
 }
 
 Json Nameless(Workspace& workspace, const Query& query) {
-  const Profile& profile = workspace.recorded();
-  const Overview overview = Summarize(profile, Untransformed(workspace, query));
+  const auto [shape, selection] = Untransformed(workspace, query);
+  const Profile& profile = shape->profile();
+  const Overview overview = Summarize(profile, selection);
   const auto module_of = [&](const NamelessModule& nameless) {
     const Module& module = profile.modules[nameless.module];
     return Json::Object({{"name", module.identity.FileName()},

@@ -49,6 +49,24 @@ std::optional<uint64_t> Query::Number(std::string_view name, uint64_t most) cons
   return Numbers(name, most).front();
 }
 
+Query Query::Taking(const std::string& name, std::string_view from) const {
+  Query changed = *this;
+  changed.members_[name] = Texts(from);
+  return changed;
+}
+
+Query Query::Without(std::initializer_list<std::string_view> names) const {
+  Query changed = *this;
+  for (const std::string_view name : names) changed.members_.erase(std::string(name));
+  return changed;
+}
+
+std::string Query::Key() const {
+  std::string key;
+  for (const auto& [name, texts] : members_) key += name + "=" + KeyOf({name});
+  return key;
+}
+
 std::string Query::KeyOf(std::initializer_list<std::string_view> names) const {
   std::string key;
   for (const std::string_view name : names) {

@@ -22,6 +22,12 @@ class Query {
   std::vector<std::string> Texts(std::string_view name) const;
   std::vector<uint64_t> Numbers(std::string_view name, uint64_t most = UINT64_MAX) const;
 
+  // The same query, but this member has the value of that one.
+  Query Taking(const std::string& name, std::string_view from) const;
+  Query Without(std::initializer_list<std::string_view> names) const;
+
+  // Equal for equal queries.
+  std::string Key() const;
   // Equal for queries that agree in these members.
   std::string KeyOf(std::initializer_list<std::string_view> names) const;
 

@@ -25,6 +25,11 @@ class Recent {
     return entries_.back().second;
   }
 
+  void Put(const std::string& key, std::shared_ptr<T> value) {
+    std::erase_if(entries_, [&](const Entry& entry) { return entry.first == key; });
+    Get(key, [&] { return value; });
+  }
+
  private:
   using Entry = std::pair<std::string, std::shared_ptr<T>>;
 

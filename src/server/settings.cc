@@ -1,8 +1,11 @@
 #include "server/settings.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/staged_file.h"
@@ -22,6 +25,22 @@ fs::path SettingsPath() {
   return home != nullptr && home[0] == '/' ? fs::path(home) / ".config/cairn/viewer.json" : "";
 }
 
+fs::path PathWithFolder() {
+  fs::path path = SettingsPath();
+  if (path.empty()) Fail("cannot remember the settings, since HOME is not set");
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (error) Fail("cannot remember the settings in {}: {}", path.native(), error.message());
+  return path;
+}
+
+// Deep nesting would overflow the stack of a merge. Bad text gives no object.
+nlohmann::json ParseShallow(const std::string& text) {
+  constexpr int kDeepest = 8;
+  const auto is_shallow = [](int depth, auto&&...) { return depth <= kDeepest; };
+  return nlohmann::json::parse(text, is_shallow, /*allow_exceptions=*/false);
+}
+
 }  // namespace
 
 std::string LoadViewerSettings() {
@@ -31,15 +50,21 @@ std::string LoadViewerSettings() {
 }
 
 void SaveViewerSettings(const std::string& text) {
-  const fs::path path = SettingsPath();
-  if (path.empty()) Fail("cannot remember the settings, since HOME is not set");
   if (text.size() > kMaxBytes) Fail("the settings take over {} bytes", kMaxBytes);
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  if (error) Fail("cannot remember the settings in {}: {}", path.native(), error.message());
-  StagedFile file(path, DEFFILEMODE, StagedFile::Earlier::kReplace);
+  StagedFile file(PathWithFolder(), DEFFILEMODE, StagedFile::Earlier::kReplace);
   WriteAll(file.ForWriting(), AsBytes(text));
   file.Commit();
+}
+
+void ChangeViewerSettings(const std::string& patch) {
+  const nlohmann::json change = ParseShallow(patch);
+  if (!change.is_object()) Fail("the change of the settings is not a JSON object");
+  // The file is replaced, so its folder has the lock.
+  const FileDescriptor folder(open(PathWithFolder().parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  flock(folder.get(), LOCK_EX);
+  nlohmann::json settings = ParseShallow(LoadViewerSettings());
+  settings.merge_patch(change);
+  SaveViewerSettings(settings.dump(2) + "\n");
 }
 
 }  // namespace cairn

@@ -9,5 +9,7 @@ namespace cairn {
 std::string LoadViewerSettings();
 // Throws an Error that names the file.
 void SaveViewerSettings(const std::string& text);
+// Applies a JSON merge patch, and so keeps what other viewers have saved meanwhile.
+void ChangeViewerSettings(const std::string& patch);
 
 }  // namespace cairn

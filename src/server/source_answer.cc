@@ -57,7 +57,8 @@ Annotation Hottest(Shape& shape, const Query& query, const Selection& selection,
 
 }  // namespace
 
-Json Source(Workspace& workspace, const Query& query, const SourceFolders& folders) {
+Json Source(Workspace& workspace, const Query& query, const SourceFolders& folders,
+            const SearchPaths& paths) {
   const Workspace::Shaped shaped = workspace.Select(query);
   const Profile& profile = shaped.shape->profile();
   const View view(profile, shaped.selection);
@@ -69,11 +70,15 @@ Json Source(Workspace& workspace, const Query& query, const SourceFolders& folde
   Annotation annotation;
   if (name.empty()) {
     annotation = Hottest(*shaped.shape, query, shaped.selection, view);
-    if (annotation.total == 0) return Empty("the selected events have no stacks");
+    if (annotation.total == 0)
+      return Empty(TotalWeight(view) == 0 ? workspace.ExplainEmpty(query)
+                                          : "the selected events have no stacks");
   } else {
     if (!HasFunction(profile, name)) return Empty(ExplainMissingFunction(profile, name));
     const std::vector<Annotation> all = Annotate(view, name);
-    if (all.empty()) return Empty(fmt::format("no selected stack holds '{}'", name));
+    if (all.empty())
+      return Empty(fmt::format("no selected stack that has the weight '{}' holds '{}'",
+                               view.weight().name(), name));
     const auto in_module = std::ranges::find(all, query.Text("module"), module_of);
     annotation = in_module != all.end() ? *in_module : all.front();
   }
@@ -83,21 +88,36 @@ Json Source(Workspace& workspace, const Query& query, const SourceFolders& folde
   Json files = Json::Array();
   size_t count = 0;
   for (const auto& [path, weights] : by_file) {
-    const SourceFolders::File file =
+    SourceFolders::File file =
         (++count <= kMaxFiles ? folders.Read(profile.strings[path], profile) : std::nullopt)
             .value_or(SourceFolders::File());
+    file.listing.DoubtIfNewerThan(
+        profile.modules[profile.functions[annotation.function].module].identity);
     files.Push(Json::Object({{"path", profile.strings[path]},
                              {"readFrom", file.path},
                              {"doubt", file.listing.doubt},
                              {"lines", LinesOf(weights, file.listing, view.weight())}}));
   }
-  return Json::Object({{"name", profile.NameOf(annotation.function)},
-                       {"module", module_of(annotation)},
-                       {"unit", view.weight().unit()},
-                       {"self", view.weight().Shown(annotation.self)},
-                       {"total", view.weight().Shown(annotation.total)},
-                       {"folders", folders.Listed()},
-                       {"files", files}});
+  const bool has_code = annotation.instructions.empty() || Disassemble(annotation, profile, paths);
+  const auto instruction_of = [&](const InstructionWeight& instruction) {
+    return Json::Object({{"address", Json::Hex(instruction.address.value)},
+                         {"text", instruction.is_return ? "(after a call)" : instruction.text},
+                         {"file", profile.strings[instruction.file]},
+                         {"line", instruction.number},
+                         {"self", view.weight().Shown(instruction.self)},
+                         {"total", view.weight().Shown(instruction.total)}});
+  };
+  return Json::Object(
+      {{"name", profile.NameOf(annotation.function)},
+       {"hasCode", has_code},
+       {"instructions",
+        ListOf(annotation.instructions | std::views::take(kMaxLines), instruction_of)},
+       {"module", module_of(annotation)},
+       {"unit", view.weight().unit()},
+       {"self", view.weight().Shown(annotation.self)},
+       {"total", view.weight().Shown(annotation.total)},
+       {"folders", folders.Listed()},
+       {"files", files}});
 }
 
 }  // namespace cairn::answers

@@ -10,15 +10,7 @@
 namespace cairn::answers {
 namespace {
 
-constexpr uint64_t kMaxRowsAtOnce = 10'000;
 constexpr uint64_t kMaxUnfolded = 1000;
-
-// The indexes of the rows that the query asks for.
-auto WindowOf(const Query& query, size_t count) {
-  const size_t first = std::min<size_t>(query.Number("first").value_or(0), count);
-  const size_t limit = query.Number("limit", kMaxRowsAtOnce).value_or(0);
-  return std::views::iota(first, std::min(count, first + limit));
-}
 
 // The group whose keys have these texts, if it has selected events.
 std::optional<GroupId> FindGroup(GroupTree& tree, const std::vector<std::string>& texts) {
@@ -60,27 +52,15 @@ Folds FoldsOf(const Query& query) {
   return {set_of("open"), set_of("deep"), set_of("closed")};
 }
 
-std::string ExplainEmptyTable(const Workspace& workspace, const Query& query, const Shape& shape,
+std::string ExplainEmptyTable(Workspace& workspace, const Query& query, const Shape& shape,
                               const View& view) {
   const std::string base = query.Text("base");
-  if (view.empty()) return workspace.ExplainEmpty(query);
-  if (base.empty() && query.Texts("within").empty()) {
-    return fmt::format("the selected events have no weight '{}'", view.weight().name());
-  }
+  if (view.empty() || (base.empty() && query.Texts("within").empty()) || TotalWeight(view) == 0)
+    return workspace.ExplainEmpty(query);
   if (base.empty()) return "this group has no selected events";
   if (!HasFunction(shape.profile(), base)) return ExplainMissingFunction(shape.profile(), base);
-  return fmt::format("no selected stack holds '{}'", base);
-}
-
-uint64_t HashOf(const Symbol& symbol) {
-  return std::hash<std::string>()(symbol.name + '\n' + symbol.module) >> 16;
-}
-
-// The index of the row that the query wants found, or null.
-Json Find(const Query& query, const auto& rows, auto hash_of) {
-  const std::optional<uint64_t> wanted = query.Number("find");
-  const auto found = wanted ? std::ranges::find(rows, *wanted, hash_of) : rows.end();
-  return found != rows.end() ? Json(int64_t{found - rows.begin()}) : Json();
+  return fmt::format("no selected stack that has the weight '{}' holds '{}'", view.weight().name(),
+                     base);
 }
 
 }  // namespace
@@ -138,7 +118,9 @@ Json Functions(Workspace& workspace, const Query& query) {
   }
   const std::string sort = query.Text("sort");
   if (sort.starts_with("total"))
-    std::ranges::stable_sort(rows, std::greater(), &FunctionWeight::total);
+    std::ranges::stable_sort(rows, std::greater(), [](const FunctionWeight& row) {
+      return static_cast<int64_t>(row.total);
+    });
   if (sort == "name") {
     std::ranges::stable_sort(rows, [&](const FunctionWeight& a, const FunctionWeight& b) {
       return symbol_of(a).name < symbol_of(b).name;
@@ -149,34 +131,34 @@ Json Functions(Workspace& workspace, const Query& query) {
 
   const Weight weight(ChooseEvents(shape.profile(), shaped.selection.event).kind,
                       shaped.selection.weight);
+  // Gains and losses cancel, so shares of their sum would mean nothing.
+  const bool has_shares = !weight.can_be_negative();
   const auto values_of = [&](uint64_t self, uint64_t total) {
+    if (!has_shares) return ListOf(std::array{weight.Shown(self), weight.Shown(total)});
     return ListOf(std::array<Json, 4>{weight.Shown(self), Percent(self, all->total),
                                       weight.Shown(total), Percent(total, all->total)});
   };
-  const auto hash_of = [&](const FunctionWeight& row) { return HashOf(symbol_of(row)); };
+  const auto hash_of = [&](const FunctionWeight& row) {
+    return IdOfName(symbol_of(row).name, symbol_of(row).module);
+  };
   const auto row_at = [&](size_t index) -> Json {
     // The row is for all calls of the function, whether inlined or not.
     Symbol symbol = symbol_of(rows[index]);
     if (symbol.role == Role::kInlined) symbol.role = Role::kNative;
-    return shape.Describe(symbol)
-        .Set("id", hash_of(rows[index]))
-        .Set("key", "function")
-        .Set("depth", 0)
-        .Set("parent", -1)
-        .Set("open", false)
-        .Set("opens", false)
-        .Set("values", values_of(rows[index].self, rows[index].total));
+    return AsFunctionRow(shape.Describe(symbol), hash_of(rows[index]),
+                         values_of(rows[index].self, rows[index].total));
   };
   const std::array<std::string_view, 4> units = {weight.unit(), "percent", weight.unit(),
                                                  "percent"};
-  return Json::Object({{"count", rows.size()},
-                       {"cut", rows.size() == Outline::kMaxRows},
-                       {"units", ListOf(units)},
-                       {"totals", values_of(all->total, all->total)},
-                       {"unfolded", Json::Array()},
-                       {"found", Find(query, rows, hash_of)},
-                       {"lineage", Json::Array()},
-                       {"rows", ListOf(WindowOf(query, rows.size()), row_at)}});
+  return Json::Object(
+      {{"count", rows.size()},
+       {"cut", rows.size() == Outline::kMaxRows},
+       {"units", has_shares ? ListOf(units) : ListOf(std::array{weight.unit(), weight.unit()})},
+       {"totals", values_of(all->total, all->total)},
+       {"unfolded", Json::Array()},
+       {"found", Find(query, rows, hash_of)},
+       {"lineage", Json::Array()},
+       {"rows", ListOf(WindowOf(query, rows.size()), row_at)}});
 }
 
 }  // namespace cairn::answers

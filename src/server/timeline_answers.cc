@@ -1,10 +1,14 @@
 #include <absl/strings/escaping.h>
 
 #include <cmath>
+#include <set>
 
+#include "analysis/latency/timed_calls.h"
 #include "analysis/query/field_text.h"
 #include "analysis/time/event_tracks.h"
+#include "analysis/time/span_tracks.h"
 #include "analysis/time/task_tracks.h"
+#include "profile/spans.h"
 #include "server/answers.h"
 
 namespace cairn::answers {
@@ -23,10 +27,6 @@ Json SeriesOf(const std::vector<double>& bins) {
   return Json::Object({{"peak", peak}, {"levels", absl::Base64Escape(levels)}});
 }
 
-size_t BinsOf(const Query& query) {
-  return std::max<uint64_t>(query.Number("pixels", kMaxPixels).value_or(0), 1);
-}
-
 Json TaskOf(const TaskTrack& track, const std::string& name, uint32_t number) {
   return Json::Object({{"id", track.id},
                        {"name", name},
@@ -40,7 +40,7 @@ Json TaskOf(const TaskTrack& track, const std::string& name, uint32_t number) {
 Json Tasks(Workspace& workspace, const Query& query) {
   const Profile& profile = workspace.recorded();
   const TaskTracks tracks(profile, SelectionOf(query, profile),
-                          {.bins = BinsOf(query), .search = query.Text("search")});
+                          {.bins = PixelsOf(query), .search = query.Text("search")});
   const auto thread_of = [&](const ThreadTrack& track) -> Json {
     const Thread& thread = profile.threads[track.id];
     return TaskOf(track, thread.name, thread.tid)
@@ -62,7 +62,7 @@ Json Tasks(Workspace& workspace, const Query& query) {
 }
 
 Json Events(Workspace& workspace, const Query& query) {
-  constexpr std::array<std::string_view, 3> kShapes = {"events", "heap", "losses"};
+  constexpr std::array<std::string_view, 4> kShapes = {"events", "heap", "resident", "losses"};
   const Profile& profile = workspace.recorded();
   const auto track_of = [&](const EventTrack& track) {
     Json names = Json::Array();
@@ -72,13 +72,57 @@ Json Events(Workspace& workspace, const Query& query) {
     return Json::Object({{"shape", kShapes.at(static_cast<size_t>(track.shape))},
                          {"event", profile.events[track.kind].kind.name},
                          {"count", track.count},
+                         {"peakTime", track.peak_time},
                          {"amount", SeriesOf(track.bins)},
                          {"lasting", SeriesOf(track.lasting)},
                          {"names", names}});
   };
   const std::vector<EventTrack> tracks =
-      EventTracks(profile, SelectionOf(query, profile), BinsOf(query));
+      EventTracks(profile, SelectionOf(query, profile), PixelsOf(query));
   return Json::Object({{"tracks", ListOf(tracks, track_of)}});
+}
+
+Json ChosenTasks(Workspace& workspace, const Query& query) {
+  const Profile& profile = workspace.recorded();
+  const std::vector<uint64_t> processes = query.Numbers("processes");
+  const std::vector<uint64_t> threads = query.Numbers("threads");
+  std::set<uint32_t> numbers;
+  std::string name;
+  for (const ThreadId id :
+       SelectionOf(query, profile).exact_threads.value_or(std::vector<ThreadId>())) {
+    const Thread& thread = profile.threads[id];
+    const Process& process = profile.processes[thread.process];
+    numbers.insert(threads.empty() ? process.pid : thread.tid);
+    name = threads.empty() ? process.name : thread.name;
+  }
+  return Json::Object({{"noun", threads.empty() ? "process" : "thread"},
+                       {"numbers", ListOf(numbers)},
+                       {"name", processes.size() + threads.size() == 1 ? name : ""}});
+}
+
+Json Spans(Workspace& workspace, const Query& query) {
+  const Profile& profile = workspace.recorded();
+  const auto track_of = [&](const SpanTrack& track) {
+    const EventKind& kind = profile.events[track.kind].kind;
+    const auto span_of = [&](const SpanTrack::Span& span) {
+      constexpr size_t kMostCharacters = 200;
+      return ListOf(std::array<Json, 4>{
+          span.from, span.to, fmt::format("{:.{}}", profile.strings[span.name], kMostCharacters),
+          span.count});
+    };
+    const bool has_names = kind.name == spans::kSpanEvent || kind.name == spans::kMarkEvent;
+    return Json::Object({{"thread", track.thread},
+                         {"event", kind.name},
+                         {"title", has_names ? kind.name + "s" : NameOfCall(profile, kind, {})},
+                         {"count", track.count},
+                         {"levels", ListOf(track.levels, [&](const auto& level) {
+                            return ListOf(level, span_of);
+                          })}});
+  };
+  constexpr size_t kPixelsForEach = 2;
+  const size_t bins = PixelsOf(query) / kPixelsForEach + 1;
+  return Json::Object(
+      {{"tracks", ListOf(SpanTracks(profile, SelectionOf(query, profile), bins), track_of)}});
 }
 
 }  // namespace cairn::answers

@@ -1,9 +1,12 @@
 #include "server/viewer.h"
 
+#include "analysis/stacks/source_files.h"
 #include "base/error.h"
 #include "base/work_meter.h"
+#include "formats/open.h"
 #include "ingest/naming.h"
 #include "server/answers.h"
+#include "server/comparison.h"
 #include "server/settings.h"
 
 namespace cairn {
@@ -18,42 +21,120 @@ uint64_t CountNamedFrames(const Profile& profile) {
   return count;
 }
 
+// Naming keeps each frame's ID.
+void AddNewNames(const Profile& before, const Profile& after,
+                 std::map<std::string, std::set<std::string>>& names) {
+  for (FrameId id = 0; id < before.frames.size(); ++id) {
+    if (before.LinesOf(id).empty() || after.LinesOf(id).empty()) continue;
+    const FunctionId old = before.LinesOf(id).front().function;
+    if (before.functions[old].name == 0)
+      names[before.NameOf(old)].insert(after.NameOf(after.LinesOf(id).front().function));
+  }
+}
+
 }  // namespace
 
 Viewer::Viewer(const Profile& profile, Options options)
     : options_(std::move(options)),
+      old_(options_.old ? std::make_shared<Workspace>(options_.old) : nullptr),
       workspace_(std::make_shared<Workspace>(
           std::shared_ptr<const Profile>(&profile, [](const Profile*) {}))) {}
 
 std::string Viewer::Answer(const std::string& name, const std::string& body) {
   static const std::map<std::string, Json (*)(Workspace&, const Query&)> kPlain = {
-      {"table", answers::Table},     {"functions", answers::Functions}, {"flame", answers::Flame},
-      {"chart", answers::Chart},     {"tasks", answers::Tasks},         {"events", answers::Events},
+      {"table", answers::Table},     {"functions", answers::Functions},
+      {"flame", answers::Flame},     {"chart", answers::Chart},
+      {"tasks", answers::Tasks},     {"events", answers::Events},
+      {"spans", answers::Spans},     {"waits", answers::Waits},
+      {"slowest", answers::Slowest}, {"path", answers::Path},
+      {"growth", answers::Growth},   {"chosen_tasks", answers::ChosenTasks},
       {"summary", answers::Summary}, {"nameless", answers::Nameless}};
   const Query query(body);
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<Workspace> workspace = workspace_;
-  const SearchPaths symbols = options_.symbols;
-  lock.unlock();
+  if (name == "progress") return DescribeProgress().Dump();
+  if (name == "store") return answers::Store(options_.file).Dump();
+  if (name == "new_names") return NewNamesOf(query).Dump();
+  if (name == "difference") return ComparisonOf(query)->Table(query).Dump();
+  if (name == "difference_flame") return ComparisonOf(query)->Flame(query).Dump();
+  if (name == "remember") {
+    query.Text("change").empty() ? SaveViewerSettings(query.Text("settings"))
+                                 : ChangeViewerSettings(query.Text("change"));
+    return Json::Object().Dump();
+  }
 
+  const std::shared_ptr<Workspace> workspace = WorkspaceOf(query, "span");
   if (const auto plain = kPlain.find(name); plain != kPlain.end()) {
     return plain->second(*workspace, query).Dump();
   }
-  if (name == "doctor") return answers::Doctor(*workspace, query, symbols).Dump();
-  if (name == "source") return answers::Source(*workspace, query, options_.sources).Dump();
-  if (name == "info") {
-    return answers::Info(workspace->recorded(), options_.start)
-        .Set("file", options_.file)
-        .Set("settings", LoadViewerSettings())
-        .Dump();
+  if (name == "doctor") return answers::Doctor(*workspace, query, SymbolPaths()).Dump();
+  if (name == "source")
+    return answers::Source(*workspace, query, options_.sources, SymbolPaths()).Dump();
+  if (name == "info") return Describe(*workspace, query).Dump();
+  if (name != "load_symbols") Fail("the viewer has no query '{}'", name);
+  StartLoadingSymbols(workspace, query);
+  return DescribeProgress().Dump();
+}
+
+SearchPaths Viewer::SymbolPaths() {
+  const std::lock_guard lock(mutex_);
+  return options_.symbols;
+}
+
+std::shared_ptr<Workspace> Viewer::WorkspaceOf(const Query& query, std::string_view span) {
+  const std::vector<uint64_t> seconds = query.Numbers(span, INT64_MAX / kSecond);
+  if (seconds.empty()) {
+    const std::lock_guard lock(mutex_);
+    return workspace_;
   }
-  if (name == "remember") {
-    SaveViewerSettings(query.Text("settings"));
-    return Json::Object().Dump();
-  }
-  if (name == "load_symbols") StartLoadingSymbols(query.Text("folder"));
-  if (name == "load_symbols" || name == "progress") return DescribeProgress().Dump();
-  Fail("the viewer has no query '{}'", name);
+  if (ListStoreHours(options_.file).empty())
+    Fail("only an agent's store can be opened by its dates");
+  if (seconds.size() != 2 || seconds[1] <= seconds[0]) Fail("the time must end after it starts");
+  const SearchPaths symbols = SymbolPaths();
+  const std::lock_guard lock(reading_);
+  return spans_.Get(query.KeyOf({span}), [&] {
+    TimeRange range{{seconds[0] * kSecond, Moment::Form::kSince1970},
+                    {seconds[1] * kSecond, Moment::Form::kSince1970}};
+    const auto profile = std::make_shared<Profile>(
+        OpenProfile(options_.file, symbols, range, StoreOrigin::kFirstRead));
+    NameSourceFilesApart(*profile);
+    return std::make_shared<Workspace>(profile, range);
+  });
+}
+
+std::shared_ptr<Comparison> Viewer::ComparisonOf(const Query& query) {
+  if (query.Flag("oldFile") && !old_)
+    Fail("to compare with another recording, start cairn view with --compare");
+  std::string key = query
+                        .Without({"first", "limit", "find", "subject", "sort", "reverse", "search",
+                                  "zoom", "pixels", "unfold", "lineage"})
+                        .Key();
+  std::unique_lock naming(mutex_);
+  key += std::to_string(namings_);
+  naming.unlock();
+  const std::lock_guard lock(comparing_);
+  return comparisons_.Get(key, [&] {
+    const std::shared_ptr<Workspace> old =
+        query.Flag("oldFile") ? old_ : WorkspaceOf(query, "oldSpan");
+    return std::make_shared<Comparison>(*old, *WorkspaceOf(query, "span"), query);
+  });
+}
+
+Json Viewer::Describe(const Workspace& workspace, const Query& query) const {
+  // The command line's selection is of the time that was read first.
+  Json info = query.Texts("span").empty() ? answers::Info(workspace, options_.start, options_.where)
+                                          : answers::Info(workspace, {}, {});
+  return info.Set("file", options_.file)
+      .Set("oldFile", options_.old_file)
+      .Set("isStore", !ListStoreHours(options_.file).empty())
+      .Set("settings", LoadViewerSettings());
+}
+
+Json Viewer::NewNamesOf(const Query& query) {
+  const std::lock_guard lock(mutex_);
+  const auto names_of = [&](const std::string& name) {
+    const auto found = new_names_.find(name);
+    return found != new_names_.end() ? answers::ListOf(found->second) : Json::Array();
+  };
+  return Json::Object({{"names", answers::ListOf(query.Texts("names"), names_of)}});
 }
 
 Json Viewer::DescribeProgress() {
@@ -68,7 +149,9 @@ Json Viewer::DescribeProgress() {
                        {"failure", progress_.error}});
 }
 
-void Viewer::StartLoadingSymbols(const std::string& folder) {
+void Viewer::StartLoadingSymbols(std::shared_ptr<Workspace> old, const Query& query) {
+  const std::string folder = query.Text("folder");
+  const std::string span = query.Texts("span").empty() ? "" : query.KeyOf({"span"});
   const std::lock_guard lock(mutex_);
   if (progress_.running) Fail("symbols are being loaded already");
   std::vector<std::string>& folders = options_.symbols.folders;
@@ -79,9 +162,9 @@ void Viewer::StartLoadingSymbols(const std::string& folder) {
     folders.push_back(folder);
   }
   progress_ = {.running = true};
-  loader_ = std::jthread([this, old = workspace_, paths = options_.symbols]() mutable {
+  loader_ = std::jthread([this, old = std::move(old), span, paths = options_.symbols]() mutable {
     try {
-      LoadSymbols(*std::exchange(old, nullptr), paths);
+      LoadSymbols(*std::exchange(old, nullptr), span, paths);
     } catch (const std::exception& error) {
       const std::lock_guard failed(mutex_);
       progress_ = {.error = error.what()};
@@ -89,18 +172,24 @@ void Viewer::StartLoadingSymbols(const std::string& folder) {
   });
 }
 
-void Viewer::LoadSymbols(const Workspace& old, const SearchPaths& paths) {
+void Viewer::LoadSymbols(const Workspace& old, const std::string& span, const SearchPaths& paths) {
   ProfileBuilder builder(old.recorded());
   NameFrames(builder, paths, /*improve=*/true, [&](size_t done, size_t total, ModuleId module) {
     const std::lock_guard lock(mutex_);
     progress_ = {true, std::max(done, progress_.done), total,
                  std::string(old.recorded().modules[module].identity.FileName())};
   });
-  const auto renamed =
-      std::make_shared<Workspace>(std::make_shared<const Profile>(std::move(builder).Finish()));
+  const auto renamed = std::make_shared<Workspace>(
+      std::make_shared<const Profile>(std::move(builder).Finish()), old.whole());
   const uint64_t named = CountNamedFrames(renamed->recorded()) - CountNamedFrames(old.recorded());
-  const std::lock_guard lock(mutex_);
-  workspace_ = renamed;
+  const std::scoped_lock lock(reading_, mutex_);
+  if (span.empty()) {
+    workspace_ = renamed;
+  } else {
+    spans_.Put(span, renamed);
+  }
+  ++namings_;
+  AddNewNames(old.recorded(), renamed->recorded(), new_names_);
   progress_ = {.named = named};
 }
 

@@ -1,7 +1,9 @@
 #include "server/workspace.h"
 
+#include "analysis/query/condition.h"
 #include "analysis/transform/frame_choice.h"
 #include "analysis/transform/transform.h"
+#include "analysis/transform/wall_time.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -30,6 +32,16 @@ Grouping GroupingOf(const Query& query) {
   return grouping;
 }
 
+bool NeedsWallTime(const Query& query, const Profile& profile) {
+  return query.Text("event") == kWallEvent && profile.FindEvents(kWallEvent) == nullptr;
+}
+
+std::vector<std::string> PatternsOf(const Query& query, std::string_view name) {
+  std::vector<std::string> texts = query.Texts(name);
+  if (texts.size() > kMaxPatterns) Fail("'{}' takes at most {} entries", name, kMaxPatterns);
+  return texts;
+}
+
 std::optional<std::vector<ThreadId>> ThreadsOf(const Query& query, const Profile& profile) {
   std::vector<uint64_t> processes = query.Numbers("processes");
   std::vector<uint64_t> threads = query.Numbers("threads");
@@ -49,15 +61,12 @@ std::optional<std::vector<ThreadId>> ThreadsOf(const Query& query, const Profile
 }  // namespace
 
 Selection SelectionOf(const Query& query, const Profile& profile) {
-  const auto patterns = [&](std::string_view name) {
-    std::vector<std::string> texts = query.Texts(name);
-    if (texts.size() > kMaxPatterns) Fail("'{}' takes at most {} names", name, kMaxPatterns);
-    return texts;
-  };
+  const auto patterns = [&](std::string_view name) { return PatternsOf(query, name); };
+  const bool is_wall = NeedsWallTime(query, profile);
   const std::string frames = query.Text("frames");
   Selection selection{
-      .event = ChooseEvents(profile, query.Text("event")).kind.name,
-      .weight = query.Text("weight"),
+      .event = ChooseEvents(profile, is_wall ? "" : query.Text("event")).kind.name,
+      .weight = is_wall ? "" : query.Text("weight"),
       .from = query.Number("from", INT64_MAX).value_or(0),
       .to = query.Number("to", INT64_MAX).value_or(kEndOfTime),
       .focus = patterns("focus"),
@@ -65,20 +74,22 @@ Selection SelectionOf(const Query& query, const Profile& profile) {
       .transforms = {query.Flag("rejoin"), query.Text("startAt"), patterns("merge"),
                      patterns("collapseModules"), query.Flag("collapseRecursion"),
                      ChooseFrames(profile, frames.empty() ? FrameChoiceNames().front() : frames)},
-      .exact_threads = ThreadsOf(query, profile)};
+      .exact_threads = ThreadsOf(query, profile),
+      .allows_negative = true};
   if (selection.to < selection.from) Fail("the range ends before it starts");
   if (profile.events.empty()) selection.event.clear();
   return selection;
 }
 
-Shape::Shape(std::shared_ptr<const Profile> profile)
+Shape::Shape(std::shared_ptr<const Profile> profile, size_t recorded_functions)
     : profile_(std::move(profile)), paths_(*profile_) {
   const auto name_of = [&](FunctionId id) {
     const Module& module = profile_->modules[profile_->functions[id].module];
-    return Name(profile_->NameOf(id), module.identity.FileName());
+    return Name(profile_->NameOf(id), module.Name());
   };
   for (FunctionId id = 0; id < profile_->functions.size(); ++id) {
     if (profile_->functions[id].name == 0) nameless_.insert(name_of(id));
+    if (id >= recorded_functions) made_.insert(name_of(id));
   }
   std::vector<bool> seen(profile_->frames.size());
   for (const auto [caller, frame] : profile_->stacks) {
@@ -99,6 +110,7 @@ Json Shape::Describe(const Symbol& symbol) const {
   const Name name(symbol.name, symbol.module);
   if (symbol.role != Role::kInlined && derived_.contains(name)) json.Set("derived", true);
   if (nameless_.contains(name)) json.Set("nameless", true);
+  if (made_.contains(name)) json.Set("made", true);
   return json;
 }
 
@@ -113,47 +125,77 @@ std::shared_ptr<Shape::Functions> Shape::FunctionsOf(const Query& query,
                                                      const Selection& selection) {
   return functions_.Get(SelectionKey(query), [&] {
     std::vector<uint64_t> weights(profile().stacks.size());
-    AddStackWeights(View(profile(), selection), weights);
+    const View view(profile(), selection);
+    AddStackWeights(view, weights);
     const auto functions = std::make_shared<Functions>();
     std::vector<WeightedPaths::Entry> entries;
     for (StackId id = 0; id < weights.size(); ++id) {
       if (weights[id] != 0) entries.push_back({0, paths_.PathOf(id), weights[id]});
       functions->total += weights[id];
     }
-    functions->list = HotFunctions(paths_, entries);
+    functions->list = TopFunctions(view.kind(), paths_, entries);
     return functions;
   });
 }
 
-Workspace::Workspace(std::shared_ptr<const Profile> recorded)
-    : plain_(std::make_shared<Shape>(std::move(recorded))) {}
+Workspace::Workspace(std::shared_ptr<const Profile> recorded, TimeRange whole)
+    : plain_(std::make_shared<Shape>(std::move(recorded), SIZE_MAX)), whole_(whole) {}
 
-Workspace::Shaped Workspace::Select(const Query& query) {
-  const Selection asked = SelectionOf(query, recorded());
-  if (asked.transforms.empty()) return {plain_, asked};
-  Selection left = asked;
+Workspace::Shaped Workspace::Select(const Query& query, Shaping how) {
+  Selection shaping = SelectionOf(query, recorded());
+  if (how == Shaping::kNone) shaping.transforms = {};
+  const bool is_wall = NeedsWallTime(query, recorded());
+  std::vector<Condition> conditions;
+  std::ranges::transform(PatternsOf(query, "where"), std::back_inserter(conditions),
+                         Condition::Parse);
+  if (shaping.transforms.empty() && conditions.empty() && !is_wall) return {plain_, shaping};
+  Selection left = shaping;
   left.transforms = {};
-  std::string key =
-      query.KeyOf({"rejoin", "startAt", "merge", "collapseModules", "collapseRecursion", "frames"});
-  // Every transform but rejoining also applies these filters.
-  if (asked.transforms != Transforms{.rejoin = true}) {
-    key += query.KeyOf({"focus", "ignore"});
-    left.focus.clear();
-    left.ignore.clear();
+  if (is_wall) {
+    left.event = kWallEvent;
+    left.weight = query.Text("weight");
   }
-  const std::lock_guard lock(mutex_);
+  const bool only_chosen = how == Shaping::kKeepingOthers;
+  if (only_chosen) shaping.transforms.start_at.clear();
+  std::string key = query.KeyOf(
+      {"rejoin", "startAt", "merge", "collapseModules", "collapseRecursion", "frames", "where"});
+  key +=
+      fmt::format("{} {}", static_cast<int>(how), conditions.empty() && !is_wall ? "" : left.event);
+  // Every transform but rejoining also applies these filters.
+  if (!only_chosen && !shaping.transforms.empty() &&
+      shaping.transforms != Transforms{.rejoin = true}) {
+    key += query.KeyOf({"focus", "ignore"});
+    left.focus = left.ignore = {};
+  } else {
+    shaping.focus = shaping.ignore = {};
+  }
   const auto transform = [&] {
     const auto copy = std::make_shared<Profile>(recorded());
-    Transform(*copy, asked);
-    return std::make_shared<Shape>(copy);
+    Transform(*copy, shaping);
+    if (is_wall) AddWallEvents(*copy);
+    const EventSet& chosen = ChooseEvents(*copy, left.event);
+    KeepEventsThatMeet(*copy, conditions, EventsWithFields(*copy, conditions, chosen, true),
+                       only_chosen);
+    return std::make_shared<Shape>(copy, recorded().functions.size());
   };
+  const std::lock_guard lock(mutex_);
   return {transformed_.Get(key, transform), left};
 }
 
-std::string Workspace::ExplainEmpty(const Query& query) const {
+std::string Workspace::ExplainEmpty(const Query& query) {
   const Selection selection = SelectionOf(query, recorded());
   if (selection.from > recorded().Duration()) return "the range lies past the recording's end";
-  return ExplainEmptySelection(recorded(), selection);
+  const Shaped shaped = Select(query);
+  const View view(shaped.shape->profile(), shaped.selection);
+  if (view.empty()) return ExplainEmptySelection(recorded(), selection);
+  const std::string& weight = view.weight().name();
+  if (!IsOfHeldMemory(weight))
+    return fmt::format("the selected events have no weight '{}'", weight);
+  return fmt::format(
+      "{}. Choose the weight Size to see what they allocated",
+      weight == kOutstandingWeight
+          ? "nothing is outstanding: the selected stacks freed all that they allocated"
+          : "the selected stacks held no more memory than before");
 }
 
 const WholeShares& Workspace::whole_shares() {

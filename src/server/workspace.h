@@ -10,12 +10,14 @@
 #include "analysis/query/group_tree.h"
 #include "analysis/stacks/hot_functions.h"
 #include "base/json.h"
+#include "profile/time_range.h"
 #include "server/query.h"
 #include "server/recent.h"
 
 namespace cairn {
 
-// The selection that a query holds.
+// The selection that a query holds. Wall time counts as the usual events, unless the profile has
+// it.
 Selection SelectionOf(const Query& query, const Profile& profile);
 
 // A profile after one set of transforms, and what has been worked out about its stacks.
@@ -27,7 +29,8 @@ class Shape {
     uint64_t total = 0;
   };
 
-  explicit Shape(std::shared_ptr<const Profile> profile);
+  // Any functions past the recorded ones were made by a transform.
+  Shape(std::shared_ptr<const Profile> profile, size_t recorded_functions);
 
   [[nodiscard]] std::unique_lock<std::mutex> Lock() { return std::unique_lock(mutex_); }
   const Profile& profile() const { return *profile_; }
@@ -37,7 +40,7 @@ class Shape {
   std::shared_ptr<GroupTree> TableOf(const Query& query, const Selection& selection);
   std::shared_ptr<Functions> FunctionsOf(const Query& query, const Selection& selection);
 
-  // Its name, module and role, and whether it is derived or nameless.
+  // Its name, module and role, and whether it is derived, nameless or made.
   Json Describe(const Symbol& symbol) const;
 
  private:
@@ -48,6 +51,7 @@ class Shape {
   CallPaths paths_;
   absl::flat_hash_set<Name> derived_;
   absl::flat_hash_set<Name> nameless_;
+  absl::flat_hash_set<Name> made_;
   Recent<GroupTree> tables_{4};
   Recent<Functions> functions_{1};
 };
@@ -60,18 +64,27 @@ class Workspace {
     Selection selection;  // What is left to apply.
   };
 
-  explicit Workspace(std::shared_ptr<const Profile> recorded);
+  enum class Shaping : uint8_t {
+    kAll,
+    kNone,           // Without the transforms.
+    kKeepingOthers,  // Only the chosen kind loses events, since the others explain those.
+  };
+
+  explicit Workspace(std::shared_ptr<const Profile> recorded, TimeRange whole = {});
 
   const Profile& recorded() const { return plain_->profile(); }
-  Shaped Select(const Query& query);
-  // Says in words why the query selects nothing.
-  std::string ExplainEmpty(const Query& query) const;
+  // The part that was asked for. Of a store, whole segments are read.
+  const TimeRange& whole() const { return whole_; }
+  Shaped Select(const Query& query, Shaping how = Shaping::kAll);
+  // Says in words why the query selects nothing, or nothing that has weight.
+  std::string ExplainEmpty(const Query& query);
   const WholeShares& whole_shares();
 
  private:
   std::shared_ptr<Shape> plain_;
+  TimeRange whole_;
   std::mutex mutex_;
-  Recent<Shape> transformed_{1};  // Each holds a copy of the stacks.
+  Recent<Shape> transformed_{3};  // Each holds a copy of the stacks.
   std::once_flag shares_made_;
   std::optional<WholeShares> whole_shares_;
 };

@@ -12,26 +12,34 @@ export type Place = Pick<ViewState, 'baseKey' | 'within' | 'withinKeys'>;
 export const anywhere: Place = { baseKey: 'stack', within: [], withinKeys: [] };
 
 export function isFunction(frame: Frame): boolean {
-  return frame.role !== undefined && frame.role !== 'marker' && frame.role !== 'process';
+  return (
+    frame.role !== undefined &&
+    frame.role !== 'marker' &&
+    frame.role !== 'process' &&
+    frame.name !== '[no stack]'
+  );
 }
 
 export function showButterfly(session: Session, base: string, place: Place): void {
   session.go({ tab: 'butterfly', base, ...place, callerFolds: '', calleeFolds: '' });
 }
 
-export function butterflyItem(
+export function butterflyItems(
   session: Session,
   frame: Frame,
   place: () => Promise<Place>,
-): MenuItem {
-  const base = isFunction(frame) || frame.role === 'marker' ? exactly(frame.name) : '';
+): MenuItem[] {
+  if (session.info.standsAlone) return [];
+  const base = frame.role && frame.role !== 'process' ? exactly(frame.name) : '';
   const show = async () => showButterfly(session, base, await place());
-  return { title: 'Callers and callees', key: 'b', run: () => void session.attempt(show()) };
+  return [{ title: 'Callers and callees', key: 'b', run: () => void session.attempt(show()) }];
 }
 
-/** The source, the filters and the tree transforms. */
-export function functionItems(session: Session, frame: Frame): MenuItem[] {
-  if (!isFunction(frame)) return [];
+/**
+ * The source, the filters and the tree transforms. Source and filters go by the events' own stacks,
+ * so they are not for a frame of another one, such as a waker's.
+ */
+export function functionItems(session: Session, frame: Frame, inOwnStack = true): MenuItem[] {
   const name = exactly(frame.name);
   const module = frame.module ?? '';
   const { state } = session;
@@ -39,15 +47,27 @@ export function functionItems(session: Session, frame: Frame): MenuItem[] {
     session.go({ ...change, folds: '', flameZoom: [] });
   const adding = (list: 'focus' | 'ignore' | 'merge' | 'collapseModules', item: string) =>
     reshape({ [list]: [...new Set([...state[list], item])] });
-  const items: MenuItem[] = [
+  if (frame.made && state.collapseModules.includes(exactly(module))) {
+    const collapseModules = state.collapseModules.filter((other) => other !== exactly(module));
+    return [{ title: `Expand ${module}`, key: 'c', run: reshape({ collapseModules }) }];
+  }
+  if (!isFunction(frame) || frame.made) return [];
+  const filters = [
+    { title: 'Only stacks with this function', key: 'f', run: adding('focus', name), parted: true },
+    { title: 'Drop stacks with this function', key: 'd', run: adding('ignore', name) },
+  ];
+  if (session.info.standsAlone) return filters;
+  const ofOwnStack = [
     {
       title: 'Source',
       key: 's',
       run: () => session.go({ tab: 'source', source: name, sourceModule: module }),
     },
-    { title: 'Only stacks with this function', key: 'f', run: adding('focus', name), parted: true },
-    { title: 'Drop stacks with this function', key: 'd', run: adding('ignore', name) },
+    ...filters,
     { title: 'Start the tree here', key: 't', run: reshape({ startAt: name }), parted: true },
+  ];
+  const items: MenuItem[] = [
+    ...(inOwnStack ? ofOwnStack : []),
     { title: 'Merge into its callers', key: 'm', run: adding('merge', name) },
     { title: 'Collapse recursion', key: 'r', run: reshape({ collapseRecursion: true }) },
   ];
@@ -74,7 +94,7 @@ export function frameItems(session: Session, frame: Frame): MenuItem[] {
       ? { ...anywhere, withinKeys: ['process_name'], within: [frame.name] }
       : anywhere;
   return [
-    butterflyItem(session, frame, () => Promise.resolve(place)),
+    ...butterflyItems(session, frame, () => Promise.resolve(place)),
     ...functionItems(session, frame),
     copyNameItem(session, frame),
   ];

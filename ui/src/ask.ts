@@ -1,11 +1,28 @@
 import type { Answers, Progress, Query } from './api';
 
 /** The selection holds nothing to show. The message says why. */
-class NothingSelected extends Error {}
+export class NothingSelected extends Error {}
 
 let pending = 0;
 let generation = 0;
 let watching = false;
+let storeSpan: number[] = [];
+const urgent = new Set<Promise<unknown>>();
+
+/** These come after the view that the user waits for, since they would share its cores. */
+const minor = new Set(['summary', 'tasks', 'events', 'spans']);
+
+export type Answerer = (name: keyof Answers, query: Query) => Promise<unknown>;
+let answerer: Answerer = askServer;
+
+export function answerWith(own: Answerer): void {
+  answerer = own;
+}
+
+/** All later queries are of this time of the store. */
+export function askOfSpan(span: number[]): void {
+  storeSpan = span;
+}
 
 function post(name: string, query: Query): Promise<Response> {
   return fetch(`api/${name}`, {
@@ -38,7 +55,7 @@ async function watchReading(): Promise<void> {
 function countPending(change: number): void {
   pending += change;
   document.body.dataset.busy = String(pending > 0);
-  if (pending > 0 && !watching) void watchReading();
+  if (pending > 0 && !watching && answerer === askServer) void watchReading();
 }
 
 export function reasonOf(error: unknown): string {
@@ -50,22 +67,34 @@ export function forgetAnswers(): void {
   generation++;
 }
 
+async function askServer(name: string, query: Query): Promise<unknown> {
+  const response = await post(name, { ...query, span: storeSpan }).catch(() => {
+    throw new Error('cairn view no longer answers; start it again, and open the URL it prints');
+  });
+  if (response.headers.get('Content-Type') !== 'application/json') {
+    throw new Error((await response.text()) || `the request was refused: ${response.statusText}`);
+  }
+  const answer = (await response.json()) as { error?: string; empty?: string };
+  if (answer.error !== undefined) throw new Error(answer.error);
+  if (answer.empty !== undefined) throw new NothingSelected(answer.empty);
+  return answer;
+}
+
 export async function ask<Name extends keyof Answers>(
   name: Name,
   query: Query,
 ): Promise<Answers[Name]> {
   countPending(1);
   try {
-    const response = await post(name, query).catch(() => {
-      throw new Error('cairn view no longer answers; start it again, and open the URL it prints');
-    });
-    if (response.headers.get('Content-Type') !== 'application/json') {
-      throw new Error((await response.text()) || `the request was refused: ${response.statusText}`);
+    if (minor.has(name)) {
+      // The view asks later in the same rendering.
+      await Promise.resolve();
+      await Promise.allSettled(urgent);
+      return (await answerer(name, query)) as Answers[Name];
     }
-    const answer = (await response.json()) as Answers[Name] & { error?: string; empty?: string };
-    if (answer.error !== undefined) throw new Error(answer.error);
-    if (answer.empty !== undefined) throw new NothingSelected(answer.empty);
-    return answer;
+    const asked = answerer(name, query);
+    urgent.add(asked);
+    return (await asked.finally(() => urgent.delete(asked))) as Answers[Name];
   } finally {
     countPending(-1);
   }

@@ -47,7 +47,21 @@ export function seconds(ns: number, step: number): string {
   return (ns / 1e9).toFixed(Math.min(Math.max(digits, 0), 9));
 }
 
+/** A time in seconds, exactly. */
+export function exactSeconds(ns: number): string {
+  return seconds(ns, 1).replace(/\.?0+$/, '');
+}
+
+/** For figures that the commands give in milliseconds. */
+export function milliseconds(ms: number): string {
+  return duration(ms * 1e6);
+}
+
+/** A unit that starts with + is of a change, and one with ± of its noise, which may be unknown. */
 export function amount(value: number, unit: string): string {
+  if (unit.startsWith('+')) return (value > 0 ? '+' : '') + amount(value, unit.slice(1));
+  if (unit.startsWith('±'))
+    return value < 0 ? '±?' : `±${amount(Math.round(value), unit.slice(1))}`;
   if (unit === 'percent') return percent(value);
   if (unit === 'ns') return duration(value);
   if (unit === 'us') return duration(value * 1000);

@@ -10,6 +10,7 @@ export interface Layout {
 export const presets = [
   { title: 'CPU', event: 'Profile', flags: '--stackwalk Profile' },
   { title: 'Waits', event: 'CSwitch', flags: '--stackwalk CSwitch+ReadyThread' },
+  { title: 'Wall', event: 'Wall', flags: '--stackwalk Profile+CSwitch' },
   { title: 'Heap', event: 'Heap', flags: '--heap' },
 ];
 
@@ -19,7 +20,10 @@ export const weightTitles: Record<string, string | undefined> = {
   wall: 'Wall time',
   wait: 'Wait time',
   ready: 'Ready time',
+  duration: 'Duration',
   outstanding: 'Outstanding size',
+  peak: 'Size at the peak',
+  growth: 'Growth',
   bytes: 'Size',
   period: 'Period',
 };
@@ -36,7 +40,10 @@ export function totalsOf(kind: EventKind): string[] {
   const ofFields = kind.amounts
     .filter((field) => field !== 'released' && field !== 'count')
     .flatMap((field) => ['sum', 'min', 'mean', 'max'].map((statistic) => `${statistic}:${field}`));
-  return ['weight', 'percent', 'self', 'count', 'min', 'mean', 'max', ...ofFields];
+  const percentiles = kind.keys
+    .filter(({ name, unit }) => unit === 'ns' && kind.amounts.includes(name))
+    .flatMap(({ name }) => [`p50:${name}`, `p99:${name}`]);
+  return ['weight', 'percent', 'self', 'count', 'min', 'mean', 'max', ...ofFields, ...percentiles];
 }
 
 /** Leaves out the columns that these events lack. */
@@ -61,6 +68,8 @@ export function usualLayout(kind: EventKind): Layout {
       by: ['thread', 'stack', 'waker_kind', 'waker', 'waker_stack'],
       columns: ['weight', 'percent', 'count', 'max', 'sum:ready'],
     };
+  } else if (kind.count === null) {
+    layout = { by: ['thread', 'stack'], columns: ['weight', 'percent', 'self'] };
   } else if (hasKey('name') && hasKey('duration')) {
     layout = {
       by: ['name', 'thread', 'stack'],
@@ -77,8 +86,8 @@ export function keyTitle(name: string): string {
 }
 
 export function totalTitle(name: string, weight: string): string {
-  if (name === 'weight')
-    return weight === 'outstanding' ? 'Outstanding' : (weightTitles[weight] ?? name);
+  const short = { outstanding: 'Outstanding', peak: 'At the peak' }[weight];
+  if (name === 'weight') return short ?? weightTitles[weight] ?? name;
   if (name === 'percent') return 'Share';
   return keyTitle(name.replace('sum:', 'total:').replace(':', ' '));
 }

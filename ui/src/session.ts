@@ -2,8 +2,8 @@ import type { EventKind, Info, Query } from './api';
 import { ask, reasonOf } from './ask';
 import { fitted, type Layout, usualLayout, usualWeight } from './layouts';
 import type { MenuRequest } from './parts/menu';
-import { typed } from './patterns';
-import { parseSettings, type Settings, settingsText } from './settings';
+import { anyOf, pasted, typed } from './patterns';
+import { parseSettings, type Settings } from './settings';
 import { blankState, fromFragment, toFragment, type ViewState } from './state';
 
 export type Range = [from: number, to: number];
@@ -23,6 +23,7 @@ export class Session {
 
   private readonly settings: Settings;
   private readonly prefersDark = matchMedia('(prefers-color-scheme: dark)');
+  private hasNewNames = false;
   private saving = Promise.resolve();
   private urlTimer?: number;
   private noticeTimer?: number;
@@ -36,8 +37,12 @@ export class Session {
     addEventListener('popstate', () => {
       clearTimeout(this.urlTimer);
       this.urlTimer = undefined;
+      const { span } = this.state;
       this.state = this.fromUrl();
+      // Another time of a store has other events and threads.
+      if (String(span) !== String(this.state.span)) return location.reload();
       this.showMenu(undefined);
+      if (this.hasNewNames) void this.attempt(this.followNewNames());
     });
   }
 
@@ -49,9 +54,13 @@ export class Session {
     return this.settings.theme ? this.settings.theme === 'dark' : this.prefersDark.matches;
   }
 
+  get whole(): Range {
+    return this.info.whole ?? [0, this.info.duration + 1];
+  }
+
   /** What the timeline shows. */
   get window(): Range {
-    const [from = 0, to = this.info.duration + 1] = this.state.zooms.slice(-2);
+    const [from = this.whole[0], to = this.whole[1]] = this.state.zooms.slice(-2);
     return [from, Math.max(to, from + 1)];
   }
 
@@ -60,18 +69,36 @@ export class Session {
     return from !== undefined && to !== undefined ? [from, to] : undefined;
   }
 
-  /** What every view is of. */
-  get selection(): Query {
-    const { event, weight, processes, threads, rejoin, startAt, merge } = this.state;
-    const { collapseModules, collapseRecursion, frames } = this.state;
-    const [from, to] = this.range ?? (this.state.zooms.length > 0 ? this.window : []);
-    const transforms = { rejoin, startAt, merge, collapseModules, collapseRecursion, frames };
-    return { event, weight, from, to, processes, threads, ...this.stackFilters, ...transforms };
+  /** Absent for the whole recording. */
+  get selectedTime(): Range | undefined {
+    return this.range ?? (this.state.zooms.length > 0 || this.info.whole ? this.window : undefined);
   }
 
-  get stackFilters(): Query {
+  /** What every view is of. */
+  get selection(): Query {
+    const { event, weight, processes, threads, where } = this.state;
+    const [from, to] = this.selectedTime ?? [];
+    return {
+      event,
+      weight,
+      from,
+      to,
+      processes,
+      threads,
+      where,
+      ...this.stackFilters,
+      ...this.transforms,
+    };
+  }
+
+  get transforms(): Query {
+    const { rejoin, startAt, merge, collapseModules, collapseRecursion, frames } = this.state;
+    return { rejoin, startAt, merge, collapseModules, collapseRecursion, frames };
+  }
+
+  get stackFilters(): { focus: string[]; ignore: string[] } {
     const { filter, focus, ignore } = this.state;
-    return { focus: filter ? [...focus, typed(filter)] : focus, ignore };
+    return { focus: typed(filter) ? [...focus, typed(filter)] : focus, ignore };
   }
 
   /** A step that Back undoes. */
@@ -106,18 +133,63 @@ export class Session {
     if (zooms.length > 0) this.go({ zooms: zooms.slice(0, -2), range: zooms.slice(-2) });
   }
 
-  showEvent(event: string): void {
+  showEvent(event: string, more: Partial<ViewState> = {}): void {
     const kind = this.kindOf(event);
     const { sort, reverse, folds, flameZoom, baseKey, within, withinKeys } = blankState;
     const fresh = { sort, reverse, folds, flameZoom, baseKey, within, withinKeys };
-    this.go({ event, weight: usualWeight(kind), ...this.layoutOf(kind), ...fresh });
+    const layout = event === this.state.event ? {} : { ...this.layoutOf(kind), ...fresh };
+    this.go({ event, weight: usualWeight(kind), ...layout, ...more });
+  }
+
+  /** Opens another time of a store, in seconds since 1970. */
+  openSpan(span: Range): void {
+    const { range, zooms, processes, threads, chartThread, moment } = blankState;
+    this.writeUrl();
+    history.pushState(
+      null,
+      '',
+      toFragment({ ...this.state, span, range, zooms, processes, threads, chartThread, moment }),
+    );
+    location.reload();
+  }
+
+  /** Filters on functions that had no name go on to hold, under the names that were loaded. */
+  async followNewNames(): Promise<void> {
+    this.hasNewNames = true;
+    const { focus, ignore, merge, startAt, base, source, filter, search } = this.state;
+    const old = [
+      ...focus,
+      ...ignore,
+      ...merge,
+      startAt,
+      base,
+      source,
+      pasted(filter),
+      pasted(search),
+    ];
+    const { names } = await ask('new_names', { names: old });
+    const renamed = (name: string) => {
+      const found = names[old.indexOf(pasted(name))] ?? [];
+      return found.length > 0 ? anyOf(found) : name;
+    };
+    const { state } = this;
+    this.adjust({
+      focus: state.focus.map(renamed),
+      ignore: state.ignore.map(renamed),
+      merge: state.merge.map(renamed),
+      startAt: renamed(state.startAt),
+      base: renamed(state.base),
+      source: renamed(state.source),
+      filter: renamed(state.filter),
+      search: renamed(state.search),
+    });
   }
 
   /** Without a layout, it goes back to the usual one. */
   setLayout(chosen?: Layout): void {
     if (chosen) this.settings.layouts.set(this.state.event, chosen);
     else this.settings.layouts.delete(this.state.event);
-    this.remember();
+    this.remember({ layouts: { [this.state.event]: chosen ?? null } });
     const layout = this.layoutOf(this.kind);
     const { by, sort, folds } = this.state;
     this.go({
@@ -129,7 +201,7 @@ export class Session {
 
   toggleTheme(): void {
     this.settings.theme = this.dark ? 'light' : 'dark';
-    this.remember();
+    this.remember({ theme: this.settings.theme });
     this.applyTheme();
   }
 
@@ -198,8 +270,9 @@ export class Session {
     this.onChange();
   }
 
-  private remember(): void {
-    const settings = settingsText(this.settings);
-    this.saving = this.saving.then(() => this.attempt(ask('remember', { settings })));
+  /** Only the change is sent, since another viewer may have saved others. */
+  private remember(changed: object): void {
+    const change = JSON.stringify(changed);
+    this.saving = this.saving.then(() => this.attempt(ask('remember', { change })));
   }
 }

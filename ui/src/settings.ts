@@ -25,7 +25,3 @@ export function parseSettings(text: string): Settings {
   }
   return settings;
 }
-
-export function settingsText({ theme, layouts }: Settings): string {
-  return `${JSON.stringify({ theme, layouts: Object.fromEntries(layouts) }, null, 2)}\n`;
-}

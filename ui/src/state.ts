@@ -5,6 +5,8 @@ export const blankState = {
   event: '',
   weight: '',
 
+  /** The time of a store that is open, in seconds since 1970; or nothing, for the first. */
+  span: [] as number[],
   /** From and to, or nothing. */
   range: [] as number[],
   /** From and to of each range that was zoomed to, outermost first. */
@@ -14,6 +16,7 @@ export const blankState = {
   filter: '',
   focus: [] as string[],
   ignore: [] as string[],
+  where: [] as string[],
 
   rejoin: false,
   startAt: '',
@@ -46,11 +49,39 @@ export const blankState = {
   functionFolds: '',
   source: '',
   sourceModule: '',
+
+  waitsByLock: false,
+  /** The events of the slowest calls, and the bin of their histogram. */
+  timed: '',
+  bin: [] as number[],
+  /** The thread, from and to of the wait or call that is explained. */
+  moment: [] as number[],
+
+  /** The old side of a comparison. Without a range, it is the other recording. */
+  oldRange: [] as number[],
+  oldSpan: [] as number[],
+  oldTitle: '',
+  normalize: false,
+  compareFlames: false,
+  compareSort: 'self',
+  compareReverse: false,
+  compareFolds: '',
 };
 
 export type ViewState = typeof blankState;
 
-const numberLists = new Set(['range', 'zooms', 'processes', 'threads', 'flameZoom']);
+const numberLists = new Set([
+  'span',
+  'range',
+  'zooms',
+  'processes',
+  'threads',
+  'flameZoom',
+  'bin',
+  'moment',
+  'oldRange',
+  'oldSpan',
+]);
 
 export function toFragment(state: ViewState): string {
   const parts = new URLSearchParams();

@@ -6,6 +6,7 @@
 #include <queue>
 #include <set>
 
+#include "analysis/time/level_track.h"
 #include "base/error.h"
 
 namespace cairn {
@@ -59,25 +60,35 @@ ScanRequest Allocations::Request(Columns columns) const {
   return filter_.Request(columns.Add(kTimeColumn));
 }
 
-Nanoseconds PeakTime(const Allocations& allocations, Nanoseconds from) {
-  using Ending = std::pair<Nanoseconds, uint64_t>;
+void FollowLiveBytes(const Allocations& allocations, const Columns& columns, Nanoseconds from,
+                     Nanoseconds to,
+                     absl::FunctionRef<void(Nanoseconds, ThreadId, uint64_t)> change) {
+  using Ending = std::tuple<Nanoseconds, ThreadId, uint64_t>;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings;
-  uint64_t live = 0;
-  uint64_t most = 0;
-  Nanoseconds peak = from;
-  const auto add = [&](size_t, const Allocation& allocation) {
-    const Nanoseconds now = std::max(allocation.time, from);
-    if (allocation.gone <= now) return;
-    for (; !endings.empty() && endings.top().first <= now; endings.pop())
-      live -= endings.top().second;
-    endings.emplace(allocation.gone, allocation.amount.bytes);
-    live += allocation.amount.bytes;
-    if (live > most) peak = now;
-    most = std::max(most, live);
+  const auto end_up_to = [&](Nanoseconds time) {
+    for (; !endings.empty() && std::get<0>(endings.top()) <= time; endings.pop()) {
+      const auto [gone, thread, bytes] = endings.top();
+      change(gone, thread, -bytes);
+    }
   };
-  OrderedScan scan(allocations.events(), allocations.Request({}));
-  for (EventBlock block; scan.Next(block);) allocations.ForEachIn(block, add);
-  return peak;
+  OrderedScan scan(allocations.events(), allocations.Request(columns));
+  for (EventBlock block; scan.Next(block);) {
+    allocations.ForEachIn(block, [&](size_t /*row*/, const Allocation& allocation) {
+      if (allocation.gone <= std::max(allocation.time, from)) return;
+      end_up_to(allocation.time);
+      change(allocation.time, allocation.thread, allocation.amount.bytes);
+      endings.emplace(allocation.gone, allocation.thread, allocation.amount.bytes);
+    });
+  }
+  end_up_to(to);
+}
+
+Nanoseconds PeakTime(const Allocations& allocations, Nanoseconds from) {
+  LevelTrack live(from, from, 1);
+  FollowLiveBytes(allocations, {}, from, from, [&](Nanoseconds time, ThreadId, uint64_t bytes) {
+    live.Set(time, live.level() + bytes);
+  });
+  return live.peak_time();
 }
 
 }  // namespace cairn

@@ -71,6 +71,13 @@ class Allocations {
   std::vector<bool> wanted_;  // By the heap's name.
 };
 
+// Calls change(time, thread, bytes) in time order, for each allocation that is live after `from`
+// and for its end, unless that is after `to`. The thread, if its column is asked for, is the one
+// that allocated. At an end the bytes are negative, in two's complement.
+void FollowLiveBytes(const Allocations& allocations, const Columns& columns, Nanoseconds from,
+                     Nanoseconds to,
+                     absl::FunctionRef<void(Nanoseconds, ThreadId, uint64_t)> change);
+
 // The first moment of the range at which the most bytes are live.
 Nanoseconds PeakTime(const Allocations& allocations, Nanoseconds from);
 

@@ -117,16 +117,13 @@ HeapReport::HeapReport(const Profile& profile, const Selection& selection,
     return blamed == CallPaths::kEmpty ? CallPaths::kNoStack
                                        : paths.symbols()[paths.nodes()[blamed].symbol].function;
   };
-  const TrendTimes times = ActiveTimeOf(allocations, selection);
-  if (const TrendTimes part = BusiestPart(allocations, times);
-      part.to - part.from < (times.to - times.from) / 10 * 7)
-    busiest = part;
+  active = ActiveTimeOf(allocations, selection);
   absl::flat_hash_map<std::pair<StringId, PathId>, uint32_t> stack_indexes;
   absl::flat_hash_map<std::tuple<StringId, SymbolId, std::string>, uint32_t> site_indexes;
   absl::flat_hash_map<std::pair<size_t, PathId>, uint32_t> caller_indexes;
   std::vector<HeapTrend> trends;
   for (const StackTotals& sum :
-       TotalsByStack(allocations, selection, peak_time, options.short_lived, times)) {
+       TotalsByStack(allocations, selection, peak_time, options.short_lived, active)) {
     const PathId path = paths.PathOf(sum.stack);
     const Stack fresh{sum.heap, path, blame.Blame(paths, path)};
     Group(stack_indexes, {sum.heap, path}, stacks, fresh).totals += sum.totals;
@@ -140,7 +137,7 @@ HeapReport::HeapReport(const Profile& profile, const Selection& selection,
     trends[index] += sum.trend;
   }
   for (size_t index = 0; index < sites.size(); ++index)
-    sites[index].growth = trends[index].SteadyRate(times);
+    sites[index].growth = trends[index].SteadyRate(active);
 
   absl::flat_hash_map<StringId, uint32_t> heap_indexes;
   absl::flat_hash_map<std::pair<StringId, SymbolId>, uint32_t> function_indexes;
@@ -151,6 +148,27 @@ HeapReport::HeapReport(const Profile& profile, const Selection& selection,
     Group(heap_indexes, stack.heap, heaps, {stack.heap}).totals += stack.totals;
     totals += stack.totals;
   }
+}
+
+std::vector<uint32_t> HeapReport::Growing() const {
+  std::vector<uint32_t> indexes;
+  for (uint32_t index = 0; index < sites.size(); ++index) {
+    if (sites[index].growth != 0) indexes.push_back(index);
+  }
+  std::ranges::stable_sort(indexes, std::greater(),
+                           [&](uint32_t index) { return sites[index].growth; });
+  return indexes;
+}
+
+std::optional<BusyGrowth> FindBusyGrowth(const HeapReport& whole, Selection selection,
+                                         const HeapOptions& options) {
+  const Profile& profile = whole.paths.profile();
+  const TrendTimes part = BusiestPart(Allocations(profile, selection, options.heaps), whole.active);
+  if (part.to - part.from >= (whole.active.to - whole.active.from) / 10 * 7) return std::nullopt;
+  selection.from = part.from;
+  selection.to = part.to;
+  const size_t sites = HeapReport(profile, selection, options).Growing().size();
+  return sites > whole.Growing().size() ? std::optional(BusyGrowth{part, sites}) : std::nullopt;
 }
 
 }  // namespace cairn

@@ -71,9 +71,7 @@ struct HeapReport {
 
   CallPaths paths;
   Nanoseconds peak_time = 0;
-  // Set if most allocations crowd into a part of the time, so that a trend of the whole says
-  // little.
-  std::optional<TrendTimes> busiest;
+  TrendTimes active;  // From the range's first allocation to its last.
   HeapTotals totals;
   std::vector<Heap> heaps;
   std::vector<Function> functions;
@@ -82,6 +80,20 @@ struct HeapReport {
 
   // Throws an Error if the profile has no heap events, or no such heap.
   HeapReport(const Profile& profile, const Selection& selection, const HeapOptions& options);
+
+  // The indexes of the sites that keep growing, the fastest first.
+  std::vector<uint32_t> Growing() const;
 };
+
+// A server that is idle before or after its load leaks only in between, so that a trend of the
+// whole time says little.
+struct BusyGrowth {
+  TrendTimes times;
+  size_t sites = 0;
+};
+
+// Absent unless more sites grow while most allocations are made than do in the whole report.
+std::optional<BusyGrowth> FindBusyGrowth(const HeapReport& whole, Selection selection,
+                                         const HeapOptions& options);
 
 }  // namespace cairn

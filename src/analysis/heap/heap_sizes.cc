@@ -2,44 +2,28 @@
 
 #include <algorithm>
 #include <map>
-#include <queue>
 
 #include "analysis/heap/allocations.h"
+#include "analysis/time/level_track.h"
 
 namespace cairn {
 namespace {
 
-// A level that changes over time, and its maximum in each bin. Times must not fall.
-class LevelTrack {
- public:
-  LevelTrack(Nanoseconds from, Nanoseconds to, size_t bins)
-      : from_(from), length_(std::max<Nanoseconds>(to - from, 1)), bins_(bins) {}
-
-  uint64_t level() const { return level_; }
-  void Set(Nanoseconds time, uint64_t level) {
-    if (time > from_) {
-      const auto bin = static_cast<size_t>(std::min<__uint128_t>(
-          __uint128_t{time - from_} * bins_.size() / length_, bins_.size() - 1));
-      for (; next_bin_ <= bin; ++next_bin_) bins_[next_bin_] = level_;
-      bins_[bin] = std::max(bins_[bin], level);
-    }
-    level_ = level;
-  }
-  std::vector<uint64_t> Finish() {
-    std::fill(bins_.begin() + static_cast<ptrdiff_t>(next_bin_), bins_.end(), level_);
-    return std::move(bins_);
-  }
-
- private:
-  Nanoseconds from_;
-  Nanoseconds length_;
-  std::vector<uint64_t> bins_;
-  size_t next_bin_ = 0;
-  uint64_t level_ = 0;
-};
-
 Nanoseconds EndOfRange(const Profile& profile, const Selection& selection) {
   return std::max(selection.from, std::min(selection.to, profile.Duration()));
+}
+
+// Memory is a process's, so any one of its threads selects all.
+std::optional<std::vector<ThreadId>> WithSiblings(
+    const Profile& profile, const std::optional<std::vector<ThreadId>>& threads) {
+  if (!threads) return std::nullopt;
+  std::vector<bool> processes(profile.processes.size());
+  for (const ThreadId id : *threads) processes[profile.threads[id].process] = true;
+  std::vector<ThreadId> all;
+  for (ThreadId id = 0; id < profile.threads.size(); ++id) {
+    if (processes[profile.threads[id].process]) all.push_back(id);
+  }
+  return all;
 }
 
 void Describe(uint32_t id, LevelTrack& track, Activity& activity) {
@@ -66,25 +50,8 @@ Timeline HeapTimeline(const Profile& profile, const Selection& selection, size_t
       track->Set(time, track->level() + bytes);
     }
   };
-  using Ending = std::tuple<Nanoseconds, ThreadId, uint64_t>;
-  std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings;
-  const auto end_up_to = [&](Nanoseconds time) {
-    for (; !endings.empty() && std::get<0>(endings.top()) <= time; endings.pop()) {
-      const auto [gone, thread, bytes] = endings.top();
-      change(gone, thread, -bytes);
-    }
-  };
-  const Allocations allocations(profile, selection);
-  OrderedScan scan(allocations.events(), allocations.Request({kThreadColumn}));
-  for (EventBlock block; scan.Next(block);) {
-    allocations.ForEachIn(block, [&](size_t /*row*/, const Allocation& allocation) {
-      if (allocation.gone <= std::max(allocation.time, timeline.from)) return;
-      end_up_to(allocation.time);
-      change(allocation.time, allocation.thread, allocation.amount.bytes);
-      endings.emplace(allocation.gone, allocation.thread, allocation.amount.bytes);
-    });
-  }
-  end_up_to(timeline.to);
+  FollowLiveBytes(Allocations(profile, selection), {kThreadColumn}, timeline.from, timeline.to,
+                  change);
 
   timeline.weight = std::ranges::max(all.Finish());
   std::map<ProcessId, ProcessActivity> by_id;
@@ -100,14 +67,17 @@ Timeline HeapTimeline(const Profile& profile, const Selection& selection, size_t
 }
 
 std::optional<ResidentSizes> ResidentSizesOf(const Profile& profile, const Selection& selection,
-                                             size_t bin_count) {
+                                             size_t bin_count, std::optional<Nanoseconds> end) {
   const EventSet* events = profile.FindEvents(kResidentEvent);
   if (events == nullptr || events->kind.fields.size() <= kAnonymousBytes) return std::nullopt;
-  LevelTrack all(selection.from, EndOfRange(profile, selection), bin_count);
+  LevelTrack all(selection.from, end.value_or(EndOfRange(profile, selection)), bin_count);
   LevelTrack anonymous = all;
   std::map<uint32_t, std::array<uint64_t, 2>> by_pid;
   ResidentSizes sizes;
-  const EventFilter filter(profile, {.processes = selection.processes, .to = selection.to});
+  const EventFilter filter(profile,
+                           {.processes = selection.processes,
+                            .to = selection.to,
+                            .exact_threads = WithSiblings(profile, selection.exact_threads)});
   OrderedScan(*events, filter.Request(Columns::All()))
       .ForEachRow([&](const EventBlock& block, size_t row) {
         const std::array<uint64_t, 2> now = {
@@ -122,6 +92,7 @@ std::optional<ResidentSizes> ResidentSizesOf(const Profile& profile, const Selec
         sizes.anonymous_last = anonymous.level();
       });
   if (by_pid.empty()) return std::nullopt;
+  if (end > profile.Duration()) all.Set(profile.Duration(), 0);
   sizes.bins = all.Finish();
   sizes.peak = std::ranges::max(sizes.bins);
   sizes.anonymous_peak = std::ranges::max(anonymous.Finish());

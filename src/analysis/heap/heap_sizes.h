@@ -20,8 +20,10 @@ struct ResidentSizes {
   uint64_t anonymous_last = 0;
 };
 
-// Absent if the recording has no reading of them up to the range's end.
+// Absent if the recording has no reading of them up to the range's end. The bins stop with the
+// range or the recording, unless `end` is given.
 std::optional<ResidentSizes> ResidentSizesOf(const Profile& profile, const Selection& selection,
-                                             size_t bin_count = 1);
+                                             size_t bin_count = 1,
+                                             std::optional<Nanoseconds> end = std::nullopt);
 
 }  // namespace cairn

@@ -19,10 +19,10 @@ class WakerFollower {
     std::vector<PathStep> steps;
     way_.push_back(thread);
     for (auto& [key, group] : groups) {
-      auto& [step, parts, waits] = group;
+      PathStep& step = group.step;
       if (step.time < least_) continue;
       if (step.awaited && way_.size() < kDeepest && std::ranges::count(way_, *step.awaited) == 0)
-        step.meanwhile = AllSteps(*step.awaited, parts);
+        step.meanwhile = AllSteps(*step.awaited, step.parts);
       steps.push_back(std::move(step));
     }
     way_.pop_back();
@@ -33,7 +33,6 @@ class WakerFollower {
  private:
   struct Group {
     PathStep step;
-    std::vector<Interval> parts;
     std::set<const SwitchRow*> waits;
   };
   using Groups =
@@ -91,7 +90,7 @@ class WakerFollower {
     group.step.is_exclusive |= row.holder.has_value();
     group.waits.insert(&row);
     group.step.count = group.waits.size();
-    group.parts.push_back(part);
+    group.step.parts.push_back(part);
   }
 
   std::vector<PathStep> AllSteps(ThreadId thread, std::span<const Interval> intervals) {

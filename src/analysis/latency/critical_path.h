@@ -13,6 +13,7 @@ struct PathStep {
   Nanoseconds time = 0;
   // The rest is for blocked time.
   uint64_t count = 0;
+  std::vector<Interval> parts;  // When that was.
   WaitKind kind = WaitKind::kOther;
   std::string_view lock;
   bool is_exclusive = false;    // Then whoever released the lock has held it.

@@ -10,8 +10,6 @@
 namespace cairn {
 namespace {
 
-constexpr std::string_view kSystemCallField = "syscall";
-
 class CallReader {
  public:
   explicit CallReader(const EventKind& kind)
@@ -55,6 +53,19 @@ Nanoseconds CallDurations::Percentile(double percent) const {
   return sorted.at(RankOfPercentile(percent, sorted.size()) - 1);
 }
 
+std::vector<DurationBin> CallDurations::Bins() const {
+  std::vector<DurationBin> bins;
+  auto next = sorted.begin();
+  Nanoseconds from = 0;
+  for (Nanoseconds to = kMicrosecond, step = 0; next != sorted.end(); ++step) {
+    const auto end = std::lower_bound(next, sorted.end(), to);
+    if (end != next || !bins.empty()) bins.push_back({from, to, static_cast<uint64_t>(end - next)});
+    next = end;
+    from = std::exchange(to, step % 3 == 1 ? to / 2 * 5 : to * 2);
+  }
+  return bins;
+}
+
 std::vector<const EventSet*> TimedKindsOf(const Profile& profile) {
   std::vector<const EventSet*> kinds;
   for (const EventSet& events : profile.events) {
@@ -73,7 +84,8 @@ std::vector<const EventSet*> TimedKindsOf(const Profile& profile) {
   return kinds;
 }
 
-CallDurations MeasureCalls(const EventSet& events, const EventFilter& filter, size_t limit) {
+CallDurations MeasureCalls(const EventSet& events, const EventFilter& filter, size_t limit,
+                           DurationBin listed) {
   constexpr size_t kFewestForTypical = 5;
   constexpr size_t kMostTypical = 2000;
   const CallReader reader(events.kind);
@@ -88,6 +100,7 @@ CallDurations MeasureCalls(const EventSet& events, const EventFilter& filter, si
     TimedCall call = reader.Read(block, row);
     by_group[call.group].push_back(call.duration());
     found.open += reader.IsOpen(block, row) ? 1 : 0;
+    if (call.duration() < listed.from || call.duration() >= listed.to) return;
     if (slowest.size() == limit) {
       if (!is_slower(call, slowest.front())) return;
       std::ranges::pop_heap(slowest, is_slower);
@@ -124,10 +137,12 @@ CallDurations MeasureCalls(const EventSet& events, const EventFilter& filter, si
 
 std::string NameOfCall(const Profile& profile, const EventKind& kind, const TimedCall& call) {
   const bool is_span = kind.name == spans::kSpanEvent;
-  if (const auto field =
-          kind.FindField(is_span ? spans::kNameField : kSystemCallField, FieldType::kText))
-    return profile.strings[call.values[*field]];
-  if (!spans::IsProgramsWork(kind) || is_span) return kind.name;
+  const bool is_probed = spans::IsProgramsWork(kind) && !is_span;
+  if (!is_probed) {
+    const auto field =
+        kind.FindField(is_span ? spans::kNameField : kSystemCallField, FieldType::kText);
+    return field ? profile.strings[call.values[*field]] : kind.name;
+  }
   return kind.name.substr(kind.name.find(':', kind.name.find(':') + 1) + 1);
 }
 

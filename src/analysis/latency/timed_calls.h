@@ -8,6 +8,8 @@
 
 namespace cairn {
 
+inline constexpr std::string_view kSystemCallField = "syscall";
+
 // An event that has a duration: a call, a span, a system call or a disk request.
 struct TimedCall {
   ThreadId thread = 0;
@@ -20,9 +22,17 @@ struct TimedCall {
   Nanoseconds duration() const { return to - from; }
 };
 
+struct DurationBin {
+  Nanoseconds from = 0;
+  Nanoseconds to = 0;
+  uint64_t count = 0;
+};
+
 struct CallDurations {
   // The least duration that this percentage of them do not exceed. There must be some.
   Nanoseconds Percentile(double percent) const;
+  // Their edges are 1, 2, 5, 10, 20 microseconds and so on.
+  std::vector<DurationBin> Bins() const;
 
   std::vector<Nanoseconds> sorted;
   uint64_t open = 0;
@@ -36,7 +46,9 @@ struct CallDurations {
 std::vector<const EventSet*> TimedKindsOf(const Profile& profile);
 
 // Of the calls that begin in the filter's range. Throws an Error if the kind has no duration.
-CallDurations MeasureCalls(const EventSet& events, const EventFilter& filter, size_t limit);
+// The slowest are chosen among those whose durations lie in the bin.
+CallDurations MeasureCalls(const EventSet& events, const EventFilter& filter, size_t limit,
+                           DurationBin listed = {0, kEndOfTime});
 
 // The function, the span's text, the system call, or else the kind's name.
 std::string NameOfCall(const Profile& profile, const EventKind& kind, const TimedCall& call);

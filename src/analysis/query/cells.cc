@@ -98,9 +98,15 @@ class CellSums {
   }
 
   [[gnu::flatten]] void Add(ScannedBlock& block) {
+    // A wait whose weight lies outside the range may still have some of its other time in it.
+    const bool cuts = view_->CutsAnyOf(breakdown_->measures);
+    if (cuts && breakdown_->keep == Breakdown::Keep::kWeighty)
+      block.KeepIf([&](size_t row) { return view_->weight().Of(block, row) != 0; });
+    if (block.size() == 0) return;
+    if (cuts) view_->CutWaits(block);
     if (breakdown_->time_step > 1) view_->SplitWaits(block, breakdown_->time_step);
     const bool uniform = view_->HasUniformWeightIn(block) && counts_.IsUniformIn(block);
-    if (breakdown_->keep != Breakdown::Keep::kAll && !(uniform && Keeps(block, 0))) {
+    if (!cuts && breakdown_->keep != Breakdown::Keep::kAll && !(uniform && Keeps(block, 0))) {
       block.KeepIf([&](size_t row) { return Keeps(block, row); });
       if (block.size() == 0) return;
     }

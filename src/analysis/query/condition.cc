@@ -155,4 +155,13 @@ const EventSet& EventsWithFields(const Profile& profile, std::span<const Conditi
                               fmt::join(names, ", ")));
 }
 
+void KeepEventsThatMeet(Profile& profile, std::span<const Condition> conditions,
+                        const EventSet& chosen, bool only_chosen) {
+  for (EventSet& events : profile.events) {
+    if (&events != &chosen && only_chosen) continue;
+    for (const Condition& condition : conditions)
+      events.rewrites.push_back(condition.FilterFor(profile, events.kind, &events == &chosen));
+  }
+}
+
 }  // namespace cairn

@@ -29,4 +29,9 @@ struct Condition {
 const EventSet& EventsWithFields(const Profile& profile, std::span<const Condition> conditions,
                                  const EventSet& usual, bool is_chosen);
 
+// Drops the chosen events that fail a condition, and unless `only_chosen`, those of all other
+// kinds.
+void KeepEventsThatMeet(Profile& profile, std::span<const Condition> conditions,
+                        const EventSet& chosen, bool only_chosen);
+
 }  // namespace cairn

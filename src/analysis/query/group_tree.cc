@@ -80,8 +80,9 @@ void GroupTree::StartAtBase() {
   const bool with_base = !grouping_.as_call_tree;
   const auto from_base = [&](CellId cell, PathId path) {
     if (!grouping_.inverted) return calls.CalleesIn(path, with_base);
+    if (with_base) return calls.CallersIn(path);
     const PathId call = calls.OutermostIn(path);
-    if (with_base || call == CallPaths::kEmpty) return call;
+    if (call == CallPaths::kEmpty) return call;
     if (const PathId caller = paths_.nodes()[call].caller; caller != CallPaths::kEmpty)
       return caller;
     // The process stands in as the caller of a root, so that the callers add up to the total.
@@ -107,9 +108,15 @@ uint64_t GroupTree::SumWeights(uint32_t begin, uint32_t end) const {
   return sum;
 }
 
+bool GroupTree::HasSelf() const {
+  return std::ranges::any_of(keys_, [](const TableKey& key) {
+    return key.is_stack || key.depth != TableKey::Depth::kNone;
+  });
+}
+
 uint64_t GroupTree::SelfOf(GroupId id) const {
   const Group& group = groups_[id];
-  if (id == kRoot) return 0;
+  if (id == kRoot || !HasSelf()) return 0;
   const bool is_call = keys_[group.level].is_stack;
   if (is_call && grouping_.inverted) {
     const bool is_first = group.parent == kRoot || LevelOf(group.parent) != group.level;

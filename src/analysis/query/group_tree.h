@@ -91,6 +91,8 @@ class GroupTree {
   // These two are as Weight::Of gives them.
   uint64_t WeightOf(GroupId group) const { return groups_[group].weight; }
   uint64_t SelfOf(GroupId group) const;
+  // Only code has weight of its own, so some key must be of the stack.
+  bool HasSelf() const;
   // Rises with the time of the group's first event.
   uint32_t FirstOf(GroupId group) const;
   // `column` is an index into the grouping's columns. A percentage is of the group `whole`.

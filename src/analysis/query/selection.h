@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -71,6 +72,11 @@ class EventFilter {
   Nanoseconds from_;
   Nanoseconds to_;
 };
+
+// Where a picture of the selection ends. It may show time after the recording's end.
+inline Nanoseconds EndOfPicture(const Profile& profile, const Selection& selection) {
+  return std::max(selection.from, selection.to == kEndOfTime ? profile.Duration() : selection.to);
+}
 
 // Whether there are events, and all are at time zero, as from folded stacks or pprof.
 bool LacksTimes(const Profile& profile);

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "analysis/heap/allocations.h"
+#include "analysis/query/event_span.h"
 #include "analysis/transform/transform.h"
 #include "analysis/transform/wall_time.h"
 #include "base/error.h"
@@ -88,6 +89,7 @@ View::View(Source source, const Profile& profile)
                     (kind().name == waits::kEvent && (weight_.name() == waits::kWaitField ||
                                                       weight_.name() == waits::kReadyField))) {
   if (weight_.name() == waits::kReadyField) delay_field_ = kind().FindField(waits::kWaitField);
+  if (weighs_waits_ && kind().name == waits::kEvent) wait_fields_ = EventSpan(kind()).lengths();
 }
 
 View View::Counting(const EventSet& events) const {
@@ -95,6 +97,7 @@ View View::Counting(const EventSet& events) const {
   view.events_ = &events;
   view.weight_ = Weight(events.kind, kCountField);
   view.weighs_waits_ = false;
+  view.wait_fields_.clear();
   return view;
 }
 
@@ -108,6 +111,30 @@ uint64_t View::ClippedWait(const EventBlock& block, size_t row) const {
   const Nanoseconds start = StartOfWait(block, row).value();
   const Nanoseconds to = std::min(start + weight_.Of(block, row), filter_.to());
   return to - std::min(std::max(start, filter_.from()), to);
+}
+
+bool View::CutsAnyOf(const std::vector<size_t>& fields) const {
+  return std::ranges::find_first_of(fields, wait_fields_) != fields.end();
+}
+
+void View::CutWaits(EventBlock& block) const {
+  EventBlock cut;
+  cut.values.resize(block.values.size());
+  std::vector<int64_t> values(block.values.size());
+  const auto within = [&](Nanoseconds time) {
+    return std::clamp(time, filter_.from(), std::max(filter_.from(), filter_.to()));
+  };
+  for (size_t row = 0; row < block.size(); ++row) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] = block.values[i][row];
+    Nanoseconds time = block.times[row];
+    for (const size_t field : wait_fields_) {
+      const Nanoseconds start = std::exchange(time, time + std::max<int64_t>(values[field], 0));
+      values[field] = static_cast<int64_t>(within(time) - within(start));
+    }
+    cut.Add(
+        {within(block.times[row]), block.threads[row], block.stacks[row], block.cpus[row], values});
+  }
+  block = std::move(cut);
 }
 
 void View::SplitWaits(EventBlock& block, Nanoseconds bin_length) const {
@@ -140,12 +167,14 @@ ScanRequest View::Request(Columns columns) const {
   ScanRequest request = filter_.Request(columns.Add(weight_.columns()));
   if (!weighs_waits_) return request;
   request.columns.Add(kTimeColumn).AddField(delay_field_);
-  request.lengths = {*weight_.field()};
-  if (delay_field_) request.lengths.push_back(*delay_field_);
-  request.filters.push_back({{}, [this](EventBlock& block) {
+  request.lengths = wait_fields_.empty() ? std::vector{weight_.field().value()} : wait_fields_;
+  for (const size_t field : request.lengths) request.columns.AddField(field);
+  request.filters.push_back({{}, [this, lengths = request.lengths](EventBlock& block) {
                                block.KeepIf([&](size_t row) {
-                                 return block.times[row] >= filter_.from() ||
-                                        ClippedWait(block, row) > 0;
+                                 Nanoseconds end = block.times[row];
+                                 for (const size_t field : lengths)
+                                   end += std::max<int64_t>(block.values[field][row], 0);
+                                 return block.times[row] >= filter_.from() || end > filter_.from();
                                });
                              }});
   return request;

@@ -38,6 +38,10 @@ class View {
   }
   // When the weight of a wait begins, which then lasts for as long as it weighs. Absent for others.
   std::optional<Nanoseconds> StartOfWait(const EventBlock& block, size_t row) const;
+  // Whether CutWaits would change one of these fields.
+  bool CutsAnyOf(const std::vector<size_t>& fields) const;
+  // Leaves of each wait's blocked and ready time only what lies in the range.
+  void CutWaits(EventBlock& block) const;
   // Gives a wait a row for each bin of time that it reaches. Only the first has the other fields'
   // amounts.
   void SplitWaits(EventBlock& block, Nanoseconds bin_length) const;
@@ -63,6 +67,7 @@ class View {
   Weight weight_;
   bool weighs_waits_;
   std::optional<size_t> delay_field_;  // A thread is ready only after it has been blocked.
+  std::vector<size_t> wait_fields_;    // Blocked and ready, if one of them is the weight.
 };
 
 }  // namespace cairn

@@ -26,6 +26,7 @@ enum class Role : uint8_t {
 };
 
 constexpr bool IsInterpreted(Role role) { return role >= Role::kFirstLanguage; }
+constexpr bool IsFunction(Role role) { return role != Role::kMarker && role != Role::kProcess; }
 
 std::string_view NameOf(Role role);
 // Of one of a frame's lines.

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/transform/wall_time.h"
+#include "analysis/waiting/wait_site.h"
+#include "profile/waits.h"
+
 namespace cairn {
 namespace {
 
@@ -27,7 +31,18 @@ void AddTotals(const CallPaths& paths, const std::vector<uint64_t>& below,
   }
 }
 
+bool IsWait(const EventKind& kind, const CallPaths& paths, PathId path) {
+  if (kind.name != kWallEvent)
+    return kind.name == waits::kEvent || kind.name == waits::kSampledEvent;
+  const std::string& last = paths.symbols()[paths.nodes()[path].symbol].name;
+  return last == kBlockedFrame || last == kReadyFrame;
+}
+
 }  // namespace
+
+PathId BlamedPart(const EventKind& kind, const CallPaths& paths, PathId path) {
+  return IsWait(kind, paths, path) ? UpToAsker(paths, path) : path;
+}
 
 std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
                                          const std::vector<WeightedPaths::Entry>& entries,

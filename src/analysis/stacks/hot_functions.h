@@ -18,6 +18,16 @@ std::vector<FunctionWeight> HotFunctions(const CallPaths& paths,
                                          const std::vector<WeightedPaths::Entry>& entries,
                                          const std::function<PathId(PathId)>& blame = nullptr);
 
+// The function that has an event's weight as its own is the last of this path. For a wait it is the
+// one that asked for it, since all waits end in the same few functions.
+PathId BlamedPart(const EventKind& kind, const CallPaths& paths, PathId path);
+
+// As `cairn top` lists them.
+inline std::vector<FunctionWeight> TopFunctions(const EventKind& kind, const CallPaths& paths,
+                                                const std::vector<WeightedPaths::Entry>& entries) {
+  return HotFunctions(paths, entries, [&](PathId path) { return BlamedPart(kind, paths, path); });
+}
+
 inline std::vector<FunctionWeight> HotFunctions(const WeightedPaths& weighted) {
   return HotFunctions(weighted.paths, weighted.entries);
 }

@@ -46,7 +46,23 @@ std::vector<Sums> SumsByStack(const View& view) {
   return all;
 }
 
+// The CPU time that the first sample stands for, if the events are such samples.
+std::optional<int64_t> FirstPeriodOf(const View& view) {
+  const std::optional<size_t> period = view.kind().FindField(kPeriodField);
+  if (!period || period != CpuFieldOf(view.kind()) || view.empty()) return std::nullopt;
+  EventBlock block;
+  const std::optional<size_t> count = view.kind().FindField(kCountField);
+  OrderedScan(view.events(), {.columns = Columns().AddField(period).AddField(count)}).Next(block);
+  return block.values[*period][0] / (count ? std::max<int64_t>(block.values[*count][0], 1) : 1);
+}
+
 }  // namespace
+
+bool HaveOtherRates(const View& before, const View& after) {
+  const std::optional<int64_t> first = FirstPeriodOf(before);
+  const std::optional<int64_t> second = FirstPeriodOf(after);
+  return first && second && first != second;
+}
 
 Runs::Runs(const View& view) : weighted(view), ends{weighted.entries.size()} {
   const std::vector<Sums> by_stack = SumsByStack(view);

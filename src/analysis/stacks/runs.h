@@ -19,6 +19,9 @@ struct Runs {
   std::vector<double> grains;
 };
 
+// Counts of samples mean little side by side unless each stands for the same time.
+bool HaveOtherRates(const View& before, const View& after);
+
 // Keeps only the stacks and their weights, so that each recording can be closed before the next.
 class RunJoiner {
  public:

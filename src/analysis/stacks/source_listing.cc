@@ -18,11 +18,20 @@ std::optional<SourceListing> SourceListing::Read(const FileDescriptor& file,
   }
   const std::optional<std::string> text = ReadToEnd(file);
   if (!text || text->find('\0') != std::string::npos) return std::nullopt;
-  SourceListing listing{absl::StrSplit(*text, '\n')};
+  SourceListing listing{absl::StrSplit(*text, '\n'), ToNanoseconds(status.st_mtim)};
   const std::optional<uint64_t> started = facts::Number(profile, facts::kStarted);
-  if (started && ToNanoseconds(status.st_mtim) > *started)
+  if (started && listing.written > *started)
     listing.doubt = "written since the recording began, so its lines may have moved";
   return listing;
+}
+
+bool SourceListing::DoubtIfNewerThan(const ModuleIdentity& binary) {
+  struct stat status{};
+  if (!doubt.empty() || binary.kind != ModuleKind::kFile ||
+      stat(binary.path.c_str(), &status) != 0 || written <= ToNanoseconds(status.st_mtim))
+    return false;
+  doubt = "newer than the binary, so its lines may have moved";
+  return true;
 }
 
 std::string_view SourceListing::LineAt(uint32_t number) const {

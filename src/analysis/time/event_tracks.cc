@@ -1,7 +1,10 @@
 #include "analysis/time/event_tracks.h"
 
+#include "analysis/heap/allocations.h"
+#include "analysis/heap/heap_sizes.h"
 #include "analysis/query/weight.h"
 #include "analysis/time/histogram.h"
+#include "analysis/time/level_track.h"
 #include "profile/waits.h"
 
 namespace cairn {
@@ -15,21 +18,23 @@ std::optional<size_t> FirstFieldOf(const EventKind& kind, FieldType type,
   return std::nullopt;
 }
 
-EventTrack HeapTrack(const EventSet& events, const EventFilter& filter, Histogram live) {
+EventTrack HeapTrack(const Profile& profile, const Selection& selection, size_t bins) {
   EventTrack track{EventTrack::Shape::kHeap};
-  const size_t released = *events.kind.FindField(kReleasedField);
-  const Weight bytes(events.kind, kBytesField);
-  const Weight count(events.kind, kCountField);
-  ScanRequest request =
-      filter.Request(bytes.columns().Add(count.columns()).Add(kTimeColumn).AddField(released));
-  // What was allocated before the range may be live in it.
-  request.from = 0;
-  Scan(events, request).ForEachRow([&](const EventBlock& block, size_t row) {
-    track.count += block.times[row] >= filter.from() ? count.Of(block, row) : 0;
-    live.AddLevel(block.times[row], block.values[released][row],
-                  static_cast<double>(bytes.Of(block, row)));
-  });
-  track.bins = live.Values();
+  const Nanoseconds end = EndOfPicture(profile, selection);
+  LevelTrack live(selection.from, end, bins);
+  FollowLiveBytes(
+      Allocations(profile, selection), {}, selection.from, end,
+      [&](Nanoseconds time, ThreadId, uint64_t bytes) { live.Set(time, live.level() + bytes); });
+  track.peak_time = live.peak_time();
+  for (const uint64_t bytes : live.Finish()) track.bins.push_back(static_cast<double>(bytes));
+  return track;
+}
+
+EventTrack ResidentTrack(const Profile& profile, const Selection& selection, size_t bins) {
+  EventTrack track{.shape = EventTrack::Shape::kResident, .bins = std::vector<double>(bins)};
+  if (const auto sizes =
+          ResidentSizesOf(profile, selection, bins, EndOfPicture(profile, selection)))
+    std::ranges::copy(sizes->bins, track.bins.begin());
   return track;
 }
 
@@ -68,7 +73,7 @@ std::vector<EventTrack> EventTracks(const Profile& profile, const Selection& sel
   Selection plain = selection;
   plain.weight.clear();
   const EventFilter filter(profile, plain);
-  const Histogram blank(filter.from(), std::min(filter.to(), profile.Duration()), bins);
+  const Histogram blank(filter.from(), EndOfPicture(profile, selection), bins);
   std::map<KindId, std::pair<uint64_t, Histogram>> losses;
   for (const Loss& loss : profile.losses) {
     // A loss may be noticed after the last event.
@@ -87,10 +92,13 @@ std::vector<EventTrack> EventTracks(const Profile& profile, const Selection& sel
     const EventSet& events = profile.events[kind];
     const std::string& name = events.kind.name;
     if (events.empty() || name == kProfileEvent || name == waits::kEvent) continue;
-    const bool is_heap =
-        events.kind.FindField(kReleasedField) && events.kind.FindField(kBytesField);
-    tracks.push_back(is_heap ? HeapTrack(events, filter, blank)
-                             : PlainTrack(events, filter, blank, bins));
+    if (HasLifetimes(events.kind)) {
+      tracks.push_back(HeapTrack(profile, plain, bins));
+    } else if (name == kResidentEvent) {
+      tracks.push_back(ResidentTrack(profile, plain, bins));
+    } else {
+      tracks.push_back(PlainTrack(events, filter, blank, bins));
+    }
     tracks.back().kind = kind;
   }
   return tracks;

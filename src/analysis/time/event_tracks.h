@@ -9,15 +9,17 @@ namespace cairn {
 
 struct EventTrack {
   enum class Shape : uint8_t {
-    kEvents,  // How many began in each bin.
-    kHeap,    // The mean of the bytes that were live.
-    kLosses,  // How many were lost.
+    kEvents,    // How many began in each bin.
+    kHeap,      // The most bytes that were live.
+    kResident,  // The most bytes that were in RAM.
+    kLosses,    // How many were lost.
   };
 
   Shape shape = Shape::kEvents;
   KindId kind = 0;
   uint64_t count = 0;
   std::vector<double> bins;
+  Nanoseconds peak_time = 0;  // For the heap.
   // For events that last: the mean number in progress.
   std::vector<double> lasting;
   // For events that have names, as markers do: that of the longest one to begin in a bin.

@@ -4,116 +4,193 @@
 
 #include "analysis/query/cells.h"
 #include "analysis/time/histogram.h"
+#include "analysis/transform/wall_time.h"
+#include "analysis/waiting/wait_site.h"
 #include "profile/waits.h"
 
 namespace cairn {
 namespace {
 
-// A call on both sides of a pause this short is one box. Else preemption would shred the chart.
-constexpr size_t kBridgedPercent = 4;
+// What one thread's events put into one column.
+struct Fill {
+  Interval time{kEndOfTime, 0};
+  Nanoseconds covered = 0;
+  Nanoseconds slack = 0;  // Samples do not come exactly on time.
+  std::pair<Nanoseconds, Nanoseconds>
+      longest;  // The length and the start of the part with `stack`.
+  StackId stack = 0;
 
-// The usual time from one of a thread's samples to its next, give or take; zero for other events.
-Nanoseconds ReachOfSample(const EventSet& events, ThreadId thread) {
-  if (events.kind.name != kProfileEvent) return 0;
-  constexpr size_t kLookedAt = 1000;
+  bool empty() const { return time.from == kEndOfTime; }
+  void Add(const Fill& other) {
+    if (other.empty()) return;
+    if (empty() || other.longest > longest) {
+      longest = other.longest;
+      stack = other.stack;
+      slack = other.slack;
+    }
+    time = {std::min(time.from, other.time.from), std::max(time.to, other.time.to)};
+    covered += other.covered;
+  }
+};
+
+// For samples that do not say what time they stand for: the gaps while a thread keeps running.
+Nanoseconds GuessPeriod(const EventSet& samples) {
+  constexpr size_t kLookedAt = 10'000;
   std::vector<Nanoseconds> gaps;
-  std::optional<Nanoseconds> latest;
-  OrderedScan scan(events, {{kThreadColumn}});
+  absl::flat_hash_map<ThreadId, Nanoseconds> latest;
+  OrderedScan scan(samples, {{kThreadColumn}});
   for (EventBlock block; gaps.size() < kLookedAt && scan.Next(block);) {
-    for (size_t row = 0; row < block.size() && gaps.size() < kLookedAt; ++row) {
-      if (block.threads[row] != thread) continue;
-      if (latest) gaps.push_back(block.times[row] - *latest);
-      latest = block.times[row];
+    for (size_t row = 0; row < block.size(); ++row) {
+      const auto [entry, added] = latest.try_emplace(block.threads[row], block.times[row]);
+      if (!added) gaps.push_back(block.times[row] - std::exchange(entry->second, block.times[row]));
     }
   }
   std::ranges::sort(gaps);
-  return gaps.empty() ? 0 : gaps[gaps.size() / 2] * 3 / 2;
+  return gaps.empty() ? 0 : gaps[gaps.size() / 4];
 }
 
-// For each column, the stack of the thread's last event that began in it or lasts into it.
-std::vector<std::optional<StackId>> StacksOfColumns(const View& view, ThreadId thread,
-                                                    Nanoseconds from, Nanoseconds to,
-                                                    size_t columns) {
-  const Histogram grid(from, to, columns);
-  const Nanoseconds reach = ReachOfSample(view.events(), thread);
-  ScanRequest request{view.weight().columns().Add({kTimeColumn, kThreadColumn, kStackColumn}),
-                      from - std::min(from, reach), view.filter().to()};
-  for (const std::string_view name : {waits::kWaitField, waits::kReadyField}) {
-    const std::optional<size_t> field = view.kind().FindField(name);
-    if (!field || view.kind().name != waits::kEvent) continue;
-    request.lengths.push_back(*field);
-    request.columns.AddField(field);
+// The events of one state.
+class Layer {
+ public:
+  Layer(View view, CpuState state) : view_(std::move(view)), state_(state) {
+    if (view_.kind().name != kProfileEvent) return;
+    period_field_ = CpuFieldOf(view_.kind());
+    period_ = period_field_ ? 0 : GuessPeriod(view_.events());
   }
-  struct Latest {
-    uint64_t place = 0;
-    size_t end = 0;                // The column after its last; zero if no event began here.
-    std::optional<StackId> stack;  // A sample that the filter drops leaves a gap.
-  };
-  const auto add = [&](std::vector<Latest>& latest, const ScannedBlock& block) {
-    for (size_t row = 0; row < block.size(); ++row) {
-      if (block.threads[row] != thread) continue;
-      const Nanoseconds start = block.times[row];
-      Nanoseconds end = start + reach;
-      for (const size_t field : request.lengths)
-        end += std::max<int64_t>(block.values[field][row], 0);
-      const bool shown =
-          view.filter().HasStack(block.stacks[row]) &&
-          (!IsOfHeldMemory(view.weight().name()) || view.weight().Of(block, row) != 0);
-      if (end < from || (!shown && reach == 0)) continue;
-      Latest& known = latest[grid.BinOf(std::clamp(start, from, to))];
-      if (block.PlaceOf(row) < known.place) continue;
-      known = {block.PlaceOf(row), grid.BinOf(std::min(end, to)) + 1,
-               shown ? std::optional(block.stacks[row]) : std::nullopt};
+
+  const View& view() const { return view_; }
+
+  void AddBoxes(ThreadId thread, Interval range, size_t columns, CallPaths& paths,
+                StackChart& chart) const {
+    std::vector<StackChart::Box>& boxes = chart.boxes;
+    std::vector<size_t> open;  // The boxes of the column before, from the root.
+    Nanoseconds reached = 0;
+    for (const Fill& fill : FillColumns(thread, range, columns)) {
+      if (fill.empty()) continue;
+      const Nanoseconds pause = fill.time.from - std::min(fill.time.from, reached);
+      if (pause > fill.slack && pause >= range.length() / columns) open.clear();
+      reached = fill.time.to;
+      const PathId path = paths.PathOf(fill.stack);
+      std::vector<SymbolId> symbols =
+          paths.SymbolsOf(state_ == CpuState::kRunning ? path : InProgram(paths, path));
+      if (symbols.empty()) symbols.push_back(CallPaths::kNoStack);
+      chart.cut |= symbols.size() > StackChart::kMaxDepth;
+      symbols.resize(std::min<size_t>(symbols.size(), StackChart::kMaxDepth));
+      uint32_t depth = 0;
+      for (; depth < std::min(open.size(), symbols.size()); ++depth) {
+        StackChart::Box& box = boxes[open[depth]];
+        if (box.symbol != symbols[depth]) break;
+        box.to = fill.time.to;
+        box.covered += fill.covered;
+      }
+      for (open.resize(depth); depth < symbols.size(); ++depth) {
+        open.push_back(boxes.size());
+        boxes.push_back(
+            {depth, fill.time.from, fill.time.to, fill.covered, symbols[depth], state_});
+      }
     }
-  };
-  const auto of_workers = Scan(view.events(), request).Reduce(std::vector<Latest>(columns), add);
-  std::vector<std::optional<StackId>> stacks(columns);
-  Latest current;
-  for (size_t column = 0; column < columns; ++column) {
-    for (const std::vector<Latest>& latest : of_workers) {
-      if (latest[column].end != 0 && latest[column].place >= current.place)
-        current = latest[column];
-    }
-    if (column < current.end) stacks[column] = current.stack;
   }
-  return stacks;
+
+ private:
+  Interval TimeOf(const EventBlock& block, size_t row) const {
+    if (const std::optional<Nanoseconds> start = view_.StartOfWait(block, row))
+      return {*start, *start + view_.weight().Of(block, row)};
+    const Nanoseconds end = block.times[row];
+    const Nanoseconds period =
+        period_field_ ? std::max<int64_t>(block.values[*period_field_][row], 0) : period_;
+    return {end - std::min(end, period), end};
+  }
+
+  std::vector<Fill> FillColumns(ThreadId thread, Interval range, size_t columns) const {
+    const Histogram grid(range.from, range.to, columns);
+    const auto edge = [&](size_t column) {
+      return range.from + static_cast<Nanoseconds>(__uint128_t{range.length()} * column / columns);
+    };
+    ScanRequest request =
+        view_.Request(Columns{kTimeColumn, kThreadColumn, kStackColumn}.AddField(period_field_));
+    request.lead = period_field_;
+    const bool needs_weight = state_ != CpuState::kRunning || IsOfHeldMemory(view_.weight().name());
+    const auto add = [&](std::vector<Fill>& fills, const ScannedBlock& block) {
+      for (size_t row = 0; row < block.size(); ++row) {
+        if (block.threads[row] != thread || (needs_weight && view_.WeightOf(block, row) == 0))
+          continue;
+        const Interval whole = TimeOf(block, row);
+        if (whole.to < range.from || whole.from > range.to) continue;
+        const Interval time = whole.Within(range);
+        const Nanoseconds slack = state_ == CpuState::kRunning ? whole.length() / 2 : 0;
+        const size_t last = grid.BinOf(time.to);
+        Nanoseconds from = time.from;
+        for (size_t column = grid.BinOf(from); column <= last; ++column) {
+          const Nanoseconds to =
+              column < last ? std::clamp(edge(column + 1), from, time.to) : time.to;
+          if (to > from || whole.length() == 0)
+            fills[column].Add({{from, to}, to - from, slack, {to - from, from}, block.stacks[row]});
+          from = to;
+        }
+      }
+    };
+    std::vector<Fill> all(columns);
+    for (const std::vector<Fill>& fills : Scan(view_.events(), request).Reduce(all, add)) {
+      for (size_t column = 0; column < columns; ++column) all[column].Add(fills[column]);
+    }
+    return all;
+  }
+
+  View view_;
+  CpuState state_;
+  std::optional<size_t> period_field_;
+  Nanoseconds period_ = 0;
+};
+
+std::vector<Layer> LayersOf(const Profile& profile, const Selection& selection) {
+  const auto view_of = [&](std::string_view event, std::string_view weight) {
+    Selection own = selection;
+    own.event = event;
+    own.weight = weight;
+    return View(profile, own);
+  };
+  const std::string& name = ChooseEvents(profile, selection.event).kind.name;
+  const EventSet* switches = profile.FindEvents(waits::kEvent);
+  const bool shows_waits = (name == kProfileEvent || name == kWallEvent || name == waits::kEvent) &&
+                           switches != nullptr && switches->kind.FindField(waits::kWaitField) &&
+                           switches->kind.FindField(waits::kReadyField);
+  std::vector<Layer> layers;
+  if (shows_waits) {
+    layers.emplace_back(view_of(waits::kEvent, waits::kWaitField), CpuState::kBlocked);
+    layers.emplace_back(view_of(waits::kEvent, waits::kReadyField), CpuState::kReady);
+  }
+  if (!shows_waits || name == kProfileEvent) {
+    layers.emplace_back(View(profile, selection), CpuState::kRunning);
+  } else if (name == kWallEvent && profile.FindEvents(kProfileEvent) != nullptr) {
+    layers.emplace_back(view_of(kProfileEvent, ""), CpuState::kRunning);
+  }
+  return layers;
+}
+
+// A thread that slept through the whole range has no samples, but is listed too.
+std::vector<ThreadId> RankThreads(const View& view, const std::vector<Layer>& layers) {
+  const std::vector<uint64_t> weights = ThreadWeights(view);
+  std::vector<uint64_t> blocked(weights.size());
+  if (layers.size() > 1) blocked = ThreadWeights(layers.front().view());
+  std::vector<ThreadId> threads;
+  for (ThreadId id = 0; id < weights.size(); ++id) {
+    if (weights[id] != 0 || blocked[id] != 0) threads.push_back(id);
+  }
+  std::ranges::stable_sort(threads, std::greater(), [&](ThreadId id) { return weights[id]; });
+  return threads;
 }
 
 }  // namespace
 
-StackChart::StackChart(const View& view, CallPaths& paths, Nanoseconds from, Nanoseconds to,
-                       size_t columns, std::optional<ThreadId> wanted) {
-  const std::vector<uint64_t> weights = ThreadWeights(view);
-  for (ThreadId id = 0; id < weights.size(); ++id) {
-    if (weights[id] != 0) threads.push_back(id);
-  }
+StackChart::StackChart(const Selection& selection, CallPaths& paths, size_t columns,
+                       std::optional<ThreadId> wanted) {
+  const Profile& profile = paths.profile();
+  const std::vector<Layer> layers = LayersOf(profile, selection);
+  threads = RankThreads(View(profile, selection), layers);
   if (threads.empty()) return;
-  std::ranges::stable_sort(threads, std::greater(), [&](ThreadId id) { return weights[id]; });
   thread = std::ranges::count(threads, wanted) > 0 ? wanted : threads.front();
-
-  std::vector<size_t> open;  // The boxes of the column before, from the root.
-  const auto stacks = StacksOfColumns(view, *thread, from, std::max(from, to), columns);
-  size_t idle = 0;
-  for (uint32_t column = 0; column < columns; ++column) {
-    if (!stacks[column]) {
-      if (++idle > columns * kBridgedPercent / 100) open.clear();
-      continue;
-    }
-    idle = 0;
-    std::vector<SymbolId> symbols = paths.SymbolsOf(paths.PathOf(*stacks[column]));
-    if (symbols.empty()) symbols.push_back(CallPaths::kNoStack);
-    cut |= symbols.size() > kMaxDepth;
-    symbols.resize(std::min<size_t>(symbols.size(), kMaxDepth));
-    uint32_t depth = 0;
-    for (; depth < std::min(open.size(), symbols.size()); ++depth) {
-      if (boxes[open[depth]].symbol != symbols[depth]) break;
-      boxes[open[depth]].end = column + 1;
-    }
-    for (open.resize(depth); depth < symbols.size(); ++depth) {
-      open.push_back(boxes.size());
-      boxes.push_back({depth, column, column + 1, symbols[depth]});
-    }
-  }
+  const Interval range{selection.from, EndOfPicture(profile, selection)};
+  for (const Layer& layer : layers) layer.AddBoxes(*thread, range, columns, paths, *this);
   if (boxes.size() <= kMaxBoxes) return;
   std::ranges::stable_sort(boxes, {}, &Box::depth);
   const uint32_t too_deep = boxes[kMaxBoxes].depth;

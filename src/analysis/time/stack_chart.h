@@ -3,19 +3,25 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/latency/time_spent.h"
 #include "analysis/query/view.h"
 #include "analysis/stacks/call_paths.h"
 
 namespace cairn {
 
-// One thread's stacks in time order. Each column shows the stack of one event, and neighbouring
-// columns that share a call form one box.
+// One thread's stacks in time order. A sample covers the period before it, and a wait its length.
+// The time is cut into columns, each of which shows one stack for each state. Neighbours that share
+// a call form one box, unless a column or more lies between them.
 struct StackChart {
   struct Box {
     uint32_t depth = 0;
-    uint32_t first = 0;  // Columns; `end` is exclusive.
-    uint32_t end = 0;
+    Nanoseconds from = 0;
+    Nanoseconds to = 0;
+    // How much of that time its events cover. It is less if they have pauses too short to see, and
+    // zero for events that are only moments.
+    Nanoseconds covered = 0;
     SymbolId symbol = 0;
+    CpuState state = CpuState::kRunning;
   };
 
   static constexpr uint32_t kMaxDepth = 500;
@@ -23,11 +29,12 @@ struct StackChart {
 
   std::vector<ThreadId> threads;  // Those with selected events, heaviest first.
   std::optional<ThreadId> thread;
-  std::vector<Box> boxes;
-  bool cut = false;  // Deeper calls are left out, to stay within the limits.
+  std::vector<Box> boxes;  // The running ones come last, to be drawn over the others.
+  bool cut = false;        // Deeper calls are left out, to stay within the limits.
 
-  // Shows `wanted` if it has selected events, and else the heaviest thread.
-  StackChart(const View& view, CallPaths& paths, Nanoseconds from, Nanoseconds to, size_t columns,
+  // Shows `wanted` if it has selected events, and else the heaviest thread. The selection must have
+  // no transforms.
+  StackChart(const Selection& selection, CallPaths& paths, size_t columns,
              std::optional<ThreadId> wanted);
 };
 

@@ -152,7 +152,7 @@ TaskTracks::TaskTracks(const Profile& profile, const Selection& selection,
     std::optional<Histogram> ready;
     size_t index = 0;
   };
-  const Histogram blank(filter.from(), std::min(filter.to(), profile.Duration()), options.bins);
+  const Histogram blank(filter.from(), EndOfPicture(profile, selection), options.bins);
   std::deque<Sums> sums;
   std::vector<Sums*> of_thread(profile.threads.size());
   std::vector<Sums*> of_process;

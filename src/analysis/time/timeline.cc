@@ -1,6 +1,7 @@
 #include "analysis/time/timeline.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace cairn {
 namespace {
@@ -50,8 +51,20 @@ struct Track {
   std::vector<Burst> steps;  // Only those with events, cut to their first and last.
 };
 
+// Samples of a steady load come at random, so some stretches have few of them by chance.
+bool IsChanceLull(const Burst& before, const Burst& after, uint64_t between, Nanoseconds period) {
+  constexpr double kDeviations = 4;
+  const auto busy =
+      static_cast<double>(before.to - before.from + after.to - after.from + 2 * period);
+  const double share = std::min(static_cast<double>(before.weight + after.weight) / busy, 1.0);
+  const auto gap = static_cast<double>(after.from - before.to);
+  const double deviation = std::sqrt(gap * static_cast<double>(period) * share * (1 - share));
+  return static_cast<double>(between) >= share * gap - kDeviations * deviation;
+}
+
+// `period` is zero unless the weights are the CPU time of samples.
 std::vector<Burst> FindBursts(const std::vector<Burst>& steps, uint64_t total, Nanoseconds pause,
-                              Nanoseconds spacing) {
+                              Nanoseconds spacing, Nanoseconds period) {
   const uint64_t busy =
       Scale(std::ranges::max(steps, {}, &Burst::weight).weight, kBusyPercent, 100);
   // A burst's first and last steps may be only partly busy.
@@ -65,7 +78,9 @@ std::vector<Burst> FindBursts(const std::vector<Burst>& steps, uint64_t total, N
     const bool beside_busy =
         (i > 0 && touches(i - 1, i - 1)) || (i + 1 < steps.size() && touches(i, i + 1));
     if (steps[i].weight < busy && !beside_busy) continue;
-    if (bursts.empty() || steps[i].from - bursts.back().to > pause) {
+    if (bursts.empty() || (steps[i].from - bursts.back().to > pause &&
+                           (period == 0 || !IsChanceLull(bursts.back(), steps[i],
+                                                         between - steps[i].weight, period)))) {
       bursts.push_back(steps[i]);
     } else {
       bursts.back() = {bursts.back().from, steps[i].to, bursts.back().weight + between};
@@ -145,7 +160,8 @@ Timeline::Timeline(const View& view, size_t bin_count)
     ThreadActivity& thread = threads[id];
     if (thread.weight == 0) continue;
     thread.id = id;
-    thread.bursts = FindBursts(tracks[id].steps, thread.weight, pause, spacing);
+    thread.bursts =
+        FindBursts(tracks[id].steps, thread.weight, pause, spacing, is_cpu ? period : 0);
     ProcessActivity& process = processes[profile.threads[id].process];
     process.id = profile.threads[id].process;
     process.weight += thread.weight;

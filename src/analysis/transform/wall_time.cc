@@ -75,17 +75,8 @@ class WallBlock : public StoredBlock {
 
 class WallMaker {
  public:
-  explicit WallMaker(Profile& profile) : profile_(profile), editor_(profile) {
-    std::vector<Field>& fields = wall_.kind.fields;
-    for (const EventSet& events : profile.events) {
-      for (const Field& field : events.kind.fields) {
-        const bool is_wanted =
-            field.name.starts_with(spans::kTagPrefix) || field.name == waits::kLockField;
-        if (is_wanted && field.type == FieldType::kText && std::ranges::count(fields, field) == 0)
-          fields.push_back(field);
-      }
-    }
-  }
+  WallMaker(Profile& profile, EventKind kind)
+      : profile_(profile), editor_(profile), wall_{std::move(kind)} {}
 
   void AddSamples(const EventSet& samples, size_t period) {
     Add(samples, {.length = period, .state = Text(waits::kRunning), .ends_at_event = true});
@@ -159,10 +150,15 @@ class WallMaker {
   Profile& profile_;
   const Nanoseconds end_ = profile_.Duration();
   StackEditor editor_;
-  EventSet wall_{{std::string(kWallEvent),
-                  {{std::string(kWallField), FieldType::kDuration},
-                   {std::string(waits::kStateField), FieldType::kText}}}};
+  EventSet wall_;
 };
+
+const EventSet* TimeOffCpuOf(const Profile& profile) {
+  const EventSet* away = profile.FindEvents(waits::kEvent);
+  if (away == nullptr) away = profile.FindEvents(waits::kSampledEvent);
+  return away != nullptr && away->kind.FindField(waits::kWaitField, FieldType::kDuration) ? away
+                                                                                          : nullptr;
+}
 
 }  // namespace
 
@@ -174,22 +170,36 @@ bool NeedsWallEvents(const Profile& profile, const std::string& event) {
          (event.empty() || kind.name == kProfileEvent || kind.name == waits::kEvent);
 }
 
+std::optional<EventKind> WallKindOf(const Profile& profile) {
+  if (TimeOffCpuOf(profile) == nullptr) return std::nullopt;
+  EventKind kind{std::string(kWallEvent),
+                 {{std::string(kWallField), FieldType::kDuration},
+                  {std::string(waits::kStateField), FieldType::kText}}};
+  for (const EventSet& events : profile.events) {
+    for (const Field& field : events.kind.fields) {
+      const bool is_wanted =
+          field.name.starts_with(spans::kTagPrefix) || field.name == waits::kLockField;
+      if (is_wanted && field.type == FieldType::kText &&
+          std::ranges::count(kind.fields, field) == 0)
+        kind.fields.push_back(field);
+    }
+  }
+  return kind;
+}
+
 void AddWallEvents(Profile& profile) {
-  const EventSet* away = profile.FindEvents(waits::kEvent);
-  if (away == nullptr) away = profile.FindEvents(waits::kSampledEvent);
-  const auto blocked = away != nullptr
-                           ? away->kind.FindField(waits::kWaitField, FieldType::kDuration)
-                           : std::nullopt;
-  if (!blocked)
+  const std::optional<EventKind> kind = WallKindOf(profile);
+  if (!kind)
     Fail("the weight 'wall' needs context switches; record with --stackwalk Profile+CSwitch");
-  WallMaker maker(profile);
+  const EventSet* away = TimeOffCpuOf(profile);
+  WallMaker maker(profile, *kind);
   const EventSet* samples = profile.FindEvents(kProfileEvent);
   if (const auto period = samples != nullptr ? CpuFieldOf(samples->kind) : std::nullopt) {
     maker.AddSamples(*samples, *period);
   } else if (const auto ran = away->kind.FindField(kCpuField, FieldType::kDuration)) {
     maker.AddRuns(*away, *ran);
   }
-  maker.AddWaits(*away, *blocked);
+  maker.AddWaits(*away, away->kind.FindField(waits::kWaitField).value());
   profile.events.push_back(std::move(maker).Take());
   profile.facts[DefaultWeightKey(kWallEvent)] = kWallField;
 }

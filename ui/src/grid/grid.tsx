@@ -8,7 +8,7 @@ import { isMenuKey, itemForKey, type MenuItem } from '../parts/menu';
 import { Pending } from '../parts/message';
 import type { Session } from '../session';
 import { GridHead, type Headings } from './grid_head';
-import { cellWidth, GridRow, indentStep, rowHeight } from './grid_row';
+import { cellWidth, GridRow, indentStep, rowHeight, widthOfName } from './grid_row';
 import { rowItems } from './row_menu';
 import { keyText, rowsAsText } from './row_text';
 import { TreeModel, type TreeSource } from './tree_model';
@@ -24,6 +24,7 @@ interface Props {
 /** Rows come and go in blocks. One by one, Preact would move and lay out all the others again. */
 const blockRows = 12;
 const headRows = 2;
+const leastTreeWidth = 400;
 
 function indexes(start: number, stop: number): number[] {
   return Array.from({ length: Math.ceil(stop - start) }, (_, i) => start + i);
@@ -36,6 +37,7 @@ export class Grid extends Component<Props, object> {
   private size = { width: innerWidth, height: innerHeight };
   /** Levels by which deep rows are moved to the left. */
   private shift = 0;
+  private treeWidth = 0;
   private readonly resizes = new ResizeObserver(() => {
     const { clientWidth = 0, clientHeight = 0 } = this.scroller ?? {};
     this.size = { width: clientWidth, height: clientHeight - headRows * rowHeight };
@@ -196,6 +198,17 @@ export class Grid extends Component<Props, object> {
     }
   }
 
+  /** Where the columns leave little room, the table grows until the names in sight fit, and scrolls. */
+  private leastWidth(rows: Row[]): number {
+    const cells = this.props.headings.columns.length * cellWidth;
+    if (this.size.width - cells >= leastTreeWidth) return (this.treeWidth = 0);
+    const needed = rows.map(
+      (row) => Math.max(row.depth - this.shift, 0) * indentStep + widthOfName(row),
+    );
+    this.treeWidth = Math.max(this.treeWidth, leastTreeWidth, ...needed);
+    return cells + this.treeWidth;
+  }
+
   private status(): string {
     const { model } = this;
     const row = model.rowAt(model.cursor);
@@ -239,6 +252,7 @@ export class Grid extends Component<Props, object> {
       <div class="grid">
         <div
           class="scroller"
+          style={`--least-width:${this.leastWidth(rowsOf(this.top, end))}px`}
           role="treegrid"
           aria-label={label}
           aria-busy={String(model.loader.busy)}

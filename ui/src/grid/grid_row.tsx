@@ -1,14 +1,22 @@
 import { Component, h } from 'preact';
 
 import type { EventKind, Row } from '../api';
-import { amount, count } from '../format';
+import { amount, count, shortName } from '../format';
 import { keyTitle } from '../layouts';
-import { FrameLabel } from '../parts/frame_label';
+import { FrameLabel, marksOf } from '../parts/frame_label';
 import { keyText } from './row_text';
 
 export const rowHeight = 22;
 export const cellWidth = 116;
 export const indentStep = 12;
+
+/** Enough for a row's name, marks and module, by a generous guess at each letter's width. */
+export function widthOfName(row: Row): number {
+  const letters = row.role
+    ? shortName(row.name) + marksOf(row).join('  ') + (row.module ?? '')
+    : keyTitle(row.key) + row.name;
+  return 60 + 9 * letters.length;
+}
 
 export function Cells({ values, units }: { values: number[]; units: string[] }): JSX.Element {
   return (
@@ -57,7 +65,7 @@ export class GridRow extends Component<Props, object> {
     return (
       <div
         id={id}
-        class={index % 2 === 0 ? 'row' : 'row odd'}
+        class={`${index % 2 === 0 ? 'row' : 'row odd'} ${row.trend ?? ''}`}
         role="row"
         data-index={index}
         aria-rowindex={index + 3}

@@ -1,4 +1,4 @@
-import { anywhere, butterflyItem, copyNameItem, functionItems, type Place } from '../actions';
+import { anywhere, butterflyItems, copyNameItem, functionItems, type Place } from '../actions';
 import type { Frame, Row } from '../api';
 import type { MenuItem } from '../parts/menu';
 import type { Session } from '../session';
@@ -34,8 +34,8 @@ export function rowItems(session: Session, context: RowContext): MenuItem[] {
     session.copy(`${(names.length > 0 ? names : [row.name]).join('\n')}\n`, 'the path');
   };
   return [
-    butterflyItem(session, frame, placeOfRow),
-    ...functionItems(session, frame),
+    ...butterflyItems(session, frame, placeOfRow),
+    ...functionItems(session, frame, row.key === 'stack' || row.key === 'function'),
     ...(row.opens
       ? [{ title: 'Expand all below', key: '*', run: context.expandAll, parted: true }]
       : []),

@@ -6,8 +6,8 @@ import { marksOf } from '../parts/frame_label';
 export function keyText(row: Row, kind: EventKind): string {
   if (row.role) return row.name;
   const unit = kind.keys.find((key) => key.name === row.key)?.unit ?? 'text';
-  if (row.key === 'released' && Number(row.name) > Number.MAX_SAFE_INTEGER) return 'never';
   if (row.name === '' || (row.key === 'cpu' && row.name === '-1')) return 'none';
+  if (Number.isNaN(Number(row.name))) return row.name;
   const exact = unit === 'bytes' ? `${amount(Number(row.name), 'number')} B` : row.name;
   return unit === 'ns' || unit === 'time' ? amount(Number(row.name), unit) : exact;
 }
@@ -26,7 +26,9 @@ export function rowsAsText(
   kind: EventKind,
 ): string {
   const withUnit = (title: string, index: number) => {
-    const unit = { us: 'µs', ns: 'ns', bytes: 'bytes', percent: '%' }[units[index] ?? ''];
+    const unit = { us: 'µs', ns: 'ns', bytes: 'bytes', percent: '%' }[
+      (units[index] ?? '').replace(/^[+±]/, '')
+    ];
     return cell(unit ? `${title} (${unit})` : title);
   };
   const top = rows.reduce((least, row) => Math.min(least, row.depth), Infinity);

@@ -7,7 +7,7 @@ const pageRows = 150;
 const rowsPerRequest = 10_000;
 
 export interface TreeSource {
-  name: 'table' | 'functions';
+  name: 'table' | 'functions' | 'difference';
   query: Query;
   /** How many levels of the top path start open. */
   unfold: number;
@@ -26,7 +26,7 @@ export class TreeModel {
   cursor = 0;
   /** The other end of the selected rows. */
   anchor = 0;
-  readonly loader: Loader<'table' | 'functions'>;
+  readonly loader: Loader<'table' | 'functions' | 'difference'>;
   private folds: Folds;
   private page = 0;
   private answered = '';

@@ -5,6 +5,7 @@ import type { Session } from '../session';
 import { type Box, boxHeight, BoxPainter } from './box_painter';
 import { freshContext } from './canvas';
 import { describe, marks } from './frame_label';
+import { Legend } from './legend';
 import { isMenuKey, itemForKey } from './menu';
 import { type Tip, Tooltip } from './tooltip';
 
@@ -22,6 +23,8 @@ interface Props {
   details: (index: number) => string;
   onOpen: (index: number) => void;
   onWidth: (width: number) => void;
+  /** The colours of the boxes that have a look, and what each means. */
+  legend?: [colour: string, meaning: string][];
   /** Stands in for the boxes. */
   message?: JSX.Element;
 }
@@ -105,9 +108,16 @@ export class BoxChart extends Component<Props, { tip?: Tip }> {
       (event.clientY - bounds.top + this.scroller.scrollTop - this.topOf(0)) / boxHeight,
     );
     const depth = this.props.upright ? -rows : rows;
-    return this.props.boxes.findIndex(
-      (box) => box.depth === depth && box.left <= x && x < box.right,
-    );
+    // Later boxes lie on top, and none is drawn thinner than a pixel.
+    const pixel = 1 / this.scroller.clientWidth;
+    return this.props.boxes
+      .map(
+        (box) =>
+          box.depth === depth &&
+          box.left <= x + pixel / 2 &&
+          x < Math.max(box.right, box.left + 1.5 * pixel),
+      )
+      .lastIndexOf(true);
   }
 
   private hover(event?: MouseEvent): void {
@@ -202,6 +212,7 @@ export class BoxChart extends Component<Props, { tip?: Tip }> {
           <span aria-live="polite">
             {box ? `${details(this.selected)} · ${describe(box.frame)}` : hint}
           </span>
+          <Legend entries={this.props.legend ?? []} />
           {[...marks.keys()]
             .filter((mark) =>
               boxes.some(

@@ -1,4 +1,4 @@
-import type { Frame } from '../api';
+import type { Frame, Trend } from '../api';
 import { shortName, splitScope } from '../format';
 import { themeColour } from './canvas';
 import { marksOf } from './frame_label';
@@ -11,7 +11,10 @@ export interface Box {
   right: number;
   depth: number;
   frame: Frame;
-  faint?: boolean;
+  /** From 0 to 1; by default 1. */
+  strength?: number;
+  /** It then has this colour, and not its frame's. */
+  look?: Trend | 'blocked' | 'ready';
 }
 
 function hashOf(text: string): number {
@@ -46,6 +49,14 @@ function hueOfModule(module = ''): number {
 /** Draws the boxes of a flame graph or a stack chart. */
 export class BoxPainter {
   private readonly text = themeColour('text');
+  private readonly looks = {
+    grew: themeColour('grew-box'),
+    shrank: themeColour('shrank-box'),
+    noise: themeColour('idle-box'),
+    unmatched: themeColour('unmatched-box'),
+    blocked: themeColour('idle-box'),
+    ready: themeColour('ready-box'),
+  };
 
   constructor(
     private readonly context: CanvasRenderingContext2D,
@@ -55,13 +66,13 @@ export class BoxPainter {
     context.textBaseline = 'middle';
   }
 
-  paint({ frame, faint }: Box, x: number, y: number, width: number): void {
+  paint({ frame, strength = 1, look }: Box, x: number, y: number, width: number): void {
     const { context } = this;
-    const inner = width > 2 ? width - 1 : width;
-    context.globalAlpha = faint || (this.searching && !frame.matches) ? 0.4 : 1;
-    context.fillStyle = this.colourOf(frame);
+    const inner = width > 2 ? width - 1 : Math.max(width, 1);
+    context.globalAlpha = Math.min(strength, this.searching && !frame.matches ? 0.4 : 1);
+    context.fillStyle = look ? this.looks[look] : this.colourOf(frame);
     context.fillRect(x, y, inner, boxHeight - 1);
-    if (frame.derived) {
+    if (frame.derived && !look) {
       context.fillStyle = themeColour('derived');
       context.fillRect(x, y + boxHeight - 4, inner, 3);
     }

@@ -1,14 +1,22 @@
 import { h } from 'preact';
 
+import type { ChosenTasks } from '../api';
 import { counted, shortName } from '../format';
 import type { Session } from '../session';
 import type { ViewState } from '../state';
 
-export function Chip(props: { what: string; text?: string; onRemove: () => void }): JSX.Element {
-  const { what, text = '', onRemove } = props;
+interface ChipProps {
+  what: string;
+  text?: string;
+  /** It stays in sight, however long the text is. */
+  note?: string;
+  onRemove: () => void;
+}
+
+export function Chip({ what, text = '', note, onRemove }: ChipProps): JSX.Element {
   return (
     <span class="chip" title={text}>
-      {what} <b>{shortName(text, 40)}</b>
+      {what} <b>{shortName(text, 40)}</b> {note}
       <button aria-label={`Remove: ${what} ${text}`.trim()} onClick={onRemove}>
         ×
       </button>
@@ -19,22 +27,26 @@ export function Chip(props: { what: string; text?: string; onRemove: () => void 
 const lists = [
   ['focus', 'With'],
   ['ignore', 'Without'],
+  ['where', 'Where'],
   ['merge', 'Merged'],
   ['collapseModules', 'Collapsed'],
 ] as const;
 
-/** The tasks, filters and transforms in force. `task` names the selected task, if there is one. */
-export function Chips({ session, task }: { session: Session; task: string }): JSX.Element {
+/** The tasks, filters and transforms in force. */
+export function Chips({ session, named }: { session: Session; named?: ChosenTasks }): JSX.Element {
   const { state } = session;
   const chips: JSX.Element[] = [];
-  const add = (what: string, text: string, removal: Partial<ViewState>) =>
-    chips.push(<Chip what={what} text={text} onRemove={() => session.go(removal)} />);
+  const add = (what: string, text: string, removal: Partial<ViewState>, note?: string) =>
+    chips.push(<Chip what={what} text={text} note={note} onRemove={() => session.go(removal)} />);
   const { processes, threads } = state;
   const tasks = [
     ...(processes.length > 0 ? [counted(processes.length, 'process', 'processes')] : []),
     ...(threads.length > 0 ? [counted(threads.length, 'thread')] : []),
   ];
-  if (tasks.length > 0) add('Only', task || tasks.join(' and '), { processes: [], threads: [] });
+  const all = { processes: [], threads: [] };
+  if (named?.name && processes.length + threads.length === 1)
+    add(`Only ${named.noun}`, named.name, all, `(${String(named.numbers)})`);
+  else if (tasks.length > 0) add('Only', tasks.join(' and '), all);
   for (const [list, what] of lists) {
     for (const name of state[list])
       add(what, name, { [list]: state[list].filter((other) => other !== name) });
@@ -42,9 +54,5 @@ export function Chips({ session, task }: { session: Session; task: string }): JS
   if (state.startAt) add('Starting at', state.startAt, { startAt: '', folds: '' });
   if (state.collapseRecursion) add('Recursion collapsed', '', { collapseRecursion: false });
   if (state.rejoin) add('Broken stacks rejoined', '', { rejoin: false });
-  return (
-    <div class="bar chips" hidden={chips.length === 0}>
-      {chips}
-    </div>
-  );
+  return <div class="chips">{chips}</div>;
 }

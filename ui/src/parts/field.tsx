@@ -8,7 +8,7 @@ interface Props {
   onChange: (value: string) => void;
 }
 
-/** Reports its text on Enter, or when the keyboard leaves it. */
+/** Reports its text on Enter, or when the keyboard leaves it. Escape takes the typing back. */
 export class Field extends Component<Props, object> {
   private draft?: string;
 
@@ -24,8 +24,15 @@ export class Field extends Component<Props, object> {
         value={this.draft ?? value}
         onInput={(event) => (this.draft = textOf(event))}
         onChange={(event) => {
+          const text = this.draft?.trim();
           this.draft = undefined;
-          onChange(textOf(event).trim());
+          (event.target as HTMLInputElement).value = value;
+          if (text !== undefined) onChange(text);
+        }}
+        onKeyDown={(event) => {
+          if (event.key !== 'Escape') return;
+          this.draft = undefined;
+          (event.target as HTMLInputElement).value = value;
         }}
       />
     );

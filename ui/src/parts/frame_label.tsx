@@ -1,6 +1,6 @@
 import { h } from 'preact';
 
-import type { Frame } from '../api';
+import type { Frame, Trend } from '../api';
 import { shortName, splitScope } from '../format';
 
 export const marks = new Map([
@@ -16,6 +16,13 @@ export const marks = new Map([
   ['label', 'Not code, but a label that the program pushed'],
   ['derived', 'Its caller was found from the machine code'],
 ]);
+
+export const trendTitles: Record<Trend, string> = {
+  grew: 'grew',
+  shrank: 'shrank',
+  noise: 'within noise',
+  unmatched: 'cannot be matched',
+};
 
 export function marksOf(frame: Frame): string[] {
   return [...marks.keys()].filter(
@@ -47,6 +54,7 @@ export function FrameLabel({ frame }: { frame: Frame }): JSX.Element {
           {mark}
         </span>
       ))}
+      {frame.trend && <span class={`mark ${frame.trend}`}>{trendTitles[frame.trend]}</span>}
       <span class="module">{frame.nameless ? 'no symbol' : frame.module}</span>
     </span>
   );

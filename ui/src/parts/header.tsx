@@ -1,15 +1,17 @@
 import { h } from 'preact';
 
-import type { Answers } from '../api';
+import type { Summary } from '../api';
 import { count, counted, duration } from '../format';
 import { presets, weightTitles } from '../layouts';
 import type { Session } from '../session';
 import { Help } from './help';
 import { Popover } from './popover';
+import type { Tab } from './shell';
+import { StorePicker } from './store_picker';
 
 interface Props {
   session: Session;
-  summary?: Answers['summary'];
+  summary?: Summary;
 }
 
 const frameTitles = { mixed: 'Mixed frames', runtime: 'Runtime frames', native: 'Native frames' };
@@ -28,7 +30,26 @@ function HealthBadge({ session, summary }: Props): JSX.Element {
   );
 }
 
-export function Header({ session, summary }: Props): JSX.Element {
+export function RecordingTitle({ session: { info } }: Props): JSX.Element {
+  return (
+    <span
+      class="recording"
+      title={[info.file, info.command, info.host, info.started].filter(Boolean).join('\n')}
+    >
+      <b>{info.file.split('/').filter(Boolean).pop()}</b>{' '}
+      {info.duration > 0 && !info.isStore && duration(info.duration)}
+      {info.command && !info.isStore && ` · ${info.command}`}
+    </span>
+  );
+}
+
+/** `fixed` is set if the view in sight has its own events and weight. */
+export function Header({
+  session,
+  summary,
+  tabs,
+  fixed,
+}: Props & { tabs: Tab[]; fixed: boolean }): JSX.Element {
   const { info, state, kind } = session;
   const recorded = info.events.filter((each) => !each.empty || each === kind);
   const lost = info.events.reduce((sum, each) => sum + each.lost, 0);
@@ -36,22 +57,17 @@ export function Header({ session, summary }: Props): JSX.Element {
   return (
     <header class="bar">
       <h1>Cairn</h1>
-      <span
-        class="recording"
-        title={[info.file, info.command, info.host, info.started].filter(Boolean).join('\n')}
-      >
-        <b>{info.file.split('/').pop()}</b> {info.duration > 0 && duration(info.duration)}
-        {info.command && ` · ${info.command}`}
-      </span>
+      <RecordingTitle session={session} />
+      {info.isStore && <StorePicker session={session} />}
       <div class="segments" role="group" aria-label="Presets">
         {presets.map(({ title, event, flags }) => {
           const present = recorded.some((each) => each.name === event);
           return (
             <button
-              aria-pressed={String(event === state.event)}
+              aria-pressed={String(event === state.event && !fixed)}
               disabled={!present}
               title={present ? '' : `Not in this recording; record with ${flags}`}
-              onClick={() => session.showEvent(event)}
+              onClick={() => session.showEvent(event, fixed ? { tab: 'table' } : {})}
             >
               {title}
             </button>
@@ -61,17 +77,19 @@ export function Header({ session, summary }: Props): JSX.Element {
       <select
         aria-label="Event"
         title="Event"
+        hidden={fixed}
         onChange={(event) => session.showEvent(valueOf(event))}
       >
         {recorded.map((each) => (
           <option value={each.name} selected={each === kind}>
-            {each.name} ({count(each.count)})
+            {each.count === null ? each.name : `${each.name} (${count(each.count)})`}
           </option>
         ))}
       </select>
       <select
         aria-label="Weight"
         title="Weight"
+        hidden={fixed}
         onChange={(event) => session.go({ weight: valueOf(event) })}
       >
         {kind.weights.map((name) => (
@@ -98,7 +116,7 @@ export function Header({ session, summary }: Props): JSX.Element {
       </span>
       <HealthBadge session={session} summary={summary} />
       <button onClick={() => session.toggleTheme()}>{session.dark ? 'Light' : 'Dark'}</button>
-      <Popover label="Help" class="help" content={() => <Help />} />
+      <Popover label="Help" class="help" content={() => <Help tabs={tabs} standsAlone={false} />} />
     </header>
   );
 }

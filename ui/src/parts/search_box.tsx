@@ -4,7 +4,8 @@ interface Props {
   label: string;
   value: string;
   hint?: string;
-  onChange: (value: string) => void;
+  /** `goesOn` is set if the text has been reported before, since the typing began. */
+  onChange: (value: string, goesOn: boolean) => void;
 }
 
 const pauseMs = 200;
@@ -12,17 +13,19 @@ const pauseMs = 200;
 /** Reports its text once the typing pauses. */
 export class SearchBox extends Component<Props, object> {
   private draft?: string;
+  private reported?: string;
   private timer?: number;
 
   componentWillUnmount(): void {
     clearTimeout(this.timer);
   }
 
-  private report(): void {
-    const { draft } = this;
+  private report(isDone: boolean): void {
+    const { draft, reported } = this;
     clearTimeout(this.timer);
     this.draft = undefined;
-    if (draft !== undefined) this.props.onChange(draft);
+    this.reported = isDone ? undefined : draft;
+    if (draft !== undefined) this.props.onChange(draft, reported === this.props.value);
   }
 
   render(): JSX.Element {
@@ -37,9 +40,10 @@ export class SearchBox extends Component<Props, object> {
         onInput={(event) => {
           this.draft = (event.target as HTMLInputElement).value;
           clearTimeout(this.timer);
-          this.timer = setTimeout(() => this.report(), pauseMs);
+          this.timer = setTimeout(() => this.report(false), pauseMs);
         }}
-        onKeyDown={(event) => event.key === 'Enter' && this.report()}
+        onKeyDown={(event) => event.key === 'Enter' && this.report(true)}
+        onBlur={() => this.report(true)}
       />
     );
   }

@@ -1,7 +1,8 @@
 import { Component, h } from 'preact';
 
 import { freshContext, themeColour } from '../parts/canvas';
-import { type Lane, valuesOf } from './lanes';
+import { type Lane, titleOf, valuesOf } from './lanes';
+import { paintSpans } from './span_lanes';
 
 interface Props {
   key: string;
@@ -13,6 +14,7 @@ interface Props {
   selected: boolean;
   faint: boolean;
   current: boolean;
+  onPeak: () => void;
 }
 
 export const laneHeight = 24;
@@ -27,11 +29,12 @@ export class LaneRow extends Component<Props, object> {
 
   componentDidUpdate(): void {
     const { lane, width, dark } = this.props;
-    const wanted = [lane.layers[0]?.series, width, dark];
+    const wanted = [lane.layers[0]?.series ?? lane.spans?.list, width, dark];
     const canvas = this.base.querySelector('canvas');
     if (!canvas || wanted.every((part, i) => part === this.painted[i])) return;
     this.painted = wanted;
     const context = freshContext(canvas, width, laneHeight);
+    if (lane.spans) paintSpans(context, lane.spans, width, laneHeight);
     const room = laneHeight - 2 - (lane.layers.some((layer) => layer.strip) ? stripHeight : 0);
     for (const { series, full, colour, strip } of lane.layers) {
       const values = valuesOf(series);
@@ -53,7 +56,7 @@ export class LaneRow extends Component<Props, object> {
       lane: true,
       faint,
       current,
-      child: lane.parent !== undefined,
+      child: lane.parent !== undefined || lane.spans !== undefined,
       remark: lane.layers.length === 0,
     };
     return (
@@ -68,11 +71,22 @@ export class LaneRow extends Component<Props, object> {
         aria-selected={String(selected)}
         aria-expanded={lane.open === undefined ? undefined : String(lane.open)}
       >
-        <div class="label" title={`${lane.title} ${lane.note}\n${lane.commandLine ?? ''}`.trim()}>
+        <div class="label" title={`${titleOf(lane)}\n${lane.commandLine ?? ''}`.trim()}>
           <span class={lane.open === undefined ? 'twisty' : 'twisty opens'} />
           <span class="name">{lane.title}</span>
+          <span class="number">{lane.number}</span>
           <span class="note">{lane.note}</span>
-          <span class="total">{lane.total}</span>
+          {lane.peakTime === undefined ? (
+            <span class="total">{lane.total}</span>
+          ) : (
+            <button
+              class="total link"
+              title="Show what was live at the peak"
+              onClick={this.props.onPeak}
+            >
+              {lane.total}
+            </button>
+          )}
         </div>
         <canvas />
       </div>

@@ -1,7 +1,8 @@
 // Turns the server's tracks into the rows of the timeline.
 
-import type { EventTrack, Series, Task, Tasks } from '../api';
+import type { EventTrack, Series, Span, Task, Tasks } from '../api';
 import { bytes, count, counted, duration, percent } from '../format';
+import type { Range } from '../session';
 
 /** One series, drawn from the bottom of a lane, or as a thin strip along its top. */
 export interface Layer {
@@ -15,6 +16,8 @@ export interface Layer {
 export interface Lane {
   key: string;
   title: string;
+  /** It stays in sight, however long the title is. */
+  number?: number;
   note: string;
   commandLine?: string;
   total: string;
@@ -23,11 +26,21 @@ export interface Lane {
   tell: (bin: number) => string[];
   process?: number;
   thread?: number;
+  /** The thread whose spans are listed after this lane. */
+  owner?: number;
+  /** What it draws in place of layers, over the time of `window`. `name` is for those without one. */
+  spans?: { list: Span[]; name: string; thread: number; window: Range };
+  /** When the heap was largest. */
+  peakTime?: number;
   /** For a thread that is listed under its process. */
   parent?: number;
   event?: string;
   /** Whether its threads are listed, if it has several. */
   open?: boolean;
+}
+
+export function titleOf({ title, number, note }: Lane): string {
+  return [title, number, note].filter(Boolean).join(' ');
 }
 
 const decoded = new WeakMap<Series, Float32Array>();
@@ -57,7 +70,8 @@ function taskLane(key: string, task: Task, isCpu: boolean, full: number): Lane {
   return {
     key,
     title: task.name || 'unnamed',
-    note: String(task.number),
+    number: task.number,
+    note: '',
     total: isCpu ? duration(task.weight) : count(task.weight),
     layers,
     tell: (bin) =>
@@ -84,13 +98,18 @@ export function taskLanes(
     const { id, threads: own } = process;
     const identity = {
       process: id,
-      note: `${process.number} ${process.arguments}`.trim(),
+      number: process.number,
+      note: process.arguments,
       commandLine: process.commandLine,
     };
     const [only] = own.length === 1 ? own : [];
     if (only?.number === process.number) {
       return [
-        { ...taskLane(`p${id}`, { ...only, name: process.name }, isCpu, threadFull), ...identity },
+        {
+          ...taskLane(`p${id}`, { ...only, name: process.name }, isCpu, threadFull),
+          ...identity,
+          owner: only.id,
+        },
       ];
     }
     const cores = Math.min(Math.round(process.busy.peak), own.length + process.unlisted);
@@ -106,6 +125,7 @@ export function taskLanes(
       ...own.map((thread) => ({
         ...taskLane(`t${thread.id}`, thread, isCpu, threadFull),
         thread: thread.id,
+        owner: thread.id,
         parent: id,
       })),
       ...(process.unlisted > 0
@@ -128,9 +148,12 @@ export function eventLane(track: EventTrack): Lane {
   };
   const layers: Layer[] = [{ series: amount, full: amount.peak, colour: shape }];
   const about = (bin: number) => `About ${counted(Math.round(valueAt(amount, bin)), 'event')}`;
-  if (shape === 'heap') {
-    const tell = (bin: number) => [`Live: about ${bytes(valueAt(amount, bin))}`];
-    return { ...lane, note: 'size', total: `to ${bytes(amount.peak)}`, layers, tell };
+  if (shape === 'heap' || shape === 'resident') {
+    const tell = (bin: number) => [`At most about ${bytes(valueAt(amount, bin))}`];
+    const sizes = { ...lane, total: `peak ${bytes(amount.peak)}`, layers, tell };
+    return shape === 'heap'
+      ? { ...sizes, peakTime: track.peakTime }
+      : { ...sizes, event: undefined };
   }
   if (shape === 'losses') {
     return {

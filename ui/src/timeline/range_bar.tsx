@@ -1,9 +1,10 @@
 import { h } from 'preact';
 
-import { duration, seconds } from '../format';
-import { Field } from '../parts/field';
+import { duration } from '../format';
+import { Legend, stateLegend } from '../parts/legend';
 import { SearchBox } from '../parts/search_box';
 import type { Session } from '../session';
+import { RangeBoxes } from './range_boxes';
 
 interface Props {
   session: Session;
@@ -14,27 +15,10 @@ interface Props {
 
 /** The zooms so far, and the selected range as numbers. */
 export function RangeBar({ session, search, hasWaits, onSearch }: Props): JSX.Element {
-  const { range, window, state } = session;
+  const { range, state } = session;
   const { zooms } = state;
-  const step = (window[1] - window[0]) / 1000;
-  const setEnd = (end: 0 | 1, text: string) => {
-    const ends = [...(range ?? window)];
-    ends[end] = text === '' ? window[end] : Math.round(Number(text) * 1e9);
-    const [from = NaN, to = NaN] = ends;
-    if (from >= 0 && from < to && Number.isSafeInteger(to)) session.go({ range: [from, to] });
-    else session.notify('give the range in seconds, such as 1.5, with its start before its end');
-  };
-  const field = (end: 0 | 1, label: string) => (
-    <Field
-      class="time"
-      label={label}
-      placeholder={seconds(window[end], step)}
-      value={range ? seconds(range[end], step) : ''}
-      onChange={(text) => setEnd(end, text)}
-    />
-  );
   const crumb = (level: number) => {
-    const [from = 0, to = session.info.duration] = zooms.slice(
+    const [from = session.whole[0], to = session.whole[1]] = zooms.slice(
       Math.max(2 * level - 2, 0),
       2 * level,
     );
@@ -60,16 +44,11 @@ export function RangeBar({ session, search, hasWaits, onSearch }: Props): JSX.El
       <div class="crumbs">
         {Array.from({ length: zooms.length / 2 + 1 }, (_, level) => crumb(level))}
       </div>
-      <span class="legend" hidden={!hasWaits}>
-        <i class="cpu" /> running <i class="ready" /> ready <i class="blocked" /> blocked
-      </span>
+      <Legend entries={hasWaits ? stateLegend : []} />
       <span class="hint">
         {range ? `${duration(range[1] - range[0])} selected` : 'Drag to select a range'}
       </span>
-      {field(0, 'From, in seconds')}
-      <span class="hint">to</span>
-      {field(1, 'To, in seconds')}
-      <span class="hint">s</span>
+      <RangeBoxes session={session} />
       <button disabled={!range} title="Key: z" onClick={() => session.zoomIn()}>
         Zoom in
       </button>

@@ -1,15 +1,17 @@
 import { Component, h } from 'preact';
 
 import { Loader } from '../ask';
+import { clockText, dateOf } from '../clock';
 import { seconds } from '../format';
 import { pixelsFor } from '../parts/canvas';
 import { Pending } from '../parts/message';
 import { type Tip, Tooltip } from '../parts/tooltip';
 import type { Range, Session } from '../session';
 import { laneHeight, LaneRow } from './lane_row';
-import { eventLane, type Lane, taskLanes } from './lanes';
+import { eventLane, type Lane, taskLanes, titleOf } from './lanes';
 import { RangeBar } from './range_bar';
 import { Ruler } from './ruler';
+import { describeSpan, spanAt, spanLanes } from './span_lanes';
 
 interface State {
   width: number;
@@ -28,6 +30,7 @@ export class Timeline extends Component<{ session: Session }, State> {
   state: State = { width: 0, search: '', current: 0 };
   private readonly tasks = new Loader('tasks', () => this.setState({}));
   private readonly events = new Loader('events', () => this.setState({}));
+  private readonly spans = new Loader('spans', () => this.setState({}));
   private readonly opened = new Map<number, boolean>();
   private lanes: Lane[] = [];
   /** The timeline does not shrink, since the view below it would jump. */
@@ -48,6 +51,24 @@ export class Timeline extends Component<{ session: Session }, State> {
   private timeAt(event: MouseEvent): number {
     const [from, to] = this.props.session.window;
     return Math.round(from + Math.min(Math.max(this.placeOf(event), 0), 1) * (to - from));
+  }
+
+  /** Within a pixel of the pointer, and with few digits, since the boxes show a range exactly. */
+  private roundTimeAt(event: MouseEvent): number {
+    const [from, to] = this.props.session.window;
+    const step = 10 ** Math.max(Math.floor(Math.log10((to - from) / this.state.width)), 0);
+    const time = this.timeAt(event);
+    // The ends go outwards, so that a drag to the edge loses no event.
+    const round = time === from ? Math.floor : time === to ? Math.ceil : Math.round;
+    return round(time / step) * step;
+  }
+
+  private showPeak({ event = '', peakTime = 0 }: Lane): void {
+    const { session } = this.props;
+    const tab = ['waits', 'slowest', 'growth'].includes(session.state.tab)
+      ? 'table'
+      : session.state.tab;
+    session.showEvent(event, { tab, weight: 'peak', range: [session.window[0], peakTime + 1] });
   }
 
   private laneIndexAt(event: Event): number {
@@ -84,23 +105,29 @@ export class Timeline extends Component<{ session: Session }, State> {
     const target = press.target as Element;
     const current = this.laneIndexAt(press);
     const lane = this.lanes[current];
-    if (press.button !== 0) return;
+    if (press.button !== 0 || target.matches('button')) return;
     if (lane) this.setState({ current });
     if (lane && target.matches('.twisty.opens')) return this.setOpen(lane);
     const edge = target.matches('.edge')
       ? session.range?.[target.matches('.left') ? 1 : 0]
       : undefined;
-    const start = edge ?? this.timeAt(press);
+    const start = edge ?? this.roundTimeAt(press);
     const follow = (event: MouseEvent) => {
       const moved =
         session.dragged !== undefined || Math.abs(event.clientX - press.clientX) >= dragPixels;
       if (!moved || !session.info.hasTimes || this.placeOf(press) < -0.01) return;
-      const time = this.timeAt(event);
+      const time = this.roundTimeAt(event);
       session.drag([Math.min(start, time), Math.max(start + 1, time)]);
     };
     const finish = (event: MouseEvent) => {
       removeEventListener('mousemove', follow);
+      const span =
+        lane && this.placeOf(press) >= 0
+          ? spanAt(lane, this.timeAt(press), this.state.width)
+          : undefined;
       if (session.dragged) session.go({ range: session.dragged });
+      else if (lane?.spans && span && span[1] > span[0])
+        session.go({ range: [span[0], span[1]], threads: [lane.spans.thread], processes: [] });
       else if (lane) this.choose(lane, event.ctrlKey || event.metaKey || event.shiftKey);
       else if (edge === undefined) session.go({ range: [] });
     };
@@ -112,21 +139,33 @@ export class Timeline extends Component<{ session: Session }, State> {
     const { session } = this.props;
     const lane = this.lanes[this.laneIndexAt(event)];
     const place = this.placeOf(event);
-    if (!lane?.layers[0] || place < 0 || session.dragged || !session.info.hasTimes)
+    const span = lane && spanAt(lane, this.timeAt(event), this.state.width);
+    if (
+      !lane ||
+      !(span ?? lane.layers[0]) ||
+      place < 0 ||
+      session.dragged ||
+      !session.info.hasTimes
+    )
       return this.setState({ tip: undefined });
     const [from, to] = session.window;
-    const time = `${seconds(this.timeAt(event), (to - from) / this.state.width)} s`;
-    const lines = [
-      `${lane.title} ${lane.note} at ${time}`,
-      ...lane.tell(Math.floor(place * pixelsFor(this.state.width))),
-    ];
+    const step = (to - from) / this.state.width;
+    const time = session.info.isStore
+      ? clockText(dateOf(session.info, this.timeAt(event)), step)
+      : `${seconds(this.timeAt(event), step)} s`;
+    const lines = span
+      ? describeSpan(lane, span)
+      : [
+          `${titleOf(lane)} at ${time}`,
+          ...lane.tell(Math.floor(place * pixelsFor(this.state.width))),
+        ];
     this.setState({ tip: { x: event.clientX, y: event.clientY, lines } });
   }
 
   private onKey(event: KeyboardEvent): void {
     const lane = this.lanes[this.state.current] ?? this.lanes[0];
     const step = { ArrowDown: 1, ArrowUp: -1, End: Infinity, Home: -Infinity }[event.key];
-    if (!lane || event.altKey) return;
+    if (!lane || event.altKey || event.target !== event.currentTarget) return;
     if (step) {
       const current = Math.min(Math.max(this.state.current + step, 0), this.lanes.length - 1);
       this.setState({ current });
@@ -150,6 +189,9 @@ export class Timeline extends Component<{ session: Session }, State> {
     const query = { from, to, pixels: pixelsFor(width), ...session.stackFilters };
     this.tasks.want({ ...query, event, search }, { processes, threads });
     this.events.want({ ...query, processes, threads });
+    const { events, timed } = session.info;
+    if (timed.length > 0 || events.some(({ name }) => name === 'Mark'))
+      this.spans.want({ ...query, processes, threads });
   }
 
   /** Losses, the heap and the events in view come before the tasks, and other events after them. */
@@ -159,9 +201,16 @@ export class Timeline extends Component<{ session: Session }, State> {
     const leading = tracks.filter((track) => track.shape !== 'events' || track.event === event);
     const isOpen = (process: number, rank: number) =>
       this.opened.get(process) ?? (rank < processesOpenAtFirst || this.state.search !== '');
+    const window: Range = [Number(this.spans.query.from), Number(this.spans.query.to)];
+    const withSpans = (lane: Lane) => [
+      lane,
+      ...(this.spans.answer?.tracks ?? [])
+        .filter((track) => track.thread === lane.owner)
+        .flatMap((track) => spanLanes(track, window, lane.parent ?? lane.process)),
+    ];
     return [
       ...leading.map(eventLane),
-      ...(this.tasks.answer ? taskLanes(this.tasks.answer, isOpen) : []),
+      ...(this.tasks.answer ? taskLanes(this.tasks.answer, isOpen).flatMap(withSpans) : []),
       ...tracks.filter((track) => !leading.includes(track)).map(eventLane),
     ];
   }
@@ -224,7 +273,7 @@ export class Timeline extends Component<{ session: Session }, State> {
           >
             <div class="axis">
               <div ref={(element) => (this.axis = element)}>
-                <Ruler range={session.window} width={width} />
+                <Ruler info={session.info} range={session.window} width={width} />
               </div>
             </div>
             <div style={`min-height:${this.mostLanes * (laneHeight + 1)}px`}>
@@ -239,6 +288,7 @@ export class Timeline extends Component<{ session: Session }, State> {
                   selected={this.isSelected(lane)}
                   faint={isFaint(lane)}
                   current={index === current}
+                  onPeak={() => this.showPeak(lane)}
                 />
               ))}
             </div>

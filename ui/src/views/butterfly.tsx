@@ -5,6 +5,7 @@ import { Grid } from '../grid/grid';
 import { keyTitle } from '../layouts';
 import { Chip } from '../parts/chips';
 import { Field } from '../parts/field';
+import { pasted } from '../patterns';
 import type { Session } from '../session';
 import { totalsInView } from './table';
 
@@ -46,7 +47,7 @@ export function ButterflyView({ session }: { session: Session }): JSX.Element {
           label="Function"
           placeholder="A function's name or /regex/; or right-click a row in any view"
           value={base}
-          onChange={(name) => showButterfly(session, name, place)}
+          onChange={(name) => showButterfly(session, pasted(name), place)}
         />
         {within.map((text, index) => (
           <Chip

@@ -1,18 +1,19 @@
 import { Component, h } from 'preact';
 
-import type { Flame } from '../api';
+import type { Flame, Query } from '../api';
 import { Loader } from '../ask';
-import { amountInWords, share } from '../format';
+import { amount, amountInWords, share } from '../format';
 import { BoxChart } from '../parts/box_chart';
 import type { Box } from '../parts/box_painter';
 import { pixelsFor } from '../parts/canvas';
+import { trendTitles } from '../parts/frame_label';
 import { Pending } from '../parts/message';
 import { typed } from '../patterns';
 import type { Session } from '../session';
 import { FunctionSearch } from './functions';
 import { InvertSwitch } from './table';
 
-function boxesOf({ boxes, frames, zoomed }: Flame): Box[] {
+function boxesOf({ boxes, frames, zoomed, changes }: Flame): Box[] {
   const whole = boxes[zoomed]?.[4] ?? 1;
   const laid: Box[] = [];
   for (const [, parent, frame, start, total] of boxes) {
@@ -21,19 +22,35 @@ function boxesOf({ boxes, frames, zoomed }: Flame): Box[] {
       right: Math.min((start + total) / whole, 1),
       depth: (laid[parent]?.depth ?? -1) + 1,
       frame: frames[frame] ?? { name: '' },
-      faint: laid.length < zoomed,
+      strength: laid.length < zoomed ? 0.4 : 1,
+      look: changes?.[laid.length]?.[2],
     });
   }
   return laid;
 }
 
-export class FlameView extends Component<{ session: Session }, { width: number }> {
+const trendLegend: [string, string][] = [
+  ['grew-box', 'grew'],
+  ['shrank-box', 'shrank'],
+  ['idle-box', 'within noise'],
+];
+
+interface Props {
+  session: Session;
+  /** The two sides to compare, for a differential graph. */
+  compared?: Query;
+}
+
+export class FlameView extends Component<Props, { width: number }> {
   state = { width: 0 };
   private boxes: Box[] = [];
-  private readonly loader: Loader<'flame'> = new Loader('flame', () => {
-    this.boxes = this.loader.answer ? boxesOf(this.loader.answer) : [];
-    this.setState({});
-  });
+  private readonly loader: Loader<'flame' | 'difference_flame'> = new Loader(
+    this.props.compared ? 'difference_flame' : 'flame',
+    () => {
+      this.boxes = this.loader.answer ? boxesOf(this.loader.answer) : [];
+      this.setState({});
+    },
+  );
 
   private zoomTo(index: number): void {
     const boxes = this.loader.answer?.boxes ?? [];
@@ -43,23 +60,23 @@ export class FlameView extends Component<{ session: Session }, { width: number }
   }
 
   private details(index: number): string {
-    const { boxes = [], unit = '' } = this.loader.answer ?? {};
+    const { boxes = [], unit = '', changes } = this.loader.answer ?? {};
+    const change = changes?.[index];
+    if (change)
+      return `From ${amount(change[0], unit)} to ${amountInWords(change[1], unit)}, ${trendTitles[change[2]]}`;
     const [, , , , total = 0, self = 0] = boxes[index] ?? [];
     return `${amountInWords(total, unit)} (${share(total, boxes[0]?.[4] ?? 0)}), self ${amountInWords(self, unit)}`;
   }
 
   render(): JSX.Element {
-    const { session } = this.props;
+    const { session, compared } = this.props;
     const { inverted, flameZoom, search } = session.state;
     if (this.state.width > 0) {
       const by = inverted ? ['stack'] : ['process_name', 'stack'];
-      const pixels = pixelsFor(this.state.width);
       this.loader.want({
-        ...session.selection,
-        by,
-        inverted,
+        ...(compared ?? { ...session.selection, by, inverted }),
         zoom: flameZoom,
-        pixels,
+        pixels: pixelsFor(this.state.width),
         search: typed(search),
       });
     }
@@ -68,17 +85,18 @@ export class FlameView extends Component<{ session: Session }, { width: number }
       <div class="view">
         <div class="bar">
           <FunctionSearch session={session} />
-          <InvertSwitch session={session} />
+          {!compared && <InvertSwitch session={session} />}
           <button disabled={!flame?.zoomed} onClick={() => this.zoomTo(0)}>
             Reset zoom
           </button>
           <span role="status">
-            {flame && this.loader.query.search
+            {flame?.matched !== undefined && this.loader.query.search
               ? `Matches: ${amountInWords(flame.matched, flame.unit)} (${share(flame.matched, flame.boxes[0]?.[4] ?? 0)})`
               : ''}
           </span>
           <span class="hint end">
-            {flame?.cut && 'The deepest calls are left out. '}Double-click a box to zoom.
+            {flame?.cut && 'The deepest calls are left out. '}
+            {compared && 'A box is as wide as both sides together. '}Double-click a box to zoom.
           </span>
         </div>
         <BoxChart
@@ -88,6 +106,7 @@ export class FlameView extends Component<{ session: Session }, { width: number }
           upright={!this.loader.query.inverted}
           home={flame?.zoomed ?? -1}
           hint=""
+          legend={compared && trendLegend}
           details={(index) => this.details(index)}
           onOpen={(index) => this.zoomTo(index)}
           onWidth={(width) => this.setState({ width })}

@@ -36,7 +36,9 @@ export function FunctionsView({ session }: { session: Session }): JSX.Element {
         label="Hot functions"
         place={anywhere}
         headings={{
-          columns,
+          columns: columns.filter(
+            ({ name }) => session.state.weight !== 'growth' || !name.endsWith('share'),
+          ),
           treeTitle: 'Function',
           sort,
           reverse,

@@ -12,12 +12,17 @@ import type { Range, Session } from '../session';
 import { Ruler } from '../timeline/ruler';
 import { FunctionSearch } from './functions';
 
-function boxesOf({ boxes, frames, columns }: Chart): Box[] {
-  return boxes.map(([depth, first, end, frame]) => ({
-    left: first / columns,
-    right: end / columns,
+/** A box whose events cover less of its time than this has pauses that are worth showing. */
+const fullShare = 0.9;
+
+function boxesOf({ boxes, frames, from: start, to: end }: Chart): Box[] {
+  return boxes.map(([depth, from, to, frame, covered, state]) => ({
+    left: (from - start) / (end - start),
+    right: (to - start) / (end - start),
     depth,
     frame: frames[frame] ?? { name: '' },
+    strength: covered > 0 ? Math.min(0.25 + (0.75 * covered) / (fullShare * (to - from)), 1) : 1,
+    look: state === 'running' ? undefined : state,
   }));
 }
 
@@ -30,14 +35,18 @@ export class StackChartView extends Component<{ session: Session }, { width: num
   });
 
   private rangeOf(index: number): Range {
-    const { from = 0, to = 0 } = this.loader.answer ?? {};
-    const { left = 0, right = 1 } = this.boxes[index] ?? {};
-    return [Math.floor(from + left * (to - from)), Math.ceil(from + right * (to - from))];
+    const [, from = 0, to = 0] = this.loader.answer?.boxes[index] ?? [];
+    return [from, to + 1];
   }
 
   private details(index: number): string {
-    const [from, to] = this.rangeOf(index);
-    return `${duration(to - from)} from ${seconds(from, Math.min((to - from) / 10, 1e6))} s`;
+    const [, from = 0, to = 0, , covered = 0, state = 'running'] =
+      this.loader.answer?.boxes[index] ?? [];
+    const start = `${seconds(from, Math.min((to - from) / 10, 1e6))} s`;
+    if (covered === 0)
+      return to > from ? `Events in the ${duration(to - from)} from ${start}` : `At ${start}`;
+    const pauses = covered < fullShare * (to - from) ? ` in the ${duration(to - from)}` : '';
+    return `${{ running: '', blocked: 'Blocked ', ready: 'Ready ' }[state]}${duration(covered)}${pauses} from ${start}`;
   }
 
   render(): JSX.Element {
@@ -59,6 +68,7 @@ export class StackChartView extends Component<{ session: Session }, { width: num
           <FunctionSearch session={session} />
           <select
             aria-label="Thread"
+            class="wide"
             hidden={!chart}
             onChange={(event) =>
               session.go({ chartThread: (event.target as HTMLSelectElement).value })
@@ -78,7 +88,7 @@ export class StackChartView extends Component<{ session: Session }, { width: num
         <div class="chart-axis">
           <div style={`width:${width}px`}>
             {chart && chart.to > chart.from && (
-              <Ruler range={[chart.from, chart.to]} width={width} />
+              <Ruler info={session.info} range={[chart.from, chart.to]} width={width} />
             )}
           </div>
         </div>
@@ -88,7 +98,15 @@ export class StackChartView extends Component<{ session: Session }, { width: num
           boxes={this.boxes}
           upright={false}
           home={-1}
-          hint="Each column of pixels shows one event's stack. Boxes span short pauses."
+          hint="A sample covers its period. A pale box has pauses too short to see."
+          legend={
+            this.boxes.some((box) => box.look)
+              ? [
+                  ['ready-box', 'ready'],
+                  ['idle-box', 'blocked'],
+                ]
+              : []
+          }
           details={(index) => this.details(index)}
           onOpen={(index) =>
             session.go({

@@ -52,6 +52,7 @@ export class SymbolsView extends Component<{ session: Session }, State> {
         progress = await ask('progress', {});
       }
       this.setState({ progress, failure: progress.failure });
+      await session.followNewNames();
       forgetAnswers();
       // Rows are known by their names, which may have changed.
       session.adjust(progress.named > 0 ? { folds: '', flameZoom: [] } : {});

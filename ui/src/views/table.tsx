@@ -17,8 +17,11 @@ export function totalsInView(session: Session, treeTitle: string, without = ''):
   const { weight, sort, reverse } = session.state;
   const repeatsWeight = (name: string) =>
     name === 'count' && weight === 'count' && session.state.columns.includes('weight');
-  const columns = session.state.columns.filter((name) => name !== without && !repeatsWeight(name));
-  const sortedBy = sort === without || repeatsWeight(sort) ? 'weight' : sort;
+  // Gains and losses cancel, so shares of their sum would mean nothing.
+  const isLeftOut = (name: string) =>
+    name === without || repeatsWeight(name) || (name === 'percent' && weight === 'growth');
+  const columns = session.state.columns.filter((name) => !isLeftOut(name));
+  const sortedBy = isLeftOut(sort) ? 'weight' : sort;
   return [
     { ...session.selection, columns, sort: sortedBy, reverse },
     {
@@ -48,11 +51,13 @@ export function TableView({ session }: { session: Session }): JSX.Element {
   return (
     <div class="view">
       <div class="bar">
-        <Popover
-          label="Columns"
-          class="columns"
-          content={() => <ColumnChooser session={session} />}
-        />
+        {!session.info.standsAlone && (
+          <Popover
+            label="Columns"
+            class="columns"
+            content={() => <ColumnChooser session={session} />}
+          />
+        )}
         <InvertSwitch session={session} />
         <span class="hint" hidden={session.state.weight !== 'outstanding'}>
           Live at the end of the {session.selection.to === undefined ? 'recording' : 'range'}

@@ -1,0 +1,78 @@
+import { Component, h } from 'preact';
+
+import { exactSeconds, seconds } from '../format';
+import type { Session } from '../session';
+
+const unitNs: Record<string, number | undefined> = {
+  ns: 1,
+  us: 1e3,
+  µs: 1e3,
+  ms: 1e6,
+  '': 1e9,
+  s: 1e9,
+  m: 60e9,
+  h: 3600e9,
+};
+
+function parseTime(text: string): number {
+  const [, number, unit = ''] = /^(\d+\.?\d*|\.\d+)\s*(ns|us|µs|ms|s|m|h)?$/.exec(text) ?? [];
+  return Math.round(Number(number) * (unitNs[unit] ?? NaN));
+}
+
+/** The two ends of the range. A start that is typed past the old end waits for its own. */
+export class RangeBoxes extends Component<{ session: Session }, object> {
+  private drafts: (string | undefined)[] = [];
+
+  /** Unless `isFinal`, a range that is wrong stays in the boxes. */
+  private submit(isFinal: boolean): void {
+    const { session } = this.props;
+    const { range, window } = session;
+    if (this.drafts.every((draft) => draft === undefined)) return;
+    const [from = NaN, to = NaN] = window.map((usual, end) => {
+      const text = this.drafts[end]?.trim();
+      if (text === undefined) return range?.[end] ?? usual;
+      return text === '' ? usual : parseTime(text);
+    });
+    const isValid = from < to && Number.isSafeInteger(to);
+    if (!isValid && !isFinal) return;
+    this.drafts = [];
+    if (isValid) session.go({ range: [from, to] });
+    else session.notify('give the range in seconds, such as 1.5, with its start before its end');
+  }
+
+  private box(end: 0 | 1, label: string): JSX.Element {
+    const { range, window } = this.props.session;
+    const text = this.drafts[end] ?? (range ? exactSeconds(range[end]) : '');
+    return (
+      <input
+        type="text"
+        class="time"
+        style={`width:${Math.max(text.length + 3, 10)}ch`}
+        aria-label={label}
+        placeholder={seconds(window[end], (window[1] - window[0]) / 1000)}
+        value={text}
+        onInput={(event) => (this.drafts[end] = (event.target as HTMLInputElement).value)}
+        onBlur={({ relatedTarget }) =>
+          this.submit(!(relatedTarget instanceof Node && this.base.contains(relatedTarget)))
+        }
+        onKeyDown={({ key }) => {
+          if (key === 'Enter') this.submit(true);
+          if (key !== 'Escape') return;
+          this.drafts = [];
+          this.setState({});
+        }}
+      />
+    );
+  }
+
+  render(): JSX.Element {
+    return (
+      <span class="range-boxes">
+        {this.box(0, 'From, in seconds')}
+        <span class="hint">to</span>
+        {this.box(1, 'To, in seconds')}
+        <span class="hint">s</span>
+      </span>
+    );
+  }
+}
