@@ -112,6 +112,38 @@ TEST_F(Habits, AProcessHasNoSelfOfItsOwnInATable) {
   Write("one", "app;main;work 7\n");
   EXPECT_THAT(MustCairn({"table", "one", "--by", "process_name,stack", "--columns", "weight,self"}),
               ContainsRegex("\n +7 +0 +app\n"));
+  const Outcome alone = Cairn({"table", "one", "--by", "process_name", "--columns", "weight,self"});
+  EXPECT_THAT(alone.out, ContainsRegex("\n +7 +0 +app\n"));
+  EXPECT_THAT(alone.err, HasSubstr("add stack or function to --by"));
+}
+
+TEST_F(Habits, ATreeHasNoRowUnderItsLeastShare) {
+  Write("one", "app;main;work 398\napp;main;rare 1\n");
+  EXPECT_THAT(MustCairn({"tree", "one", "--inverted"}), Not(HasSubstr("rare")));
+}
+
+TEST_F(Habits, AFilesEndingThatIsNotMetGetsAWarning) {
+  Write("one", "app;main;work 7\n");
+  EXPECT_THAT(Cairn({"top", "one", "-o", "a.json"}).err, HasSubstr("add --json"));
+  EXPECT_THAT(Cairn({"tree", "one", "-o", "a.svg"}).err, HasSubstr("`cairn export`"));
+  for (const Words& words : {Words{"top", "one", "--json", "-o", "a.json"},
+                             {"export", "one", "-o", "a.html"},
+                             {"diff", "one", "one", "-o", "a.svg"}})
+    EXPECT_EQ(Cairn(words).err, "");
+}
+
+TEST_F(Habits, ATimelineTellsNamesakesApartByTheirArguments) {
+  NEEDS_PERF_EVENTS();
+  Write("count.sh", "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done");
+  Write("both.sh", "sh count.sh first.c & sh count.sh second.c; wait");
+  Record({"sh", "both.sh"});
+  EXPECT_THAT(MustCairn({"timeline"}),
+              testing::AllOf(HasSubstr("first.c\n"), HasSubstr("second.c\n")));
+}
+
+TEST_F(Habits, TheButterflyTakesAnInterpretersFunction) {
+  Write("one", "app;run_[py];step_[py] 7\n");
+  EXPECT_EQ(Json({"butterfly", "one", "--function", "step"})["callers"][0]["function"], "run");
 }
 
 TEST_F(Habits, PerfsWordsAndAFilesEndingWork) {

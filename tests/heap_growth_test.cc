@@ -57,6 +57,9 @@ TEST_F(LeakyCache, GrowthIsTheDifferenceOfWhatIsOutstanding) {
               HasSubstr("load;malloc -500000\n"));
   EXPECT_THAT(MustCairn({"tree", "--weight", "growth", "--from", from}),
               testing::ContainsRegex("-500,000[^\n]*load"));
+  EXPECT_THAT(
+      MustCairn({"top", "--weight", "growth", "--from", from}),
+      testing::AllOf(testing::ContainsRegex("-500,000[^\n]*load"), testing::Not(HasSubstr("%"))));
   EXPECT_THAT(Cairn({"export", "--weight", "growth", "--from", from, "-o", "a.svg"}).err,
               HasSubstr("can be negative"));
 
@@ -97,6 +100,22 @@ int main(void) {
   Must({"gcc", "-O2", "late.c", "-o", "late"});
   ASSERT_EQ(Trace({"./late"}).status, 0);
   EXPECT_THAT(MustCairn({"heap"}), HasSubstr("there was steady growth at 1 call; see --from 2."));
+}
+
+TEST_F(LeakyCache, WrappersAndEndedProcessesAreExplained) {
+  EXPECT_THAT(MustCairn({"heap"}), testing::Not(testing::ContainsRegex("--allocator|as it ended")));
+  Write("wrapped.c", R"(#include <stdlib.h>
+void* volatile kept;
+void pool_alloc(int bytes) { kept = malloc(bytes); }
+void one(void) { pool_alloc(1000000); }
+void two(void) { pool_alloc(2000000); }
+int main(void) { one(); two(); pool_alloc(1); })");
+  Must({"gcc", "wrapped.c", "-o", "wrapped"});
+  ASSERT_EQ(Trace({"sh", "-c", "./wrapped; ./wrapped; true"}).status, 0);
+  EXPECT_THAT(MustCairn({"heap"}), testing::AllOf(HasSubstr("--allocator pool_alloc"),
+                                                  HasSubstr("each process held as it ended")));
+  EXPECT_THAT(MustCairn({"heap", "--allocator", "pool_alloc"}),
+              testing::Not(HasSubstr("--allocator pool_alloc")));
 }
 
 }  // namespace

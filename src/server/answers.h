@@ -27,6 +27,8 @@ Json Source(Workspace& workspace, const Query& query, const SourceFolders& folde
 // What the recording holds, and the selection with which the page starts.
 Json Info(const Workspace& workspace, const Selection& start,
           const std::vector<std::string>& where);
+// The weight with which the page starts. The commands count events instead.
+std::string_view FirstWeightOf(const Profile& profile, const EventKind& kind);
 // The stretches of time that an agent's store covers.
 Json Store(const std::string& folder);
 

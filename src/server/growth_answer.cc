@@ -2,13 +2,14 @@
 
 #include "analysis/heap/heap_report.h"
 #include "analysis/heap/heap_sizes.h"
-#include "analysis/stacks/path_text.h"
+#include "analysis/latency/path_words.h"
 #include "server/answers.h"
 
 namespace cairn::answers {
 
 Json Growth(Workspace& workspace, const Query& query) {
   constexpr size_t kMaxListed = 200;
+  constexpr size_t kListedCallers = 8;
   using enum HeapMeasure;
   const auto [shape, selection] = workspace.Select(query);
   const Profile& profile = shape->profile();
@@ -19,13 +20,16 @@ Json Growth(Workspace& workspace, const Query& query) {
     const HeapReport::Stack& largest = *std::ranges::max_element(
         site.stacks, {},
         [](const HeapReport::Stack& one) { return one.totals[kOutstanding].bytes; });
-    return Json::Object({{"frame", shape->Describe(report.paths.symbols()[site.symbol])},
-                         {"heap", profile.strings[site.heap]},
-                         {"place", site.place},
-                         {"rate", site.growth},
-                         {"bytes", site.totals[kOutstanding].bytes},
-                         {"count", site.totals[kOutstanding].count},
-                         {"stack", PathJson(report.paths, largest.blamed)}});
+    const PathId callers = report.paths.nodes()[largest.blamed].caller;
+    return Json::Object(
+        {{"frame", shape->Describe(report.paths.symbols()[site.symbol])},
+         {"heap", profile.strings[site.heap]},
+         {"place", site.place},
+         {"rate", site.growth},
+         {"bytes", site.totals[kOutstanding].bytes},
+         {"count", site.totals[kOutstanding].count},
+         {"callers",
+          callers == CallPaths::kEmpty ? "" : ChainOf(report.paths, callers, kListedCallers)}});
   };
   const std::vector<uint32_t> growing = report.Growing();
   Json answer = Json::Object({{"outstanding", report.totals[kOutstanding].bytes},

@@ -25,7 +25,12 @@ Workspace::Shaped Untransformed(Workspace& workspace, const Query& query) {
 Json Summary(Workspace& workspace, const Query& query) {
   const auto [shape, selection] = Untransformed(workspace, query);
   const View view(shape->profile(), selection);
-  const WholeShares::Share share = workspace.whole_shares().Of(view);
+  std::optional<Cells> known;
+  {
+    const auto lock = shape->Lock();
+    if (const Cells* cells = shape->KnownSamplesOf(query)) known = *cells;
+  }
+  const WholeShares::Share share = workspace.whole_shares().Of(view, known ? &*known : nullptr);
   return Json::Object({{"stacks", share.stacks},
                        {"broken", share.broken},
                        {"whole", WholeShare(share.stacks - share.broken, share.stacks)}});

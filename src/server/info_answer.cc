@@ -9,20 +9,25 @@
 #include "base/error.h"
 #include "profile/default_weight.h"
 #include "profile/facts.h"
+#include "profile/waits.h"
 #include "server/answers.h"
 
 namespace cairn::answers {
 namespace {
 
+bool HasWeight(const EventKind& kind, std::string_view name) {
+  try {
+    return !Weight(kind, name).name().empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Json WeightsOf(const EventKind& kind) {
   Json names = Json::Array();
   for (const char* name : {"count", "cpu", "wall", "wait", "ready", "duration", "outstanding",
                            "peak", "growth", "bytes", "period"}) {
-    try {
-      names.Push(Weight(kind, name).name());
-    } catch (const Error&) {
-      continue;  // These events have no such weight.
-    }
+    if (HasWeight(kind, name)) names.Push(name);
   }
   return names;
 }
@@ -44,6 +49,10 @@ Json KeysOf(const EventKind& kind) {
 uint64_t CountOf(const EventSet& events) {
   const Weight counts(events.kind, kCountField);
   uint64_t count = 0;
+  if (!counts.field() && events.rewrites.empty()) {
+    for (const EventSet::Entry& entry : events.blocks) count += entry.block->rows;
+    return count;
+  }
   const auto add = [&](uint64_t& sum, const EventBlock& block) {
     for (size_t row = 0; row < block.size(); ++row) sum += counts.Of(block, row);
   };
@@ -64,10 +73,13 @@ Json KindOf(const Profile& profile, const EventKind& kind, const EventSet* event
       {{"name", kind.name},
        {"count", events != nullptr ? Json(CountOf(*events)) : Json()},
        {"empty", events != nullptr && events->empty()},
-       {"lost", events != nullptr ? profile.LostOf(events - profile.events.data()) : 0},
+       {"lost", events != nullptr && !profile.events.empty()
+                    ? profile.LostOf(events - profile.events.data())
+                    : 0},
        {"weights", events != nullptr ? WeightsOf(kind) : ListOf(std::array{kWallField})},
        {"usual_weight",
         events != nullptr ? facts::Text(profile, DefaultWeightKey(kind.name)) : kWallField},
+       {"first_weight", FirstWeightOf(profile, kind)},
        {"keys", KeysOf(kind)},
        {"amounts", amounts}});
 }
@@ -76,6 +88,9 @@ Json KindsOf(const Profile& profile) {
   Json kinds = ListOf(profile.events, [&](const EventSet& events) {
     return KindOf(profile, events.kind, &events);
   });
+  // A store may have no segment at the chosen time.
+  if (profile.events.empty())
+    kinds.Push(KindOf(profile, ChooseEvents(profile, "").kind, &ChooseEvents(profile, "")));
   // Its events are made only when they are asked for.
   const std::optional<EventKind> wall = WallKindOf(profile);
   if (wall && profile.FindEvents(kWallEvent) == nullptr)
@@ -115,6 +130,17 @@ Json StartOf(const Profile& profile, const Selection& start,
 }
 
 }  // namespace
+
+std::string_view FirstWeightOf(const Profile& profile, const EventKind& kind) {
+  if (kind.name == kWallEvent && HasWeight(kind, kWallField)) return kWallField;
+  // Where a sample has no period, its CPU time is only a hint.
+  for (const std::string_view name :
+       {kOutstandingWeight, facts::Text(profile, DefaultWeightKey(kind.name)), waits::kWaitField,
+        kind.FindField(kPeriodField) ? kCpuField : "", kBytesField}) {
+    if (!name.empty() && HasWeight(kind, name)) return name;
+  }
+  return kCountField;
+}
 
 Json Info(const Workspace& workspace, const Selection& start,
           const std::vector<std::string>& where) {

@@ -2,7 +2,6 @@
 
 #include "analysis/latency/path_words.h"
 #include "analysis/latency/slow_calls.h"
-#include "analysis/stacks/path_text.h"
 #include "analysis/waiting/waits_json.h"
 #include "base/error.h"
 #include "server/answers.h"
@@ -103,22 +102,14 @@ Json Waits(Workspace& workspace, const Query& query) {
     deadlocks = FindDeadlocks(profile, EventFilter(profile, selection));
   KeepFirst(deadlocks, kMaxOfEach);
 
-  WaitsJson json(profile);
-  CallPaths paths(profile);
-  const auto place_of = [&](StackId stack) {
-    return ChainOf(paths, WithoutEventLoop(paths, InProgram(paths, paths.PathOf(stack))), 4);
-  };
+  WaitsJson json(profile, StackForm::kWithChain);
   const auto wait_of = [&](WaitTotal wait) -> Json {
     KeepFirst(wait.wakers, kMaxOfEach);
     KeepFirst(wait.locks, kMaxOfEach);
-    return json.OfAllThreads(wait)
-        .Set("place", place_of(wait.stack))
-        .Set("longest", LongestOf(wait.times));
+    return json.OfAllThreads(wait).Set("longest", LongestOf(wait.times));
   };
   const auto lock_of = [&](const LockTotal& lock) -> Json {
-    return json.ToJson(lock)
-        .Set("place", place_of(lock.stack))
-        .Set("longest", LongestOf(lock.times));
+    return json.ToJson(lock).Set("longest", LongestOf(lock.times));
   };
   // Neither the idle ones nor the others may crowd out the rest.
   const auto listed = [](const auto& all, auto describe) {
@@ -153,7 +144,8 @@ Json Slowest(Workspace& workspace, const Query& query) {
   if (calls.sorted.empty()) return Empty(workspace.ExplainEmpty(query));
   SlowCalls slow(profile, events.kind, calls);
   const auto call_of = [&](const TimedCall& call) -> Json {
-    return slow.ToJson(call).Set("moment", MomentOf(call.thread, call.from, call.to));
+    return slow.ToJson(call, StackForm::kWithChain)
+        .Set("moment", MomentOf(call.thread, call.from, call.to));
   };
   return DurationsJson(events.kind, calls).Set("calls", ListOf(calls.slowest, call_of));
 }
@@ -177,7 +169,7 @@ Json Path(Workspace& workspace, const Query& query) {
   return Json::Object({{"from", interval.from},
                        {"to", interval.to},
                        {"sentence", steps.empty() ? "" : SentenceOf(paths, steps.front())},
-                       {"steps", StepsJson(paths, steps)},
+                       {"steps", StepsJson(paths, steps, StackForm::kWithChain)},
                        {"lanes", picture.Lanes(times, interval)},
                        {"links", picture.links()}});
 }

@@ -1,6 +1,7 @@
 #include "server/viewer.h"
 
 #include "analysis/stacks/source_files.h"
+#include "analysis/transform/frame_choice.h"
 #include "base/error.h"
 #include "base/work_meter.h"
 #include "formats/open.h"
@@ -38,7 +39,31 @@ Viewer::Viewer(const Profile& profile, Options options)
     : options_(std::move(options)),
       old_(options_.old ? std::make_shared<Workspace>(options_.old) : nullptr),
       workspace_(std::make_shared<Workspace>(
-          std::shared_ptr<const Profile>(&profile, [](const Profile*) {}))) {}
+          std::shared_ptr<const Profile>(&profile, [](const Profile*) {}))) {
+  // While the browser starts, sum the samples that the page will ask for first.
+  const Selection& start = options_.start;
+  const EventKind& kind = ChooseEvents(profile, "").kind;
+  if (kind.name != kProfileEvent || !options_.where.empty() ||
+      start != Selection{.weight = start.weight,
+                         .transforms = {.frames = start.transforms.frames},
+                         .allows_negative = true})
+    return;
+  const Json query = Json::Object(
+      {{"event", kind.name},
+       {"weight", start.weight.empty() ? answers::FirstWeightOf(profile, kind) : start.weight},
+       {"frames", NameOf(start.transforms.frames)},
+       {"rejoin", false},
+       {"startAt", ""},
+       {"collapseRecursion", false},
+       {"by", "process"}});
+  first_reader_ = std::jthread([this, body = query.Dump()] {
+    try {
+      Answer("table", body);
+    } catch (const std::exception&) {
+      return;  // The page's own query fails too, and says why.
+    }
+  });
+}
 
 std::string Viewer::Answer(const std::string& name, const std::string& body) {
   static const std::map<std::string, Json (*)(Workspace&, const Query&)> kPlain = {

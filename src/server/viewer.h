@@ -71,6 +71,7 @@ class Viewer {
   std::map<std::string, std::set<std::string>> new_names_;  // Of functions that had none.
   Progress progress_;
   std::jthread loader_;
+  std::jthread first_reader_;
 };
 
 }  // namespace cairn

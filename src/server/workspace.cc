@@ -32,6 +32,20 @@ Grouping GroupingOf(const Query& query) {
   return grouping;
 }
 
+// Whether the cells of SumByStack are enough for it. They lack the totals of fields, and may lack
+// the extremes.
+bool GoesByProcessAndStack(const Grouping& grouping) {
+  const auto is_key = [](const std::string& name) {
+    return name == "process" || name == "process_name" || name == "stack";
+  };
+  const auto is_sum = [](const std::string& name) {
+    return name == "weight" || name == "percent" || name == "self" || name == "count" ||
+           name == "mean";
+  };
+  return std::ranges::all_of(grouping.by, is_key) &&
+         std::ranges::all_of(grouping.columns, is_sum) && is_sum(grouping.sort);
+}
+
 bool NeedsWallTime(const Query& query, const Profile& profile) {
   return query.Text("event") == kWallEvent && profile.FindEvents(kWallEvent) == nullptr;
 }
@@ -114,24 +128,65 @@ Json Shape::Describe(const Symbol& symbol) const {
   return json;
 }
 
+const Cells& Shape::CellsOf(const Query& query, const Selection& selection) {
+  const std::string key = SelectionKey(query);
+  if (cells_key_ == key) return cells_;
+  cells_key_.clear();
+  const View view(profile(), selection);
+  const std::string whole_key = SelectionKey(query.Without({"from", "to"}));
+  const Nanoseconds end = profile().Duration();
+  const bool is_most = std::min(selection.to, end) - std::min(selection.from, end) > end / 3 * 2;
+  if (view.kind().name == kProfileEvent && is_most && whole_key_ == whole_key) {
+    // It is quicker to read what lies outside the range.
+    cells_ = whole_;
+    Selection before = selection;
+    Selection after = selection;
+    before.to = std::exchange(before.from, 0);
+    after.from = std::exchange(after.to, kEndOfTime);
+    for (const Selection& outside : {before, after})
+      SubtractByStack(cells_, SumByStack(View(profile(), outside)), profile());
+  } else {
+    cells_ = SumByStack(view);
+  }
+  if (key == whole_key) {
+    whole_ = cells_;
+    whole_key_ = key;
+  }
+  cells_key_ = key;
+  const std::optional<size_t> field = view.weight().field();
+  cells_have_all_ = view.kind().name == kProfileEvent &&
+                    std::ranges::all_of(view.events().blocks, [&](const auto& entry) {
+                      return !field || (*field < entry.block->fields.size() &&
+                                        entry.block->fields[*field].min > 0);
+                    });
+  return cells_;
+}
+
+const Cells* Shape::KnownSamplesOf(const Query& query) const {
+  return cells_have_all_ && cells_key_ == SelectionKey(query) ? &cells_ : nullptr;
+}
+
 std::shared_ptr<GroupTree> Shape::TableOf(const Query& query, const Selection& selection) {
   const std::string key = query.KeyOf({"by", "inverted", "base", "columns", "sort", "reverse"});
   return tables_.Get(SelectionKey(query) + key, [&] {
-    return std::make_shared<GroupTree>(View(profile(), selection), paths_, GroupingOf(query));
+    const View view(profile(), selection);
+    const Grouping grouping = GroupingOf(query);
+    return std::make_shared<GroupTree>(
+        view, paths_, grouping,
+        GoesByProcessAndStack(grouping) ? std::optional(CellsOf(query, selection)) : std::nullopt);
   });
 }
 
 std::shared_ptr<Shape::Functions> Shape::FunctionsOf(const Query& query,
                                                      const Selection& selection) {
   return functions_.Get(SelectionKey(query), [&] {
-    std::vector<uint64_t> weights(profile().stacks.size());
     const View view(profile(), selection);
-    AddStackWeights(view, weights);
+    const Cells& cells = CellsOf(query, selection);
     const auto functions = std::make_shared<Functions>();
     std::vector<WeightedPaths::Entry> entries;
-    for (StackId id = 0; id < weights.size(); ++id) {
-      if (weights[id] != 0) entries.push_back({0, paths_.PathOf(id), weights[id]});
-      functions->total += weights[id];
+    for (size_t cell = 0; cell < cells.size(); ++cell) {
+      entries.push_back({0, paths_.PathOf(cells.examples.stacks[cell]), cells.WeightOf(cell)});
+      functions->total += cells.WeightOf(cell);
     }
     functions->list = TopFunctions(view.kind(), paths_, entries);
     return functions;

@@ -40,10 +40,17 @@ class Shape {
   std::shared_ptr<GroupTree> TableOf(const Query& query, const Selection& selection);
   std::shared_ptr<Functions> FunctionsOf(const Query& query, const Selection& selection);
 
+  // The counts of the selected samples by process and stack, if they are at hand without a pass.
+  const Cells* KnownSamplesOf(const Query& query) const;
+
   // Its name, module and role, and whether it is derived, nameless or made.
   Json Describe(const Symbol& symbol) const;
 
  private:
+  // SumByStack, which most views need. It is kept for the latest selection, and for the latest one
+  // without a range. Its least and greatest weights may be those of that.
+  const Cells& CellsOf(const Query& query, const Selection& selection);
+
   using Name = std::pair<std::string, std::string>;  // A function's, and its module's.
 
   std::shared_ptr<const Profile> profile_;
@@ -52,6 +59,11 @@ class Shape {
   absl::flat_hash_set<Name> derived_;
   absl::flat_hash_set<Name> nameless_;
   absl::flat_hash_set<Name> made_;
+  std::string cells_key_;
+  Cells cells_;
+  std::string whole_key_;
+  Cells whole_;
+  bool cells_have_all_ = false;  // No event was left out for having no weight.
   Recent<GroupTree> tables_{4};
   Recent<Functions> functions_{1};
 };

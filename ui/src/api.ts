@@ -45,6 +45,8 @@ export interface EventKind {
   weights: string[];
   /** Empty unless the file says how these events are best weighed. */
   usual_weight: string;
+  /** The one with which the page starts. */
+  first_weight: string;
   keys: { name: string; unit: string }[];
   amounts: string[];
 }
@@ -215,7 +217,7 @@ export interface Growth {
     rate: number;
     bytes: number;
     count: number;
-    stack: string[];
+    callers: string;
   }[];
 }
 

@@ -94,8 +94,10 @@ export async function ask<Name extends keyof Answers>(
     }
     const asked = answerer(name, query);
     urgent.add(asked);
+    document.body.dataset.waiting = 'true';
     return (await asked.finally(() => urgent.delete(asked))) as Answers[Name];
   } finally {
+    document.body.dataset.waiting = String(urgent.size > 0);
     countPending(-1);
   }
 }

@@ -28,15 +28,14 @@ export const weightTitles: Record<string, string | undefined> = {
   period: 'Period',
 };
 
-export function usualWeight(kind: EventKind): string {
-  // Where a sample has no period, its CPU time is only a hint.
-  const sampled = kind.amounts.includes('period') ? ['cpu'] : [];
-  const best = ['outstanding', kind.usual_weight, 'wait', ...sampled, 'bytes'];
-  return best.find((name) => kind.weights.includes(name)) ?? 'count';
+/** The one file has only each stack's weight, and the name of its process. */
+function hasOnlyWeights(kind: EventKind): boolean {
+  return !kind.keys.some((key) => key.name === 'process');
 }
 
 /** Every column of totals that these events have. */
 export function totalsOf(kind: EventKind): string[] {
+  if (hasOnlyWeights(kind)) return ['weight', 'percent', 'self'];
   const ofFields = kind.amounts
     .filter((field) => field !== 'released' && field !== 'count')
     .flatMap((field) => ['sum', 'min', 'mean', 'max'].map((statistic) => `${statistic}:${field}`));
@@ -58,7 +57,9 @@ export function fitted(layout: Layout, kind: EventKind): Layout {
 export function usualLayout(kind: EventKind): Layout {
   const hasKey = (name: string) => kind.keys.some((key) => key.name === name);
   let layout = { by: ['process', 'stack'], columns: ['weight', 'percent', 'self', 'count'] };
-  if (kind.weights.includes('outstanding')) {
+  if (hasOnlyWeights(kind)) {
+    layout = { by: ['process_name', 'stack'], columns: totalsOf(kind) };
+  } else if (kind.weights.includes('outstanding')) {
     layout = {
       by: ['process', 'heap', 'stack'],
       columns: ['weight', 'percent', 'count', 'mean:lifetime'],

@@ -1,6 +1,6 @@
 import type { EventKind, Info, Query } from './api';
 import { ask, reasonOf } from './ask';
-import { fitted, type Layout, usualLayout, usualWeight } from './layouts';
+import { fitted, type Layout, usualLayout } from './layouts';
 import type { MenuRequest } from './parts/menu';
 import { anyOf, pasted, typed } from './patterns';
 import { parseSettings, type Settings } from './settings';
@@ -138,7 +138,7 @@ export class Session {
     const { sort, reverse, folds, flameZoom, baseKey, within, withinKeys } = blankState;
     const fresh = { sort, reverse, folds, flameZoom, baseKey, within, withinKeys };
     const layout = event === this.state.event ? {} : { ...this.layoutOf(kind), ...fresh };
-    this.go({ event, weight: usualWeight(kind), ...layout, ...more });
+    this.go({ event, weight: kind.first_weight, ...layout, ...more });
   }
 
   /** Opens another time of a store, in seconds since 1970. */
@@ -253,7 +253,7 @@ export class Session {
       ...state,
       ...(layout.by.length > 0 ? layout : this.layoutOf(kind)),
       event: kind.name,
-      weight: kind.weights.includes(state.weight) ? state.weight : usualWeight(kind),
+      weight: kind.weights.includes(state.weight) ? state.weight : kind.first_weight,
       zooms: state.zooms.length % 2 === 0 ? state.zooms : [],
     };
   }

@@ -23,13 +23,7 @@ function infoOf({ file, command, started, duration, warnings, event, weight }: P
     { name: 'process_name', unit: 'text' },
     { name: 'stack', unit: 'stack' },
   ];
-  const start = {
-    event,
-    weight,
-    tab: 'flame',
-    by: ['process_name', 'stack'],
-    columns: ['weight', 'percent', 'self'],
-  };
+  const start = { event, weight, tab: 'flame' };
   return {
     file,
     command,
@@ -46,6 +40,7 @@ function infoOf({ file, command, started, duration, warnings, event, weight }: P
         lost: 0,
         weights: [weight],
         usual_weight: weight,
+        first_weight: weight,
         keys,
         amounts: [],
       },

@@ -3,7 +3,7 @@
 import type { Page } from 'playwright-core';
 
 import { launch } from './browser';
-import { cairn, serve, serverCpuMs, stopServers } from './programs';
+import { cairn, serve, stopServers } from './programs';
 
 const file = process.argv[2] ?? '';
 
@@ -19,11 +19,16 @@ function painted(page: Page): Promise<unknown> {
       document.body.dataset.busy === 'false' &&
       document.querySelector('.lane') &&
       !document.querySelector('.loading'),
+    undefined,
+    { polling: 50 },
   );
 }
 
-/** From a change in the URL until every answer has come and been painted. */
-function timeChange(page: Page, change: Record<string, string>): Promise<number> {
+/** From a change in the URL until the view has been painted, and until all of the page has. */
+function timeChange(
+  page: Page,
+  change: Record<string, string>,
+): Promise<[view: number, all: number]> {
   return page.evaluate(async (members) => {
     const frame = () => new Promise(requestAnimationFrame);
     const parts = new URLSearchParams(location.hash.slice(1));
@@ -32,10 +37,18 @@ function timeChange(page: Page, change: Record<string, string>): Promise<number>
     history.pushState(null, '', `#${parts.toString()}`);
     dispatchEvent(new PopStateEvent('popstate'));
     await new Promise((resolve) => setTimeout(resolve));
-    while (document.body.dataset.busy === 'true' || document.querySelector('.loading'))
+    const until = async (flag: string) => {
+      const observer = await new Promise<MutationObserver>((resolve) => {
+        const check = () => document.body.dataset[flag] === 'false' && resolve(watcher);
+        const watcher: MutationObserver = new MutationObserver(check);
+        watcher.observe(document.body, { attributes: true });
+        check();
+      });
+      observer.disconnect();
       await frame();
-    await frame();
-    return performance.now() - start;
+      return performance.now() - start;
+    };
+    return [await until('waiting'), await until('busy')] as [number, number];
   }, change);
 }
 
@@ -64,50 +77,86 @@ function timeScrolling(page: Page): Promise<{ frames: number[]; blank: number; r
   });
 }
 
+function median(times: number[]): number {
+  return [...times].sort((a, b) => a - b)[times.length >> 1] ?? NaN;
+}
+
+function timeCommand(...words: string[]): number {
+  const start = performance.now();
+  cairn(...words, file);
+  return performance.now() - start;
+}
+
+function print(title: string, times: number[], peer: string, peerTimes: number[]): void {
+  const ratio = (median(times) / median(peerTimes)).toFixed(2);
+  console.log(`${title}: ${spread(times)}; ${ratio} times cairn ${peer}`);
+}
+
 const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-const starts: number[] = [];
-for (let i = 0; i < 3; i++) {
+const starts = { tree: [] as number[], table: [] as number[], all: [] as number[] };
+for (let i = 0; i < 5; i++) {
+  await page.goto('about:blank');
   stopServers();
+  starts.tree.push(timeCommand('tree'));
   const start = performance.now();
   await page.goto(await serve(file));
+  await page.waitForFunction(() => document.querySelector('.rows .row'), undefined, {
+    polling: 20,
+  });
+  starts.table.push(performance.now() - start);
   await painted(page);
-  starts.push(performance.now() - start);
+  starts.all.push(performance.now() - start);
 }
-console.log(
-  `First paint, from starting cairn view: ${spread(starts)} (server CPU: ${serverCpuMs()} ms)`,
-);
+print('First paint of the table, from starting cairn view', starts.table, 'tree', starts.tree);
+print('  with the timeline and the share of whole stacks', starts.all, 'tree', starts.tree);
 
-/** Gives one member of the view each value in turn, and returns the longest time. */
-async function report(title: string, member: string, values: string[]): Promise<number> {
-  const cpu = serverCpuMs();
-  const times: number[] = [];
-  for (const value of values) times.push(await timeChange(page, { [member]: value }));
-  console.log(
-    `${title}: ${spread(times)} (server CPU: ${(serverCpuMs() - cpu) / values.length} ms)`,
+/** Gives one member of the view each value in turn. `flags` select the same for `cairn top`. */
+async function report(
+  title: string,
+  member: string,
+  changes: [value: string, flags: string[]][],
+): Promise<void> {
+  const times: [number, number][] = [];
+  const tops: number[] = [];
+  for (const [value, flags] of changes) {
+    tops.push(timeCommand('top', '--weight', 'cpu', ...flags));
+    times.push(await timeChange(page, { [member]: value }));
+  }
+  print(
+    title,
+    times.map(([view]) => view),
+    'top',
+    tops,
   );
-  return Math.max(...times);
+  print(
+    '  with the rest of the page',
+    times.map(([, all]) => all),
+    'top',
+    tops,
+  );
 }
 
-const end = (JSON.parse(cairn('info', '--json', file)) as { duration_s: number }).duration_s * 1e9;
-const ranges = [0.01, 0.02, 0.03, 0.04, 0.05].map(
-  (margin) => `${Math.round(margin * end)}_${Math.round((1 - margin) * end)}`,
-);
-const start = performance.now();
-cairn('table', file, '--by', 'process,stack', '--from', String(end / 1e11));
-const terminal = performance.now() - start;
-const worst = await report('Table, new range of over 90% of the events', 'range', ranges);
-console.log(
-  `  cairn table takes ${terminal.toFixed(0)} ms, ${(terminal / worst).toFixed(1)} times the worst`,
-);
-for (const tab of ['functions', 'flame', 'chart']) {
-  await report(`Opening '${tab}'`, 'tab', [tab]);
-  await report('  new range', 'range', ranges);
+const end = (JSON.parse(cairn('info', '--json', file)) as { duration_s: number }).duration_s;
+function rangesOf(length: number): [string, string[]][] {
+  return [0.01, 0.02, 0.03, 0.04, 0.05].map((margin) => {
+    const [from = 0, to = 0] = [margin, margin + length].map((share) => Math.round(share * end));
+    return [`${from * 1e9}_${to * 1e9}`, ['--from', String(from), '--to', String(to)]];
+  });
+}
+for (const tab of ['table', 'functions', 'flame', 'chart']) {
+  await timeChange(page, { tab });
+  await report(`${tab}: a new range of 90% of the events`, 'range', rangesOf(0.9));
+  await report(`${tab}: of 10%`, 'range', rangesOf(0.1));
 }
 await timeChange(page, { tab: 'table', range: '' });
-await report('Table, new threads', 'threads', ['0', '1', '2', '3_4', '5_6_7']);
+await report(
+  'table: a new thread',
+  'threads',
+  [0, 1, 2, 3, 4].map((id) => [String(id), ['--thread', String(id + 1)]]),
+);
 await timeChange(page, { threads: '' });
-await report('Table and timeline, new zoom', 'zooms', ranges);
+await report('table: a new zoom to 90%', 'zooms', rangesOf(0.9));
 
 await timeChange(page, { zooms: '' });
 await page.locator('.scroller').press('Home');

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
 
-import { stopServers } from './programs';
+import { inShell, stopServers } from './programs';
 
 export function launch(): Promise<Browser> {
   return chromium.launch({
@@ -67,6 +67,64 @@ export class Viewer {
     return this.page.getByRole(role, { name, exact: true }).first().click();
   }
 
+  /** Waits until every query has its answer. */
+  async settled(): Promise<void> {
+    await this.page.evaluate(async () => {
+      for (let quiet = 0; quiet < 3; quiet = document.body.dataset.busy === 'false' ? quiet + 1 : 0)
+        await new Promise(requestAnimationFrame);
+    });
+  }
+
+  async typeRange(from: string, to: string): Promise<void> {
+    await this.page.getByLabel('From, in seconds').fill(from);
+    await this.page.keyboard.press('Tab');
+    await this.page.keyboard.type(to);
+    await this.page.keyboard.press('Enter');
+  }
+
+  /** The command that the page gives for its view. */
+  async command(): Promise<string> {
+    await this.settled();
+    await this.click('As a command');
+    const line = await this.page.locator('.command pre').innerText();
+    await this.click('As a command');
+    return line;
+  }
+
+  async commandJson(): Promise<unknown> {
+    return JSON.parse(inShell(`${await this.command()} --json`));
+  }
+
+  /** Waits until the row's first cells have these texts. */
+  hasCells(row: Locator, texts: string[]): Promise<void> {
+    const cells = row.locator('.cells > *');
+    return eventually(async () =>
+      assert.deepEqual((await cells.allInnerTexts()).slice(0, texts.length), texts),
+    );
+  }
+
+  /** The stretches of a line of a canvas that are painted, as shares of its width. */
+  async painted(
+    canvas: Locator,
+    y: number,
+  ): Promise<{ from: number; to: number; colour: string }[]> {
+    await this.settled();
+    return canvas.evaluate((element: HTMLCanvasElement, line) => {
+      const { width } = element;
+      const pixels = element.getContext('2d')?.getImageData(0, line, width, 1).data ?? [];
+      const stretches: { from: number; to: number; colour: string }[] = [];
+      for (let x = 0; x < width; x++) {
+        if (!pixels[4 * x + 3]) continue;
+        const last = stretches.at(-1);
+        const colour = String([...pixels.slice(4 * x, 4 * x + 4)]);
+        if (last?.to === x / width)
+          Object.assign(last, { to: (x + 1) / width }, pixels[4 * x + 3] === 255 && { colour });
+        else stretches.push({ from: x / width, to: (x + 1) / width, colour });
+      }
+      return stretches;
+    }, y);
+  }
+
   /** Drags across the timeline, between two shares of its width. */
   async drag(from: number, to: number): Promise<void> {
     const ruler = await this.page.locator('.timeline .ruler').boundingBox();
@@ -99,6 +157,7 @@ export async function withBrowser(
     await tests(async (url, act) => {
       const page = await browser.newPage({
         viewport: { width: 1280, height: 1000 },
+        timezoneId: 'Asia/Kolkata',
         permissions: ['clipboard-read', 'clipboard-write'],
       });
       const faults: string[] = [];

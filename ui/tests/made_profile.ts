@@ -23,3 +23,35 @@ export function profileNaming(files: string[]): string {
   const meta = { interval: 1, version: 27, preprocessedProfileVersion: 47 };
   return JSON.stringify({ meta, libs: [], threads: [thread] });
 }
+
+/** A Firefox profile of one thread. Each sample is a time in milliseconds, and a function under main. */
+export function profileOfSamples(
+  samples: [time: number, name: string][],
+  threadName = 'app',
+): string {
+  const names = ['main', ...new Set(samples.map(([, name]) => name))];
+  const each = <T>(value: (index: number) => T) => names.map((_, index) => value(index));
+  const table = (columns: object) => ({ length: names.length, ...columns });
+  const thread = {
+    name: threadName,
+    processName: 'app',
+    pid: '7',
+    tid: 1234567,
+    stringArray: names,
+    samples: {
+      length: samples.length,
+      stack: samples.map(([, name]) => names.indexOf(name)),
+      time: samples.map(([time]) => time),
+    },
+    stackTable: table({ frame: each((i) => i), prefix: each((i) => (i === 0 ? null : 0)) }),
+    frameTable: table({ func: each((i) => i), address: each(() => -1) }),
+    funcTable: table({ name: each((i) => i), isJS: each(() => false) }),
+  };
+  const meta = { interval: 1, version: 27, preprocessedProfileVersion: 47 };
+  return JSON.stringify({ meta, libs: [], threads: [thread] });
+}
+
+/** Samples of one function, a millisecond apart. */
+export function burst(start: number, length: number, name: string): [number, string][] {
+  return Array.from({ length }, (_, index) => [start + index, name]);
+}

@@ -13,8 +13,8 @@ test('processes of one name show the arguments that tell them apart', () =>
     cairn('record', '--', 'sh', script);
     await visit(await serve(), async ({ page }) => {
       const notes = page.locator('.lane .label .note');
-      await shows(notes, /^\d+ .*first\.c$/m);
-      await shows(notes, /^\d+ .*<b>second\.c'?$/m);
+      await shows(notes, /^.*first\.c$/m);
+      await shows(notes, /^.*<b>second\.c'?$/m);
       const label = page.locator('.lane .label', { hasText: 'first.c' });
       assert.match((await label.getAttribute('title')) ?? '', /\nsh count\.sh first\.c$/);
     });

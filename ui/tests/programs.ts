@@ -2,7 +2,7 @@
 
 import { type ChildProcess, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -15,13 +15,6 @@ const servers: ChildProcess[] = [];
 
 export function stopServers(): void {
   for (const server of servers.splice(0)) server.kill();
-}
-
-/** The CPU time that the latest server has used, to 10 ms. */
-export function serverCpuMs(): number {
-  const stat = readFileSync(`/proc/${servers.at(-1)?.pid ?? 0}/stat`, 'utf8');
-  const [user, system] = stat.slice(stat.lastIndexOf(')')).split(' ').slice(12, 14);
-  return 10 * (Number(user) + Number(system));
 }
 
 process.on('exit', () => {
@@ -49,6 +42,24 @@ export function cairn(...words: string[]): string {
   return run(CAIRN, ...words);
 }
 
+export function cairnJson(...words: string[]): unknown {
+  return JSON.parse(cairn(...words, '--json'));
+}
+
+/** Runs a line as a user would who pasted it into a shell. */
+export function inShell(line: string): string {
+  return run('sh', '-c', `cairn() { "$0" "$@"; }; ${line}`, CAIRN);
+}
+
+export function sourcePath(name: string): string {
+  return join(CAIRN_SOURCE, name);
+}
+
+/** Why a test must be skipped, or false. */
+export function lacks(tool: string): string | false {
+  return spawnSync('sh', ['-c', 'command -v "$0"', tool]).status !== 0 && `needs ${tool}`;
+}
+
 export function failureOf(...words: string[]): { status: number | null; stderr: string } {
   return spawnSync(CAIRN, words, { ...options, encoding: 'utf8', timeout: 120_000 });
 }
@@ -58,7 +69,7 @@ export function compile(name: string): void {
   for (const file of [`${name}.c`, 'common.h']) {
     copyFileSync(join(CAIRN_SOURCE, 'tests/programs', file), join(folder, file));
   }
-  run('cc', '-O2', '-g', '-pthread', '-o', name, `${name}.c`);
+  run('cc', '-O2', '-g', '-pthread', `-I${CAIRN_SOURCE}/include`, '-o', name, `${name}.c`);
 }
 
 /** Ends the process as a skipped test, if this user may not record with these flags. */
@@ -71,9 +82,14 @@ export function needRecording(...flags: string[]): void {
 }
 
 /** Starts `cairn view`, and returns the URL that it prints. */
-export async function serve(...words: string[]): Promise<string> {
-  const server = spawn(CAIRN, ['view', '--no-open', ...words], {
+export function serve(...words: string[]): Promise<string> {
+  return serveWith({}, '--no-open', ...words);
+}
+
+export async function serveWith(variables: NodeJS.ProcessEnv, ...words: string[]): Promise<string> {
+  const server = spawn(CAIRN, ['view', ...words], {
     ...options,
+    env: { ...options.env, ...variables },
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   servers.push(server);

@@ -1,6 +1,5 @@
 #include "analysis/health/whole_share.h"
 
-#include "analysis/query/cells.h"
 #include "profile/facts.h"
 
 namespace cairn {
@@ -10,17 +9,20 @@ WholeShares::WholeShares(const Profile& profile) {
   for (const StackEnd end : profile.StackEnds()) broken_.push_back(IsBroken(end));
 }
 
-WholeShares::Share WholeShares::Of(const View& view) const {
+WholeShares::Share WholeShares::Of(const View& view, const Cells* by_stack) const {
   const View counting = view.Counting(view.events());
-  const Cells cells = breaks_ ? SumByThreadAndStack(counting)
-                              : SumEvents(counting, {.stacks = IdClasses::Each(broken_.size())});
+  Cells own;
+  if (breaks_) own = SumByThreadAndStack(counting);
+  if (!breaks_ && by_stack == nullptr)
+    own = SumEvents(counting, {.stacks = IdClasses::Each(broken_.size())});
+  const Cells& cells = breaks_ || by_stack == nullptr ? own : *by_stack;
   Share share;
   for (size_t cell = 0; cell < cells.size(); ++cell) {
     const StackId stack = cells.examples.stacks[cell];
     const bool broken =
         breaks_ ? breaks_->Of(cells.examples.threads[cell], stack).broken() : broken_[stack];
-    share.stacks += broken || stack >= kFirstStack ? cells.WeightOf(cell) : 0;
-    share.broken += broken ? cells.WeightOf(cell) : 0;
+    share.stacks += broken || stack >= kFirstStack ? cells.CountOf(cell) : 0;
+    share.broken += broken ? cells.CountOf(cell) : 0;
   }
   return share;
 }

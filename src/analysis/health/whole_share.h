@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/health/stack_breaks.h"
-#include "analysis/query/view.h"
+#include "analysis/query/cells.h"
 
 namespace cairn {
 
@@ -19,7 +19,8 @@ class WholeShares {
 
   explicit WholeShares(const Profile& profile);
 
-  Share Of(const View& view) const;
+  // `by_stack`, if given, counts all of the view's events by their stacks, and may spare a pass.
+  Share Of(const View& view, const Cells* by_stack = nullptr) const;
 
  private:
   std::optional<StackBreaks> breaks_;  // Only if the recorder did not say which stacks broke.

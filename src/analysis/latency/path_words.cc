@@ -68,13 +68,21 @@ std::string SentenceOf(const CallPaths& paths, const PathStep& first) {
   return text + (waker.empty() ? "" : ", woken by " + waker) + ".";
 }
 
-Json StepsJson(const CallPaths& paths, const std::vector<PathStep>& steps) {
+Json StackJson(const CallPaths& paths, PathId path, StackForm form) {
+  constexpr size_t kFramesInChain = 4;
+  if (form == StackForm::kFrames) return PathJson(paths, path);
+  return Json::Object(
+      {{"frames", PathJson(paths, path)},
+       {"chain", ChainOf(paths, WithoutEventLoop(paths, InProgram(paths, path)), kFramesInChain)}});
+}
+
+Json StepsJson(const CallPaths& paths, const std::vector<PathStep>& steps, StackForm form) {
   const Profile& profile = paths.profile();
   Json list = Json::Array();
   for (const PathStep& step : steps) {
     Json entry = Json::Object(
         {{"state", NameOf(step.state)}, {"time_ms", InUnits(step.time, kMillisecond)}});
-    SetThread(profile, step.thread, entry).Set("stack", PathJson(paths, step.path));
+    SetThread(profile, step.thread, entry).Set("stack", StackJson(paths, step.path, form));
     if (step.state == CpuState::kBlocked) {
       Json waker = Json::Object(
           {{"kind", step.waker_kind.empty() && step.awaited ? "holder" : step.waker_kind}});
@@ -85,8 +93,8 @@ Json StepsJson(const CallPaths& paths, const std::vector<PathStep>& steps) {
           .Set("lock", step.lock.empty() ? Json() : Json(step.lock))
           .Set("waker", step.waker_kind.empty() && !step.awaited
                             ? Json()
-                            : waker.Set("stack", PathJson(paths, step.waker_path)))
-          .Set("meanwhile", StepsJson(paths, step.meanwhile));
+                            : waker.Set("stack", StackJson(paths, step.waker_path, form)))
+          .Set("meanwhile", StepsJson(paths, step.meanwhile, form));
     }
     list.Push(entry);
   }

@@ -1,6 +1,5 @@
 #include "analysis/latency/slow_calls.h"
 
-#include "analysis/latency/path_words.h"
 #include "analysis/query/event_span.h"
 #include "analysis/query/field_text.h"
 #include "analysis/stacks/path_text.h"
@@ -73,7 +72,7 @@ bool SlowCalls::IsShown(size_t field, const TimedCall& call) const {
          type != FieldType::kStack;
 }
 
-Json SlowCalls::ToJson(const TimedCall& call) {
+Json SlowCalls::ToJson(const TimedCall& call, StackForm form) {
   const Explanation found = Explain(call);
   const auto part = [&](CpuState state) {
     return has_switches() ? Json(InUnits(found.spent.TotalOf(state), kMillisecond)) : Json();
@@ -89,7 +88,7 @@ Json SlowCalls::ToJson(const TimedCall& call) {
         Json::Object({{"state", NameOf(state)},
                       {"time_ms", time / kMillisecond},
                       {"typical_ms", found.has_typical ? Json(usual / kMillisecond) : Json()},
-                      {"stack", PathJson(paths_, path)}}));
+                      {"stack", StackJson(paths_, path, form)}}));
   }
   Json entry = Json::Object({{"name", NameOfCall(profile_, kind_, call)}});
   return SetThread(profile_, call.thread, entry)
@@ -102,9 +101,9 @@ Json SlowCalls::ToJson(const TimedCall& call) {
       .Set("open", IsSet(call, kOpenField))
       .Set("switched", IsSet(call, spans::kSwitchedField))
       .Set("fields", fields)
-      .Set("stack", PathJson(paths_, paths_.PathOf(call.stack)))
+      .Set("stack", StackJson(paths_, paths_.PathOf(call.stack), form))
       .Set("stands_out", places)
-      .Set("critical_path", StepsJson(paths_, found.path));
+      .Set("critical_path", StepsJson(paths_, found.path, form));
 }
 
 }  // namespace cairn

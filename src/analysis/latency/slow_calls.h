@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/latency/critical_path.h"
+#include "analysis/latency/path_words.h"
 #include "analysis/latency/timed_calls.h"
 #include "base/json.h"
 
@@ -29,7 +29,7 @@ class SlowCalls {
   bool has_switches() const { return times_.has_switches(); }
 
   Explanation Explain(const TimedCall& call);
-  Json ToJson(const TimedCall& call);
+  Json ToJson(const TimedCall& call, StackForm form = StackForm::kFrames);
   bool IsSet(const TimedCall& call, std::string_view field) const;
   // Whether a field says something that the rest of the report does not.
   bool IsShown(size_t field, const TimedCall& call) const;

@@ -252,6 +252,29 @@ Cells SumByStack(const View& view) {
                           .keep = Breakdown::Keep::kWeighty});
 }
 
+void SubtractByStack(Cells& whole, const Cells& part, const Profile& profile) {
+  const auto key_of = [&](const Cells& cells, size_t cell) {
+    return std::pair(profile.threads[cells.examples.threads[cell]].process,
+                     cells.examples.stacks[cell]);
+  };
+  absl::flat_hash_map<std::pair<ProcessId, StackId>, Tally> taken(part.size());
+  for (size_t cell = 0; cell < part.size(); ++cell)
+    taken[key_of(part, cell)] = *part.TalliesOf(cell);
+  std::vector<uint32_t> kept;
+  for (uint32_t cell = 0; cell < whole.size(); ++cell) {
+    Tally tally = whole.tallies[cell];
+    if (const auto found = taken.find(key_of(whole, cell)); found != taken.end()) {
+      tally.count -= found->second.count;
+      tally.sum -= found->second.sum;
+    }
+    if (tally.sum == 0) continue;
+    whole.tallies[kept.size()] = tally;
+    kept.push_back(cell);
+  }
+  whole.tallies.resize(kept.size());
+  whole.examples.Reorder(kept);
+}
+
 Cells SumByThreadAndStack(const View& view) {
   return SumEvents(view, {IdClasses::Each(view.profile().threads.size()),
                           IdClasses::Each(view.profile().stacks.size())});

@@ -79,6 +79,9 @@ Cells SumEvents(const View& view, const Breakdown& breakdown);
 
 // A cell for each stack of each process, if it has any weight.
 Cells SumByStack(const View& view);
+// Both are from SumByStack, and the first has all events of the second. Takes those out of its
+// counts and sums, but not of its least and greatest weights.
+void SubtractByStack(Cells& whole, const Cells& part, const Profile& profile);
 // A cell for each stack of each thread.
 Cells SumByThreadAndStack(const View& view);
 // Adds the weight of each stack, by StackId, and returns the total.

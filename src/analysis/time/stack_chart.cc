@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/query/cells.h"
 #include "analysis/time/histogram.h"
 #include "analysis/transform/wall_time.h"
 #include "analysis/waiting/wait_site.h"
@@ -58,14 +57,53 @@ class Layer {
     period_ = period_field_ ? 0 : GuessPeriod(view_.events());
   }
 
-  const View& view() const { return view_; }
+  // Makes the one pass over the events. It also sums each thread's weight in the range.
+  void Read(ThreadId thread, Interval range, size_t columns) {
+    const Histogram grid(range.from, range.to, columns);
+    const auto edge = [&](size_t column) {
+      return range.from + static_cast<Nanoseconds>(__uint128_t{range.length()} * column / columns);
+    };
+    ScanRequest request =
+        view_.Request(Columns{kTimeColumn, kThreadColumn, kStackColumn}.AddField(period_field_));
+    request.lead = period_field_;
+    const bool needs_weight = state_ != CpuState::kRunning || IsOfHeldMemory(view_.weight().name());
+    const auto add = [&](Sums& sums, const ScannedBlock& block) {
+      AddWeights(block, sums.weights);
+      for (size_t row = 0; row < block.size(); ++row) {
+        if (block.threads[row] != thread || (needs_weight && view_.WeightOf(block, row) == 0))
+          continue;
+        const Interval whole = TimeOf(block, row);
+        if (whole.to < range.from || whole.from > range.to) continue;
+        const Interval time = whole.Within(range);
+        const Nanoseconds slack = state_ == CpuState::kRunning ? whole.length() / 2 : 0;
+        const size_t last = grid.BinOf(time.to);
+        Nanoseconds from = time.from;
+        for (size_t column = grid.BinOf(from); column <= last; ++column) {
+          const Nanoseconds to =
+              column < last ? std::clamp(edge(column + 1), from, time.to) : time.to;
+          if (to > from || whole.length() == 0)
+            sums.fills[column].Add(
+                {{from, to}, to - from, slack, {to - from, from}, block.stacks[row]});
+          from = to;
+        }
+      }
+    };
+    sums_ = {std::vector<Fill>(columns), std::vector<uint64_t>(view_.profile().threads.size())};
+    for (const Sums& part : Scan(view_.events(), request).Reduce(sums_, add)) {
+      for (size_t column = 0; column < columns; ++column)
+        sums_.fills[column].Add(part.fills[column]);
+      std::ranges::transform(sums_.weights, part.weights, sums_.weights.begin(), std::plus());
+    }
+  }
 
-  void AddBoxes(ThreadId thread, Interval range, size_t columns, CallPaths& paths,
-                StackChart& chart) const {
+  const std::vector<uint64_t>& weights() const { return sums_.weights; }
+
+  void AddBoxes(Interval range, CallPaths& paths, StackChart& chart) const {
+    const size_t columns = sums_.fills.size();
     std::vector<StackChart::Box>& boxes = chart.boxes;
     std::vector<size_t> open;  // The boxes of the column before, from the root.
     Nanoseconds reached = 0;
-    for (const Fill& fill : FillColumns(thread, range, columns)) {
+    for (const Fill& fill : sums_.fills) {
       if (fill.empty()) continue;
       const Nanoseconds pause = fill.time.from - std::min(fill.time.from, reached);
       if (pause > fill.slack && pause >= range.length() / columns) open.clear();
@@ -92,6 +130,23 @@ class Layer {
   }
 
  private:
+  struct Sums {
+    std::vector<Fill> fills;
+    std::vector<uint64_t> weights;  // By ThreadId.
+  };
+
+  // Samples come from after the range too, since they may cover its end.
+  void AddWeights(const EventBlock& block, std::vector<uint64_t>& weights) const {
+    const size_t rows = block.LowerBound(view_.filter().to());
+    if (!view_.HasUniformWeightIn(block)) {
+      for (size_t row = 0; row < rows; ++row)
+        weights[block.threads[row]] += view_.WeightOf(block, row);
+      return;
+    }
+    const uint64_t each = view_.WeightOf(block, 0);
+    for (size_t row = 0; row < rows; ++row) weights[block.threads[row]] += each;
+  }
+
   Interval TimeOf(const EventBlock& block, size_t row) const {
     if (const std::optional<Nanoseconds> start = view_.StartOfWait(block, row))
       return {*start, *start + view_.weight().Of(block, row)};
@@ -101,45 +156,11 @@ class Layer {
     return {end - std::min(end, period), end};
   }
 
-  std::vector<Fill> FillColumns(ThreadId thread, Interval range, size_t columns) const {
-    const Histogram grid(range.from, range.to, columns);
-    const auto edge = [&](size_t column) {
-      return range.from + static_cast<Nanoseconds>(__uint128_t{range.length()} * column / columns);
-    };
-    ScanRequest request =
-        view_.Request(Columns{kTimeColumn, kThreadColumn, kStackColumn}.AddField(period_field_));
-    request.lead = period_field_;
-    const bool needs_weight = state_ != CpuState::kRunning || IsOfHeldMemory(view_.weight().name());
-    const auto add = [&](std::vector<Fill>& fills, const ScannedBlock& block) {
-      for (size_t row = 0; row < block.size(); ++row) {
-        if (block.threads[row] != thread || (needs_weight && view_.WeightOf(block, row) == 0))
-          continue;
-        const Interval whole = TimeOf(block, row);
-        if (whole.to < range.from || whole.from > range.to) continue;
-        const Interval time = whole.Within(range);
-        const Nanoseconds slack = state_ == CpuState::kRunning ? whole.length() / 2 : 0;
-        const size_t last = grid.BinOf(time.to);
-        Nanoseconds from = time.from;
-        for (size_t column = grid.BinOf(from); column <= last; ++column) {
-          const Nanoseconds to =
-              column < last ? std::clamp(edge(column + 1), from, time.to) : time.to;
-          if (to > from || whole.length() == 0)
-            fills[column].Add({{from, to}, to - from, slack, {to - from, from}, block.stacks[row]});
-          from = to;
-        }
-      }
-    };
-    std::vector<Fill> all(columns);
-    for (const std::vector<Fill>& fills : Scan(view_.events(), request).Reduce(all, add)) {
-      for (size_t column = 0; column < columns; ++column) all[column].Add(fills[column]);
-    }
-    return all;
-  }
-
   View view_;
   CpuState state_;
   std::optional<size_t> period_field_;
   Nanoseconds period_ = 0;
+  Sums sums_;
 };
 
 std::vector<Layer> LayersOf(const Profile& profile, const Selection& selection) {
@@ -168,15 +189,16 @@ std::vector<Layer> LayersOf(const Profile& profile, const Selection& selection) 
 }
 
 // A thread that slept through the whole range has no samples, but is listed too.
-std::vector<ThreadId> RankThreads(const View& view, const std::vector<Layer>& layers) {
-  const std::vector<uint64_t> weights = ThreadWeights(view);
-  std::vector<uint64_t> blocked(weights.size());
-  if (layers.size() > 1) blocked = ThreadWeights(layers.front().view());
+std::vector<ThreadId> RankThreads(const std::vector<Layer>& layers) {
+  const auto rank = [&](ThreadId id) {
+    return std::pair(layers.back().weights()[id], layers.front().weights()[id]);
+  };
   std::vector<ThreadId> threads;
-  for (ThreadId id = 0; id < weights.size(); ++id) {
-    if (weights[id] != 0 || blocked[id] != 0) threads.push_back(id);
+  for (ThreadId id = 0; id < layers.front().weights().size(); ++id) {
+    if (std::ranges::any_of(layers, [&](const Layer& layer) { return layer.weights()[id] != 0; }))
+      threads.push_back(id);
   }
-  std::ranges::stable_sort(threads, std::greater(), [&](ThreadId id) { return weights[id]; });
+  std::ranges::stable_sort(threads, std::greater(), rank);
   return threads;
 }
 
@@ -185,12 +207,16 @@ std::vector<ThreadId> RankThreads(const View& view, const std::vector<Layer>& la
 StackChart::StackChart(const Selection& selection, CallPaths& paths, size_t columns,
                        std::optional<ThreadId> wanted) {
   const Profile& profile = paths.profile();
-  const std::vector<Layer> layers = LayersOf(profile, selection);
-  threads = RankThreads(View(profile, selection), layers);
+  const Interval range{selection.from, EndOfPicture(profile, selection)};
+  std::vector<Layer> layers = LayersOf(profile, selection);
+  for (Layer& layer : layers) layer.Read(wanted.value_or(UINT32_MAX), range, columns);
+  threads = RankThreads(layers);
   if (threads.empty()) return;
   thread = std::ranges::count(threads, wanted) > 0 ? wanted : threads.front();
-  const Interval range{selection.from, EndOfPicture(profile, selection)};
-  for (const Layer& layer : layers) layer.AddBoxes(*thread, range, columns, paths, *this);
+  for (Layer& layer : layers) {
+    if (thread != wanted) layer.Read(*thread, range, columns);
+    layer.AddBoxes(range, paths, *this);
+  }
   if (boxes.size() <= kMaxBoxes) return;
   std::ranges::stable_sort(boxes, {}, &Box::depth);
   const uint32_t too_deep = boxes[kMaxBoxes].depth;

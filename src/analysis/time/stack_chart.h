@@ -27,7 +27,7 @@ struct StackChart {
   static constexpr uint32_t kMaxDepth = 500;
   static constexpr size_t kMaxBoxes = 100'000;
 
-  std::vector<ThreadId> threads;  // Those with selected events, heaviest first.
+  std::vector<ThreadId> threads;  // Those with selected events or waits, busiest first.
   std::optional<ThreadId> thread;
   std::vector<Box> boxes;  // The running ones come last, to be drawn over the others.
   bool cut = false;        // Deeper calls are left out, to stay within the limits.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <numeric>
 
 #include "analysis/query/cells.h"
 #include "analysis/query/field_text.h"
@@ -64,6 +65,36 @@ class BusyEvents {
   std::optional<size_t> cpu_;
 };
 
+// How busy each thread was in all, and some of them over time.
+struct BusySums {
+  static constexpr size_t kNoBins = SIZE_MAX;
+
+  // `places` has, for each thread, the index of the histogram to add to.
+  BusySums(const BusyEvents& source, const std::vector<size_t>& places, const Histogram& blank,
+           size_t histograms)
+      : weights(places.size()), has_weightless(places.size()), bins(histograms, blank) {
+    const auto add = [&, is_cpu = source.is_cpu()](BusySums& sums, ThreadId id, Nanoseconds start,
+                                                   Nanoseconds end, uint64_t amount) {
+      sums.weights[id] += amount;
+      if (amount == 0) sums.has_weightless[id] = 1;
+      if (places[id] == kNoBins) return;
+      Histogram& own = sums.bins[places[id]];
+      is_cpu ? own.AddLevel(start, end, 1) : own.AddPoint(start, static_cast<double>(amount));
+    };
+    for (const BusySums& part : source.Reduce(*this, add)) {
+      for (ThreadId id = 0; id < weights.size(); ++id) {
+        weights[id] += part.weights[id];
+        has_weightless[id] |= part.has_weightless[id];
+      }
+      for (size_t index = 0; index < bins.size(); ++index) bins[index].Add(part.bins[index]);
+    }
+  }
+
+  std::vector<uint64_t> weights;
+  std::vector<uint64_t> has_weightless;
+  std::vector<Histogram> bins;
+};
+
 // Calls visit(thread, start, woken, end) for each wait that reaches into the range.
 void ForEachWait(const Profile& profile, const EventFilter& filter, auto visit) {
   const EventSet* events = profile.FindEvents(waits::kEvent);
@@ -84,23 +115,9 @@ void ForEachWait(const Profile& profile, const EventFilter& filter, auto visit) 
 // Every process, with those of its threads that did anything or are selected, busiest first.
 std::vector<ProcessTrack> RankTasks(const Profile& profile, const Selection& selection,
                                     const EventFilter& filter, const BusyEvents& source,
-                                    const std::string& search) {
-  std::vector<uint64_t> weights(profile.threads.size());
-  std::vector<uint64_t> events(weights.size());
-  struct Busy {
-    uint64_t weight = 0;
-    bool has_weightless = false;
-  };
-  const auto add = [](std::vector<Busy>& busy, ThreadId id, Nanoseconds, Nanoseconds,
-                      uint64_t more) {
-    busy[id] = {busy[id].weight + more, busy[id].has_weightless || more == 0};
-  };
-  for (const std::vector<Busy>& busy : source.Reduce(std::vector<Busy>(weights.size()), add)) {
-    for (ThreadId id = 0; id < weights.size(); ++id) {
-      weights[id] += busy[id].weight;
-      events[id] |= busy[id].has_weightless ? 1 : 0;
-    }
-  }
+                                    const BusySums& busy, const std::string& search) {
+  const std::vector<uint64_t>& weights = busy.weights;
+  std::vector<uint64_t> events = busy.has_weightless;
   ForEachWait(profile, filter, [&](ThreadId id, auto...) { events[id] |= 1; });
   if (const EventSet& chosen = ChooseEvents(profile, selection.event);
       &chosen != &source.events()) {
@@ -143,7 +160,13 @@ TaskTracks::TaskTracks(const Profile& profile, const Selection& selection,
                                      .ignore = selection.ignore});
   const BusyEvents source(profile, selection, filter);
   is_cpu = source.is_cpu();
-  processes = RankTasks(profile, selection, filter, source, options.search);
+  const Histogram blank(filter.from(), EndOfPicture(profile, selection), options.bins);
+  // With few threads each gets a histogram at once, which spares a second pass over the events.
+  const bool are_few = profile.threads.size() <= options.max_tracks;
+  std::vector<size_t> places(profile.threads.size(), BusySums::kNoBins);
+  if (are_few) std::iota(places.begin(), places.end(), 0);
+  const BusySums first(source, places, blank, are_few ? places.size() : 0);
+  processes = RankTasks(profile, selection, filter, source, first, options.search);
 
   // A listed thread has histograms of its own. The others of a process share one.
   struct Sums {
@@ -152,7 +175,6 @@ TaskTracks::TaskTracks(const Profile& profile, const Selection& selection,
     std::optional<Histogram> ready;
     size_t index = 0;
   };
-  const Histogram blank(filter.from(), EndOfPicture(profile, selection), options.bins);
   std::deque<Sums> sums;
   std::vector<Sums*> of_thread(profile.threads.size());
   std::vector<Sums*> of_process;
@@ -171,14 +193,14 @@ TaskTracks::TaskTracks(const Profile& profile, const Selection& selection,
   unlisted_processes = processes.size() - of_process.size();
   processes.resize(of_process.size());
 
-  const auto add = [&](std::vector<Histogram>& busy, ThreadId id, Nanoseconds start,
-                       Nanoseconds end, uint64_t amount) {
-    if (of_thread[id] == nullptr) return;
-    if (is_cpu) return busy[of_thread[id]->index].AddLevel(start, end, 1);
-    busy[of_thread[id]->index].AddPoint(start, static_cast<double>(amount));
-  };
-  for (const std::vector<Histogram>& busy : source.Reduce(std::vector(sums.size(), blank), add)) {
-    for (Sums& each : sums) each.busy.Add(busy[each.index]);
+  for (ThreadId id = 0; id < places.size(); ++id) {
+    if (of_thread[id] == nullptr) continue;
+    if (are_few) of_thread[id]->busy.Add(first.bins[id]);
+    places[id] = of_thread[id]->index;
+  }
+  if (!are_few) {
+    const BusySums second(source, places, blank, sums.size());
+    for (Sums& each : sums) each.busy = second.bins[each.index];
   }
   ForEachWait(profile, filter,
               [&](ThreadId id, Nanoseconds start, Nanoseconds woken, Nanoseconds end) {

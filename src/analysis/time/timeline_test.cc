@@ -1,5 +1,7 @@
 #include "analysis/time/timeline.h"
 
+#include <random>
+
 #include "support/made_profile.h"
 
 namespace cairn::test {
@@ -32,6 +34,17 @@ TEST(Timeline, LightWorkAroundABurstIsNoPartOfIt) {
   ASSERT_EQ(bursts.size(), 1);
   EXPECT_NEAR(InUnits(bursts[0].from, kMillisecond), 405, 6);
   EXPECT_NEAR(InUnits(bursts[0].to, kMillisecond), 605, 6);
+}
+
+TEST(Timeline, ASteadyLoadIsOneBurst) {
+  for (uint32_t seed = 1; seed <= 20; ++seed) {
+    std::mt19937 random(seed);
+    MadeProfile made;
+    for (Nanoseconds time = 0; time < 2 * kSecond; time += kMillisecond) {
+      if (random() % 4 == 0) made.On(1, time).Add(1, "f");
+    }
+    EXPECT_EQ(BurstsOf(made.Finish()).size(), 1) << seed;
+  }
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "analysis/time/histogram.h"
 #include "analysis/time/stack_chart.h"
 #include "analysis/time/task_tracks.h"
+#include "profile/heap.h"
 #include "support/made_profile.h"
 
 namespace cairn {
@@ -30,6 +31,9 @@ TEST(TaskTracksTest, CountUnlistedThreadsInTheirProcess) {
   made.On(2, kMillisecond).Add(20, "main");
   const Profile profile = made.Finish();
   const TaskTracks tracks(profile, {.to = 20 * kMillisecond}, {.bins = 2, .max_threads = 1});
+  const TaskTracks in_two_passes(profile, {.to = 20 * kMillisecond},
+                                 {.bins = 2, .max_threads = 1, .max_tracks = 1});
+  EXPECT_THAT(in_two_passes.processes.at(0).bins, Near({2, 1}));
   ASSERT_EQ(tracks.processes.size(), 1U);
   const ProcessTrack& process = tracks.processes[0];
   EXPECT_THAT(process.bins, Near({2, 1}));
@@ -48,49 +52,58 @@ TEST(TaskTracksTest, CountEventsThatHaveNoTimes) {
   EXPECT_EQ(tracks.processes[0].weight, 2U);
 }
 
-TEST(EventTracksTest, ShowLossesAndMemoryFromBeforeTheRange) {
+TEST(EventTracksTest, ShowLossesAndTheMostMemoryOfEachBin) {
   ProfileBuilder builder;
   const ThreadId thread = builder.AddThread({1, builder.AddProcess({1, "app"}), "app"});
-  const KindId kind = builder.AddKind({"Heap",
+  const KindId kind = builder.AddKind({std::string(kHeapEvent),
                                        {{std::string(kBytesField), FieldType::kBytes},
-                                        {std::string(kReleasedField), FieldType::kDuration}}});
+                                        {std::string(kReleasedField), FieldType::kDuration},
+                                        {std::string(kLifetimeField), FieldType::kDuration},
+                                        {std::string(kCountField), FieldType::kNumber},
+                                        {std::string(kHeapField), FieldType::kText}}});
   for (const auto& [time, bytes, released] :
-       {std::array<int64_t, 3>{0, 100, 20}, {20, 7, INT64_MAX}, {30, 1, 31}}) {
-    const std::array values = {bytes, released};
+       {std::array<int64_t, 3>{0, 100, 15}, {20, 7, 29}, {25, 500, 26}, {30, 1, 31}}) {
+    const std::array<int64_t, 5> values = {bytes, released, released - time, 1, 0};
     builder.AddEvent(kind, {static_cast<Nanoseconds>(time), thread, 0, kNoCpu, values});
   }
   builder.AddLoss({kind, 25, 3});
   const std::vector<EventTrack> tracks = EventTracks(std::move(builder).Finish(), {.from = 10}, 2);
   ASSERT_EQ(tracks.size(), 2U);
   EXPECT_THAT(tracks[0].bins, Near({0, 3}));
-  EXPECT_THAT(tracks[1].bins, Near({100, 7}));
+  EXPECT_THAT(tracks[1].bins, Near({100, 507}));
+  EXPECT_EQ(tracks[1].peak_time, 25);
+}
+
+// Depth, function, and from and to in milliseconds.
+std::vector<std::string> BoxesOf(const Profile& profile, Nanoseconds end, size_t columns) {
+  CallPaths paths(profile);
+  std::vector<std::string> boxes;
+  for (const StackChart::Box& box : StackChart({.to = end}, paths, columns, std::nullopt).boxes) {
+    boxes.push_back(fmt::format("{} {} {}-{}", box.depth, paths.symbols()[box.symbol].name,
+                                box.from / kMillisecond, box.to / kMillisecond));
+  }
+  return boxes;
 }
 
 TEST(StackChartTest, MergesNeighboursAndLeavesIdleTimeEmpty) {
   test::MadeProfile made;
-  made.On(1).Add(10, "main;read").Add(9, "main;write");
-  made.On(1, 30 * kMillisecond).Add(10, "main;write");
-  const Profile profile = made.Finish();
-  CallPaths paths(profile);
-  const StackChart chart(View(profile, {}), paths, 0, 40 * kMillisecond, 4, std::nullopt);
-  std::vector<std::string> boxes;
-  for (const auto& [depth, first, end, symbol] : chart.boxes) {
-    boxes.push_back(fmt::format("{} {} {}-{}", depth, paths.symbols()[symbol].name, first, end));
-  }
-  EXPECT_THAT(boxes,
-              ElementsAre("0 main 0-2", "1 read 0-1", "1 write 1-2", "0 main 3-4", "1 write 3-4"));
+  made.On(1, kMillisecond).Add(10, "main;read").Add(10, "main;write");
+  made.On(1, 31 * kMillisecond).Add(9, "main;write");
+  EXPECT_THAT(
+      BoxesOf(made.Finish(), 40 * kMillisecond, 4),
+      ElementsAre("0 main 0-20", "1 read 0-10", "1 write 10-20", "0 main 30-39", "1 write 30-39"));
 }
 
-TEST(StackChartTest, BridgesAShortPause) {
+TEST(StackChartTest, BridgesOnlyAPauseThatIsTooShortToSee) {
   test::MadeProfile made;
-  made.On(1).Add(50, "main;read");
-  made.On(1, 53 * kMillisecond).Add(47, "main;write");
+  made.On(1, kMillisecond).Add(50, "main").On(1, 54 * kMillisecond).Add(46, "main");
   const Profile profile = made.Finish();
+  EXPECT_THAT(BoxesOf(profile, 100 * kMillisecond, 100),
+              ElementsAre("0 main 0-50", "0 main 53-99"));
   CallPaths paths(profile);
-  const StackChart chart(View(profile, {}), paths, 0, 100 * kMillisecond, 100, std::nullopt);
-  ASSERT_EQ(chart.boxes.size(), 3U);
-  EXPECT_EQ(chart.boxes[0].end - chart.boxes[0].first, 100U);
-  EXPECT_LT(chart.boxes[1].end, chart.boxes[2].first);
+  const StackChart coarse({}, paths, 10, std::nullopt);
+  ASSERT_EQ(coarse.boxes.size(), 1U);
+  EXPECT_EQ(coarse.boxes[0].covered, 96 * kMillisecond);
 }
 
 }  // namespace

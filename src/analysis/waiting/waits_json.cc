@@ -57,7 +57,9 @@ Json WaitsJson::ToJson(const Deadlock& deadlock) {
                        {"threads", members}});
 }
 
-Json WaitsJson::StackJson(StackId stack) { return PathJson(paths_, paths_.PathOf(stack)); }
+Json WaitsJson::StackJson(StackId stack) {
+  return cairn::StackJson(paths_, paths_.PathOf(stack), form_);
+}
 
 Json WaitsJson::ToJson(const std::set<ThreadId>& threads) const {
   Json list = Json::Array();

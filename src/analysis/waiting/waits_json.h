@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/latency/path_words.h"
 #include "analysis/waiting/deadlocks.h"
 #include "analysis/waits.h"
 #include "base/json.h"
@@ -12,7 +13,8 @@ Json& SetWaitTimes(const WaitTimes& times, Json& entry);
 // What `cairn waits --json` prints, and its parts. The profile must outlive it.
 class WaitsJson {
  public:
-  explicit WaitsJson(const Profile& profile) : profile_(profile), paths_(profile) {}
+  explicit WaitsJson(const Profile& profile, StackForm form = StackForm::kFrames)
+      : profile_(profile), paths_(profile), form_(form) {}
 
   // Each list has at most `limit` entries.
   Json Of(const WaitSummary& summary, const std::vector<Deadlock>& deadlocks, size_t limit);
@@ -28,6 +30,7 @@ class WaitsJson {
 
   const Profile& profile_;
   CallPaths paths_;
+  StackForm form_;
 };
 
 }  // namespace cairn

@@ -169,6 +169,9 @@ class Parser {
   [[noreturn]] void Refuse(const std::string& name) {
     if (name.empty()) throw UsageError("an event's name is empty; `cairn events` lists them");
     if (IsHeapEvent(name)) throw UsageError(fmt::format("{} is recorded with --heap", name));
+    if (name == spans::kMarkEvent || name == spans::kTagEvent)
+      throw UsageError(fmt::format("the {}s of <cairn/span.h> are recorded with Span",
+                                   absl::AsciiStrToLower(name)));
     if (IsOnlyOnWindows(name)) {
       throw UsageError(
           fmt::format("{} exists only on Windows; `cairn events` lists what Linux has", name));

@@ -1,7 +1,14 @@
 // The answers on waits and slow calls. Members with a unit in their names are those of the commands'
-// JSON. Stacks go from the root, and a frame ends in the mark of its kind, such as _[k].
+// JSON.
 
 import type { CpuState } from '../api';
+
+export interface Stack {
+  /** From the root. Each ends in the mark of its kind, such as _[k]. */
+  frames: string[];
+  /** The innermost that say something, in words. */
+  chain: string;
+}
 
 /** A stretch of one thread's time, in nanoseconds. */
 export interface Moment {
@@ -29,13 +36,12 @@ export interface WaitTimes {
 export interface Wait extends WaitTimes {
   kind: 'lock' | 'other' | 'idle';
   threads: NamedThread[];
-  stack: string[];
-  place: string;
+  stack: Stack;
   longest: Moment;
   lock?: string;
   state?: string;
   locks?: (WaitTimes & { lock: string })[];
-  wakers?: (WaitTimes & { kind: string; threads: NamedThread[]; stack: string[] })[];
+  wakers?: (WaitTimes & { kind: string; threads: NamedThread[]; stack: Stack })[];
 }
 
 export interface Waits {
@@ -57,7 +63,7 @@ export interface Waits {
 export interface Step extends NamedThread {
   state: CpuState;
   time_ms: number;
-  stack: string[];
+  stack: Stack;
   lock?: string | null;
   meanwhile?: Step[];
 }
@@ -93,8 +99,8 @@ export interface Call extends NamedThread {
   open: boolean;
   switched: boolean;
   fields: Record<string, string | number | null>;
-  stack: string[];
-  stands_out: { state: CpuState; time_ms: number; typical_ms: number | null; stack: string[] }[];
+  stack: Stack;
+  stands_out: { state: CpuState; time_ms: number; typical_ms: number | null; stack: Stack }[];
 }
 
 export interface Slowest {

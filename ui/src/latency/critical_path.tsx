@@ -4,10 +4,10 @@ import { Loader } from '../ask';
 import { duration, milliseconds, seconds } from '../format';
 import { Legend, stateLegend } from '../parts/legend';
 import { Pending } from '../parts/message';
-import { chainOf } from '../parts/stack_list';
 import type { Session } from '../session';
 import type { Moment, Path, Step } from './api';
 import { threadText } from './choices';
+import { chainText } from './stack_list';
 
 /** latency.css has the same. */
 const laneHeight = 34;
@@ -24,7 +24,7 @@ function Picture({ path }: { path: Path }): JSX.Element {
         style={`top:${waiter * laneHeight}px;${across(from, to)}`}
         title={`Blocked ${duration(to - from)}${lock && ` on ${lock}`}${cause && `, woken by ${cause}`}`}
       >
-        {lock || (cause && `until ${cause}`)}
+        {lock || (cause && `woken by ${cause}`)}
       </span>,
       waker !== null && waker !== waiter && (
         <i
@@ -69,7 +69,7 @@ function Steps({ steps }: { steps: Step[] }): JSX.Element {
           <b>
             {milliseconds(step.time_ms)} {step.state}
           </b>
-          {step.lock && ` on ${step.lock}`} <span class="hint">in {chainOf(step.stack, 5)}</span>
+          {step.lock && ` on ${step.lock}`} <span class="hint">in {chainText(step.stack)}</span>
           {step.meanwhile && step.meanwhile.length > 0 && <Steps steps={step.meanwhile} />}
         </li>
       ))}

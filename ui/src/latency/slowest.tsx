@@ -3,11 +3,11 @@ import { Component, h } from 'preact';
 import { Loader } from '../ask';
 import { count, counted, milliseconds, seconds } from '../format';
 import { Pending } from '../parts/message';
-import { StackList } from '../parts/stack_list';
 import type { Session } from '../session';
 import type { Call, Slowest } from './api';
 import { Choices, chosenIndex, threadText } from './choices';
 import { CriticalPath } from './critical_path';
+import { StackList } from './stack_list';
 
 function edgeText(ms: number): string {
   return milliseconds(ms).replace('.0 ', ' ');

@@ -4,11 +4,11 @@ import { Loader } from '../ask';
 import { count, counted, duration, milliseconds } from '../format';
 import { Pending } from '../parts/message';
 import { Segments } from '../parts/segments';
-import { StackList } from '../parts/stack_list';
 import type { Session } from '../session';
 import type { NamedThread, Wait, Waits } from './api';
 import { Choices, chosenIndex, threadText } from './choices';
 import { CriticalPath } from './critical_path';
+import { chainText, StackList } from './stack_list';
 
 const idleHeading = 'Idle: waiting for work, input, another to end, or the clock';
 
@@ -45,7 +45,7 @@ function Details({ session, wait }: { session: Session; wait: Wait }): JSX.Eleme
       {wait.wakers?.map((waker) => (
         <StackList
           title={`${wakerText(waker)}, ${counted(waker.count, 'time')}, after ${milliseconds(waker.wait_ms)}`}
-          stack={waker.kind === 'timer' ? [] : waker.stack}
+          stack={waker.kind === 'timer' ? undefined : waker.stack}
         />
       ))}
       <CriticalPath session={session} moment={wait.longest} title="The longest" />
@@ -99,7 +99,7 @@ export class WaitsView extends Component<{ session: Session }, object> {
         milliseconds(waitsByLock ? wait.longest_ms : wait.ready_ms),
         count(wait.count),
         <span>
-          <b>{titleOf(wait)}</b> {wait.place}
+          <b>{titleOf(wait)}</b> {chainText(wait.stack)}
         </span>,
       ],
     }));

@@ -19,12 +19,11 @@ function parseTime(text: string): number {
   return Math.round(Number(number) * (unitNs[unit] ?? NaN));
 }
 
-/** The two ends of the range. A start that is typed past the old end waits for its own. */
+/** The two ends of the range. They count together, on Enter or when the keyboard leaves both. */
 export class RangeBoxes extends Component<{ session: Session }, object> {
   private drafts: (string | undefined)[] = [];
 
-  /** Unless `isFinal`, a range that is wrong stays in the boxes. */
-  private submit(isFinal: boolean): void {
+  private submit(): void {
     const { session } = this.props;
     const { range, window } = session;
     if (this.drafts.every((draft) => draft === undefined)) return;
@@ -34,7 +33,6 @@ export class RangeBoxes extends Component<{ session: Session }, object> {
       return text === '' ? usual : parseTime(text);
     });
     const isValid = from < to && Number.isSafeInteger(to);
-    if (!isValid && !isFinal) return;
     this.drafts = [];
     if (isValid) session.go({ range: [from, to] });
     else session.notify('give the range in seconds, such as 1.5, with its start before its end');
@@ -52,11 +50,11 @@ export class RangeBoxes extends Component<{ session: Session }, object> {
         placeholder={seconds(window[end], (window[1] - window[0]) / 1000)}
         value={text}
         onInput={(event) => (this.drafts[end] = (event.target as HTMLInputElement).value)}
-        onBlur={({ relatedTarget }) =>
-          this.submit(!(relatedTarget instanceof Node && this.base.contains(relatedTarget)))
-        }
+        onBlur={({ relatedTarget }) => {
+          if (!(relatedTarget instanceof Node && this.base.contains(relatedTarget))) this.submit();
+        }}
         onKeyDown={({ key }) => {
-          if (key === 'Enter') this.submit(true);
+          if (key === 'Enter') this.submit();
           if (key !== 'Escape') return;
           this.drafts = [];
           this.setState({});

@@ -4,7 +4,6 @@ import type { Growth } from '../api';
 import { Loader } from '../ask';
 import { bytes, count, counted, seconds } from '../format';
 import { Pending } from '../parts/message';
-import { chainOf } from '../parts/stack_list';
 import { exactly } from '../patterns';
 import type { Session } from '../session';
 
@@ -29,9 +28,7 @@ function Sites({ session, sites }: { session: Session; sites: Growth['sites'] })
               {site.frame.name}
             </button>
             {` [${site.heap}]${site.place && ` at ${site.place}`}`}
-            <div class="hint">
-              {site.stack.length > 1 && `< ${chainOf(site.stack.slice(0, -1), 8)}`}
-            </div>
+            <div class="hint">{site.callers && `< ${site.callers}`}</div>
           </td>
         </tr>
       ))}

@@ -54,12 +54,12 @@ export class StackChartView extends Component<{ session: Session }, { width: num
     const { chartThread, search, zooms } = session.state;
     const { width } = this.state;
     if (width > 0) {
-      this.loader.want({
-        ...session.selection,
-        thread: chartThread,
-        pixels: pixelsFor(width),
-        search: typed(search),
-      });
+      // The chart stays with its thread for as long as that has events.
+      const thread = chartThread || this.loader.answer?.thread;
+      this.loader.want(
+        { ...session.selection, chartThread, pixels: pixelsFor(width), search: typed(search) },
+        { thread },
+      );
     }
     const chart = this.loader.answer;
     return (
