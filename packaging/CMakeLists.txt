@@ -39,3 +39,11 @@ string(REGEX MATCH "^[0-9]+" llvm_major "${llvm_version}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc6-dbg, libllvm${llvm_major}, libdebuginfod1, libcurl4 | libcurl3-gnutls")
 set(CPACK_OUTPUT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackConfig.cmake)
 include(CPack)
+
+add_executable(cairn_launcher launcher.cc)
+target_link_options(cairn_launcher PRIVATE -static)
+set_target_properties(cairn_launcher PROPERTIES EXCLUDE_FROM_ALL ON)
+add_custom_target(tarball
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-tarball ${PROJECT_BINARY_DIR} ${PROJECT_VERSION} ${llvm_major}
+  DEPENDS cairn cairn_launcher
+  VERBATIM)

@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <dwarf.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/byte_writer.h"
 

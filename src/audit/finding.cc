@@ -1,6 +1,7 @@
 #include "audit/finding.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <xxhash.h>
 
 #include "audit/cfi_directives.h"

@@ -2,11 +2,11 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "base/address.h"
 #include "base/error.h"
 #include "base/shortage.h"
 
@@ -15,11 +15,12 @@ namespace {
 
 // A build can overwrite a binary while Cairn has it mapped. Every parser copes with zeros.
 void ReplaceLostPage(int signal_number, siginfo_t* info, void* /*context*/) {
+  const size_t bytes = getpagesize();
   auto* address = static_cast<char*>(info->si_addr);
-  char* page = address - reinterpret_cast<uintptr_t>(address) % kPageBytes;
+  char* page = address - reinterpret_cast<uintptr_t>(address) % bytes;
   if (info->si_code == BUS_ADRERR &&
-      mmap(page, kPageBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-           0) != MAP_FAILED) {
+      mmap(page, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+          MAP_FAILED) {
     return;
   }
   signal(signal_number, SIG_DFL);

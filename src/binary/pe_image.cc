@@ -2,6 +2,7 @@
 
 #include <absl/strings/match.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <algorithm>

@@ -16,6 +16,9 @@ list(TRANSFORM calls REPLACE "__NR_(.+) (.+)" "{\"\\1\", \\2},\n")
 string(JOIN "" calls ${calls})
 file(CONFIGURE OUTPUT system_call_numbers.inc CONTENT "${calls}")
 
+if(CMAKE_COMPILE_WARNING_AS_ERROR)
+  set(werror -Werror)
+endif()
 foreach(name cairn java python v8 ruby php perl)
   string(TOUPPER ${name} language)
   set(source finishers)
@@ -32,7 +35,7 @@ foreach(name cairn java python v8 ruby php perl)
   list(APPEND skeletons ${skeleton})
   add_custom_command(
     OUTPUT ${skeleton}
-    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter
+    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra ${werror} -Wno-unused-parameter
             -D__TARGET_ARCH_${CMAKE_SYSTEM_PROCESSOR} ${variant} -I${PROJECT_SOURCE_DIR}/src
             -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -MD -MF ${object}.d -MT ${skeleton}

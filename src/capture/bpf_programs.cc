@@ -71,7 +71,11 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
 }
 
 [[noreturn]] void FailToLoad(int error_number) {
-  if (error_number == EPERM) Fail("loading BPF programs needs root, or CAP_BPF and CAP_PERFMON");
+  if (error_number == EPERM)
+    Fail("loading BPF programs needs root, or CAP_BPF and CAP_PERFMON{}",
+         KernelSetting("perf_event_paranoid") > 2
+             ? ", and at this kernel.perf_event_paranoid CAP_SYS_ADMIN"
+             : "");
   if (IsShortage(error_number)) Fail("cannot load the BPF programs: {}", ErrnoText(error_number));
   if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
     Fail("the kernel has no BTF type information (CONFIG_DEBUG_INFO_BTF)");
@@ -222,6 +226,7 @@ void BpfPrograms::Attach(const Probe& probe, size_t index) {
   bpf_link_create_opts link_options{.sz = sizeof link_options};
   link_options.perf_event.bpf_cookie = index;
   for (const int cpu : std::span(cpus_).first(is_counter ? cpus_.size() : 1)) {
+    if (is_counter && IsForOtherCores(attributes, cpu)) continue;
     FileDescriptor event = TryOpenPerfEvent(attributes, kEveryProcess, cpu);
     if (!event) FailToOpenPerfEvent(probe.name, attributes, true);
     FileDescriptor link(

@@ -6,24 +6,42 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <climits>
+#include <filesystem>
 
 #include "base/error.h"
 
 namespace cairn {
 namespace {
 
-std::optional<int> Setting(std::string_view name) {
-  int value = 0;
-  const std::optional<std::string> text = ReadFile(fmt::format("/proc/sys/kernel/{}", name));
-  return text && absl::SimpleAtoi(*text, &value) ? std::optional(value) : std::nullopt;
+// Such as "0-3,8".
+std::vector<int> CpusIn(const std::string& list) {
+  std::vector<int> cpus;
+  for (const absl::string_view part : absl::StrSplit(list, ',')) {
+    const std::pair<std::string, std::string> ends = absl::StrSplit(part, '-');
+    int first = 0;
+    int last = 0;
+    if (!absl::SimpleAtoi(ends.first, &first)) continue;
+    if (!absl::SimpleAtoi(ends.second, &last)) last = first;
+    for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  return cpus;
 }
 
 [[noreturn]] void FailForPermission(std::string_view name, int error_number,
                                     const perf_event_attr& attributes, bool everywhere) {
-  const int level = Setting("perf_event_paranoid").value_or(0);
+  const int level = KernelSetting("perf_event_paranoid").value_or(0);
   const int needed = attributes.type == PERF_TYPE_TRACEPOINT ? -1 : (everywhere ? 0 : 2);
+  // Debian and Ubuntu have levels above the kernel's own.
+  if (level > 2) {
+    Fail(
+        "no permission to record {}: kernel.perf_event_paranoid is {}, which needs CAP_SYS_ADMIN; "
+        "CAP_PERFMON is not enough. Run as root, or: "
+        "sudo sysctl kernel.perf_event_paranoid={}",
+        name, level, geteuid() != 0 ? needed : 2);
+  }
   if (geteuid() != 0 && level > needed) {
     Fail(
         "no permission to record {}: kernel.perf_event_paranoid is {}. Run as root, or: "
@@ -42,18 +60,16 @@ std::optional<int> Setting(std::string_view name) {
 
 }  // namespace
 
+std::optional<int> KernelSetting(std::string_view name) {
+  int value = 0;
+  const std::optional<std::string> text = ReadFile(fmt::format("/proc/sys/kernel/{}", name));
+  return text && absl::SimpleAtoi(*text, &value) ? std::optional(value) : std::nullopt;
+}
+
 std::vector<int> OnlineCpus() {
-  std::vector<int> cpus;
   const std::optional<std::string> list = ReadFile("/sys/devices/system/cpu/online");
   if (!list && errno != ENOENT) FailWithErrno("cannot list the CPUs");
-  for (const absl::string_view part : absl::StrSplit(list.value_or(""), ',')) {
-    const std::pair<std::string, std::string> ends = absl::StrSplit(part, '-');
-    int first = 0;
-    int last = 0;
-    if (!absl::SimpleAtoi(ends.first, &first)) continue;
-    if (!absl::SimpleAtoi(ends.second, &last)) last = first;
-    for (int cpu = first; cpu <= last; ++cpu) cpus.push_back(cpu);
-  }
+  std::vector<int> cpus = CpusIn(list.value_or(""));
   if (cpus.empty()) Fail("cannot list the CPUs; mount sysfs on /sys");
   return cpus;
 }
@@ -62,8 +78,27 @@ FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu) 
   attributes.size = sizeof attributes;
   attributes.use_clockid = 1;
   attributes.clockid = CLOCK_MONOTONIC;
-  return FileDescriptor(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  const auto open = [&] {
+    return FileDescriptor(static_cast<int>(
+        syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  };
+  FileDescriptor event = open();
+  if (event || errno != EOPNOTSUPP) return event;
+  // Apple's counters cannot count in a guest, and must be told not to.
+  attributes.exclude_guest = 1;
+  return open();
+}
+
+bool IsForOtherCores(const perf_event_attr& attributes, int cpu) {
+  if (attributes.type < PERF_TYPE_MAX && attributes.type != PERF_TYPE_RAW) return false;
+  std::error_code ignored;
+  for (const auto& pmu :
+       std::filesystem::directory_iterator("/sys/bus/event_source/devices", ignored)) {
+    const std::optional<std::string> own = ReadFile(pmu.path() / "cpus");
+    if (own && ReadFile(pmu.path() / "type") == fmt::format("{}\n", attributes.type))
+      return std::ranges::count(CpusIn(*own), cpu) == 0;
+  }
+  return false;
 }
 
 void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes,
@@ -82,7 +117,7 @@ void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attribute
   if (error_number == EMFILE)
     Fail("cannot record {}: too many open files. Raise `ulimit -n`", name);
   const auto most =
-      static_cast<uint64_t>(Setting("perf_event_max_sample_rate").value_or(INT32_MAX));
+      static_cast<uint64_t>(KernelSetting("perf_event_max_sample_rate").value_or(INT32_MAX));
   if (attributes.freq != 0 && attributes.sample_freq > most) {
     Fail("cannot record {}: -F is over kernel.perf_event_max_sample_rate, which is {}", name, most);
   }

@@ -13,11 +13,15 @@
 namespace cairn {
 
 std::vector<int> OnlineCpus();
+// A number in /proc/sys/kernel.
+std::optional<int> KernelSetting(std::string_view name);
 
 inline constexpr pid_t kEveryProcess = -1;
 
 // The result is empty on failure, and errno says why. Times are CLOCK_MONOTONIC.
 FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu);
+// Whether the event is of a PMU that this CPU lacks, as each kind of core has its own in a hybrid.
+bool IsForOtherCores(const perf_event_attr& attributes, int cpu);
 // Throws an Error with the cause of the failure that errno holds, and its fix.
 [[noreturn]] void FailToOpenPerfEvent(std::string_view name, const perf_event_attr& attributes,
                                       bool everywhere);

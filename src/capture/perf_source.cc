@@ -37,9 +37,13 @@ FileDescriptor OpenCountingLosses(perf_event_attr& attributes, pid_t pid, int cp
 
 std::vector<PerfSource::Event> PerfSource::OpenCopies(Recipe& recipe,
                                                       std::span<const TaskId> tasks) const {
+  std::vector<size_t> rings;
+  for (size_t ring = 0; ring < cpus_.size(); ++ring) {
+    if (!IsForOtherCores(recipe.attributes, cpus_[ring])) rings.push_back(ring);
+  }
   std::vector<Event> opened;
   for (const TaskId task : tasks) {
-    for (size_t ring = 0; ring < cpus_.size(); ++ring) {
+    for (const size_t ring : rings) {
       FileDescriptor event =
           OpenCountingLosses(recipe.attributes, static_cast<pid_t>(task.tid), cpus_[ring]);
       if (!event && errno == ESRCH) break;

@@ -2,6 +2,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <filesystem>

@@ -1,6 +1,7 @@
 #include "cli/diff_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <map>

@@ -7,6 +7,7 @@
 #include "analysis/health/doctor_json.h"
 #include "analysis/query/field_text.h"
 #include "base/text.h"
+#include "capture/system_check.h"
 #include "cli/reading_command.h"
 
 namespace cairn {
@@ -31,6 +32,24 @@ class DoctorCommand : public ReadingCommand {
   void DeclareOwn(Arguments& arguments) override {
     arguments.Flag("--all", "List every thread and finding, and repairs in under 2% of the stacks",
                    all_);
+    arguments.Flag("--system",
+                   "Read no recording, but say what this machine allows, and how to get the rest",
+                   system_);
+  }
+
+  int Run() override {
+    if (!system_) return ReadingCommand::Run();
+    Output out(output_);
+    Json list = Json::Array();
+    for (const auto& [key, title, obstacle] : CheckSystem()) {
+      list.Push(
+          Json::Object({{"ability", key}, {"works", obstacle.empty()}, {"obstacle", obstacle}}));
+      if (!json_)
+        out.Prose(obstacle.empty() ? "yes  " + title : fmt::format("no   {}: {}", title, obstacle));
+    }
+    if (json_) out.Print(Json::Document({{"abilities", list}}));
+    out.Finish();
+    return 0;
   }
 
   bool TakesTransforms() const override { return false; }
@@ -114,6 +133,7 @@ class DoctorCommand : public ReadingCommand {
   }
 
   bool all_ = false;
+  bool system_ = false;
 };
 
 const Registered<DoctorCommand> kDoctorEntry("doctor", "Which stacks broke, why, and the fix");

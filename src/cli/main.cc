@@ -99,7 +99,10 @@ int Main(std::vector<std::string> words) {
     return 0;
   }
   if (words[0] == "--version") {
-    fmt::print("cairn {}\n", CAIRN_VERSION);
+    constexpr std::string_view kCommit =
+#include "commit.inc"
+        ;
+    fmt::print("cairn {} ({})\n", CAIRN_VERSION, kCommit);
     return 0;
   }
   // These are perf's words.

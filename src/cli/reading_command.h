@@ -19,7 +19,7 @@ inline constexpr std::string_view kDefaultRecording = "profile.cairn";
 class ReadingCommand : public Subcommand {
  public:
   void Declare(Arguments& arguments) final;
-  int Run() final;
+  int Run() override;
 
  protected:
   virtual void DeclareOwn(Arguments& /*arguments*/) {}

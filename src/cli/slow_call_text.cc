@@ -1,6 +1,7 @@
 #include "cli/slow_call_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "analysis/latency/path_words.h"
 #include "analysis/query/field_text.h"

@@ -1,6 +1,7 @@
 #include "cli/stack_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 

@@ -1,6 +1,7 @@
 #include "live/pages.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <ranges>

@@ -1,6 +1,7 @@
 #include "profile/losses.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "server/comparison.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "server/source_folders.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/limits.h>
 
 #include <algorithm>

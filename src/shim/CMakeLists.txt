@@ -17,7 +17,7 @@ set_source_files_properties(shortcuts.cc PROPERTIES COMPILE_OPTIONS
 # Or the compiler would turn these loops into calls to themselves.
 set_source_files_properties(strings.cc PROPERTIES COMPILE_OPTIONS -ffreestanding)
 target_link_options(cairn_shim PRIVATE -nodefaultlibs -Wl,-z,now,-z,defs,-z,separate-code,--hash-style=both)
-target_link_libraries(cairn_shim PRIVATE c gcc)
+target_link_libraries(cairn_shim PRIVATE c -Wl,--no-as-needed -l:libdl.so.2 gcc)
 
 # The recorder carries it, so that the one file is all that users need.
 set(image ${CMAKE_CURRENT_BINARY_DIR}/shim_image.o)

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "shim/loader.h"
+#include "shim/old_libraries.h"
 
 namespace cairn::heap {
 

@@ -12,13 +12,11 @@
 #include "shim/gaps.h"
 #include "shim/habits.h"
 #include "shim/loader.h"
+#include "shim/old_libraries.h"
 #include "shim/originals.h"
 #include "shim/process.h"
 #include "shim/readable_pages.h"
 #include "shim/system.h"
-
-// Other C libraries lack this.
-#pragma weak __libc_single_threaded
 
 namespace cairn::heap {
 namespace {

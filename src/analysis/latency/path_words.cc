@@ -1,6 +1,7 @@
 #include "analysis/latency/path_words.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "analysis/stacks/path_text.h"
 #include "profile/waits.h"

@@ -1,6 +1,7 @@
 #include "analysis/query/selection.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

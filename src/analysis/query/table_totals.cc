@@ -1,6 +1,7 @@
 #include "analysis/query/table_totals.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include "analysis/query/event_span.h"

@@ -6,6 +6,7 @@
 
 #include <future>
 
+#include "base/own_file.h"
 #include "base/task_status.h"
 #include "base/text.h"
 #include "capture/events/uprobes.h"
@@ -20,11 +21,12 @@ namespace {
 // What one firing costs on this machine, by a probe in the recorder itself. Zero if that fails.
 Nanoseconds TimeOneFiring(Processes& processes) {
   const ProcessAddress address(reinterpret_cast<uintptr_t>(&ProbedForTiming));
+  const std::string path = OwnFilePath();
   FileDescriptor probe;
   for (const MapRecord& mapping : ReadMappings(getpid(), processes)) {
     if (!mapping.range.Contains(address)) continue;
     perf_event_attr attributes{.type = UprobeEventType().value_or(PERF_TYPE_MAX)};
-    attributes.uprobe_path = reinterpret_cast<uintptr_t>("/proc/self/exe");
+    attributes.uprobe_path = reinterpret_cast<uintptr_t>(path.c_str());
     attributes.probe_offset = mapping.offset.value + (address - mapping.range.start);
     probe = TryOpenPerfEvent(attributes, 0, -1);
   }

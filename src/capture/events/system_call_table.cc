@@ -29,7 +29,7 @@ constexpr auto kTraits = std::to_array<Trait>({
      "open creat unlink rmdir mkdir rename stat lstat access readlink chmod chown truncate chdir"},
     {&SystemCall::path, 2,
      "openat openat2 unlinkat mkdirat renameat renameat2 newfstatat statx faccessat faccessat2 "
-     "readlinkat fchmodat fchownat utimensat inotify_add_watch"},
+     "readlinkat fchmodat fchmodat2 fchownat utimensat inotify_add_watch"},
     {&SystemCall::bytes, SystemCall::kResult, kTransfers},
     {&SystemCall::bytes, SystemCall::kResult,
      "sendto sendmsg recvfrom recvmsg sendfile splice copy_file_range"},
@@ -39,6 +39,16 @@ constexpr auto kTraits = std::to_array<Trait>({
     {&SystemCall::address, 1, "munmap futex"},
 });
 
+// The build's headers may be older than the kernel. These have the same numbers on all machines.
+constexpr uint16_t kFirstRecent = 449;
+constexpr const char* kRecent =
+    "futex_waitv set_mempolicy_home_node cachestat fchmodat2 map_shadow_stack futex_wake "
+    "futex_wait "
+    "futex_requeue statmount listmount lsm_get_self_attr lsm_set_self_attr lsm_list_modules mseal "
+    "setxattrat getxattrat listxattrat removexattrat open_tree_attr file_getattr file_setattr "
+    "listns "
+    "rseq_slice_yield";
+
 std::vector<SystemCall> BuildTable() {
   static std::deque<std::string> numbered;
   std::vector<SystemCall> table;
@@ -46,6 +56,9 @@ std::vector<SystemCall> BuildTable() {
     table.push_back({numbered.emplace_back(fmt::format("syscall_{}", number)), number});
   }
   table.back().name = "unknown";
+  uint16_t recent = kFirstRecent;
+  for (const absl::string_view name : absl::StrSplit(kRecent, ' '))
+    table.at(recent++).name = {name.data(), name.size()};
   for (const SystemCall& call : std::initializer_list<SystemCall>{
 #include "system_call_numbers.inc"
        }) {
@@ -73,7 +86,11 @@ std::span<const SystemCall> SystemCalls() {
 }
 
 const SystemCall* FindSystemCall(std::string_view name) {
-  const auto found = std::ranges::find(SystemCalls(), name, &SystemCall::name);
+  // Scripts may still give the number by which a call went before it had a name.
+  const auto found = std::ranges::find_if(SystemCalls(), [&](const SystemCall& call) {
+    return call.name == name || (call.number >= kFirstRecent && name.starts_with("syscall_") &&
+                                 name == fmt::format("syscall_{}", call.number));
+  });
   return found != SystemCalls().end() ? &*found : nullptr;
 }
 

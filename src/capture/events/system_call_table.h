@@ -21,7 +21,7 @@ struct SystemCall {
   uint8_t Extras() const;
 };
 
-// By number. Those that are newer than Cairn's build are named after it.
+// By number. Those that Cairn does not know are named after it.
 std::span<const SystemCall> SystemCalls();
 // Null if this architecture has no such call.
 const SystemCall* FindSystemCall(std::string_view name);

@@ -18,7 +18,7 @@ bool IsRunningKernel(const Header& header) {
   const auto id = header.build_ids.find(std::string(kKernelPath));
   const std::string notes = ReadFile("/sys/kernel/notes").value_or("");
   if (id == header.build_ids.end() || notes.empty()) return LocalNames::RanHere(header);
-  return notes.find(absl::HexStringToBytes(id->second)) != std::string::npos;
+  return absl::BytesToHexString(notes).find(id->second) != std::string::npos;
 }
 
 void NameFrame(ProfileBuilder& builder, FrameId id, std::string_view name, ModuleAddress start) {

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/own_file.h"
 #include "base/user_folders.h"
 
 namespace cairn {
@@ -67,7 +68,7 @@ std::string StampOf(const struct stat& status) {
 std::unique_ptr<FactCache> FactCache::Open(const fs::path& folder, uint64_t most_bytes) {
   std::unique_ptr<FactCache> cache(new FactCache(MakePrivateFolder(folder / "facts"), most_bytes));
   struct stat own{};
-  if (cache->folder_.empty() || stat("/proc/self/exe", &own) != 0 || !cache->LoadSecret())
+  if (cache->folder_.empty() || stat(OwnFilePath().c_str(), &own) != 0 || !cache->LoadSecret())
     return nullptr;
   cache->build_ = fmt::format("{} {}.{} ", own.st_size, own.st_mtim.tv_sec, own.st_mtim.tv_nsec);
   return cache;

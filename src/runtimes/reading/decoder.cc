@@ -1,6 +1,7 @@
 #include "runtimes/reading/decoder.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <utf8.h>
 
 #include "base/error.h"

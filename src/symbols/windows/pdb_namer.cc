@@ -45,8 +45,10 @@ const PdbModule& LoadPdbModule() {
       const auto* module = static_cast<const PdbModule*>(dlsym(library, "cairn_pdb_module"));
       if (module != nullptr && module->version == PdbModule::kVersion) return module;
     }
-    Fail("cannot read PDBs: this version's libcairn-pdb.so is not in {0} or {0}/../lib/cairn",
-         folder.string());
+    Fail(
+        "cannot read PDBs: this version's libcairn-pdb.so is not in {0} or {0}/../lib/cairn; the "
+        "Debian package has it, but the tarball does not",
+        folder.string());
   }();
   return *kModule;
 }

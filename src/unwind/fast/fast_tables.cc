@@ -10,8 +10,12 @@ namespace {
 constexpr uint32_t kMaxPagesInModule = 1 << 18;
 constexpr size_t kMaxMappingsInSpace = CAIRN_FAST_MAPPINGS / 4;
 
-// Everything written before is visible to a walker that sees this word.
-void Release(uint32_t& word, uint32_t value) { std::atomic_ref(word).store(value); }
+// Everything written before is visible to a walker that sees this word, and a walker that sees
+// anything written afterwards then sees this word too.
+void Release(uint32_t& word, uint32_t value) {
+  std::atomic_ref(word).store(value);
+  std::atomic_thread_fence(std::memory_order_release);
+}
 
 // Joins the nearest neighbours, until so few are left.
 void JoinDownTo(size_t most, std::vector<ProcessRange>& ranges) {

@@ -40,6 +40,16 @@ static int cairn_fast_read(struct cairn_fast_walk* walk, __u64 address, __u64* w
 // The recorder may be writing; a word is read once, so that it cannot change after a check.
 #define CAIRN_FAST_LOAD(word) (*(const volatile __u32*)&(word))
 
+// Keeps earlier loads before later ones, which aarch64 would not. BPF has no fence, but its
+// exchange is one.
+#if !defined(__bpf__)
+#define CAIRN_FAST_ORDER_LOADS(walk) __atomic_thread_fence(__ATOMIC_ACQUIRE)
+#elif defined(__TARGET_ARCH_aarch64)
+#define CAIRN_FAST_ORDER_LOADS(walk) ((void)__sync_lock_test_and_set(&(walk)->key, 0))
+#else
+#define CAIRN_FAST_ORDER_LOADS(walk) __asm__ __volatile__("" ::: "memory")
+#endif
+
 struct cairn_fast_context {
   const struct cairn_fast_tables* tables;
   struct cairn_fast_walk* walk;
@@ -277,12 +287,14 @@ CAIRN_FAST_INLINE enum cairn_fast_result cairn_fast_walk_stack(struct cairn_fast
   walk->exact = 1;
   walk->space.generation = generation;
   walk->space.serial = CAIRN_FAST_LOAD(space->serial);
+  CAIRN_FAST_ORDER_LOADS(walk);
   walk->space.first_mapping = CAIRN_FAST_LOAD(space->first_mapping);
   walk->space.mapping_count = CAIRN_FAST_LOAD(space->mapping_count);
   if (walk->space.serial == 0 || CAIRN_FAST_LOAD(space->generation) != generation) {
     return CAIRN_FAST_UNFINISHED;
   }
   CAIRN_FAST_LOOP(max_depth, cairn_fast_go_on, context);
+  CAIRN_FAST_ORDER_LOADS(walk);
   if (CAIRN_FAST_LOAD(space->serial) != walk->space.serial) {
     walk->depth = 0;
     return CAIRN_FAST_UNFINISHED;
