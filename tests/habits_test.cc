@@ -118,6 +118,31 @@ TEST_F(Habits, AProcessHasNoSelfOfItsOwnInATable) {
   EXPECT_THAT(alone.err, HasSubstr("add stack or function to --by"));
 }
 
+TEST_F(Habits, AFunctionHasItsSelfAboveItsThreads) {
+  Write("one", "app;main;work 7\n");
+  EXPECT_THAT(MustCairn({"table", "one", "--by", "function,thread", "--columns", "self"}),
+              ContainsRegex("\n +7 +work\n"));
+}
+
+TEST_F(Habits, BothTimesOfAWaitAreCutToTheRangeAndItsBins) {
+  NEEDS_BPF();
+  Record({"sh", "-c", "sleep 0.25; sleep 0.25"}, {"--stackwalk", "CSwitch"});
+  const Words range = {"--from", "0.1", "--to", "0.4"};
+  const nlohmann::json waits = Json(Words{"waits"} + range);
+  for (const char* key : {"process_name", "time:70ms"}) {
+    for (const char* weight : {"wait", "ready"}) {
+      std::array<double, 2> sums{};
+      for (const nlohmann::json table = Json(
+               Words{"table", "--by", key, "--weight", weight, "--columns", "sum:wait,sum:ready"} +
+               range);
+           const auto& row : table["rows"])
+        sums = {sums[0] + row["sum:wait"].get<double>(), sums[1] + row["sum:ready"].get<double>()};
+      EXPECT_NEAR(sums[0] / 1e6, waits["wait_ms"].get<double>(), 1e-3) << key << weight;
+      EXPECT_NEAR(sums[1] / 1e6, waits["ready_ms"].get<double>(), 1e-3) << key << weight;
+    }
+  }
+}
+
 TEST_F(Habits, ATreeHasNoRowUnderItsLeastShare) {
   Write("one", "app;main;work 398\napp;main;rare 1\n");
   EXPECT_THAT(MustCairn({"tree", "one", "--inverted"}), Not(HasSubstr("rare")));
@@ -127,6 +152,7 @@ TEST_F(Habits, AFilesEndingThatIsNotMetGetsAWarning) {
   Write("one", "app;main;work 7\n");
   EXPECT_THAT(Cairn({"top", "one", "-o", "a.json"}).err, HasSubstr("add --json"));
   EXPECT_THAT(Cairn({"tree", "one", "-o", "a.svg"}).err, HasSubstr("`cairn export`"));
+  EXPECT_THAT(Cairn({"export", "one", "-o", "a.png"}).err, HasSubstr("'folded'"));
   for (const Words& words : {Words{"top", "one", "--json", "-o", "a.json"},
                              {"export", "one", "-o", "a.html"},
                              {"diff", "one", "one", "-o", "a.svg"}})

@@ -91,7 +91,7 @@ class Check : public Subcommand {
     if (writes_sarif_ && (json_ || score_))
       throw UsageError("--sarif goes with neither --json nor --score");
     if (!baseline_path_.empty()) baseline_.emplace(baseline_path_, binaries_.size());
-    if (!writes_sarif_) WarnIfNameMisleads(output_, json_);
+    WarnIfNameMisleads(output_, writes_sarif_ ? "sarif" : (json_ ? "json" : "text"));
     Output out(output_);
     int status = 0;
     for (const std::string& path : binaries_) {

@@ -25,7 +25,8 @@ void WarnOfOtherLengths(const View& before, const View& after) {
   };
   constexpr double kLeastRatio = 0.98;
   const auto [shorter, longer] = std::minmax({seconds_of(before), seconds_of(after)});
-  if (shorter >= kLeastRatio * longer) return;
+  // Memory that is held does not add up over time.
+  if (shorter >= kLeastRatio * longer || IsOfHeldMemory(after.weight().name())) return;
   Warn(fmt::format("OLD covers {:.1f} s and NEW {:.1f} s; --normalize compares their shares",
                    seconds_of(before), seconds_of(after)));
 }
@@ -66,9 +67,10 @@ class Diff : public ReadingCommand {
     if (gate_) GatePercent();
   }
 
-  bool WritesReport() const override {
-    return json_ ||
-           (format_ != "svg" && (!format_.empty() || !absl::EndsWithIgnoreCase(output_, ".svg")));
+  std::string_view WrittenFormat() const override {
+    const bool is_svg =
+        format_.empty() ? absl::EndsWithIgnoreCase(output_, ".svg") : format_ == "svg";
+    return is_svg && !json_ ? "svg" : ReadingCommand::WrittenFormat();
   }
   int FailureStatus() const override { return gate_ ? kExitGateFailed : kExitFailed; }
   std::string FirstPath() const override { return RunsIn(path(), more_old_).front(); }
@@ -175,7 +177,7 @@ class Diff : public ReadingCommand {
                                    Json::Document({{"event", view.kind().name}, {"runs", runs}}),
                                    out);
     }
-    if (!WritesReport()) return out.Write(FlameGraphSvg(difference, view.weight()));
+    if (WrittenFormat() == "svg") return out.Write(FlameGraphSvg(difference, view.weight()));
     PrintDifference(difference, view.weight(), limit, out);
     out.Line();
     if (old_runs + new_runs == 2)

@@ -51,9 +51,10 @@ class Export : public ReadingCommand {
   }
 
   std::string_view Format() const {
-    constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kEndings = {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kEndings = {
         {{".svg", "svg"},
          {".html", "html"},
+         {".htm", "html"},
          {".json", "firefox"},
          {".json.gz", "firefox"},
          {".pb.gz", "pprof"},
@@ -66,7 +67,7 @@ class Export : public ReadingCommand {
     return "folded";
   }
 
-  bool WritesReport() const override { return false; }
+  std::string_view WrittenFormat() const override { return Format(); }
   bool TakesNegativeWeights() const override { return Format() == "folded"; }
 
   void CheckUsage() const override {
@@ -99,7 +100,7 @@ class Export : public ReadingCommand {
       GroupTree tree(view, paths, Grouping::OfCalls(false));
       return out.Write(FlameGraphSvg(tree, view.kind().name));
     }
-    if (Format() == "html") return out.Write(SharedPage(view, path()));
+    if (Format() == "html") return out.Write(SharedPage(view, path(), DescribeSelection()));
     const Sink sink = [&](std::string_view bytes) { out.Write(bytes); };
     ProfileBuilder selected = Trim(profile, selection_);
     if (Format() == "cairn") {

@@ -86,7 +86,7 @@ struct FlameTree {
 };
 
 // Siblings stand in the order of their names, so that two graphs can be compared.
-std::vector<Box> LayOut(const FlameTree& tree, double scale) {
+std::vector<Box> LayOut(const FlameTree& tree, double scale, bool& is_whole) {
   std::vector<Box> boxes = {{}};
   for (size_t i = 0; i < boxes.size(); ++i) {
     auto [node, depth, left] = boxes[i];
@@ -94,8 +94,9 @@ std::vector<Box> LayOut(const FlameTree& tree, double scale) {
     std::ranges::sort(children);
     for (const auto& [name, child] : children) {
       const uint64_t total = tree.width(child);
-      if (static_cast<double>(total) * scale >= kNarrowest)
-        boxes.push_back({child, depth + 1, left});
+      const bool shows = static_cast<double>(total) * scale >= kNarrowest;
+      if (shows) boxes.push_back({child, depth + 1, left});
+      is_whole &= shows || total == 0;
       left += total;
     }
   }
@@ -105,16 +106,17 @@ std::vector<Box> LayOut(const FlameTree& tree, double scale) {
 std::string DrawFlames(const FlameTree& tree, std::string_view title) {
   const double scale =
       (kWidth - 2 * kMargin) / static_cast<double>(std::max<uint64_t>(tree.width(0), 1));
-  const std::vector<Box> boxes = LayOut(tree, scale);
+  bool is_whole = true;
+  const std::vector<Box> boxes = LayOut(tree, scale, is_whole);
   const size_t bottom = kTitleHeight + boxes.back().depth * kRowHeight;
   std::string svg = fmt::format(
       R"(<?xml version="1.0" encoding="UTF-8"?>
-<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-family="monospace" font-size="12">
+<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-family="monospace" font-size="12" data-whole="{3}">
 <style>g:hover rect {{ stroke: black }}</style>
 <rect width="100%" height="100%" fill="white"/>
 <text x="50%" y="24" text-anchor="middle" font-size="16">{2}</text>
 )",
-      kWidth, bottom + 2 * kRowHeight, Escaped(title));
+      kWidth, bottom + 2 * kRowHeight, Escaped(title), is_whole);
   for (const auto& [id, depth, left] : boxes) {
     const auto [name, details, color] = tree.look(id);
     const double x = kMargin + static_cast<double>(left) * scale;

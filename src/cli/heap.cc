@@ -4,10 +4,10 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 #include <set>
 
@@ -256,19 +256,23 @@ class Heap : public ReadingCommand {
   }
 
   // A program's own wrapper of malloc gets the blame for all of its callers.
-  static void PointToWrappers(const HeapReport& report, Output& out) {
+  void PointToWrappers(const HeapReport& report, Output& out) const {
     constexpr size_t kFewestCallers = 3;
-    std::map<std::string, std::set<SymbolId>> callers;
-    const CallPaths& paths = report.paths;
-    for (const HeapReport::Stack& stack : report.stacks) {
-      const std::string& name = paths.symbols()[stack.symbol].name;
-      if (absl::StrContains(absl::AsciiStrToLower(name), "alloc"))
-        callers[name].insert(paths.nodes()[paths.nodes()[stack.blamed].caller].symbol);
+    static const RE2 kArguments("<.*>|\\(.*\\)");
+    std::set<std::string> names;
+    for (const MeasureText& by : Listed()) {
+      const std::vector<uint32_t> ranked = Largest(report.sites, AllOf(report.sites.size()), by);
+      for (const uint32_t index : std::span(ranked).first(std::min(ListedSites(), ranked.size()))) {
+        const HeapReport::Site& site = report.sites[index];
+        const std::string& name = report.paths.symbols()[site.symbol].name;
+        std::string plain = absl::AsciiStrToLower(name);
+        RE2::GlobalReplace(&plain, kArguments, "");
+        if (site.stacks.size() >= kFewestCallers && absl::StrContains(plain, "alloc"))
+          names.insert(name);
+      }
     }
     std::string flags;
-    for (const auto& [name, own] : callers) {
-      if (own.size() >= kFewestCallers) flags += " --allocator " + AsShellWord(name);
-    }
+    for (const std::string& name : names) flags += " --allocator " + AsShellWord(name);
     if (flags.empty()) return;
     out.Line();
     out.Prose("Some of these may only wrap the allocator. To blame their callers, add" + flags);

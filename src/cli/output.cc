@@ -23,12 +23,23 @@ void Complain(std::string_view message) {
 
 void Warn(std::string_view message) { Complain(fmt::format("warning: {}", message)); }
 
-void WarnIfNameMisleads(const std::string& path, bool writes_json) {
-  if (absl::EndsWithIgnoreCase(path, ".json") && !writes_json)
-    Warn(fmt::format("{} gets text; add --json for JSON", path));
-  if (absl::EndsWithIgnoreCase(path, ".svg") || absl::EndsWithIgnoreCase(path, ".html"))
-    Warn(fmt::format("{} gets {}; `cairn export` writes flame graphs and pages", path,
-                     writes_json ? "JSON" : "text"));
+void WarnIfNameMisleads(const std::string& path, std::string_view format) {
+  struct Ending {
+    const char* text;
+    std::array<std::string_view, 3> formats;
+    std::string_view advice;
+  };
+  constexpr auto kEndings =
+      std::to_array<Ending>({{".json", {"json", "firefox", "sarif"}, "add --json for JSON"},
+                             {".csv", {"csv"}, "`cairn table --csv` writes CSV"},
+                             {".svg", {"svg"}, "`cairn export` writes a flame graph"},
+                             {".png", {}, "`cairn export` writes a flame graph, as SVG"},
+                             {".html", {"html"}, "`cairn export` writes a page"},
+                             {".gz", {"firefox", "pprof"}, "it is not compressed"}});
+  for (const auto& [text, formats, advice] : kEndings) {
+    if (absl::EndsWithIgnoreCase(path, text) && std::ranges::count(formats, format) == 0)
+      Warn(fmt::format("{} gets the format '{}'; {}", path, format, advice));
+  }
 }
 
 Output::Output(const std::string& path) {

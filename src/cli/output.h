@@ -15,8 +15,8 @@ namespace cairn {
 // One line on standard error. Control characters are taken out.
 void Complain(std::string_view message);
 void Warn(std::string_view message);
-// For a command that writes text, or else JSON, to a file whose name promises something else.
-void WarnIfNameMisleads(const std::string& path, bool writes_json);
+// The format is "text", "json", "csv", "sarif", or one of export's.
+void WarnIfNameMisleads(const std::string& path, std::string_view format);
 
 // Where results go: standard output, or the file that -o names.
 class Output {

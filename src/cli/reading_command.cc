@@ -96,7 +96,7 @@ int ReadingCommand::Run() {
   asked_ = selection_;
   const ProgressLine progress;
   const Profile profile = Open(FirstPath(), FirstRange());
-  if (WritesReport()) WarnIfNameMisleads(output_, json_);
+  WarnIfNameMisleads(output_, WrittenFormat());
   Output out(output_);
   Present(profile, out);
   out.Finish();
@@ -125,13 +125,13 @@ Profile ReadingCommand::Open(const std::string& path, TimeRange range) {
   asked_.from = range.from.value;
   asked_.to = range.to.value;
   NameSourceFilesApart(profile);
-  for (const std::string& warning : profile.warnings) Warn(warning);
   if (const std::string_view bytes = facts::Text(profile, kHeapSampleFact); !bytes.empty()) {
-    Warn(
+    profile.warnings.push_back(
         fmt::format("heap figures are estimates, from one allocation for about every {} bytes; "
                     "what is less than a few times that may be missing or far off",
                     Printable(std::string(bytes))));
   }
+  for (const std::string& warning : profile.warnings) Warn(warning);
   for (const std::string& reason : ExplainIdlePatterns(profile, asked_)) Warn(reason);
   const std::string frames = frames_.empty() ? UsualFrames() : frames_;
   asked_.transforms.frames = frames.empty() ? FrameChoice::kAll : ChooseFrames(profile, frames);
@@ -189,6 +189,30 @@ View ReadingCommand::Select(const Profile& profile) const {
 
 void ReadingCommand::ExplainEmpty(const Profile& profile) const {
   Warn(why_empty_.empty() ? ExplainEmptySelection(profile, selection_) : why_empty_);
+}
+
+std::string ReadingCommand::DescribeSelection() const {
+  const Transforms& transforms = asked_.transforms;
+  std::string text;
+  const auto add = [&](std::string_view flag, const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      if (!value.empty()) text += fmt::format(" {} {}", flag, AsShellWord(value));
+    }
+  };
+  add("--process", asked_.processes);
+  add("--thread", asked_.threads);
+  if (asked_.from != 0) text += fmt::format(" --from {}", InUnits(asked_.from, kSecond));
+  if (asked_.to != kEndOfTime) text += fmt::format(" --to {}", InUnits(asked_.to, kSecond));
+  add("--where", where_);
+  add("--focus", asked_.focus);
+  add("--ignore", asked_.ignore);
+  add("--frames", {frames_});
+  add("--start-at", {transforms.start_at});
+  add("--merge", transforms.merge);
+  add("--collapse-module", transforms.collapse_modules);
+  if (transforms.rejoin) text += " --rejoin";
+  if (transforms.collapse_recursion) text += " --collapse-recursion";
+  return text.empty() ? text : text.substr(1);
 }
 
 std::string ReadingCommand::Describe(const View& view, uint64_t total) {

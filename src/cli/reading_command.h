@@ -38,8 +38,8 @@ class ReadingCommand : public Subcommand {
   virtual std::string UsualEvents(const Profile& /*profile*/) const { return ""; }
   virtual bool MakesWallEvents() const { return true; }
   virtual bool TakesNegativeWeights() const { return false; }
-  // False if it writes something other than text or JSON.
-  virtual bool WritesReport() const { return true; }
+  // See WarnIfNameMisleads.
+  virtual std::string_view WrittenFormat() const { return json_ ? "json" : "text"; }
   // Comes before --where and wall time change the profile, if they do.
   virtual void NoteUnchanged(const Profile& /*profile*/) {}
   // The recording that Present gets.
@@ -68,6 +68,8 @@ class ReadingCommand : public Subcommand {
   void ExplainEmpty(const Profile& profile) const;
   // Throws an Error, with near matches, unless the pattern names a function.
   static void RequireFunction(const Profile& profile, const std::string& pattern);
+  // The flags that leave out events or change stacks, as they were given.
+  std::string DescribeSelection() const;
   // Such as "1,234 samples of Profile".
   static std::string Describe(const View& view, uint64_t total);
 

@@ -110,6 +110,9 @@ class Table : public ReadingCommand {
                : "";
   }
 
+  std::string_view WrittenFormat() const override {
+    return csv_ ? "csv" : ReadingCommand::WrittenFormat();
+  }
   bool TakesNegativeWeights() const override { return true; }
 
   void Present(const Profile& profile, Output& out) override {
@@ -128,6 +131,10 @@ class Table : public ReadingCommand {
     }
     CallPaths paths(profile);
     GroupTree table(view, paths, request_);
+    if (!table.HasSelf() && std::ranges::count(request_.columns, "self") > 0) {
+      Warn(fmt::format("only functions have a self weight{}; add stack or function to --by",
+                       json_ || csv_ ? ", so this column repeats the weight" : ""));
+    }
     if (!json_ && !csv_) return PrintText(view, table, out);
     std::vector<GroupId> rows = table.Rows();
     if (limit_ != 0 && limit_ < rows.size()) rows.resize(limit_);
@@ -180,8 +187,6 @@ class Table : public ReadingCommand {
 
   void PrintText(const View& view, GroupTree& table, Output& out) const {
     constexpr size_t kDefaultLimit = 60;
-    if (!table.HasSelf() && std::ranges::count(request_.columns, "self") > 0)
-      Warn("only functions have a self weight; add stack or function to --by");
     const auto shown = ChooseGroups(table, limit_ != 0 ? limit_ : kDefaultLimit);
     std::vector<std::vector<std::string>> lines(1);
     for (size_t i = 0; i < request_.columns.size(); ++i)

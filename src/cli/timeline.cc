@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analysis/heap/allocations.h"
 #include "analysis/heap/heap_sizes.h"
@@ -117,12 +118,13 @@ class TimelineCommand : public ReadingCommand {
     };
     if (resident_) out.Line(line({0, resident_->peak, resident_->bins}, full, "resident memory"));
     const std::vector<std::string> arguments = TellingArguments(view.profile());
-    std::map<std::string_view, size_t> namesakes;
+    std::map<std::string_view, std::set<std::string_view>> namesakes;
     for (const ProcessActivity& process : timeline.processes)
-      ++namesakes[view.profile().processes[process.id].name];
+      namesakes[view.profile().processes[process.id].name].insert(arguments[process.id]);
     for (const ProcessActivity& process : timeline.processes) {
-      const bool needs_arguments = namesakes[view.profile().processes[process.id].name] > 1 &&
-                                   !arguments[process.id].empty();
+      const bool needs_arguments =
+          namesakes[view.profile().processes[process.id].name].size() > 1 &&
+          !arguments[process.id].empty();
       // Sampling may put a little more than its length into a bin.
       const uint64_t cpus =
           full == 0 ? 1

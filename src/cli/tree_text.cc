@@ -120,9 +120,9 @@ class Layout {
     if (count > 3) text += " › … " + Counted(count - 2, "call");
     if (count > 1) text += " › " + name_of(run.frames.back());
     if (run.light.count == 0) return text;
-    return fmt::format("{}  (+{} in {} more)", text,
-                       ShareText(tree_.view().weight(), run.light.weight, total_),
-                       WithCommas(run.light.count));
+    return fmt::format(
+        "{}  ({}{} in {} more)", text, static_cast<int64_t>(run.light.weight) < 0 ? "" : "+",
+        ShareText(tree_.view().weight(), run.light.weight, total_), WithCommas(run.light.count));
   }
 
   // A chain is a run of nodes with one visible child each. Direct recursion takes one row.

@@ -59,9 +59,12 @@ void Sort(std::vector<const FunctionChange*>& rows, const std::string& column) {
 Comparison::Comparison(Workspace& old, Workspace& fresh, const Query& query) {
   Workspace::Shaped after = fresh.Select(query);
   Workspace::Shaped before = old.Select(query.Taking("from", "oldFrom").Taking("to", "oldTo"));
-  if (&old != &fresh && after.selection.exact_threads) {
-    before.selection.exact_threads =
-        NamesakesOf(*after.selection.exact_threads, fresh.recorded(), old.recorded());
+  if (const auto chosen = after.selection.exact_threads; chosen && &old != &fresh) {
+    before.selection.exact_threads = NamesakesOf(*chosen, fresh.recorded(), old.recorded());
+    after.selection.exact_threads = NamesakesOf(*chosen, fresh.recorded(), fresh.recorded());
+    if (after.selection.exact_threads != chosen)
+      doubts_.emplace_back(
+          "threads are matched by name, so both sides have all threads of the selected names");
   }
   before.selection.allows_negative = after.selection.allows_negative = false;
   const View old_view(before.shape->profile(), before.selection);
@@ -75,7 +78,8 @@ Comparison::Comparison(Workspace& old, Workspace& fresh, const Query& query) {
   if (!normalize && weight_->name() == kCountField && HaveOtherRates(old_view, new_view))
     doubts_.emplace_back("the two were sampled at different rates, so compare their CPU time");
   const auto [shorter, longer] = std::minmax({LengthOf(old_view), LengthOf(new_view)});
-  if (!normalize && !query.Flag("oldFile") && shorter < longer / 50 * 49) {
+  if (!normalize && !query.Flag("oldFile") && !IsOfHeldMemory(weight_->name()) &&
+      shorter < longer / 50 * 49) {
     doubts_.push_back(fmt::format(
         "the old range lasts {:.3f} s and the new {:.3f} s, so consider comparing shares",
         InUnits(LengthOf(old_view), kSecond), InUnits(LengthOf(new_view), kSecond)));

@@ -8,8 +8,8 @@ namespace cairn {
 // Two selections compared, as `cairn diff` does. Any thread may use it.
 class Comparison {
  public:
-  // The query selects the new side. The old one has the same selection, but its own range. In
-  // another workspace it has the threads of the same names.
+  // The query selects the new side. The old one has the same selection, but its own range. Across
+  // two workspaces, both have all threads of the selected ones' names.
   Comparison(Workspace& old, Workspace& fresh, const Query& query);
 
   Json Table(const Query& query) const;

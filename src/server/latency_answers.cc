@@ -26,7 +26,8 @@ void KeepFirst(auto& list, size_t most) { list.resize(std::min(list.size(), most
 // A critical path as a picture: a lane for each thread, and a link for each time that one waited.
 class PathPicture {
  public:
-  PathPicture(const Profile& profile, ThreadId first) : profile_(profile), threads_{first} {}
+  PathPicture(const Profile& profile, const ThreadTimes& times, ThreadId first)
+      : profile_(profile), times_(times), threads_{first} {}
 
   void Add(const std::vector<PathStep>& steps) {
     constexpr size_t kMostParts = 30;
@@ -38,7 +39,14 @@ class PathPicture {
       std::vector<Interval> parts = step.parts;
       std::ranges::stable_sort(parts, std::greater(), &Interval::length);
       KeepFirst(parts, kMostParts);
-      const auto times_of = [](Interval part) { return ListOf(std::array{part.from, part.to}); };
+      // A part can also end as a lock passes to another holder, or with the range.
+      const auto times_of = [&](Interval part) {
+        const std::span<const SwitchRow> rows = times_.SwitchesIn(step.thread, part);
+        const bool is_woken = std::ranges::any_of(rows, [&](const SwitchRow& row) {
+          return row.woken == part.to && !row.is_open && row.waker == step.awaited;
+        });
+        return ListOf(std::array<Json, 3>{part.from, part.to, is_woken});
+      };
       links_.Push(Json::Object({{"waiter", waiter},
                                 {"waker", waker},
                                 {"cause", cause},
@@ -50,12 +58,12 @@ class PathPicture {
 
   const Json& links() const { return links_; }
 
-  Json Lanes(const ThreadTimes& times, Interval interval) const {
+  Json Lanes(Interval interval) const {
     constexpr size_t kMostStretches = 1000;
     using Stretch = std::pair<CpuState, Interval>;
     return ListOf(threads_, [&](ThreadId thread) {
       std::vector<Stretch> stretches;
-      for (const SwitchRow& row : times.SwitchesIn(thread, interval)) {
+      for (const SwitchRow& row : times_.SwitchesIn(thread, interval)) {
         for (const auto& [state, time] : {Stretch{CpuState::kRunning, {row.ran_from, row.left}},
                                           Stretch{CpuState::kBlocked, {row.left, row.woken}},
                                           Stretch{CpuState::kReady, {row.woken, row.resumed}}}) {
@@ -84,6 +92,7 @@ class PathPicture {
   }
 
   const Profile& profile_;
+  const ThreadTimes& times_;
   std::vector<ThreadId> threads_;
   Json links_ = Json::Array();
 };
@@ -164,13 +173,13 @@ Json Path(Workspace& workspace, const Query& query) {
   constexpr Nanoseconds kLeastPart = 20;
   const std::vector<PathStep> steps =
       FollowWakers(times, paths, thread, interval, interval.length() / kLeastPart);
-  PathPicture picture(profile, thread);
+  PathPicture picture(profile, times, thread);
   picture.Add(steps);
   return Json::Object({{"from", interval.from},
                        {"to", interval.to},
                        {"sentence", steps.empty() ? "" : SentenceOf(paths, steps.front())},
                        {"steps", StepsJson(paths, steps, StackForm::kWithChain)},
-                       {"lanes", picture.Lanes(times, interval)},
+                       {"lanes", picture.Lanes(interval)},
                        {"links", picture.links()}});
 }
 

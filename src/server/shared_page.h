@@ -7,6 +7,7 @@
 namespace cairn {
 
 // One HTML file with the view's flame graph, tree and hot functions, which needs no server.
-std::string SharedPage(const View& view, const std::string& file);
+// `selection` says how the view differs from the whole recording, if it does.
+std::string SharedPage(const View& view, const std::string& file, const std::string& selection);
 
 }  // namespace cairn

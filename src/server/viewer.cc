@@ -67,13 +67,13 @@ Viewer::Viewer(const Profile& profile, Options options)
 
 std::string Viewer::Answer(const std::string& name, const std::string& body) {
   static const std::map<std::string, Json (*)(Workspace&, const Query&)> kPlain = {
-      {"table", answers::Table},     {"functions", answers::Functions},
-      {"flame", answers::Flame},     {"chart", answers::Chart},
-      {"tasks", answers::Tasks},     {"events", answers::Events},
-      {"spans", answers::Spans},     {"waits", answers::Waits},
-      {"slowest", answers::Slowest}, {"path", answers::Path},
-      {"growth", answers::Growth},   {"chosen_tasks", answers::ChosenTasks},
-      {"summary", answers::Summary}, {"nameless", answers::Nameless}};
+      {"table", answers::Table},      {"functions", answers::Functions},
+      {"flame", answers::Flame},      {"chart", answers::Chart},
+      {"tasks", answers::Tasks},      {"events", answers::Events},
+      {"spans", answers::Spans},      {"waits", answers::Waits},
+      {"slowest", answers::Slowest},  {"path", answers::Path},
+      {"growth", answers::Growth},    {"summary", answers::Summary},
+      {"nameless", answers::Nameless}};
   const Query query(body);
   if (name == "progress") return DescribeProgress().Dump();
   if (name == "store") return answers::Store(options_.file).Dump();
@@ -93,6 +93,10 @@ std::string Viewer::Answer(const std::string& name, const std::string& body) {
   if (name == "doctor") return answers::Doctor(*workspace, query, SymbolPaths()).Dump();
   if (name == "source")
     return answers::Source(*workspace, query, options_.sources, SymbolPaths()).Dump();
+  if (name == "chosen_tasks")
+    return answers::ChosenTasks(*workspace, query)
+        .Set("symbols", answers::ListOf(SymbolPaths().folders))
+        .Dump();
   if (name == "info") return Describe(*workspace, query).Dump();
   if (name != "load_symbols") Fail("the viewer has no query '{}'", name);
   StartLoadingSymbols(workspace, query);

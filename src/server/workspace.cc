@@ -79,7 +79,8 @@ Selection SelectionOf(const Query& query, const Profile& profile) {
   const bool is_wall = NeedsWallTime(query, profile);
   const std::string frames = query.Text("frames");
   Selection selection{
-      .event = ChooseEvents(profile, is_wall ? "" : query.Text("event")).kind.name,
+      .event = ChooseEvents(profile, is_wall || profile.events.empty() ? "" : query.Text("event"))
+                   .kind.name,
       .weight = is_wall ? "" : query.Text("weight"),
       .from = query.Number("from", INT64_MAX).value_or(0),
       .to = query.Number("to", INT64_MAX).value_or(kEndOfTime),

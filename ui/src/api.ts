@@ -200,6 +200,8 @@ export interface ChosenTasks {
   noun: 'process' | 'thread';
   numbers: number[];
   name: string;
+  /** The folders of symbols so far, which a command needs as well. */
+  symbols?: string[];
 }
 
 export interface Growth {

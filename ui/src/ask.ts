@@ -75,7 +75,10 @@ async function askServer(name: string, query: Query): Promise<unknown> {
     throw new Error((await response.text()) || `the request was refused: ${response.statusText}`);
   }
   const answer = (await response.json()) as { error?: string; empty?: string };
-  if (answer.error !== undefined) throw new Error(answer.error);
+  if (answer.error !== undefined)
+    throw new Error(
+      answer.error.replace(/^--where /, 'the condition ').replace(/,? in quotes/, ''),
+    );
   if (answer.empty !== undefined) throw new NothingSelected(answer.empty);
   return answer;
 }

@@ -42,3 +42,28 @@ export function utcText({ origin }: Info, ns: number): string {
   const date = new Date((seconds + Math.floor(later / 1e9)) * 1000).toISOString();
   return date.replace('.000', `.${String(later % 1e9).padStart(9, '0')}`.replace(/\.?0+$/, ''));
 }
+
+const dayNs = 86_400e9;
+
+/** The time of day at which a time of the recording's was zero, in the zone of that time. */
+export function clockOffset(info: Info, ns: number): number {
+  const [seconds = 0, nanoseconds = 0] = info.origin ?? [];
+  return ((seconds + zoneOffsetMs(dateOf(info, ns)) / 1000) % 86_400) * 1e9 + nanoseconds;
+}
+
+export function exactClockText(info: Info, ns: number): string {
+  const sinceMidnight = (ns + clockOffset(info, ns)) % dayNs;
+  const fraction = `.${String(sinceMidnight % 1e9).padStart(9, '0')}`.replace(/\.?0+$/, '');
+  return new Date(Math.floor(sinceMidnight / 1e9) * 1000).toISOString().slice(11, 19) + fraction;
+}
+
+/** The time in the recording that reads so and is nearest to `near`; or NaN. */
+export function parseClock(info: Info, text: string, near: number): number {
+  const [, hours, minutes, seconds = '0'] =
+    /^(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$/.exec(text) ?? [];
+  const time =
+    (Number(hours) * 60 + Number(minutes)) * 60e9 +
+    Math.round(Number(seconds) * 1e9) -
+    clockOffset(info, near);
+  return Math.max(time + Math.round((near - time) / dayNs) * dayNs, 0);
+}

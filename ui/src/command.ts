@@ -29,7 +29,8 @@ function timeFlags({ info }: Session, prefix: string, [from, to]: number[] = [])
 export function weightFlags({ state, kind, info }: Session): string[] {
   if (kind.count === null) return ['--weight', 'wall'];
   const isAlone = info.events.filter((each) => !each.empty).length === 1;
-  const event = isAlone || kind.name === 'Profile' ? [] : ['--event', kind.name];
+  const event =
+    isAlone || (kind.name === 'Profile' && state.where.length === 0) ? [] : ['--event', kind.name];
   return state.weight === (kind.usual_weight || 'count')
     ? event
     : [...event, '--weight', state.weight];
@@ -39,6 +40,7 @@ function filterFlags(session: Session, tasks?: ChosenTasks): string[] {
   const { state, stackFilters } = session;
   return [
     ...repeated(`--${tasks?.noun ?? ''}`, tasks?.numbers ?? []),
+    ...repeated('--symbols', tasks?.symbols ?? []),
     ...repeated('--where', state.where),
     ...repeated('--focus', stackFilters.focus),
     ...repeated('--ignore', stackFilters.ignore),
@@ -93,7 +95,7 @@ function verbOf(session: Session): string[] | undefined {
         ? ['butterfly', '--function', state.base, ...weight]
         : undefined,
     source: state.source ? ['annotate', '--function', state.source, ...weight] : undefined,
-    health: ['doctor', ...weight],
+    health: ['doctor', '--event', session.kind.count === null ? 'Profile' : state.event],
     symbols: ['info'],
     waits: ['waits', ...(state.waitsByLock ? ['--by', 'lock'] : [])],
     slowest: [

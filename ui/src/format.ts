@@ -38,7 +38,7 @@ export function percent(value: number): string {
 }
 
 export function share(part: number, all: number): string {
-  return percent(all === 0 ? 0 : (100 * part) / all);
+  return percent(all === 0 ? 0 : 100 * (part / all));
 }
 
 /** A time in seconds, with the digits that tell it from one `step` later. */
@@ -54,7 +54,7 @@ export function exactSeconds(ns: number): string {
 
 /** For figures that the commands give in milliseconds. */
 export function milliseconds(ms: number): string {
-  return duration(ms * 1e6);
+  return ms === 0 ? '0 ms' : duration(ms * 1e6);
 }
 
 /** A unit that starts with + is of a change, and one with ± of its noise, which may be unknown. */

@@ -24,11 +24,12 @@ export function withoutMark(frame: string): string {
   return frame.replace(/_\[[a-z]{1,4}\]$/, '');
 }
 
-/** Drops what `cairn tree` prints around a name. Of a row with several, it keeps the last. */
+/** Drops what `cairn tree` and `cairn top` print around a name. Of a row with several, it keeps the last. */
 export function pasted(text: string): string {
   const trimmed = text.trim();
   if (isRegex(trimmed)) return trimmed;
   const row = trimmed
+    .replace(/^([\d.]+%\s+){2}[\d,.]+ {2}.{20} {2}/, '')
     .replace(/^([\d.]+%\s+){0,2}[\s│├└]*/, '')
     .replace(/\s+\(\+\S+ in \S+ more\)$/, '');
   return withoutMark((row.split(' › ').pop() ?? '').replace(/ ×\d+$/, ''));

@@ -246,7 +246,7 @@ export class Session {
   private fromUrl(): ViewState {
     const state = location.hash
       ? fromFragment(location.hash)
-      : { ...blankState, ...this.info.start };
+      : { ...blankState, ...(this.info.oldFile && { tab: 'compare' }), ...this.info.start };
     const kind = this.kindOf(state.event);
     const layout = fitted(state, kind);
     return {

@@ -1,6 +1,6 @@
 // Gives the SVG of a flame graph zoom and search. src/cli/flame_graph_svg.cc draws it.
 
-import { matcherOf, typed } from './patterns';
+import { matcherOf, typed, withoutMark } from './patterns';
 
 const svgSpace = 'http://www.w3.org/2000/svg';
 const letterWidth = 7.3;
@@ -71,7 +71,7 @@ function zoomTo(chosen: Box, root: Box): void {
 /** Colours the boxes that match, and says how much of the width they cover. */
 function search(text: string, root: Box): string {
   const matches = typed(text) ? matcherOf(typed(text)) : () => false;
-  const found = new Set(boxes.filter((box) => box !== root && matches(box.name)));
+  const found = new Set(boxes.filter((box) => box !== root && matches(withoutMark(box.name))));
   for (const box of boxes) box.rect.setAttribute('fill', found.has(box) ? '#ff7ad9' : box.fill);
   let covered = 0;
   let reached = 0;
@@ -79,11 +79,21 @@ function search(text: string, root: Box): string {
     covered += Math.max(x + width - Math.max(x, reached), 0);
     reached = Math.max(reached, x + width);
   }
-  return typed(text) ? `Matches: ${((100 * covered) / root.width).toFixed(1)}% of the width` : '';
+  // Boxes that are too thin to see are not in the file.
+  const least = document.documentElement.dataset.whole === 'true' ? '' : 'at least ';
+  return typed(text)
+    ? `Matches: ${least}${((100 * covered) / root.width).toFixed(1)}% of the width`
+    : '';
 }
 
 function start(root: Box): void {
-  const page = document.documentElement;
+  // The controls stay in sight, since the roots are at the bottom.
+  const page = add(document.documentElement, 'g', {});
+  const backdrop = add(page, 'rect', { width: '100%', height: 0, fill: 'white' });
+  addEventListener('scroll', () => {
+    page.setAttribute('transform', `translate(0 ${scrollY})`);
+    backdrop.setAttribute('height', scrollY > 0 ? '42' : '0');
+  });
   const reset = add(page, 'text', { x: root.x, y: 24, role: 'button' });
   const zoom = (box: Box) => {
     zoomTo(box, root);

@@ -25,6 +25,7 @@ test('a name is found in what `cairn tree` prints', () => {
   for (const name of ['main', 'parse', 'read', deepName])
     assert.equal(pasted(rows.find((row) => row.includes(name)) ?? ''), name);
   assert.equal(pasted(' 9.00%  1.00%  │ └ a › … 3 calls › b_[i] ×2  (+0.30% in 4 more) '), 'b');
+  assert.equal(pasted(cairn('top', stacks).split('\n')[2] ?? ''), 'read');
   assert.equal(pasted(' /a › b/ '), '/a › b/');
 });
 

@@ -97,9 +97,10 @@ test('the figures of the page are those of the commands', (suite) =>
           boxes.reduce((sum, box) => sum + (box[0] === 0 && box[5] === state ? box[4] : 0), 0) /
           1e6;
         const waits = cairnJson('waits', '--thread', tid, ...rangeFlags) as Wait;
+        // A pixel shows one state, so the briefest are left out.
         assert.ok(
-          Math.abs(covered('blocked') - waits.wait_ms) < 1e-3 &&
-            Math.abs(covered('ready') - waits.ready_ms) < 1e-3,
+          Math.abs(covered('blocked') - waits.wait_ms) < 3 &&
+            covered('ready') < waits.ready_ms + 1e-3,
         );
         // A sample at either end of the range covers time on both sides of that.
         const { total } = cairnJson(
@@ -110,7 +111,9 @@ test('the figures of the page are those of the commands', (suite) =>
           tid,
           ...rangeFlags,
         ) as Top;
-        assert.ok(Math.abs(covered('running') - total / 1000) < 2.1);
+        assert.ok(
+          covered('running') < total / 1000 + 2.1 && covered('running') > (0.6 * total) / 1000,
+        );
         const sleep = boxes
           .filter((box) => box[0] === 0)
           .sort((a, b) => (b[5] === 'blocked' ? b[4] : 0) - (a[5] === 'blocked' ? a[4] : 0))[0];
@@ -222,7 +225,7 @@ test('the figures of the page are those of the commands', (suite) =>
       await visit(`${url}#tab=compare`, async (viewer) => {
         await shows(viewer.page.locator('main'), /keep it as the old side/);
         await viewer.typeRange('0', first);
-        await viewer.click('Keep the selection as old');
+        await viewer.click('Keep the range as old');
         await viewer.typeRange(first, '60');
         await compare(viewer, 'transform_block', 'grew');
         await viewer.click('Flames');
@@ -234,6 +237,14 @@ test('the figures of the page are those of the commands', (suite) =>
           );
         });
       });
+      // Both threads have one name.
+      await visit(
+        `${await serve('--compare', 'profile.cairn')}#tab=compare&threads=1`,
+        async (viewer) => {
+          await shows(viewer.page.locator('main .warning'), /matched by name/);
+          await shows(viewer.grid('Changes').locator('.totals'), /^(\S+ ms)\s+\1\s+–/);
+        },
+      );
       cairn('export', '--ignore', 'transform_block', '-o', 'new.cairn');
       await visit(
         `${await serve('new.cairn', '--compare', 'profile.cairn')}#tab=compare`,

@@ -26,7 +26,10 @@ test('a heap with a brief peak, a cache and a leak', (suite) =>
         assert.ok(peak.bytes > 40e6);
         const track = viewer.lane('Heap').locator('canvas');
         await track.waitFor();
-        assert.equal((await viewer.painted(track, 3)).length, 1);
+        const [spike, ...others] = await viewer.painted(track, 11);
+        assert.ok(spike && others.length === 0);
+        const marker = (await viewer.painted(track, 4)).at(-1);
+        assert.ok(marker && marker.to > spike.to && marker.to < spike.to + 0.02);
         await viewer.click(`peak ${bytes(peak.bytes)}`);
         await viewer.hasCells(viewer.grid().locator('.totals'), [bytes(peak.bytes)]);
         await viewer.hasCells(viewer.row('spike'), ['40.0 MB']);

@@ -88,6 +88,22 @@ test('slow requests', (suite) =>
       }),
     );
 
+    await suite.test('an arrow is drawn only for a wake', async () => {
+      cairn('record', '--stackwalk', 'Wall', '-o', 'queue.cairn', '--', './requests', 'queue');
+      await visit(`${await serve('queue.cairn')}#tab=waits&waitsByLock=true`, async ({ page }) => {
+        const fromSecondLane = page.locator('.wake[style*="top: 17px"][style*="height: 34px"]');
+        const only = async (name: string) => {
+          await page.getByLabel('Only stacks with…').fill(name);
+          await shows(page.locator('.steps').first(), new RegExp(`^[^\\n]*table_lock.*${name}`));
+        };
+        await only('use_table');
+        assert.equal(await fromSecondLane.count(), 1);
+        // The holder woke that thread, which then woke this one.
+        await only('update_table');
+        assert.equal(await fromSecondLane.count(), 0);
+      });
+    });
+
     await suite.test('a deadlock is told', async () => {
       cairn('record', '--stackwalk', 'Wall', '-o', 'stuck.cairn', '--', './requests', 'deadlock');
       await visit(`${await serve('stuck.cairn')}#tab=waits`, ({ page }) =>

@@ -127,6 +127,36 @@ test('one file', (suite) =>
       });
     });
 
+    await suite.test(
+      'says what it selects, and keeps the weights of stacks that are too deep',
+      async () => {
+        const middle = (index: number) =>
+          Array.from({ length: 4000 }, (_, depth) =>
+            depth === 2000 ? `rare${index % 3}` : 'walk',
+          );
+        const deep = write(
+          'deep.folded',
+          Array.from(
+            { length: 400 },
+            (_, index) => `app;main;f${index};${middle(index).join(';')} ${index + 1}\n`,
+          ).join(''),
+        );
+        await visit(
+          `${exported('deep.html', deep, '--ignore', 'f7')}#tab=functions`,
+          async (viewer) => {
+            await shows(
+              viewer.page.locator('.warnings'),
+              /not the whole recording.*--ignore f7[^]*lacks its middle/,
+            );
+            const { functions } = cairnJson('top', deep, '--ignore', 'f7') as {
+              functions: Weighed[];
+            };
+            assert.deepEqual(await copiedRows(viewer, 'Hot functions', [0, 2]), asRows(functions));
+          },
+        );
+      },
+    );
+
     await suite.test('says so if it was cut short', async () => {
       const page = readFileSync(join(folder, 'names.html'), 'utf8').replace(
         /(id="profile">.{40})[^<]*/,
@@ -144,6 +174,8 @@ test('one file', (suite) =>
           (await box(name).locator('rect').boundingBox())?.width;
         await page.getByLabel('Search').fill('SCAN');
         assert.equal(await page.getByRole('status').textContent(), 'Matches: 60.0% of the width');
+        await page.getByLabel('Search').fill('/^read$/');
+        assert.equal(await page.getByRole('status').textContent(), 'Matches: 10.0% of the width');
         await box('onerror').click();
         assert.ok(Math.abs(((await widthOf('onerror')) ?? 0) - 1180) < 2);
         assert.equal(await box('onerror').locator('text').textContent(), markup);

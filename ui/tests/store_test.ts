@@ -52,7 +52,7 @@ test("an agent's store opens by date and time of day", { skip }, () =>
       await open(between - 600, between);
       await viewer.lists(/^earlier(?!.*;decoder \()/);
       await viewer.click('Compare', 'tab');
-      await viewer.click('Keep the selection as old');
+      await viewer.click('Keep the range as old');
 
       await open(between, between + 600);
       const { total } = cairnJson(
@@ -71,8 +71,14 @@ test("an agent's store opens by date and time of day", { skip }, () =>
       await viewer.hasCells(viewer.grid().locator('.totals'), [amount(total, 'us')]);
       assert.equal(((await viewer.commandJson()) as { total: number }).total, total);
 
+      await viewer.typeRange(localText(between).slice(11), localText(between + 500).slice(11));
+      await viewer.hasCells(viewer.grid().locator('.totals'), [amount(total, 'us')]);
+      assert.match(page.url(), /range=/);
+
       await open(between - 90_000, between - 80_000);
       await shows(page.locator('.warnings'), /lies outside the recording/);
+      await viewer.settled();
+      assert.equal(await page.getByRole('alert').count(), 0);
       await page.locator('.store > button').click();
       await page.locator('.calendar button').last().click();
       await shows(page.locator('.store > button'), /, \d\d:00:00 to .*\d\d:00:00$/);

@@ -86,7 +86,10 @@ class CellSums {
       : view_(&view),
         breakdown_(&breakdown),
         counts_(view.kind(), kCountField),
+        both_times_(view.HasTimeOfWait(breakdown.measures)),
         numbering_(breakdown) {}
+
+  bool both_times() const { return both_times_; }
 
   Columns columns() const {
     Columns columns = counts_.columns();
@@ -98,15 +101,9 @@ class CellSums {
   }
 
   [[gnu::flatten]] void Add(ScannedBlock& block) {
-    // A wait whose weight lies outside the range may still have some of its other time in it.
-    const bool cuts = view_->CutsAnyOf(breakdown_->measures);
-    if (cuts && breakdown_->keep == Breakdown::Keep::kWeighty)
-      block.KeepIf([&](size_t row) { return view_->weight().Of(block, row) != 0; });
-    if (block.size() == 0) return;
-    if (cuts) view_->CutWaits(block);
-    if (breakdown_->time_step > 1) view_->SplitWaits(block, breakdown_->time_step);
+    if (breakdown_->time_step > 1) view_->SplitWaits(block, breakdown_->time_step, both_times_);
     const bool uniform = view_->HasUniformWeightIn(block) && counts_.IsUniformIn(block);
-    if (!cuts && breakdown_->keep != Breakdown::Keep::kAll && !(uniform && Keeps(block, 0))) {
+    if (breakdown_->keep != Breakdown::Keep::kAll && !(uniform && Keeps(block, 0))) {
       block.KeepIf([&](size_t row) { return Keeps(block, row); });
       if (block.size() == 0) return;
     }
@@ -124,7 +121,7 @@ class CellSums {
       for (size_t row = 0; row < block.size(); ++row) {
         if (block.values[fields[i]][row] == kNoNumber) continue;
         measures_[cells_[row] * fields.size() + i].Add(
-            TallyOf(block.values[fields[i]][row], counts_.Of(block, row)));
+            TallyOf(view_->ValueInRange(block, fields[i], row), counts_.Of(block, row)));
       }
     }
   }
@@ -176,7 +173,8 @@ class CellSums {
   }
 
   bool Keeps(const EventBlock& block, size_t row) const {
-    return view_->WeightOf(block, row) != 0 ||
+    // A wait whose weight lies outside the range may still have some of its other time in it.
+    return (both_times_ ? view_->weight().Of(block, row) : view_->WeightOf(block, row)) != 0 ||
            (breakdown_->keep == Breakdown::Keep::kCounted && counts_.Of(block, row) != 0);
   }
 
@@ -217,6 +215,7 @@ class CellSums {
   const View* view_;
   const Breakdown* breakdown_;
   Weight counts_;
+  bool both_times_;
   CellNumbers numbering_;
   std::vector<uint32_t> cells_;  // By row of the block at hand.
   EventBlock examples_;
@@ -238,7 +237,8 @@ IdClasses IdClasses::Each(size_t ids) {
 Cells SumEvents(const View& view, const Breakdown& breakdown) {
   const CellSums blank(view, breakdown);
   std::vector<CellSums> sums =
-      Scan(view.events(), view.Request(blank.columns())).Reduce(blank, std::mem_fn(&CellSums::Add));
+      Scan(view.events(), view.Request(blank.columns(), blank.both_times()))
+          .Reduce(blank, std::mem_fn(&CellSums::Add));
   for (; sums.size() > 1; sums.pop_back()) sums.front().Merge(sums.back());
   return std::move(sums.front()).Finish();
 }

@@ -36,7 +36,8 @@ std::vector<std::string> TellingArguments(const Profile& profile) {
   const auto for_each_argument = [](const Process& process, auto visit) {
     absl::flat_hash_set<std::string_view> seen;
     for (const std::string& word : process.command_line | std::views::drop(1)) {
-      visit(word, seen.insert(word).second);
+      // A server that rewrites its title leaves empty ones.
+      if (!word.empty()) visit(word, seen.insert(word).second);
     }
   };
   absl::flat_hash_map<std::string_view, Namesakes> by_name;

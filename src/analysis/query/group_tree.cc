@@ -124,6 +124,8 @@ uint64_t GroupTree::SelfOf(GroupId id) const {
     const bool is_caller_of_base = grouping_.as_call_tree && !grouping_.base.empty();
     return is_first && !is_caller_of_base ? group.weight : 0;
   }
+  // Such a key is of the innermost frame.
+  if (!is_call && keys_[group.level].depth != TableKey::Depth::kNone) return group.weight;
   const uint32_t next = NextLevelOf(id);
   if (is_call || next == keys_.size()) {
     return SumWeights(group.begin, group.own_end);

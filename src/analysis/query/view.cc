@@ -114,69 +114,70 @@ uint64_t View::ClippedWait(const EventBlock& block, size_t row) const {
   return to - std::min(std::max(start, filter_.from()), to);
 }
 
-bool View::CutsAnyOf(const std::vector<size_t>& fields) const {
+bool View::HasTimeOfWait(const std::vector<size_t>& fields) const {
   return std::ranges::find_first_of(fields, wait_fields_) != fields.end();
 }
 
-void View::CutWaits(EventBlock& block) const {
-  EventBlock cut;
-  cut.values.resize(block.values.size());
-  std::vector<int64_t> values(block.values.size());
-  const auto within = [&](Nanoseconds time) {
-    return std::clamp(time, filter_.from(), std::max(filter_.from(), filter_.to()));
-  };
-  for (size_t row = 0; row < block.size(); ++row) {
-    for (size_t i = 0; i < values.size(); ++i) values[i] = block.values[i][row];
-    Nanoseconds time = block.times[row];
-    for (const size_t field : wait_fields_) {
-      const Nanoseconds start = std::exchange(time, time + std::max<int64_t>(values[field], 0));
-      values[field] = static_cast<int64_t>(within(time) - within(start));
-    }
-    cut.Add(
-        {within(block.times[row]), block.threads[row], block.stacks[row], block.cpus[row], values});
+int64_t View::ValueInRange(const EventBlock& block, size_t field, size_t row) const {
+  Nanoseconds end = block.times[row];
+  for (const size_t part : wait_fields_) {
+    const Nanoseconds start = std::max(end, filter_.from());
+    end += std::max<int64_t>(block.values[part][row], 0);
+    if (part == field)
+      return static_cast<int64_t>(std::max(start, std::min(end, filter_.to())) - start);
   }
-  block = std::move(cut);
+  return block.values[field][row];
 }
 
-void View::SplitWaits(EventBlock& block, Nanoseconds bin_length) const {
+void View::SplitWaits(EventBlock& block, Nanoseconds bin_length, bool both_times) const {
   constexpr size_t kMostRows = 20'000'000;
   if (!weighs_waits_) return;
+  const std::vector<size_t> lengths =
+      both_times ? wait_fields_ : std::vector{weight_.field().value()};
   EventBlock parts;
   parts.values.resize(block.values.size());
   std::vector<int64_t> values(block.values.size());
+  std::vector<Nanoseconds> left(lengths.size());
   for (size_t row = 0; row < block.size(); ++row) {
-    Nanoseconds from = std::max(StartOfWait(block, row).value(), filter_.from());
-    const Nanoseconds end = from + ClippedWait(block, row);
+    Nanoseconds time =
+        std::max(both_times ? block.times[row] : StartOfWait(block, row).value(), filter_.from());
+    for (size_t i = 0; i < left.size(); ++i)
+      left[i] = both_times ? ValueInRange(block, lengths[i], row) : ClippedWait(block, row);
     for (size_t i = 0; i < values.size(); ++i)
       values[i] = i == delay_field_ ? kNoNumber : block.values[i][row];
     do {
-      const Nanoseconds to = std::min(end, from - from % bin_length + bin_length);
-      values[weight_.field().value()] = static_cast<int64_t>(to - from);
-      parts.Add({std::exchange(from, to), block.threads[row], block.stacks[row], block.cpus[row],
-                 values});
+      const Nanoseconds start = time;
+      for (size_t i = 0; i < left.size(); ++i) {
+        const Nanoseconds part = std::min(left[i], start - start % bin_length + bin_length - time);
+        values[lengths[i]] = static_cast<int64_t>(part);
+        left[i] -= part;
+        time += part;
+      }
+      parts.Add({start, block.threads[row], block.stacks[row], block.cpus[row], values});
       if (parts.size() > kMostRows)
         Fail("the waits reach into too many bins of time; make them longer");
       for (size_t i = 0; i < values.size(); ++i) {
         if (kind().fields[i].type == FieldType::kDuration) values[i] = kNoNumber;
       }
-    } while (from < end);
+    } while (std::ranges::max(left) > 0);
   }
   block = std::move(parts);
 }
 
-ScanRequest View::Request(Columns columns) const {
+ScanRequest View::Request(Columns columns, bool both_times) const {
   ScanRequest request = filter_.Request(columns.Add(weight_.columns()));
   if (!weighs_waits_) return request;
-  request.columns.Add(kTimeColumn).AddField(delay_field_);
-  request.lengths = wait_fields_.empty() ? std::vector{weight_.field().value()} : wait_fields_;
+  request.lengths = both_times ? wait_fields_ : std::vector{weight_.field().value()};
+  if (delay_field_ && !both_times) request.lengths.push_back(*delay_field_);
+  request.columns.Add(kTimeColumn);
   for (const size_t field : request.lengths) request.columns.AddField(field);
-  request.filters.push_back({{}, [this, lengths = request.lengths](EventBlock& block) {
-                               block.KeepIf([&](size_t row) {
-                                 Nanoseconds end = block.times[row];
-                                 for (const size_t field : lengths)
-                                   end += std::max<int64_t>(block.values[field][row], 0);
-                                 return block.times[row] >= filter_.from() || end > filter_.from();
-                               });
+  const auto reaches = [this, both_times](const EventBlock& block, size_t row) {
+    const auto has_time = [&](size_t field) { return ValueInRange(block, field, row) > 0; };
+    return block.times[row] >= filter_.from() ||
+           (both_times ? std::ranges::any_of(wait_fields_, has_time) : ClippedWait(block, row) > 0);
+  };
+  request.filters.push_back({{}, [reaches](EventBlock& block) {
+                               block.KeepIf([&](size_t row) { return reaches(block, row); });
                              }});
   return request;
 }

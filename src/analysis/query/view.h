@@ -30,21 +30,22 @@ class View {
   const Weight& weight() const { return weight_; }
 
   // Asks for the selected events, with these columns and those that WeightOf reads. The view must
-  // outlive the scan.
-  ScanRequest Request(Columns columns = {}) const;
+  // outlive the scan. With `both_times`, a wait is selected if its blocked or its ready time
+  // reaches into the range, whichever is the weight.
+  ScanRequest Request(Columns columns = {}, bool both_times = false) const;
   // A wait weighs as much of it as lies in the range, wherever it began.
   uint64_t WeightOf(const EventBlock& block, size_t row) const {
     return weighs_waits_ ? ClippedWait(block, row) : weight_.Of(block, row);
   }
   // When the weight of a wait begins, which then lasts for as long as it weighs. Absent for others.
   std::optional<Nanoseconds> StartOfWait(const EventBlock& block, size_t row) const;
-  // Whether CutWaits would change one of these fields.
-  bool CutsAnyOf(const std::vector<size_t>& fields) const;
-  // Leaves of each wait's blocked and ready time only what lies in the range.
-  void CutWaits(EventBlock& block) const;
-  // Gives a wait a row for each bin of time that it reaches. Only the first has the other fields'
-  // amounts.
-  void SplitWaits(EventBlock& block, Nanoseconds bin_length) const;
+  // Whether one of these is the blocked or the ready time of the waits that are weighed.
+  bool HasTimeOfWait(const std::vector<size_t>& fields) const;
+  // A field's value; or of those two, as much as lies in the range.
+  int64_t ValueInRange(const EventBlock& block, size_t field, size_t row) const;
+  // Gives a wait a row for each bin of time that its weight reaches, or with `both_times`, that
+  // either time does. Only the first has the other fields' amounts.
+  void SplitWaits(EventBlock& block, Nanoseconds bin_length, bool both_times) const;
   bool HasUniformWeightIn(const EventBlock& block) const {
     return !weighs_waits_ && weight_.IsUniformIn(block);
   }

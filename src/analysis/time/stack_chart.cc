@@ -18,6 +18,7 @@ struct Fill {
   std::pair<Nanoseconds, Nanoseconds>
       longest;  // The length and the start of the part with `stack`.
   StackId stack = 0;
+  bool is_hidden = false;  // The column shows another state.
 
   bool empty() const { return time.from == kEndOfTime; }
   void Add(const Fill& other) {
@@ -31,6 +32,10 @@ struct Fill {
     covered += other.covered;
   }
 };
+
+Nanoseconds EdgeOf(Interval range, size_t column, size_t columns) {
+  return range.from + static_cast<Nanoseconds>(__uint128_t{range.length()} * column / columns);
+}
 
 // For samples that do not say what time they stand for: the gaps while a thread keeps running.
 Nanoseconds GuessPeriod(const EventSet& samples) {
@@ -60,9 +65,6 @@ class Layer {
   // Makes the one pass over the events. It also sums each thread's weight in the range.
   void Read(ThreadId thread, Interval range, size_t columns) {
     const Histogram grid(range.from, range.to, columns);
-    const auto edge = [&](size_t column) {
-      return range.from + static_cast<Nanoseconds>(__uint128_t{range.length()} * column / columns);
-    };
     ScanRequest request =
         view_.Request(Columns{kTimeColumn, kThreadColumn, kStackColumn}.AddField(period_field_));
     request.lead = period_field_;
@@ -79,8 +81,9 @@ class Layer {
         const size_t last = grid.BinOf(time.to);
         Nanoseconds from = time.from;
         for (size_t column = grid.BinOf(from); column <= last; ++column) {
-          const Nanoseconds to =
-              column < last ? std::clamp(edge(column + 1), from, time.to) : time.to;
+          const Nanoseconds to = column < last
+                                     ? std::clamp(EdgeOf(range, column + 1, columns), from, time.to)
+                                     : time.to;
           if (to > from || whole.length() == 0)
             sums.fills[column].Add(
                 {{from, to}, to - from, slack, {to - from, from}, block.stacks[row]});
@@ -96,6 +99,8 @@ class Layer {
     }
   }
 
+  CpuState state() const { return state_; }
+  std::vector<Fill>& fills() { return sums_.fills; }
   const std::vector<uint64_t>& weights() const { return sums_.weights; }
 
   void AddBoxes(Interval range, CallPaths& paths, StackChart& chart) const {
@@ -104,7 +109,8 @@ class Layer {
     std::vector<size_t> open;  // The boxes of the column before, from the root.
     Nanoseconds reached = 0;
     for (const Fill& fill : sums_.fills) {
-      if (fill.empty()) continue;
+      if (fill.is_hidden) open.clear();
+      if (fill.empty() || fill.is_hidden) continue;
       const Nanoseconds pause = fill.time.from - std::min(fill.time.from, reached);
       if (pause > fill.slack && pause >= range.length() / columns) open.clear();
       reached = fill.time.to;
@@ -163,6 +169,7 @@ class Layer {
   Sums sums_;
 };
 
+// The samples come last.
 std::vector<Layer> LayersOf(const Profile& profile, const Selection& selection) {
   const auto view_of = [&](std::string_view event, std::string_view weight) {
     Selection own = selection;
@@ -186,6 +193,74 @@ std::vector<Layer> LayersOf(const Profile& profile, const Selection& selection) 
     layers.emplace_back(view_of(kProfileEvent, ""), CpuState::kRunning);
   }
   return layers;
+}
+
+// Gives each column to one state, so that each state gets its share of them. What a state has not
+// been given is owed to it, and a column goes to whichever of its states is owed most. The last
+// place is for time that no event covers.
+class ColumnSharer {
+ public:
+  using Times = std::array<Nanoseconds, kCpuStates.size() + 1>;
+
+  size_t Choose(const Times& times, Nanoseconds length) {
+    // Brief work after a long pause always shows.
+    constexpr size_t kColumnsToForget = 8;
+    constexpr auto kRunning = static_cast<size_t>(CpuState::kRunning);
+    size_t chosen = times.size() - 1;
+    for (size_t state = times.size(); state-- > 0;) {
+      absences_.at(state) = times.at(state) == 0 ? absences_.at(state) + 1 : 0;
+      owed_.at(state) = absences_.at(state) < kColumnsToForget
+                            ? owed_.at(state) + static_cast<int64_t>(times.at(state))
+                            : 0;
+      const bool leads = times.at(chosen) == 0 || owed_.at(state) > owed_.at(chosen) ||
+                         (state == kRunning && owed_.at(state) > 0);
+      if (times.at(state) > 0 && leads) chosen = state;
+    }
+    owed_.at(chosen) -= static_cast<int64_t>(length);
+    return chosen;
+  }
+
+ private:
+  std::array<int64_t, kCpuStates.size() + 1> owed_{};
+  std::array<size_t, kCpuStates.size() + 1> absences_{};
+};
+
+// Also cuts each sample to the time that the thread had a CPU.
+void ShowOneStateInEachColumn(std::vector<Layer>& layers, Interval range) {
+  const size_t columns = layers.front().fills().size();
+  const auto length_of = [&](size_t column) {
+    return EdgeOf(range, column + 1, columns) - EdgeOf(range, column, columns);
+  };
+  // The end of a stretch that fills whole columns stays, so that its box has its true length.
+  const auto is_full = [&](Layer& layer, size_t column) {
+    return column < columns && layer.fills()[column].covered >= length_of(column);
+  };
+  ColumnSharer sharer;
+  std::vector<size_t> chosen;
+  for (size_t column = 0; column < columns; ++column) {
+    ColumnSharer::Times times{};
+    times.back() = length_of(column);
+    for (Layer& layer : layers) {
+      Nanoseconds& covered = layer.fills()[column].covered;
+      times.at(static_cast<size_t>(layer.state())) = covered = std::min(covered, times.back());
+      times.back() -= covered;
+    }
+    chosen.push_back(sharer.Choose(times, length_of(column)));
+  }
+  for (Layer& layer : layers) {
+    for (size_t column = 0; column < columns; ++column) {
+      Fill& fill = layer.fills()[column];
+      const bool is_an_end =
+          fill.covered > 0 && is_full(layer, column - 1) != is_full(layer, column + 1);
+      // A late sample leaves a hole, which is no other state.
+      const bool is_hole =
+          chosen[column] == kCpuStates.size() && std::ranges::all_of(layers, [&](Layer& other) {
+            return &other == &layer || other.fills()[column].empty();
+          });
+      fill.is_hidden =
+          chosen[column] != static_cast<size_t>(layer.state()) && !is_an_end && !is_hole;
+    }
+  }
 }
 
 // A thread that slept through the whole range has no samples, but is listed too.
@@ -215,8 +290,9 @@ StackChart::StackChart(const Selection& selection, CallPaths& paths, size_t colu
   thread = std::ranges::count(threads, wanted) > 0 ? wanted : threads.front();
   for (Layer& layer : layers) {
     if (thread != wanted) layer.Read(*thread, range, columns);
-    layer.AddBoxes(range, paths, *this);
   }
+  if (layers.size() > 1) ShowOneStateInEachColumn(layers, range);
+  for (const Layer& layer : layers) layer.AddBoxes(range, paths, *this);
   if (boxes.size() <= kMaxBoxes) return;
   std::ranges::stable_sort(boxes, {}, &Box::depth);
   const uint32_t too_deep = boxes[kMaxBoxes].depth;

@@ -9,9 +9,9 @@
 
 namespace cairn {
 
-// One thread's stacks in time order. A sample covers the period before it, and a wait its length.
-// The time is cut into columns, each of which shows one stack for each state. Neighbours that share
-// a call form one box, unless a column or more lies between them.
+// One thread's stacks in time order. A sample covers the period before it, as far as the thread had
+// a CPU, and a wait covers its length. The time is cut into columns, each of which shows one stack.
+// Neighbours that share a call and a state form one box, unless a column or more lies between them.
 struct StackChart {
   struct Box {
     uint32_t depth = 0;

@@ -72,20 +72,29 @@ std::vector<Burst> FindBursts(const std::vector<Burst>& steps, uint64_t total, N
     return steps[beside].weight >= busy && steps[earlier + 1].from - steps[earlier].to <= spacing;
   };
   std::vector<Burst> bursts;
+  std::vector<uint64_t> lulls;  // The weight between each burst and the one before.
   uint64_t between = 0;
   for (size_t i = 0; i < steps.size(); ++i) {
     between += steps[i].weight;
     const bool beside_busy =
         (i > 0 && touches(i - 1, i - 1)) || (i + 1 < steps.size() && touches(i, i + 1));
     if (steps[i].weight < busy && !beside_busy) continue;
-    if (bursts.empty() || (steps[i].from - bursts.back().to > pause &&
-                           (period == 0 || !IsChanceLull(bursts.back(), steps[i],
-                                                         between - steps[i].weight, period)))) {
+    if (bursts.empty() || steps[i].from - bursts.back().to > pause) {
       bursts.push_back(steps[i]);
+      lulls.push_back(between - steps[i].weight);
     } else {
       bursts.back() = {bursts.back().from, steps[i].to, bursts.back().weight + between};
     }
     between = 0;
+  }
+  // A longer burst has a truer share, so each that is joined is tried again with the one before.
+  for (size_t i = 1; i < bursts.size() && period != 0; ++i) {
+    for (; i > 0 && IsChanceLull(bursts[i - 1], bursts[i], lulls[i], period); --i) {
+      bursts[i - 1] = {bursts[i - 1].from, bursts[i].to,
+                       bursts[i - 1].weight + lulls[i] + bursts[i].weight};
+      bursts.erase(bursts.begin() + static_cast<ptrdiff_t>(i));
+      lulls.erase(lulls.begin() + static_cast<ptrdiff_t>(i));
+    }
   }
   std::erase_if(
       bursts, [&](const Burst& burst) { return burst.weight < Scale(total, kLeastPercent, 100); });

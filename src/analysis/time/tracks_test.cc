@@ -6,6 +6,7 @@
 #include "analysis/time/stack_chart.h"
 #include "analysis/time/task_tracks.h"
 #include "profile/heap.h"
+#include "profile/waits.h"
 #include "support/made_profile.h"
 
 namespace cairn {
@@ -92,6 +93,55 @@ TEST(StackChartTest, MergesNeighboursAndLeavesIdleTimeEmpty) {
   EXPECT_THAT(
       BoxesOf(made.Finish(), 40 * kMillisecond, 4),
       ElementsAre("0 main 0-20", "1 read 0-10", "1 write 10-20", "0 main 30-39", "1 write 30-39"));
+}
+
+// It runs for 1 ms in every 5, and a sample stands for 10 ms.
+Profile BriefRuns() {
+  test::MadeProfile made;
+  made.On(1);
+  ProfileBuilder& builder = made.builder();
+  const KindId samples = 0;
+  const KindId switches =
+      builder.AddKind({std::string(waits::kEvent),
+                       {{std::string(waits::kWaitField), FieldType::kDuration},
+                        {std::string(waits::kReadyField), FieldType::kDuration}}});
+  const std::array<int64_t, 2> wait = {3900 * kMicrosecond, 100 * kMicrosecond};
+  const std::array<int64_t, 1> period = {10 * kMillisecond};
+  for (Nanoseconds round = 0; round < 800; ++round) {
+    const Nanoseconds left = (5 * round + 1) * kMillisecond;
+    if (round % 2 == 0)
+      builder.AddEvent(samples, {left, 0, made.Stack("main;work"), kNoCpu, period});
+    builder.AddEvent(switches, {left, 0, made.Stack("main;rest"), kNoCpu, wait});
+  }
+  return made.Finish();
+}
+
+TEST(StackChartTest, GivesEachStateItsShareOfTheColumns) {
+  const Profile profile = BriefRuns();
+  CallPaths paths(profile);
+  constexpr Nanoseconds kColumn = 20 * kMillisecond;
+  std::map<CpuState, double> columns;
+  for (const StackChart::Box& box :
+       StackChart({.to = 4 * kSecond}, paths, 200, std::nullopt).boxes) {
+    if (box.depth == 0)
+      columns[box.state] += static_cast<double>((box.to - 1) / kColumn - box.from / kColumn + 1);
+  }
+  EXPECT_NEAR(columns[CpuState::kRunning], 40, 2);
+  EXPECT_NEAR(columns[CpuState::kBlocked], 156, 2);
+  EXPECT_NEAR(columns[CpuState::kReady], 4, 2);
+}
+
+TEST(StackChartTest, CutsASampleToTheTimeOnACpu) {
+  const Profile profile = BriefRuns();
+  CallPaths paths(profile);
+  size_t runs = 0;
+  for (const StackChart::Box& box :
+       StackChart({.to = 50 * kMillisecond}, paths, 1000, std::nullopt).boxes) {
+    if (box.depth != 0 || box.state != CpuState::kRunning) continue;
+    ++runs;
+    EXPECT_EQ(box.to - box.from, kMillisecond);
+  }
+  EXPECT_EQ(runs, 10);
 }
 
 TEST(StackChartTest, BridgesOnlyAPauseThatIsTooShortToSee) {

@@ -85,7 +85,7 @@ export interface Path {
     waker: number | null;
     cause: string;
     lock: string;
-    parts: [from: number, to: number][];
+    parts: [from: number, to: number, isWoken: boolean][];
   }[];
 }
 

@@ -18,15 +18,15 @@ function Picture({ path }: { path: Path }): JSX.Element {
   const across = (from: number, to: number) =>
     `left:${placeOf(from)}%;width:${placeOf(to) - placeOf(from)}%`;
   const drawLink = ({ waiter, waker, cause, lock, parts }: Path['links'][0]) =>
-    parts.map(([from, to]) => [
+    parts.map(([from, to, isWoken]) => [
       <span
         class="waited"
         style={`top:${waiter * laneHeight}px;${across(from, to)}`}
-        title={`Blocked ${duration(to - from)}${lock && ` on ${lock}`}${cause && `, woken by ${cause}`}`}
+        title={`Blocked ${duration(to - from)}${lock && ` on ${lock}`}${cause && `, waiting for ${cause}`}`}
       >
-        {lock || (cause && `woken by ${cause}`)}
+        {lock || (cause && `waiting for ${cause}`)}
       </span>,
-      waker !== null && waker !== waiter && (
+      isWoken && waker !== null && waker !== waiter && (
         <i
           class={waker > waiter ? 'wake upwards' : 'wake downwards'}
           style={`left:${placeOf(to)}%;top:${(Math.min(waiter, waker) + 0.5) * laneHeight}px;height:${Math.abs(waker - waiter) * laneHeight}px`}
@@ -54,7 +54,7 @@ function Picture({ path }: { path: Path }): JSX.Element {
       </div>
       <figcaption class="hint">
         {duration(path.to - path.from)} from {seconds(path.from, 1e3)} s{' '}
-        <Legend entries={stateLegend} />
+        <Legend entries={[...stateLegend, ['idle-box', 'blocked, off the path']]} />
       </figcaption>
     </figure>
   );
@@ -98,6 +98,7 @@ export class CriticalPath extends Component<
         range: [],
         threads: [moment.thread],
         processes: [],
+        where: [],
       });
     return (
       <section>
@@ -106,7 +107,10 @@ export class CriticalPath extends Component<
         </h3>
         {path ? (
           [
-            <p class="sentence">{path.sentence}</p>,
+            <p class="sentence">
+              {path.steps.length > 1 && 'The longest part: '}
+              {path.sentence}
+            </p>,
             <Picture path={path} />,
             <Steps steps={path.steps} />,
           ]

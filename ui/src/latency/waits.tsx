@@ -19,7 +19,8 @@ function threadsText([first, ...others]: NamedThread[]): string {
     : threadText(first);
 }
 
-function titleOf({ lock, locks = [], state }: Wait): string {
+function titleOf({ lock, locks = [], wakers = [], state }: Wait): string {
+  if (wakers.some(({ kind }) => kind === 'gil_holder')) return 'The GIL';
   if (state === 'preempted') return 'Preempted';
   return lock ?? (locks.length > 1 ? 'Several locks' : (locks[0]?.lock ?? ''));
 }
@@ -99,7 +100,8 @@ export class WaitsView extends Component<{ session: Session }, object> {
         milliseconds(waitsByLock ? wait.longest_ms : wait.ready_ms),
         count(wait.count),
         <span>
-          <b>{titleOf(wait)}</b> {chainText(wait.stack)}
+          <b>{titleOf(wait)}</b> {chainText(wait.stack)}{' '}
+          <span class="hint">{threadsText(wait.threads)}</span>
         </span>,
       ],
     }));

@@ -55,7 +55,7 @@ export class BoxPainter {
     noise: themeColour('idle-box'),
     unmatched: themeColour('unmatched-box'),
     blocked: themeColour('idle-box'),
-    ready: themeColour('ready-box'),
+    ready: themeColour('ready'),
   };
 
   constructor(
@@ -71,7 +71,7 @@ export class BoxPainter {
     const inner = width > 2 ? width - 1 : Math.max(width, 1);
     context.globalAlpha = Math.min(strength, this.searching && !frame.matches ? 0.4 : 1);
     context.fillStyle = look ? this.looks[look] : this.colourOf(frame);
-    context.fillRect(x, y, inner, boxHeight - 1);
+    context.fillRect(width > 2 ? x : Math.floor(x), y, inner, boxHeight - 1);
     if (frame.derived && !look) {
       context.fillStyle = themeColour('derived');
       context.fillRect(x, y + boxHeight - 4, inner, 3);

@@ -23,6 +23,14 @@ export function StackFilter({ session }: Props): JSX.Element {
   );
 }
 
+function remarkOn({ state: { tab, weight, bin } }: Session): string {
+  if (tab === 'slowest' && bin.length > 0)
+    return 'It lists the same calls, but sums up only those of the chosen bar.';
+  if (tab === 'table' && weight !== 'count')
+    return 'It gives the same weights. Its counts include events that weigh nothing.';
+  return 'It gives the same figures in a terminal.';
+}
+
 function Command({ session, tasks }: Props): JSX.Element {
   const command = commandOf(session, tasks);
   if (!command) return <p class="hint">No one command has the figures of this view.</p>;
@@ -30,7 +38,7 @@ function Command({ session, tasks }: Props): JSX.Element {
     <div>
       <pre>{command}</pre>
       <div class="bar">
-        <span class="hint">It gives the same figures in a terminal.</span>
+        <span class="hint">{remarkOn(session)}</span>
         <button class="end" onClick={() => session.copy(command, 'the command')}>
           Copy
         </button>

@@ -125,14 +125,15 @@ export class LocalAnswers {
       .sort(orderOf(query));
     if (rows.length === 0)
       throw new NothingSelected('no function in the selection matches the search');
+    const hasShares = this.profile.weight !== 'growth';
     const valuesOf = (...sums: number[]) =>
-      sums.flatMap((sum) => [this.shown(sum), (100 * sum) / all]);
+      sums.flatMap((sum) => [this.shown(sum), ...(hasShares ? [(100 * sum) / all] : [])]);
     const place = { key: 'function', depth: 0, parent: -1, open: false, opens: false };
     const { unit } = this.profile;
     return {
       count: rows.length,
       cut: false,
-      units: [unit, 'percent', unit, 'percent'],
+      units: hasShares ? [unit, 'percent', unit, 'percent'] : [unit, unit],
       totals: valuesOf(all, all),
       rows: windowOf(rows, query).map(({ frame, id, self, total }) => ({
         ...frame,
@@ -193,7 +194,11 @@ export class LocalAnswers {
   private holding(stacks: Stack[], pattern: string, wanted: boolean): Stack[] {
     const matches = matcherOf(pattern);
     const matching = this.profile.frames.map((frame) => isFunction(frame) && matches(frame.name));
-    return stacks.filter(({ calls }) => calls.some((frame) => matching[frame]) === wanted);
+    return stacks.filter(
+      ({ calls, hidden }) =>
+        [calls, hidden].some((frames) => frames.some((frame: number) => matching[frame])) ===
+        wanted,
+    );
   }
 
   private select(query: Query): Stack[] {
@@ -238,9 +243,12 @@ export class LocalAnswers {
     for (const stack of stacks) {
       const blamed = ofFrame[stack.blamed];
       if (blamed) blamed.self += stack.weight;
-      for (const frame of stack.blamed === noStack ? [noStack] : stack.calls) {
+      for (const frame of stack.blamed === noStack
+        ? [noStack]
+        : [...stack.calls, ...stack.hidden]) {
         const sums = ofFrame[frame];
-        if (!sums || sums.counted === stack || sums.frame.name === '[broken]') continue;
+        if (!sums || sums.counted === stack || (sums.frame.role === 'marker' && frame !== noStack))
+          continue;
         sums.counted = stack;
         sums.total += stack.weight;
       }

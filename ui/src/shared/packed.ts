@@ -31,8 +31,14 @@ interface Packed {
   calls: number[];
   /** the next of these frames. */
   callees: number[];
-  /** Each stack's path, as a step from the last; and how far from its end its own weight belongs. */
-  stacks: [steps: number[], threads: number[], weights: number[], blames: number[]];
+  /** Each stack's path, as a step from the last; how far from its end its own weight belongs; and what it hides. */
+  stacks: [
+    steps: number[],
+    threads: number[],
+    weights: number[],
+    blames: number[],
+    hidden: number[][],
+  ];
 }
 
 export interface Stack {
@@ -42,6 +48,8 @@ export interface Stack {
   weight: number;
   /** The index of the frame that has the weight as its own. */
   blamed: number;
+  /** The frames of a middle that was left out. */
+  hidden: number[];
 }
 
 export interface Profile extends Omit<Packed, 'stacks'> {
@@ -56,7 +64,7 @@ function stacksOf({
   returns,
   calls,
   callees,
-  stacks: [steps, threads, weights, blames],
+  stacks: [steps, threads, weights, blames, hidden],
 }: Packed): Stack[] {
   const known = new Map<number | undefined, number[]>();
   const path: number[] = [];
@@ -77,6 +85,7 @@ function stacksOf({
       thread: threads[index] ?? 0,
       weight: weights[index] ?? 0,
       blamed,
+      hidden: hidden[index] ?? [],
     };
   });
 }

@@ -35,6 +35,11 @@ export class LaneRow extends Component<Props, object> {
     this.painted = wanted;
     const context = freshContext(canvas, width, laneHeight);
     if (lane.spans) paintSpans(context, lane.spans, width, laneHeight);
+    if (lane.peakPlace !== undefined) {
+      context.fillStyle = themeColour('text');
+      context.font = '8px system-ui, sans-serif';
+      context.fillText('◀', Math.min(lane.peakPlace * width + 2, width - 7), 8);
+    }
     const room = laneHeight - 2 - (lane.layers.some((layer) => layer.strip) ? stripHeight : 0);
     for (const { series, full, colour, strip } of lane.layers) {
       const values = valuesOf(series);
@@ -77,7 +82,9 @@ export class LaneRow extends Component<Props, object> {
           <span class="number">{lane.number}</span>
           <span class="note">{lane.note}</span>
           {lane.peakTime === undefined ? (
-            <span class="total">{lane.total}</span>
+            <span class="total" title={lane.totalNote}>
+              {lane.total}
+            </span>
           ) : (
             <button
               class="total link"

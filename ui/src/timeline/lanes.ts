@@ -32,6 +32,9 @@ export interface Lane {
   spans?: { list: Span[]; name: string; thread: number; window: Range };
   /** When the heap was largest. */
   peakTime?: number;
+  /** The same, as a share of the width. */
+  peakPlace?: number;
+  totalNote?: string;
   /** For a thread that is listed under its process. */
   parent?: number;
   event?: string;
@@ -73,6 +76,7 @@ function taskLane(key: string, task: Task, isCpu: boolean, full: number): Lane {
     number: task.number,
     note: '',
     total: isCpu ? duration(task.weight) : count(task.weight),
+    totalNote: blocked ? 'CPU time by the context switches. Samples only estimate that.' : '',
     layers,
     tell: (bin) =>
       isCpu
@@ -152,7 +156,13 @@ export function eventLane(track: EventTrack): Lane {
     const tell = (bin: number) => [`At most about ${bytes(valueAt(amount, bin))}`];
     const sizes = { ...lane, total: `peak ${bytes(amount.peak)}`, layers, tell };
     return shape === 'heap'
-      ? { ...sizes, peakTime: track.peakTime }
+      ? {
+          ...sizes,
+          peakTime: track.peakTime,
+          peakPlace:
+            valuesOf(amount).findIndex((value) => value >= Math.fround(amount.peak)) /
+            valuesOf(amount).length,
+        }
       : { ...sizes, event: undefined };
   }
   if (shape === 'losses') {

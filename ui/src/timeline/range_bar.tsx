@@ -45,7 +45,7 @@ export function RangeBar({ session, search, hasWaits, onSearch }: Props): JSX.El
         {Array.from({ length: zooms.length / 2 + 1 }, (_, level) => crumb(level))}
       </div>
       <Legend entries={hasWaits ? stateLegend : []} />
-      <span class="hint">
+      <span class="hint length">
         {range ? `${duration(range[1] - range[0])} selected` : 'Drag to select a range'}
       </span>
       <RangeBoxes session={session} />

@@ -1,5 +1,6 @@
 import { Component, h } from 'preact';
 
+import { exactClockText, parseClock } from '../clock';
 import { exactSeconds, seconds } from '../format';
 import type { Session } from '../session';
 
@@ -30,24 +31,33 @@ export class RangeBoxes extends Component<{ session: Session }, object> {
     const [from = NaN, to = NaN] = window.map((usual, end) => {
       const text = this.drafts[end]?.trim();
       if (text === undefined) return range?.[end] ?? usual;
+      if (text.includes(':') && session.info.origin) return parseClock(session.info, text, usual);
       return text === '' ? usual : parseTime(text);
     });
     const isValid = from < to && Number.isSafeInteger(to);
     this.drafts = [];
     if (isValid) session.go({ range: [from, to] });
-    else session.notify('give the range in seconds, such as 1.5, with its start before its end');
+    else
+      session.notify(
+        'give the range in seconds, such as 1.5, or as times of day, with its start before its end',
+      );
   }
 
   private box(end: 0 | 1, label: string): JSX.Element {
-    const { range, window } = this.props.session;
-    const text = this.drafts[end] ?? (range ? exactSeconds(range[end]) : '');
+    const { range, window, info } = this.props.session;
+    const exact = (ns: number) => (info.isStore ? exactClockText(info, ns) : exactSeconds(ns));
+    const text = this.drafts[end] ?? (range ? exact(range[end]) : '');
     return (
       <input
         type="text"
         class="time"
-        style={`width:${Math.max(text.length + 3, 10)}ch`}
+        style={`width:${Math.max(text.length + 3, 11)}ch`}
         aria-label={label}
-        placeholder={seconds(window[end], (window[1] - window[0]) / 1000)}
+        placeholder={
+          info.isStore
+            ? exact(window[end]).slice(0, 8)
+            : seconds(window[end], (window[1] - window[0]) / 1000)
+        }
         value={text}
         onInput={(event) => (this.drafts[end] = (event.target as HTMLInputElement).value)}
         onBlur={({ relatedTarget }) => {
@@ -69,7 +79,9 @@ export class RangeBoxes extends Component<{ session: Session }, object> {
         {this.box(0, 'From, in seconds')}
         <span class="hint">to</span>
         {this.box(1, 'To, in seconds')}
-        <span class="hint">s</span>
+        <span class="hint" hidden={this.props.session.info.isStore}>
+          s
+        </span>
       </span>
     );
   }

@@ -1,7 +1,7 @@
 import { h } from 'preact';
 
 import type { Info } from '../api';
-import { clockText, dateOf, zoneOffsetMs } from '../clock';
+import { clockOffset, clockText, dateOf } from '../clock';
 import { seconds } from '../format';
 import type { Range } from '../session';
 
@@ -34,10 +34,7 @@ export function Ruler({ info, range: [from, to], width }: Props): JSX.Element {
   const rough = Math.max(((to - from) * pixelsPerTick) / Math.max(width, pixelsPerTick), 1);
   const origin = info.isStore && rough >= 1e6 ? info.origin : null;
   const step = origin ? clockStep(rough) : decimalStep(rough);
-  // The time of day at which the recording's times are zero.
-  const offset = origin
-    ? ((origin[0] + zoneOffsetMs(dateOf(info, from)) / 1000) % 86_400) * 1e9 + origin[1]
-    : 0;
+  const offset = origin ? clockOffset(info, from) : 0;
   const first = Math.ceil((from + offset) / step);
   // A label needs room to its right.
   const last = to - ((to - from) * labelPixels) / Math.max(width, pixelsPerTick);

@@ -35,12 +35,22 @@ export class Timeline extends Component<{ session: Session }, State> {
   private lanes: Lane[] = [];
   /** The timeline does not shrink, since the view below it would jump. */
   private mostLanes = 0;
+  private revealed = '';
   private axis?: Element;
 
   componentDidMount(): void {
     const measure = () => this.setState({ width: this.axis?.clientWidth ?? 0 });
     if (this.axis) new ResizeObserver(measure).observe(this.axis);
     measure();
+  }
+
+  /** A thread that another view selects is brought into sight. */
+  componentDidUpdate(): void {
+    const chosen = String(this.props.session.state.threads);
+    const lane = this.base.querySelector('[aria-selected=true]');
+    if (chosen !== this.revealed && !this.base.contains(document.activeElement))
+      lane?.scrollIntoView({ block: 'nearest' });
+    if (lane || !chosen) this.revealed = chosen;
   }
 
   /** From 0 to 1 across the lanes. */

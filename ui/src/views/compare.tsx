@@ -18,9 +18,9 @@ const columns = [
   { name: 'old', title: 'Old self' },
   { name: 'new', title: 'New self' },
   { name: 'self', title: 'Change' },
-  { name: 'self_noise', title: 'Noise' },
+  { name: 'self_noise', title: 'Its noise' },
   { name: 'total', title: 'With callees' },
-  { name: 'total_noise', title: 'Noise' },
+  { name: 'total_noise', title: 'Their noise' },
 ];
 
 function titleOf({ info }: Session, [from, to]: Range): string {
@@ -100,7 +100,7 @@ export class CompareView extends Component<{ session: Session }, object> {
       session.go({ oldRange, oldSpan: state.span, oldTitle: titleOf(session, oldRange) });
     };
     const old = state.oldRange.length > 0 ? state.oldTitle : info.oldFile;
-    const fresh = selectedTime ? titleOf(session, selectedTime) : `all of ${info.file}`;
+    const fresh = selectedTime ? titleOf(session, selectedTime) : info.file;
     return (
       <div class="view">
         <div class="bar">
@@ -114,9 +114,10 @@ export class CompareView extends Component<{ session: Session }, object> {
           )}
           <span class="sides" hidden={!compared} title={`Old: ${old}\nNew: ${fresh}`}>
             Old <b>{old}</b>, new <b>{fresh}</b>
+            <span class="hint">; threads and filters apply to both</span>
           </span>
           <button class={compared ? 'end' : ''} disabled={!info.hasTimes} onClick={keep}>
-            Keep the selection as old
+            Keep the range as old
           </button>
           <button
             hidden={!info.oldFile || state.oldRange.length === 0}

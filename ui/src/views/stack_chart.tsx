@@ -102,7 +102,7 @@ export class StackChartView extends Component<{ session: Session }, { width: num
           legend={
             this.boxes.some((box) => box.look)
               ? [
-                  ['ready-box', 'ready'],
+                  ['ready', 'ready'],
                   ['idle-box', 'blocked'],
                 ]
               : []
