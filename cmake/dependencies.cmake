@@ -13,11 +13,32 @@ find_package(utf8cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
-find_program(CLANG NAMES clang-19 clang REQUIRED)
-find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
+# Version 19 is the one that is tested. Without it, the default is taken, or else the newest.
+set(least_llvm 17)
+set(suffixes "")
+foreach(version RANGE ${least_llvm} 30)
+  list(PREPEND suffixes -${version})
+endforeach()
+function(is_recent_llvm result program)
+  execute_process(COMMAND ${program} --version OUTPUT_VARIABLE text)
+  if(NOT text MATCHES "([0-9]+)\\.[0-9]+\\.[0-9]" OR CMAKE_MATCH_1 LESS least_llvm)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+function(find_llvm_program variable name)
+  list(TRANSFORM suffixes PREPEND ${name})
+  find_program(${variable} NAMES ${name}-19 ${name} ${suffixes} VALIDATOR is_recent_llvm)
+  if(NOT ${variable})
+    message(FATAL_ERROR "The build needs ${name} ${least_llvm} or later.")
+  endif()
+endfunction()
+find_llvm_program(CLANG clang)
+# Ubuntu's /usr/sbin/bpftool works only with the tools of the running kernel, though any would do.
+file(GLOB ubuntu_tools /usr/lib/linux-tools/*)
+find_program(BPFTOOL bpftool HINTS ${ubuntu_tools} PATHS /usr/sbin /sbin REQUIRED)
 
 # Only LLVM's small static demangler is linked, so its CMake package is not needed.
-find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
+find_llvm_program(LLVM_CONFIG llvm-config)
 execute_process(COMMAND ${LLVM_CONFIG} --includedir OUTPUT_VARIABLE llvm_includes
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 execute_process(COMMAND ${LLVM_CONFIG} --libdir OUTPUT_VARIABLE llvm_libraries

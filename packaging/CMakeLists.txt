@@ -41,9 +41,10 @@ set(CPACK_OUTPUT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackConfig.cmake)
 include(CPack)
 
 add_executable(cairn_launcher launcher.cc)
-target_link_options(cairn_launcher PRIVATE -static)
+target_link_options(cairn_launcher PRIVATE -static -s)
 set_target_properties(cairn_launcher PROPERTIES EXCLUDE_FROM_ALL ON)
 add_custom_target(tarball
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-tarball ${PROJECT_BINARY_DIR} ${PROJECT_VERSION} ${llvm_major}
+          ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_SYSROOT}
   DEPENDS cairn cairn_launcher
   VERBATIM)

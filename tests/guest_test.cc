@@ -33,6 +33,40 @@ TEST_P(WholeGuest, ThrottlingIsCounted) {
   EXPECT_GT(Json({"info"})["throttles"], 1);
 }
 
+// The program is known by its stacks. It starts, and maps its code, on the CPU that has come.
+TEST_P(WholeGuest, CpusThatComeAndGoAreSampled) {
+  SKIP_UNLESS(std::getenv("CAIRN_TEST_GUEST") != nullptr, "a machine of its own");
+  Compile({"shapes.c"});
+  const std::string online = " >/sys/devices/system/cpu/cpu1/online; ";
+  const std::string scene = "echo 1" + online +
+                            "sleep 2; taskset -c 1 ./program plain 100; echo 0" + online +
+                            "echo 1" + online + "sleep 2; taskset -c 1 ./program realigned 100";
+  const double samples = std::getenv("CAIRN_TEST_SLOWDOWN") != nullptr ? 400 : 200;
+  for (const Words& flags : {Words{}, Words{"-a"}}) {
+    Must({"sh", "-c", "echo 0" + online});
+    Record({"sh", "-c", scene}, flags);
+    const Stacks stacks = Folded().Physical().With(";burn");
+    // Twice as many would mean two events on one CPU.
+    for (const char* scene_stack :
+         {"^_start;.*main;outer;middle;burn", "^_start;.*main;realigned;burn"})
+      EXPECT_NEAR(stacks.Count(scene_stack), samples, samples / 2) << stacks.Heaviest();
+    EXPECT_THAT(Json({"info"})["warnings"].dump(), testing::HasSubstr("CPU 1 came online"));
+  }
+}
+
+using WholeGuestOfOldKernel = Recording;
+
+TEST_F(WholeGuestOfOldKernel, FallsBackToCopiesAndSaysWhy) {
+  SKIP_UNLESS(std::getenv("CAIRN_TEST_GUEST") != nullptr, "a machine of its own");
+  const Outcome outcome =
+      Cairn({"record", "-F", "99", "--", Compile({"shapes.c"}), "plain", "300"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, testing::ContainsRegex("using --capture copy: .*Linux 6.1"));
+  EXPECT_TRUE(AllMatch(Folded().Physical().With(";burn"), "^_start;.*main;outer;middle;burn", 100));
+  EXPECT_THAT(Cairn({"doctor", "--system"}).out,
+              testing::ContainsRegex("kernel capture.*Linux 6.1"));
+}
+
 using WholeGuestAgent = AgentRun;
 
 TEST_F(WholeGuestAgent, CpusThatComeAndGoAreSampled) {

@@ -4,13 +4,13 @@
 
 #include <csignal>
 
-#include "agent/cpu_watch.h"
 #include "agent/governor.h"
 #include "agent/metrics_server.h"
 #include "agent/publisher.h"
 #include "base/error.h"
 #include "base/task_status.h"
 #include "base/text.h"
+#include "capture/cpu_watch.h"
 #include "capture/events/event_names.h"
 #include "capture/recorder.h"
 #include "capture/running_tasks.h"

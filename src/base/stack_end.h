@@ -33,6 +33,7 @@ enum class StackEnd : uint8_t {
   kSetIdStart = 22,
   kUncapturedRegister = 23,
   kRuntimeFrames = 24,
+  kEnteringKernel = 25,
 };
 
 struct StackEndText {
@@ -41,7 +42,7 @@ struct StackEndText {
   std::string_view fix;
 };
 
-inline constexpr std::array<StackEndText, 25> kStackEndTexts = {{
+inline constexpr std::array<StackEndText, 26> kStackEndTexts = {{
     {"root", "the walk reached the start of the thread", ""},
     {"no_user_stack", "the task had no user stack", ""},
     {"not_walked", "no stack was asked for", ""},
@@ -87,6 +88,9 @@ inline constexpr std::array<StackEndText, 25> kStackEndTexts = {{
      "the native frames are whole, but the runtime's own were too many, gone, damaged, not in "
      "memory, or just being linked",
      ""},
+    {"entering_kernel",
+     "a counter fired while the kernel was still saving the program's registers, or restoring them",
+     "sample with Profile, whose timer waits for that"},
 }};
 
 constexpr const StackEndText& TextOf(StackEnd end) {

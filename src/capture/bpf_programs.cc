@@ -70,6 +70,12 @@ void ChoosePrograms(std::span<const Probe> probes, const cairn_bpf& skeleton) {
   }
 }
 
+// A virtual machine can have hundreds of possible CPUs, and the slots of each take time to clear.
+uint32_t ChooseCpuLimit() {
+  constexpr int kMostAdded = 16;
+  return std::min(PossibleCpus().back(), PresentCpus().back() + kMostAdded) + 1;
+}
+
 [[noreturn]] void FailToLoad(int error_number) {
   if (error_number == EPERM)
     Fail("loading BPF programs needs root, or CAP_BPF and CAP_PERFMON{}",
@@ -97,7 +103,8 @@ void BpfPrograms::Deleter::operator()(cairn_bpf* skeleton) const { cairn_bpf__de
 
 BpfPrograms::BpfPrograms(const Target& target, std::span<const Probe> probes,
                          const IngestOptions& options, const Footprint& footprint)
-    : sizes_(ChooseBpfSizes(target, probes, cpus_.size(), footprint)) {
+    : cpu_limit_(ChooseCpuLimit()),
+      sizes_(ChooseBpfSizes(target, probes, cpus_.size(), footprint)) {
   if (probes.size() > CAIRN_MAX_PROBES) Fail("it takes at most {} probes", +CAIRN_MAX_PROBES);
   Load(target, probes, options);
   tables_ = MappedFile::Shared(bpf_map__fd(skeleton_->maps.tables), sizes_.table_bytes());
@@ -127,7 +134,6 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
   if (kernel_layout_) skeleton_.reset(cairn_bpf__open_opts(&how));
   if (!skeleton_) FailWithErrno("cannot open the BPF programs");
   if (!WriteKernelLayout(*bpf_object__btf(skeleton_->obj), kernel_layout_)) FailToLoad(errno);
-  const uint32_t cpu_limit = cpus_.back() + 1;
   skeleton_->rodata->settings = {
       .pid_namespace = OwnPidNamespace(),
       .recorder_pid = static_cast<uint32_t>(getpid()),
@@ -137,7 +143,7 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
       .plain_frame_pointers = options.sources.IsPlainFramePointers() ? 1U : 0U,
       .command_lines = options.command_lines ? 1U : 0U,
       .cgroups = BpfSeesCgroupsAsProcDoes() ? 1U : 0U,
-      .cpu_limit = cpu_limit,
+      .cpu_limit = cpu_limit_,
       .table_entries = sizes_.table_entries,
       .ring_wake_bytes = sizes_.cpu_ring_bytes / 16,
       .hand_over_budget_bytes = sizes_.hand_over_ring_bytes / 16 * 15};
@@ -150,7 +156,7 @@ void BpfPrograms::Load(const Target& target, std::span<const Probe> probes,
   bpf_map__set_max_entries(skeleton_->maps.slots, CountSlots());
   bpf_map__set_max_entries(skeleton_->maps.wanted,
                            target.all_processes ? 1 : target.tasks.size() + 1);
-  bpf_map__set_max_entries(skeleton_->maps.rings, cpu_limit);
+  bpf_map__set_max_entries(skeleton_->maps.rings, cpu_limit_);
   bpf_map__set_max_entries(skeleton_->maps.hand_overs, sizes_.hand_over_ring_bytes);
   if (const int result = cairn_bpf__load(skeleton_.get()); result != 0) FailToLoad(-result);
 }
@@ -192,8 +198,12 @@ void BpfPrograms::CreateRings() {
   cpu_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
   hand_over_wakes_ = FileDescriptor(epoll_create1(EPOLL_CLOEXEC));
   AddRing(bpf_map__fd(skeleton_->maps.hand_overs), sizes_.hand_over_ring_bytes, hand_over_wakes_);
+  CreateCpuRings(cpus_);
+}
+
+void BpfPrograms::CreateCpuRings(std::span<const int> cpus) {
   std::vector<int> rings;
-  for (size_t i = 0; i < cpus_.size(); ++i) {
+  for (size_t i = 0; i < cpus.size(); ++i) {
     rings.push_back(
         bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, sizes_.cpu_ring_bytes, nullptr));
     descriptors_.emplace_back(rings.back());
@@ -201,7 +211,7 @@ void BpfPrograms::CreateRings() {
   }
   // Each update of a map of maps waits for a grace period; a batch waits once.
   uint32_t count = rings.size();
-  if (bpf_map_update_batch(bpf_map__fd(skeleton_->maps.rings), cpus_.data(), rings.data(), &count,
+  if (bpf_map_update_batch(bpf_map__fd(skeleton_->maps.rings), cpus.data(), rings.data(), &count,
                            nullptr) != 0) {
     FailWithErrno("cannot install the BPF rings");
   }
@@ -220,23 +230,41 @@ void BpfPrograms::Attach(const Probe& probe, size_t index) {
   if (program == nullptr) return;
   // A program on a tracepoint or a uprobe runs on every CPU, whatever the state of its event.
   const bool is_counter = program == skeleton_->progs.on_counter;
+  for (const int cpu : std::span(cpus_).first(is_counter ? cpus_.size() : 1))
+    AttachOn(cpu, probe, index);
+}
+
+void BpfPrograms::AttachOn(int cpu, const Probe& probe, size_t index) {
+  const bpf_program* program = ProgramOf(probe, *skeleton_);
+  const bool is_counter = program == skeleton_->progs.on_counter;
   perf_event_attr attributes = probe.Attributes();
   attributes.exclude_idle = probe.CanExcludeIdle() ? 1 : 0;
   attributes.disabled = is_counter ? 0 : 1;
+  if (is_counter && IsForOtherCores(attributes, cpu)) return;
+  const FileDescriptor event = TryOpenPerfEvent(attributes, kEveryProcess, cpu);
+  if (!event) FailToOpenPerfEvent(probe.name, attributes, true);
   bpf_link_create_opts link_options{.sz = sizeof link_options};
   link_options.perf_event.bpf_cookie = index;
-  for (const int cpu : std::span(cpus_).first(is_counter ? cpus_.size() : 1)) {
-    if (is_counter && IsForOtherCores(attributes, cpu)) continue;
-    FileDescriptor event = TryOpenPerfEvent(attributes, kEveryProcess, cpu);
-    if (!event) FailToOpenPerfEvent(probe.name, attributes, true);
-    FileDescriptor link(
-        bpf_link_create(bpf_program__fd(program), event.get(), BPF_PERF_EVENT, &link_options));
-    if (!link) FailWithErrno("cannot attach to {}", probe.name);
-    descriptors_.push_back(std::move(link));
-    if (!is_counter) continue;
-    std::optional<PerfRing> ring = PerfRing::TryMap(event.get(), getpagesize());
-    if (!ring) FailToMapPerfRing();
-    counter_rings_.push_back(*std::move(ring));
+  FileDescriptor link(
+      bpf_link_create(bpf_program__fd(program), event.get(), BPF_PERF_EVENT, &link_options));
+  if (!link) FailWithErrno("cannot attach to {}", probe.name);
+  if (!is_counter) return descriptors_.push_back(std::move(link));
+  std::optional<PerfRing> ring = PerfRing::TryMap(event.get(), getpagesize());
+  if (!ring) FailToMapPerfRing();
+  counters_.push_back({cpu, std::move(link), *std::move(ring)});
+}
+
+void BpfPrograms::AddCpu(int cpu, std::span<const Probe> probes) {
+  if (std::cmp_greater_equal(cpu, cpu_limit_))
+    Fail("too many CPUs have been added since the start; record again");
+  if (std::ranges::count(cpus_, cpu) == 0) {
+    CreateCpuRings({&cpu, 1});
+    cpus_.push_back(cpu);
+  }
+  std::erase_if(counters_, [&](const Counter& counter) { return counter.cpu == cpu; });
+  for (size_t index = 0; index < probes.size(); ++index) {
+    if (ProgramOf(probes[index], *skeleton_) == skeleton_->progs.on_counter)
+      AttachOn(cpu, probes[index], index);
   }
 }
 
@@ -252,8 +280,8 @@ uint64_t BpfPrograms::LostOf(size_t probe) const {
 
 uint64_t BpfPrograms::TakeThrottles() {
   uint64_t count = 0;
-  for (PerfRing& ring : counter_rings_) {
-    ring.Drain([&](Bytes record) {
+  for (Counter& counter : counters_) {
+    counter.ring.Drain([&](Bytes record) {
       count += IsThrottle(record) ? 1 : 0;
       return true;
     });
@@ -265,8 +293,11 @@ uint64_t BpfPrograms::CountSkipped() const {
   uint64_t count = 0;
   for (bpf_program* program = nullptr;
        (program = bpf_object__next_program(skeleton_->obj, program)) != nullptr;) {
-    // This one only keeps the tables fresh, and records nothing.
-    if (program == skeleton_->progs.on_mappings_unlocked) continue;
+    // The first only keeps the tables fresh. For the others, see bpf/second_chances.h.
+    const auto& programs = skeleton_->progs;
+    if (program == programs.on_mappings_unlocked || program == programs.on_fork ||
+        program == programs.on_exec)
+      continue;
     bpf_prog_info info{};
     uint32_t size = sizeof info;
     if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)

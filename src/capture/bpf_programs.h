@@ -57,10 +57,13 @@ class BpfPrograms {
   const bpf_object& object() const;
   const cairn_settings& settings() const;
   const FileDescriptor& kernel_layout() const { return kernel_layout_; }
-  uint32_t CountSlots() const { return CAIRN_SLOTS_PER_CPU * (cpus_.back() + 1); }
+  uint32_t CountSlots() const { return CAIRN_SLOTS_PER_CPU * cpu_limit_; }
   void UseFinishers();
   void UseJavaWalkers();
   int variables_descriptor() const;
+
+  // See RecordSource::AddCpu.
+  void AddCpu(int cpu, std::span<const Probe> probes);
 
   uint32_t& pid_to_hold();
   void SetLabelUse(uint32_t generation, bool has_labels);
@@ -72,13 +75,22 @@ class BpfPrograms {
     void operator()(cairn_bpf* skeleton) const;
   };
 
+  struct Counter {
+    int cpu = 0;
+    FileDescriptor link;
+    PerfRing ring;  // It gets no samples, but tells of throttling.
+  };
+
   void Load(const Target& target, std::span<const Probe> probes, const IngestOptions& options);
   void Configure(const Probe& probe, uint16_t index, bool with_idle_task);
   void CreateRings();
+  void CreateCpuRings(std::span<const int> cpus);
   void AddRing(int descriptor, size_t bytes, const FileDescriptor& wakes);
   void Attach(const Probe& probe, size_t index);
+  void AttachOn(int cpu, const Probe& probe, size_t index);
 
-  std::vector<int> cpus_ = OnlineCpus();
+  std::vector<int> cpus_ = OnlineCpus();  // Those that have a ring.
+  const uint32_t cpu_limit_;
   const BpfSizes sizes_;
   std::unique_ptr<cairn_bpf, Deleter> skeleton_;
   FileDescriptor kernel_layout_;
@@ -88,7 +100,7 @@ class BpfPrograms {
   FileDescriptor cpu_wakes_;
   FileDescriptor hand_over_wakes_;
   std::vector<BpfRing> rings_;
-  std::vector<PerfRing> counter_rings_;  // They get no samples, but tell of throttling.
+  std::vector<Counter> counters_;
 };
 
 }  // namespace cairn

@@ -71,9 +71,12 @@ class CopyCapture : public PerfSource {
              kLeastSampleRingBytes);
     followed.on_rejoin.emplace_back([this](std::span<const TaskId> tasks) {
       const std::lock_guard lock(streams_mutex_);
-      for (const auto& [id, like] : Rejoin(tasks))
-        streams_.emplace(id, Stream(streams_.at(like))).first->second.lost = 0;
+      AddStreams(Rejoin(tasks));
     });
+  }
+
+  void AddCpu(int cpu, std::span<const TaskId> tasks) override {
+    AddStreams(OpenOnCpu(cpu, tasks));
   }
 
   void Finish(Nanoseconds end) override { CountLosses(end); }
@@ -124,6 +127,11 @@ class CopyCapture : public PerfSource {
 
   static perf_event_header HeaderOf(Bytes record) {
     return ByteReader(record, "a perf record").Read<perf_event_header>();
+  }
+
+  void AddStreams(const Copies& copies) {
+    for (const auto& [id, like] : copies)
+      streams_.emplace(id, Stream(streams_.at(like))).first->second.lost = 0;
   }
 
   void OpenProbe(const Probe& probe) {

@@ -99,6 +99,9 @@ class KernelCapture : public RecordSource {
     hold_.Disarm();
     skipped_ = programs_.CountSkipped() - skipped_;
   }
+  void AddCpu(int cpu, std::span<const TaskId> /*tasks*/) override {
+    programs_.AddCpu(cpu, probes_);
+  }
   void NoteCommandStopped() override {
     if (hold_.pid() == 0) return;
     const ProcessState& process = *ingest_.StateOf({hold_.pid(), hold_.pid()}).process;
@@ -206,6 +209,7 @@ class KernelCapture : public RecordSource {
                              StackRecord& stack) {
     switch (record.type) {
       case CAIRN_RECORD_NO_USER_STACK: stack.user = StackEnd::kNoUserStack; break;
+      case CAIRN_RECORD_ENTERING_KERNEL: stack.user = StackEnd::kEnteringKernel; break;
       case CAIRN_RECORD_WHOLE: stack.user.emplace<FastWalk>() = {words, StackEnd::kRoot}; break;
       case CAIRN_RECORD_TOO_DEEP: stack.user = FastWalk{words, StackEnd::kDepthLimit}; break;
       case CAIRN_RECORD_OVERLOAD:

@@ -30,6 +30,14 @@ std::vector<int> CpusIn(const std::string& list) {
   return cpus;
 }
 
+std::vector<int> CpusThatAre(const std::string& state) {
+  const std::optional<std::string> list = ReadFile("/sys/devices/system/cpu/" + state);
+  if (!list && errno != ENOENT) FailWithErrno("cannot list the CPUs");
+  std::vector<int> cpus = CpusIn(list.value_or(""));
+  if (cpus.empty()) Fail("cannot list the CPUs; mount sysfs on /sys");
+  return cpus;
+}
+
 [[noreturn]] void FailForPermission(std::string_view name, int error_number,
                                     const perf_event_attr& attributes, bool everywhere) {
   const int level = KernelSetting("perf_event_paranoid").value_or(0);
@@ -66,13 +74,9 @@ std::optional<int> KernelSetting(std::string_view name) {
   return text && absl::SimpleAtoi(*text, &value) ? std::optional(value) : std::nullopt;
 }
 
-std::vector<int> OnlineCpus() {
-  const std::optional<std::string> list = ReadFile("/sys/devices/system/cpu/online");
-  if (!list && errno != ENOENT) FailWithErrno("cannot list the CPUs");
-  std::vector<int> cpus = CpusIn(list.value_or(""));
-  if (cpus.empty()) Fail("cannot list the CPUs; mount sysfs on /sys");
-  return cpus;
-}
+std::vector<int> OnlineCpus() { return CpusThatAre("online"); }
+std::vector<int> PossibleCpus() { return CpusThatAre("possible"); }
+std::vector<int> PresentCpus() { return CpusThatAre("present"); }
 
 FileDescriptor TryOpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu) {
   attributes.size = sizeof attributes;

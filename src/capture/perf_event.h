@@ -13,6 +13,10 @@
 namespace cairn {
 
 std::vector<int> OnlineCpus();
+// With those that are offline, and those that could be added.
+std::vector<int> PossibleCpus();
+// With those that are offline.
+std::vector<int> PresentCpus();
 // A number in /proc/sys/kernel.
 std::optional<int> KernelSetting(std::string_view name);
 

@@ -14,6 +14,7 @@ namespace cairn {
 namespace {
 
 constexpr uint64_t kFormatLost = 1 << 4;
+constexpr std::array kAnyone = {TaskId{.tid = static_cast<uint32_t>(kEveryProcess)}};
 
 // Leaves out the recorder's threads, whose work on records would otherwise make more records.
 std::string WithoutRecorder(const std::string& filter) {
@@ -35,11 +36,12 @@ FileDescriptor OpenCountingLosses(perf_event_attr& attributes, pid_t pid, int cp
 
 }  // namespace
 
-std::vector<PerfSource::Event> PerfSource::OpenCopies(Recipe& recipe,
-                                                      std::span<const TaskId> tasks) const {
+std::vector<PerfSource::Event> PerfSource::OpenCopies(Recipe& recipe, std::span<const TaskId> tasks,
+                                                      std::span<const int> cpus) const {
   std::vector<size_t> rings;
-  for (size_t ring = 0; ring < cpus_.size(); ++ring) {
-    if (!IsForOtherCores(recipe.attributes, cpus_[ring])) rings.push_back(ring);
+  for (const int cpu : cpus) {
+    if (!IsForOtherCores(recipe.attributes, cpu))
+      rings.push_back(std::ranges::find(cpus_, cpu) - cpus_.begin());
   }
   std::vector<Event> opened;
   for (const TaskId task : tasks) {
@@ -53,7 +55,8 @@ std::vector<PerfSource::Event> PerfSource::OpenCopies(Recipe& recipe,
         ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, recipe.filter.c_str());
       uint64_t id = 0;
       ioctl(event.get(), PERF_EVENT_IOC_ID, &id);
-      opened.push_back({std::move(event), ring, id, recipe.attributes.enable_on_exec != 0});
+      opened.push_back({std::move(event), ring, id, recipe.attributes.enable_on_exec != 0,
+                        recipe.attributes.inherit == 0});
     }
   }
   if (opened.empty()) errno = ESRCH;
@@ -68,9 +71,9 @@ std::vector<uint64_t> PerfSource::Open(perf_event_attr attributes, bool everywhe
   attributes.enable_on_exec = target_.from_exec && !everywhere ? 1 : 0;
   attributes.read_format = kFormatLost;
   Recipe recipe{attributes, everywhere && !in_recorder ? WithoutRecorder(filter) : filter};
-  const std::vector<TaskId> anyone = {{.tid = static_cast<uint32_t>(kEveryProcess)}};
   std::vector<uint64_t> ids;
-  for (Event& event : OpenCopies(recipe, everywhere ? anyone : target_.tasks)) {
+  for (Event& event :
+       OpenCopies(recipe, everywhere ? kAnyone : std::span<const TaskId>(target_.tasks), cpus_)) {
     recipe.first_id = ids.emplace_back(event.id);
     events_.push_back(std::move(event));
   }
@@ -78,8 +81,44 @@ std::vector<uint64_t> PerfSource::Open(perf_event_attr attributes, bool everywhe
   return ids;
 }
 
-std::vector<std::pair<uint64_t, uint64_t>> PerfSource::Rejoin(std::span<const TaskId> tasks) {
-  std::vector<std::pair<uint64_t, uint64_t>> ids;
+void PerfSource::AddCopies(Recipe& recipe, std::span<const TaskId> tasks, std::span<const int> cpus,
+                           Copies& copies) {
+  recipe.attributes.enable_on_exec = 0;
+  for (Event& event : OpenCopies(recipe, tasks, cpus)) {
+    event.is_rejoined = recipe.attributes.inherit != 0;
+    Connect(event);
+    if (is_running_) ioctl(event.descriptor.get(), PERF_EVENT_IOC_ENABLE, 0);
+    copies.emplace_back(event.id, recipe.first_id);
+    events_.push_back(std::move(event));
+  }
+}
+
+PerfSource::Copies PerfSource::OpenOnCpu(int cpu, std::span<const TaskId> tasks) {
+  Copies copies;
+  if (recipes_.empty()) return copies;
+  const std::lock_guard lock(mutex_);
+  const size_t ring = std::ranges::find(cpus_, cpu) - cpus_.begin();
+  const bool is_new = ring == cpus_.size();
+  if (is_new) {
+    for (size_t bytes = ring_bytes_; !TryAddRing(cpu, bytes);) {
+      if (std::cmp_less(bytes /= 2, getpagesize())) FailToMapPerfRing();
+    }
+    cpus_.push_back(cpu);
+  }
+  // A task's events outlast a CPU's absence, and the others must not fire twice.
+  std::erase_if(events_, [&](const Event& event) { return event.ring == ring && event.is_of_cpu; });
+  for (Recipe& recipe : recipes_) {
+    if (recipe.attributes.inherit == 0) {
+      AddCopies(recipe, kAnyone, {&cpu, 1}, copies);
+    } else if (is_new) {
+      AddCopies(recipe, tasks, {&cpu, 1}, copies);
+    }
+  }
+  return copies;
+}
+
+PerfSource::Copies PerfSource::Rejoin(std::span<const TaskId> tasks) {
+  Copies copies;
   const std::lock_guard lock(mutex_);
   // An event hangs up once its task and all that inherited it have gone.
   std::erase_if(events_, [](const Event& event) {
@@ -87,17 +126,9 @@ std::vector<std::pair<uint64_t, uint64_t>> PerfSource::Rejoin(std::span<const Ta
     return event.is_rejoined && poll(&state, 1, 0) > 0;
   });
   for (Recipe& recipe : recipes_) {
-    if (recipe.attributes.inherit == 0) continue;
-    recipe.attributes.enable_on_exec = 0;
-    for (Event& event : OpenCopies(recipe, tasks)) {
-      event.is_rejoined = true;
-      Connect(event);
-      if (is_running_) ioctl(event.descriptor.get(), PERF_EVENT_IOC_ENABLE, 0);
-      ids.emplace_back(event.id, recipe.first_id);
-      events_.push_back(std::move(event));
-    }
+    if (recipe.attributes.inherit != 0) AddCopies(recipe, tasks, cpus_, copies);
   }
-  return ids;
+  return copies;
 }
 
 std::vector<PerfSource::Loss> PerfSource::ReadLosses() const {
@@ -124,22 +155,26 @@ void PerfSource::Connect(const Event& event) const {
     FailWithErrno("cannot share a perf ring");
 }
 
-bool PerfSource::TryMapRings(size_t bytes) {
+bool PerfSource::TryAddRing(int cpu, size_t bytes) {
   perf_event_attr owner{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
   owner.disabled = owner.exclude_kernel = owner.exclude_hv = owner.watermark = 1;
   // A small ring must wake the recorder while it still has room.
   owner.wakeup_watermark =
       std::min<size_t>(recipes_.front().attributes.wakeup_watermark, bytes / 4);
+  FileDescriptor event = TryOpenPerfEvent(owner, 0, cpu);
+  if (!event) FailToOpenPerfEvent("a ring", owner, false);
+  std::optional<PerfRing> ring = PerfRing::TryMap(event.get(), bytes);
+  if (!ring) return false;
+  ring_owners_.push_back(std::move(event));
+  rings_.push_back(*std::move(ring));
+  return true;
+}
+
+bool PerfSource::TryMapRings(size_t bytes) {
   rings_.clear();
   ring_owners_.clear();
-  for (const int cpu : cpus_) {
-    if (!ring_owners_.emplace_back(TryOpenPerfEvent(owner, 0, cpu)))
-      FailToOpenPerfEvent("a ring", owner, false);
-    std::optional<PerfRing> ring = PerfRing::TryMap(ring_owners_.back().get(), bytes);
-    if (!ring) return false;
-    rings_.push_back(*std::move(ring));
-  }
-  return true;
+  ring_bytes_ = bytes;
+  return std::ranges::all_of(cpus_, [&](int cpu) { return TryAddRing(cpu, bytes); });
 }
 
 void PerfSource::MapRings(size_t bytes, size_t least_bytes) {

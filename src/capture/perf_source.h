@@ -17,6 +17,8 @@ class PerfSource : public RecordSource {
   void Stop() override;
 
  protected:
+  using Copies = std::vector<std::pair<uint64_t, uint64_t>>;
+
   explicit PerfSource(Target target) : target_(std::move(target)) {}
 
   const Target& target() const { return target_; }
@@ -28,7 +30,9 @@ class PerfSource : public RecordSource {
                              const std::string& filter = "", bool in_recorder = false);
   // Opens all events again for tasks that have lost them. Returns the ID of each new copy, with
   // that of an earlier copy of the same event. It is for the replay thread.
-  std::vector<std::pair<uint64_t, uint64_t>> Rejoin(std::span<const TaskId> tasks);
+  Copies Rejoin(std::span<const TaskId> tasks);
+  // The same for those that a CPU lacks when it comes online.
+  Copies OpenOnCpu(int cpu, std::span<const TaskId> tasks);
   struct Loss {
     uint64_t id = 0;
     size_t ring = 0;
@@ -47,6 +51,7 @@ class PerfSource : public RecordSource {
     size_t ring = 0;
     uint64_t id = 0;
     bool starts_itself = false;
+    bool is_of_cpu = false;  // And not of a task.
     bool is_rejoined = false;
   };
   struct Recipe {
@@ -56,12 +61,18 @@ class PerfSource : public RecordSource {
   };
 
   // Empty on failure.
-  std::vector<Event> OpenCopies(Recipe& recipe, std::span<const TaskId> tasks) const;
+  std::vector<Event> OpenCopies(Recipe& recipe, std::span<const TaskId> tasks,
+                                std::span<const int> cpus) const;
+  // While the recording runs. The caller holds the mutex.
+  void AddCopies(Recipe& recipe, std::span<const TaskId> tasks, std::span<const int> cpus,
+                 Copies& copies);
+  bool TryAddRing(int cpu, size_t bytes);
   bool TryMapRings(size_t bytes);
   void Connect(const Event& event) const;
 
   Target target_;
-  std::vector<int> cpus_ = OnlineCpus();
+  std::vector<int> cpus_ = OnlineCpus();  // By ring.
+  size_t ring_bytes_ = 0;
   std::vector<Recipe> recipes_;
   // They record nothing. An event of the target's could not serve, since it dies with its task.
   std::vector<FileDescriptor> ring_owners_;

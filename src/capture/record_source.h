@@ -4,6 +4,7 @@
 
 #include "base/byte_reader.h"
 #include "base/clock.h"
+#include "ingest/records.h"
 
 namespace cairn {
 
@@ -40,6 +41,9 @@ class RecordSource {
   virtual void Stop() {}
   // The command has been stopped by a signal, and its records up to then are replayed.
   virtual void NoteCommandStopped() {}
+  // The CPU has come online, for the first time or again. `tasks` are all that are recorded now.
+  // Nothing is being replayed. Throws an Error if it cannot be recorded.
+  virtual void AddCpu(int /*cpu*/, std::span<const TaskId> /*tasks*/) {}
   // Moves the waiting records to the queue, which hands them back to Deliver in time order.
   virtual void Drain(RecordQueue& queue) = 0;
 

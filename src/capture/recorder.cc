@@ -77,11 +77,16 @@ class Recorder {
 
   // Returns false if it is the keeper that wants to end.
   bool Run() {
-    std::vector<pollfd> watched = {{signals_.descriptor(), POLLIN}};
-    for (const int descriptor : session_.Descriptors()) watched.push_back({descriptor, POLLIN});
-    const size_t urgent = watched.size();
-    for (const int descriptor : session_.PatientDescriptors())
-      watched.push_back({descriptor, POLLIN});
+    std::vector<pollfd> watched;
+    size_t urgent = 0;
+    const auto watch = [&] {
+      watched = {{signals_.descriptor(), POLLIN}};
+      for (const int descriptor : session_.Descriptors()) watched.push_back({descriptor, POLLIN});
+      urgent = watched.size();
+      for (const int descriptor : session_.PatientDescriptors())
+        watched.push_back({descriptor, POLLIN});
+    };
+    watch();
     const Nanoseconds delayed_start = Now() + options_.delay;
     Nanoseconds next_pump = kEndOfTime;
     for (Nanoseconds flushed = Now(), pumped = flushed;;) {
@@ -97,6 +102,7 @@ class Recorder {
       for (pollfd& entry : watched) {
         if ((entry.revents & POLLHUP) != 0) entry.fd = -1;
       }
+      if (session_.AddNewCpus()) watch();
       const Nanoseconds now = Now();
       if ((session_.start() && now >= due) || AttachedHaveExited()) return true;
       next_pump = session_.Pump(now);

@@ -16,6 +16,7 @@
 #include "capture/proc_details.h"
 #include "capture/program_file.h"
 #include "capture/recording_facts.h"
+#include "capture/running_tasks.h"
 #include "capture/task_watcher.h"
 #include "machine/linux/live_processes.h"
 #include "profile/facts.h"
@@ -191,10 +192,48 @@ Nanoseconds Session::Pump(Nanoseconds now) {
   return is_busy_ ? next_batch_ : kEndOfTime;
 }
 
-void Session::NoteCommandStopped() {
-  const Nanoseconds stopped = Now();
-  for (next_batch_ = 0; Pump(stopped) == 0;) next_batch_ = 0;
+std::vector<TaskId> Session::ListRecordedTasks() const {
+  if (followed_.all_processes) return AllProcesses().tasks;
+  std::vector<uint32_t> pids;
+  for (const auto& [tid, pid] : followed_.pid_by_tid) pids.push_back(pid);
+  return ProcessesWithDescendants(pids).tasks;
+}
+
+bool Session::AddNewCpus() {
+  // No record is passed on before the next batch, so there is no hurry.
+  if (task_watcher_ == nullptr || (is_busy_ && Now() < next_batch_)) return false;
+  const std::optional<CpuWatch::Arrivals> arrivals = cpus_.TakeArrivals();
+  if (!arrivals) return false;
+  // Changes of mappings on those CPUs go unseen until their events are open.
   replay_->AwaitIdle();
+  ingest_.Add(GapRecord{arrivals->since, Now()});
+  CatchUp();
+  const std::vector<TaskId> tasks = ListRecordedTasks();
+  for (const int cpu : arrivals->cpus) {
+    try {
+      for (const auto& source : sources_) source->AddCpu(cpu, tasks);
+      if (!start_) continue;
+      builder_.Warn(
+          fmt::format("CPU {} came online while recording; its events between {:.3f} and {:.3f} s "
+                      "may be missing",
+                      cpu, InUnits(ingest_.SinceStart(arrivals->since), kSecond),
+                      InUnits(ingest_.SinceStart(Now()), kSecond)));
+    } catch (const Error& error) {
+      builder_.Warn(fmt::format("CPU {} came online, and is not recorded: {}", cpu, error.what()));
+    }
+  }
+  ingest_.Add(GapRecord{arrivals->since, Now()});
+  return true;
+}
+
+void Session::CatchUp() {
+  const Nanoseconds now = Now();
+  for (next_batch_ = 0; Pump(now) == 0;) next_batch_ = 0;
+  replay_->AwaitIdle();
+}
+
+void Session::NoteCommandStopped() {
+  CatchUp();
   for (const auto& source : sources_) source->NoteCommandStopped();
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "capture/cpu_watch.h"
 #include "capture/events/tracer.h"
 #include "capture/recorder.h"
 #include "capture/replay_thread.h"
@@ -36,6 +37,8 @@ class Session {
   // Drains the rings, and passes on the records up to `now`, unless it has only just passed on
   // some. Returns the time by which it must be called again, or else kEndOfTime.
   Nanoseconds Pump(Nanoseconds now);
+  // Records the CPUs that have come online too. If there are any, the descriptors change.
+  bool AddNewCpus();
   bool holds_command() const { return holds_command_; }
   // Lets it go on, if it is the capture that has stopped it.
   void NoteCommandStopped();
@@ -51,11 +54,16 @@ class Session {
   std::unique_ptr<RecordSource> OpenCapture(Target target);
   std::unique_ptr<RecordSource> OpenProcDetails(const Target& target);
 
+  // Replays all records up to now, and leaves the replay thread idle.
+  void CatchUp();
+  std::vector<TaskId> ListRecordedTasks() const;
+
   // On the replay thread.
   void Replay(const RecordBatch& batch);
   void AdviseOnSpans(const BinaryMapping& mapping);
 
   const RecordOptions& options_;
+  CpuWatch cpus_;
   // These two change only while nothing is being replayed.
   std::optional<Nanoseconds> start_;
   Nanoseconds end_ = kEndOfTime;

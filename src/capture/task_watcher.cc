@@ -50,6 +50,16 @@ class TaskWatcher : public PerfSource {
     if (!target().from_exec) AnnounceTasks(tasks, time, ingest_);
   }
 
+  void AddCpu(int cpu, std::span<const TaskId> tasks) override {
+    if (OpenOnCpu(cpu, tasks).empty()) return;
+    // Until now, nothing told of the tasks that began on that CPU.
+    for (const TaskId task : tasks) {
+      const bool is_known = followed_.Has(task.tid);
+      AddThread(task);
+      if (!is_known) ingest_.Add(NameRecord{Now(), task, ThreadName(task).value_or("")});
+    }
+  }
+
   void Drain(RecordQueue& queue) override {
     for (size_t ring = 0; ring < rings_.size(); ++ring) DrainRing(ring, queue);
   }

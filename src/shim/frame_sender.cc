@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 
 #include "runtimes/reading/reader.h"
 #include "shim/code_watch.h"

@@ -8,6 +8,7 @@
 #include "capture/bpf/off_cpu.h"
 #include "capture/bpf/process_details.h"
 #include "capture/bpf/scheduler.h"
+#include "capture/bpf/second_chances.h"
 #include "capture/bpf/sites.h"
 #include "capture/bpf/system_calls.h"
 
@@ -28,6 +29,14 @@ int on_counter(struct bpf_perf_event_data* sample) {
   slot->record.address = sample->addr;
   const __s64 sp = sp_of(&sample->regs);
   if (sp < 0) slot->kernel_sp = sp;
+  // Through memory, the verifier lets a pointer become a number.
+  slot->found = (__u64)bpf_task_pt_regs(bpf_get_current_task_btf());
+  if (mm && probe_at(probe)->flags & CAIRN_PROBE_USER_STACK &&
+      is_entering_kernel(&sample->regs, *(volatile __u64*)&slot->found)) {
+    slot->record.type = CAIRN_RECORD_ENTERING_KERNEL;
+    end_without_user_stack(slot);
+    return 0;
+  }
   end_event(sample, slot, mm, &on_counter_finisher);
   return 0;
 }

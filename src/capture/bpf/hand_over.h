@@ -18,14 +18,15 @@ enum {
 static long send_page(__u32 round, struct slot_context* context) {
   struct slot* slot = context->slot;
   const __u64 address = slot->cursor;
+  if (address == slot->range_end) return 1;
   slot->cursor += CAIRN_FAST_PAGE_BYTES;
   // Most pages above a fiber's stack were never touched, and a discarded piece still fills the
   // ring.
   if (is_page_absent(slot, address)) return 0;
   struct cairn_piece* piece = bpf_ringbuf_reserve(&hand_overs, sizeof *piece, 0);
   if (!piece) {
-    slot->record.type = CAIRN_RECORD_OVERLOAD;
-    return 1;
+    slot->cursor = address;
+    return 0;
   }
   piece->type = CAIRN_RECORD_PIECE;
   piece->slot = slot->record.slot;
@@ -73,7 +74,10 @@ VERIFIED_ONCE int send_range(struct slot* slot, __u64 start, __u64 bytes) {
   if (slot->record.type == CAIRN_RECORD_OVERLOAD) return 0;
   slot->cursor = start & -(__u64)CAIRN_FAST_PAGE_BYTES;
   struct slot_context context = {slot};
-  bpf_loop((start + bytes - slot->cursor) / CAIRN_FAST_PAGE_BYTES + 1, send_page, &context, 0);
+  const __u64 pages = (start + bytes - slot->cursor) / CAIRN_FAST_PAGE_BYTES + 1;
+  slot->range_end = slot->cursor + pages * CAIRN_FAST_PAGE_BYTES;
+  bpf_loop(2 * pages + MOST_TRIES_OF_LOCK, send_page, &context, 0);
+  if (slot->cursor != slot->range_end) slot->record.type = CAIRN_RECORD_OVERLOAD;
   return 0;
 }
 

@@ -18,6 +18,9 @@ struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } hand_overs SEC(".maps");
 
+// In an NMI the kernel only tries a ring's lock, which another CPU can hold for a moment.
+enum { MOST_TRIES_OF_LOCK = 8 };
+
 __u64 lost[CAIRN_MAX_PROBES];
 
 // Each program that walks has one of these, with a place for each cairn_counterpart.
@@ -50,6 +53,16 @@ static __always_inline long send_to_cpu_ring(struct slot* slot, __u64 size) {
 }
 
 // Returns zero on success.
+VERIFIED_ONCE long send_to_shared_ring(struct slot* slot, __u64 bytes) {
+  if (!slot) return 1;
+  bytes = bounded(bytes, sizeof slot->record + sizeof slot->words);
+  for (int tries = 0; tries < MOST_TRIES_OF_LOCK; tries++) {
+    if (!bpf_ringbuf_output(&hand_overs, &slot->record, bytes, BPF_RB_FORCE_WAKEUP)) return 0;
+  }
+  return 1;
+}
+
+// Returns zero on success.
 VERIFIED_ONCE long send(struct slot* slot) {
   enum { SHORT_PAYLOAD_BYTES = 64 };  // Copying so much takes less time than calling a helper.
   if (!slot) return 1;
@@ -66,9 +79,7 @@ VERIFIED_ONCE long send(struct slot* slot) {
   }
   const __u64 size = sizeof slot->record + words * sizeof(__u64) + payload;
 
-  if (slot->record.type >= CAIRN_RECORD_HAND_OVER) {
-    return bpf_ringbuf_output(&hand_overs, &slot->record, size, BPF_RB_FORCE_WAKEUP);
-  }
+  if (slot->record.type >= CAIRN_RECORD_HAND_OVER) return send_to_shared_ring(slot, size);
   return send_to_cpu_ring(slot, size);
 }
 

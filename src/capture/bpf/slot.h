@@ -48,6 +48,7 @@ struct slot {
   __u64 has_left_first_stack;
   struct far_page far_pages[FAR_PAGES];  // By page number. They outlive the event.
   __u64 cursor;
+  __u64 range_end;
   __u64 left;
   __u64 found;
   __u64 list_head;

@@ -37,6 +37,11 @@ static __always_inline void set_sp(struct user_registers* in, __u64 sp) {
   in->general[CAIRN_FAST_SP] = sp;
 }
 
+// Even pseudo-NMIs are masked until the user's registers are saved.
+static __always_inline int is_entering_kernel(const struct user_registers* at, __u64 saved) {
+  return 0;
+}
+
 // What a call pushes, and the register that it sets instead.
 enum { RETURN_ADDRESS_BYTES = 0 };
 static __always_inline __u64 link_register(const struct user_registers* from) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/bpf/common.h"
+#include "capture/bpf/x86_64/entry_code.h"
 
 // This layout is part of the ptrace interface, so it needs no relocation.
 struct user_registers {
@@ -30,6 +31,10 @@ static __always_inline __u64 pc_of(const struct user_registers* from) { return f
 static __always_inline __u64 sp_of(const struct user_registers* from) { return from->rsp; }
 static __always_inline void set_pc(struct user_registers* in, __u64 pc) { in->rip = pc; }
 static __always_inline void set_sp(struct user_registers* in, __u64 sp) { in->rsp = sp; }
+
+static __always_inline int is_entering_kernel(const struct user_registers* at, __u64 saved) {
+  return cairn_is_entering_kernel(at->cs, at->rsp, saved);
+}
 
 // What a call pushes, and the register that it sets instead.
 enum { RETURN_ADDRESS_BYTES = 8 };

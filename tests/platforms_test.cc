@@ -1,0 +1,106 @@
+// What differs between machines: their kernels, their limits, and what they have installed.
+#include <unistd.h>
+
+#include "support/recording.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+using Preempted = Recording;
+
+// It can fail only where a tracepoint's program can be preempted: on Linux 7.0 or later, with
+// preempt=full.
+TEST_F(Preempted, NoForkOrExecIsLost) {
+  NEEDS_BPF();
+  const Outcome outcome =
+      Cairn({"record", "--capture", "kernel", "--stackwalk", "syscalls:sys_enter_getppid", "--",
+             Compile({"preempted_forks.c"}), "500"});
+  NEEDS_HARDWARE(outcome.status != 77, "a machine that allows real-time priorities");
+  EXPECT_TRUE(AllMatch(Folded().Physical(), "^_start;.*;main;report;syscall$", 500)) << outcome.err;
+}
+
+class ThisMachine : public Recording {
+ protected:
+  // Empty if it works.
+  std::string ObstacleTo(const std::string& ability, const Words& launcher) const {
+    const auto report =
+        nlohmann::json::parse(Must(launcher + Words{CairnPath(), "doctor", "--system", "--json"}));
+    for (const nlohmann::json& entry : report.at("abilities")) {
+      if (entry.at("ability") != ability) continue;
+      EXPECT_EQ(entry.at("works"), entry.at("obstacle") == "");
+      return entry.at("obstacle");
+    }
+    throw std::runtime_error("no " + ability);
+  }
+};
+
+TEST_F(ThisMachine, TheDoctorAgreesWithTheRecorder) {
+  NEEDS_BPF();
+  const Words record = {CairnPath(), "record", "--capture", "kernel", "--", "true"};
+  EXPECT_EQ(ObstacleTo("kernel_capture", {}), "");
+  EXPECT_EQ(Run(record).status, 0);
+  const Words without = {"setpriv", "--bounding-set=-bpf,-sys_admin", "--inh-caps=-all"};
+  EXPECT_THAT(ObstacleTo("kernel_capture", without), HasSubstr("CAP_BPF"));
+  EXPECT_THAT(Run(without + record).err, HasSubstr("CAP_BPF"));
+  EXPECT_EQ(ObstacleTo("counters", {}).empty(),
+            Cairn({"record", "--stackwalk", "cycles", "--", "true"}).status == 0);
+}
+
+TEST_F(ThisMachine, TheDoctorGivesTheLimitToSet) {
+  EXPECT_THAT(ObstacleTo("open_files", {"prlimit", "--nofile=200:200"}),
+              ContainsRegex("is 200.*ulimit -n [0-9]+"));
+}
+
+TEST_F(ThisMachine, BareKernelFramesAreExplained) {
+  NEEDS_BPF();
+  const Words without = {"setpriv", "--bounding-set=-syslog", "--inh-caps=-all"};
+  NEEDS_HARDWARE(Must(without + Words{"head", "-1", "/proc/kallsyms"}).starts_with("00000000"),
+                 "a kernel that hides its addresses");
+  EXPECT_THAT(ObstacleTo("kernel_names", without), HasSubstr("CAP_SYSLOG"));
+  const Outcome outcome =
+      Run(without + Words{CairnPath(), "record", "--capture", "copy", "--", "dd", "if=/dev/urandom",
+                          "of=/dev/null", "bs=1M", "count=50"});
+  EXPECT_THAT(outcome.err, HasSubstr("CAP_SYSLOG"));
+}
+
+TEST_F(ThisMachine, CallsThatAreNewerThanTheHeadersHaveNames) {
+  NEEDS_BPF();
+  Write("new.c",
+        "#include <unistd.h>\nint main(void) { syscall(452, -1, 0, 0, 0); syscall(462, 0, 0, 0); "
+        "}\n");
+  Must({"cc", "new.c", "-o", "new"});
+  Record({"./new"}, {"--stackwalk", "SyscallEnter"});
+  EXPECT_THAT(MustCairn({"dump"}),
+              testing::AllOf(HasSubstr("syscall=fchmodat2"), HasSubstr("syscall=mseal")));
+}
+
+TEST_F(ThisMachine, TheVersionNamesACommit) {
+  NEEDS_TOOL("git");
+  const Outcome head = Run({"git", "-C", SourcePath(""), "rev-parse", "--short=7", "HEAD"});
+  const std::string version = MustCairn({"--version"});
+  if (head.status == 0) {
+    EXPECT_THAT(version, ContainsRegex("^cairn [0-9.]+ .*[0-9a-f]{7}"));
+  } else {
+    EXPECT_THAT(version, ContainsRegex("^cairn [0-9.]+"));
+  }
+}
+
+TEST_F(ThisMachine, WhatTheBuildLacksIsNamed) {
+  const std::string script = SourcePath("scripts/find-missing");
+  EXPECT_EQ(Run({script}).err, "");
+  const Outcome outcome =
+      Run({script, Write("needs",
+                         "program\tsh\tbash\nprogram\tno-such\tfirst\n"
+                         "header\tno/such.h\tsecond\nlibrary\tlibno.a\tthird\n")});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err,
+              testing::AllOf(HasSubstr("the header no/such.h"),
+                             HasSubstr("install first second third\n"), Not(HasSubstr("bash"))));
+}
+
+}  // namespace
+}  // namespace cairn::test
