@@ -43,8 +43,9 @@ include(CPack)
 add_executable(cairn_launcher launcher.cc)
 target_link_options(cairn_launcher PRIVATE -static -s)
 set_target_properties(cairn_launcher PROPERTIES EXCLUDE_FROM_ALL ON)
+file(CONFIGURE OUTPUT settings CONTENT "${PROJECT_VERSION} ${llvm_major} ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_SYSROOT}\n")
 add_custom_target(tarball
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-tarball ${PROJECT_BINARY_DIR} ${PROJECT_VERSION} ${llvm_major}
-          ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_SYSROOT}
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-tarball ${PROJECT_BINARY_DIR}
+  WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
   DEPENDS cairn cairn_launcher
   VERBATIM)

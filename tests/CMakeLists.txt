@@ -22,7 +22,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/source SYMBOL
 if(CAIRN_UNIT_TESTS_ONLY)
   return()
 endif()
-add_dependencies(cairn_tests cairn)
+add_dependencies(cairn_tests cairn cairn_launcher)
 gtest_discover_tests(cairn_tests TEST_FILTER -*WholeGuest*
                      NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 

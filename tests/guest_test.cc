@@ -50,7 +50,7 @@ TEST_P(WholeGuest, CpusThatComeAndGoAreSampled) {
     for (const char* scene_stack :
          {"^_start;.*main;outer;middle;burn", "^_start;.*main;realigned;burn"})
       EXPECT_NEAR(stacks.Count(scene_stack), samples, samples / 2) << stacks.Heaviest();
-    EXPECT_THAT(Json({"info"})["warnings"].dump(), testing::HasSubstr("CPU 1 came online"));
+    EXPECT_EQ(Json({"info"})["late_cpus"], 2);
   }
 }
 

@@ -47,7 +47,7 @@ TEST_F(ThisMachine, TheDoctorAgreesWithTheRecorder) {
   EXPECT_THAT(ObstacleTo("kernel_capture", without), HasSubstr("CAP_BPF"));
   EXPECT_THAT(Run(without + record).err, HasSubstr("CAP_BPF"));
   EXPECT_EQ(ObstacleTo("counters", {}).empty(),
-            Cairn({"record", "--stackwalk", "cycles", "--", "true"}).status == 0);
+            Cairn({"record", "--stackwalk", "instructions", "--", "true"}).status == 0);
 }
 
 TEST_F(ThisMachine, TheDoctorGivesTheLimitToSet) {
@@ -71,6 +71,9 @@ TEST_F(ThisMachine, CallsThatAreNewerThanTheHeadersHaveNames) {
   NEEDS_BPF();
   Write("new.c",
         "#include <unistd.h>\nint main(void) { syscall(452, -1, 0, 0, 0); syscall(462, 0, 0, 0); "
+#include <re2/re2.h>
+
+#include <filesystem>
         "}\n");
   Must({"cc", "new.c", "-o", "new"});
   Record({"./new"}, {"--stackwalk", "SyscallEnter"});
@@ -100,6 +103,38 @@ TEST_F(ThisMachine, WhatTheBuildLacksIsNamed) {
   EXPECT_THAT(outcome.err,
               testing::AllOf(HasSubstr("the header no/such.h"),
                              HasSubstr("install first second third\n"), Not(HasSubstr("bash"))));
+}
+
+using Tarball = Recording;
+
+TEST_F(Tarball, RecordsNamesAndServesInAnEmptyRoot) {
+  NEEDS_BPF();
+  for (const char* tool : {"umoci", "dpkg-query", "curl"}) NEEDS_TOOL(tool);
+  Must({SourcePath("packaging/make-tarball"), std::filesystem::path(CairnPath()).parent_path()});
+  Compile({"shapes.c"}, {"-static"});
+  Write("inside", R"(set -e
+    mkdir -p root/{proc,sys,dev,cairn} && cp program root && tar xf cairn-*.tar.gz --strip-components=1 -C root/cairn
+    mount -t proc proc root/proc; mount --rbind /sys root/sys; mount --rbind /dev root/dev
+    exec env -i "$(command -v chroot)" root /
+                      cairn / bin / cairn "$@") ");
+      const Words inside = {"unshare", "--mount", "bash", "inside"};
+  Must(inside + Words{"record", "--capture", "kernel", "--", "/program", "plain", "200"});
+  const Stacks stacks(Must(inside + Words{"export", "--format", "folded"}));
+  EXPECT_TRUE(AllMatch(stacks.Physical().With(";burn"), "^_start;.*main;outer;middle;burn", 100));
+
+  const Child viewer(inside + Words{"view", "--no-open"}, folder_);
+  ASSERT_TRUE(viewer.AwaitOutput("\n"));
+  std::string url;
+  ASSERT_TRUE(RE2::PartialMatch(viewer.Out(), R"((http://\S+))", &url));
+  EXPECT_THAT(Must({"curl", "--silent", "--fail", "--noproxy", "*", url}), HasSubstr("<script"));
+
+  // The image holds the same folder.
+  Must({"sh", "-c",
+        "mkdir image && tar xf cairn-*.oci.tar -C image && umoci unpack --image image:$(umoci ls "
+        "--layout image) bundle"});
+  EXPECT_EQ(Must({"bundle/rootfs/usr/local/bin/cairn", "--version"}), MustCairn({"--version"}));
+  EXPECT_THAT(Read("root/cairn/share/doc/cairn/bundled/SOURCES"), HasSubstr("glibc"));
+  EXPECT_THAT(Read("root/cairn/share/doc/cairn/bundled/libc6"), HasSubstr("Lesser General Public"));
 }
 
 }  // namespace

@@ -223,6 +223,7 @@ bool Session::AddNewCpus() {
     }
   }
   ingest_.Add(GapRecord{arrivals->since, Now()});
+  if (start_) ingest_.AddLoss(losses::kLateCpus, arrivals->cpus.size());
   return true;
 }
 
@@ -284,6 +285,8 @@ RecordTotals Session::Finish(std::optional<Nanoseconds> command_cpu) {
   queue_ = {};
   keeper_->Finish(start_ ? ingest_.SinceStart(end) : 0);
   for (const std::string& warning : builder_.profile().warnings) options_.warn(warning);
+  if (ingest_.binaries().kernel().is_hidden())
+    options_.warn(fmt::format("kernel frames have no names: {}", KernelBinary::kHiddenAdvice));
   return keeper_->Totals();
 }
 

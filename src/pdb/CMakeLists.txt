@@ -12,6 +12,8 @@ separate_arguments(llvm_pdb)
 add_library(cairn_pdb MODULE llvm_pdb_file.cc module.cc)
 target_include_directories(cairn_pdb PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(cairn_pdb SYSTEM PRIVATE ${llvm_includes})
+# GCC 13 and 14 warn wrongly of references that are taken out of an llvm::Expected.
+target_compile_options(cairn_pdb PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-reference>)
 target_link_libraries(cairn_pdb PRIVATE ${llvm_pdb} PkgConfig::libcurl PkgConfig::libarchive)
 set_target_properties(cairn_pdb PROPERTIES
   OUTPUT_NAME cairn-pdb LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CXX_VISIBILITY_PRESET hidden

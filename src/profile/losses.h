@@ -31,10 +31,13 @@ inline constexpr Kind kThrottles = {"throttles", "run of samples that the kernel
                                     "runs of samples that the kernel throttled"};
 inline constexpr Kind kUnfollowed = {"unfollowed", "event of a process past the limit",
                                      "events of processes past the limit"};
+// Its events are missing from when it came online until the recorder had noticed.
+inline constexpr Kind kLateCpus = {"late_cpus", "start of a CPU that came online",
+                                   "starts of CPUs that came online"};
 
-inline constexpr std::array kAll = {kMappingEvents, kSwitchIns, kWakes,
-                                    kCallEntries,   kCallExits, kDiskCompletions,
-                                    kSkippedProbes, kThrottles, kUnfollowed};
+inline constexpr std::array kAll = {kMappingEvents, kSwitchIns,       kWakes,         kCallEntries,
+                                    kCallExits,     kDiskCompletions, kSkippedProbes, kThrottles,
+                                    kUnfollowed,    kLateCpus};
 
 bool IsKey(std::string_view key);
 uint64_t Total(const Profile& profile);

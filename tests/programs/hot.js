@@ -4,5 +4,7 @@ function hotLoop(seed) {
   return seed;
 }
 
+// An emulator compiles too little in the usual time.
+const microseconds = 300000 * (process.env.CAIRN_TEST_SLOWDOWN ?? 1);
 const start = process.cpuUsage();
-for (let seed = 1; process.cpuUsage(start).user < 300000; ) seed = hotLoop(seed);
+for (let seed = 1; process.cpuUsage(start).user < microseconds; ) seed = hotLoop(seed);

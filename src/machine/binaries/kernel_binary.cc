@@ -18,8 +18,7 @@ std::shared_ptr<Namer> KernelBinary::OpenNamer() {
 
 std::string KernelBinary::NamingAdvice() {
   if (!IsRunning()) return "the kernel that was recorded is not the one that is running";
-  return hidden_ ? "the kernel hides its addresses; record as root or with CAP_SYSLOG, and with "
-                   "kernel.kptr_restrict at 1 or less"
+  return hidden_ ? kHiddenAdvice
                  : "some code, such as a BPF program or a module, was unloaded before it could "
                    "be named";
 }

@@ -14,6 +14,12 @@ class KernelBinary : public Binary {
   // Unless `open` gives null, /proc/kallsyms is not read. It must be set before any naming.
   void PreferNamer(std::function<std::unique_ptr<Namer>()> open) { preferred_ = std::move(open); }
 
+  // Once it has been asked for names: whether it hides them from this user.
+  bool is_hidden() const { return hidden_; }
+  static constexpr const char* kHiddenAdvice =
+      "the kernel hides its addresses; record as root or with CAP_SYSLOG, and with "
+      "kernel.kptr_restrict at 1 or less";
+
  private:
   bool IsRunning() const;
   std::shared_ptr<Namer> OpenNamer() override;
