@@ -1,5 +1,8 @@
 // What differs between machines: their kernels, their limits, and what they have installed.
+#include <re2/re2.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "support/recording.h"
 
@@ -71,9 +74,6 @@ TEST_F(ThisMachine, CallsThatAreNewerThanTheHeadersHaveNames) {
   NEEDS_BPF();
   Write("new.c",
         "#include <unistd.h>\nint main(void) { syscall(452, -1, 0, 0, 0); syscall(462, 0, 0, 0); "
-#include <re2/re2.h>
-
-#include <filesystem>
         "}\n");
   Must({"cc", "new.c", "-o", "new"});
   Record({"./new"}, {"--stackwalk", "SyscallEnter"});
@@ -115,9 +115,8 @@ TEST_F(Tarball, RecordsNamesAndServesInAnEmptyRoot) {
   Write("inside", R"(set -e
     mkdir -p root/{proc,sys,dev,cairn} && cp program root && tar xf cairn-*.tar.gz --strip-components=1 -C root/cairn
     mount -t proc proc root/proc; mount --rbind /sys root/sys; mount --rbind /dev root/dev
-    exec env -i "$(command -v chroot)" root /
-                      cairn / bin / cairn "$@") ");
-      const Words inside = {"unshare", "--mount", "bash", "inside"};
+    exec chroot root /cairn/bin/cairn "$@")");
+  const Words inside = {"unshare", "--mount", "bash", "inside"};
   Must(inside + Words{"record", "--capture", "kernel", "--", "/program", "plain", "200"});
   const Stacks stacks(Must(inside + Words{"export", "--format", "folded"}));
   EXPECT_TRUE(AllMatch(stacks.Physical().With(";burn"), "^_start;.*main;outer;middle;burn", 100));
