@@ -85,11 +85,8 @@ TEST_F(ThisMachine, TheVersionNamesACommit) {
   NEEDS_TOOL("git");
   const Outcome head = Run({"git", "-C", SourcePath(""), "rev-parse", "--short=7", "HEAD"});
   const std::string version = MustCairn({"--version"});
-  if (head.status == 0) {
-    EXPECT_THAT(version, ContainsRegex("^cairn [0-9.]+ .*[0-9a-f]{7}"));
-  } else {
-    EXPECT_THAT(version, ContainsRegex("^cairn [0-9.]+"));
-  }
+  EXPECT_THAT(version,
+              HasSubstr(head.status == 0 ? "(" + head.out.substr(0, 7) : "(unknown commit)"));
 }
 
 TEST_F(ThisMachine, WhatTheBuildLacksIsNamed) {
@@ -126,6 +123,16 @@ TEST_F(Tarball, RecordsNamesAndServesInAnEmptyRoot) {
   std::string url;
   ASSERT_TRUE(RE2::PartialMatch(viewer.Out(), R"((http://\S+))", &url));
   EXPECT_THAT(Must({"curl", "--silent", "--fail", "--noproxy", "*", url}), HasSubstr("<script"));
+
+  // A preloaded library reaches the command, but not Cairn. Nor does a colon in its path matter.
+  Must({"cp", "-r", "root/cairn", "a: b"});
+  Write("library.c", "");
+  Must({"cc", "-shared", "library.c", "-o", "library.so"});
+  const std::string maps =
+      Must({"env", "LD_PRELOAD=./library.so", "a: b/bin/cairn", "record", "--", "sh", "-c",
+            "grep -c r-xp.*library.so /proc/self/maps /proc/$PPID/maps -h | cut -c1; grep -m1 -o "
+            "'b/lib/cairn/libc.so' /proc/$PPID/maps"});
+  EXPECT_THAT(maps, ContainsRegex("^[1-9]\n0\nb/lib/cairn/libc.so"));
 
   // The image holds the same folder.
   Must({"sh", "-c",

@@ -113,7 +113,8 @@ TEST_F(Recorder, SamplingHooksNeitherSystemCallsNorFaults) {
   NEEDS_BPF();
   EXPECT_EQ(MustCairn({"record", "--capture", "kernel", "--", "sh", "-c",
                        "grep -h tp_name /proc/$PPID/fdinfo/* | cut -f2 | LC_ALL=C sort"}),
-            "mmap_lock_released\nsched_process_exec\nsched_process_fork\nsched_process_free\n");
+            "mmap_lock_released\nsched_process_exec\nsched_process_exec\nsched_process_fork\n"
+            "sched_process_free\nsched_wakeup_new\n");
 }
 
 TEST_F(Recorder, StacksStayWholeWhileTheKernelCopiesTheirPages) {

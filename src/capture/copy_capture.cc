@@ -1,5 +1,6 @@
 #include "capture/copy_capture.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -76,7 +77,10 @@ class CopyCapture : public PerfSource {
   }
 
   void AddCpu(int cpu, std::span<const TaskId> tasks) override {
-    AddStreams(OpenOnCpu(cpu, tasks));
+    CountLosses(Now());  // The CPU's old events are about to be closed.
+    Copies copies;
+    const absl::Cleanup add = [&] { AddStreams(copies); };
+    OpenOnCpu(cpu, tasks, copies);
   }
 
   void Finish(Nanoseconds end) override { CountLosses(end); }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -34,13 +35,13 @@ std::map<int, uint64_t> CpuWatch::ListCpus() {
   return cpus;
 }
 
-std::optional<CpuWatch::Arrivals> CpuWatch::TakeArrivals() {
+std::optional<CpuWatch::Arrivals> CpuWatch::TakeArrivals(bool thorough) {
   // Only the list tells of a CPU that went and came back between two readings.
-  constexpr Nanoseconds kListInterval = 500 * kMillisecond;
+  const Nanoseconds interval = thorough ? 0 : std::max<size_t>(100, 2 * count()) * kMillisecond;
   const Nanoseconds now = Now();
   const std::string before = std::exchange(online_, ReadOnline());
   Arrivals arrivals{.since = std::exchange(read_at_, now)};
-  if (before == online_ && now < listed_at_ + kListInterval) return std::nullopt;
+  if (before == online_ && now < listed_at_ + interval) return std::nullopt;
   const std::map<int, uint64_t> known = std::exchange(cpus_, ListCpus());
   for (const auto& [cpu, serial] : cpus_) {
     const auto found = known.find(cpu);

@@ -23,8 +23,9 @@ class CpuWatch {
 
   size_t count() const { return cpus_.size(); }
   bool HasChanged() const { return ListCpus() != cpus_; }
-  // Those that have come online since the last that it gave. It is cheap enough for each batch.
-  std::optional<Arrivals> TakeArrivals();
+  // Those that have come online since the last that it gave. Unless it must be thorough, it is
+  // cheap enough for each batch.
+  std::optional<Arrivals> TakeArrivals(bool thorough = false);
 
  private:
   // Each CPU that is online, with a number that is new whenever it comes online.

@@ -14,6 +14,7 @@ TEST(EntryCode, RegistersCountOnlyOnceAllArePushed) {
   EXPECT_FALSE(cairn_is_entering_kernel(kUser, kUserStack, kSaved));
   EXPECT_TRUE(cairn_is_entering_kernel(kKernel, kUserStack, kSaved));
   EXPECT_TRUE(cairn_is_entering_kernel(kKernel, 0xfffffe0000037fd8, kSaved));  // The CPU's own.
+  EXPECT_TRUE(cairn_is_entering_kernel(kKernel, 0x8000000112346001, kSaved));  // For CR3.
   for (uint64_t sp = kTop; sp > kSaved; sp -= 8)
     EXPECT_TRUE(cairn_is_entering_kernel(kKernel, sp, kSaved)) << kTop - sp;
   // The last is on a stack for interrupts, which is entered later.

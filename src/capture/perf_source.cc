@@ -81,21 +81,22 @@ std::vector<uint64_t> PerfSource::Open(perf_event_attr attributes, bool everywhe
   return ids;
 }
 
-void PerfSource::AddCopies(Recipe& recipe, std::span<const TaskId> tasks, std::span<const int> cpus,
+bool PerfSource::AddCopies(Recipe& recipe, std::span<const TaskId> tasks, std::span<const int> cpus,
                            Copies& copies) {
   recipe.attributes.enable_on_exec = 0;
-  for (Event& event : OpenCopies(recipe, tasks, cpus)) {
+  std::vector<Event> opened = OpenCopies(recipe, tasks, cpus);
+  for (Event& event : opened) {
     event.is_rejoined = recipe.attributes.inherit != 0;
     Connect(event);
     if (is_running_) ioctl(event.descriptor.get(), PERF_EVENT_IOC_ENABLE, 0);
     copies.emplace_back(event.id, recipe.first_id);
     events_.push_back(std::move(event));
   }
+  return !opened.empty();
 }
 
-PerfSource::Copies PerfSource::OpenOnCpu(int cpu, std::span<const TaskId> tasks) {
-  Copies copies;
-  if (recipes_.empty()) return copies;
+void PerfSource::OpenOnCpu(int cpu, std::span<const TaskId> tasks, Copies& copies) {
+  if (recipes_.empty()) return;
   const std::lock_guard lock(mutex_);
   const size_t ring = std::ranges::find(cpus_, cpu) - cpus_.begin();
   const bool is_new = ring == cpus_.size();
@@ -108,13 +109,11 @@ PerfSource::Copies PerfSource::OpenOnCpu(int cpu, std::span<const TaskId> tasks)
   // A task's events outlast a CPU's absence, and the others must not fire twice.
   std::erase_if(events_, [&](const Event& event) { return event.ring == ring && event.is_of_cpu; });
   for (Recipe& recipe : recipes_) {
-    if (recipe.attributes.inherit == 0) {
-      AddCopies(recipe, kAnyone, {&cpu, 1}, copies);
-    } else if (is_new) {
-      AddCopies(recipe, tasks, {&cpu, 1}, copies);
-    }
+    const bool everywhere = recipe.attributes.inherit == 0;
+    if (!everywhere && !is_new) continue;
+    if (!AddCopies(recipe, everywhere ? kAnyone : tasks, {&cpu, 1}, copies) && errno != ESRCH)
+      FailToOpenPerfEvent("its events", recipe.attributes, everywhere);
   }
-  return copies;
 }
 
 PerfSource::Copies PerfSource::Rejoin(std::span<const TaskId> tasks) {

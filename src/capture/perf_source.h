@@ -31,8 +31,9 @@ class PerfSource : public RecordSource {
   // Opens all events again for tasks that have lost them. Returns the ID of each new copy, with
   // that of an earlier copy of the same event. It is for the replay thread.
   Copies Rejoin(std::span<const TaskId> tasks);
-  // The same for those that a CPU lacks when it comes online.
-  Copies OpenOnCpu(int cpu, std::span<const TaskId> tasks);
+  // The same for those that a CPU lacks when it comes online. If it throws an Error, some may be
+  // open.
+  void OpenOnCpu(int cpu, std::span<const TaskId> tasks, Copies& copies);
   struct Loss {
     uint64_t id = 0;
     size_t ring = 0;
@@ -63,8 +64,8 @@ class PerfSource : public RecordSource {
   // Empty on failure.
   std::vector<Event> OpenCopies(Recipe& recipe, std::span<const TaskId> tasks,
                                 std::span<const int> cpus) const;
-  // While the recording runs. The caller holds the mutex.
-  void AddCopies(Recipe& recipe, std::span<const TaskId> tasks, std::span<const int> cpus,
+  // While the recording runs. The caller holds the mutex. False if none could be opened.
+  bool AddCopies(Recipe& recipe, std::span<const TaskId> tasks, std::span<const int> cpus,
                  Copies& copies);
   bool TryAddRing(int cpu, size_t bytes);
   bool TryMapRings(size_t bytes);

@@ -195,8 +195,12 @@ Nanoseconds Session::Pump(Nanoseconds now) {
 std::vector<TaskId> Session::ListRecordedTasks() const {
   if (followed_.all_processes) return AllProcesses().tasks;
   std::vector<uint32_t> pids;
-  for (const auto& [tid, pid] : followed_.pid_by_tid) pids.push_back(pid);
-  return ProcessesWithDescendants(pids).tasks;
+  std::vector<TaskId> known;
+  for (const auto& [tid, pid] : followed_.pid_by_tid) {
+    pids.push_back(pid);
+    known.push_back({pid, tid});
+  }
+  return ProcShowsOwnNamespace() ? ProcessesWithDescendants(pids).tasks : known;
 }
 
 bool Session::AddNewCpus() {
@@ -208,10 +212,9 @@ bool Session::AddNewCpus() {
   replay_->AwaitIdle();
   ingest_.Add(GapRecord{arrivals->since, Now()});
   CatchUp();
-  const std::vector<TaskId> tasks = ListRecordedTasks();
   for (const int cpu : arrivals->cpus) {
     try {
-      for (const auto& source : sources_) source->AddCpu(cpu, tasks);
+      for (const auto& source : sources_) source->AddCpu(cpu, ListRecordedTasks());
       if (!start_) continue;
       builder_.Warn(
           fmt::format("CPU {} came online while recording; its events between {:.3f} and {:.3f} s "
@@ -274,6 +277,8 @@ RecordTotals Session::Finish(std::optional<Nanoseconds> command_cpu) {
   while (Pump(kEndOfTime) != kEndOfTime) continue;
   replay_->AwaitIdle();
   if (start_) {
+    if (const auto late = cpus_.TakeArrivals(/*thorough=*/true); late && task_watcher_ != nullptr)
+      ingest_.AddLoss(losses::kLateCpus, late->cpus.size());
     for (const auto& source : sources_) source->Finish(end);
     for (const auto& tracer : tracers_) tracer->Finish(end);
   }

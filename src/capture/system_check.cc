@@ -37,7 +37,12 @@ void TryKernelCapture() {
         "this kernel can freeze when BPF reads a stack; update to Linux 6.1.36, 6.3.10, 6.4 or "
         "later");
   const std::array probes = {Probe{.name = "CPU samples", .attributes = ClockAttributes()}};
-  const BpfPrograms programs({}, probes, {}, {});
+  try {
+    const BpfPrograms programs({}, probes, {}, {});
+  } catch (const Error& error) {
+    if (geteuid() == 0) throw;
+    Fail("{}. Run: sudo cairn record ...", error.what());
+  }
 }
 
 void TryKernelNames() {

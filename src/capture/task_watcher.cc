@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "capture/perf_source.h"
 #include "capture/running_tasks.h"
 #include "ingest/perf_records.h"
@@ -51,7 +52,15 @@ class TaskWatcher : public PerfSource {
   }
 
   void AddCpu(int cpu, std::span<const TaskId> tasks) override {
-    if (OpenOnCpu(cpu, tasks).empty()) return;
+    Copies copies;
+    try {
+      OpenOnCpu(cpu, tasks, copies);
+    } catch (const Error&) {
+      // Mappings could change there unseen, from now on.
+      if (std::ranges::count(OnlineCpus(), cpu) > 0) ingest_.Add(GapRecord{Now(), kEndOfTime});
+      throw;
+    }
+    if (copies.empty()) return;
     // Until now, nothing told of the tasks that began on that CPU.
     for (const TaskId task : tasks) {
       const bool is_known = followed_.Has(task.tid);

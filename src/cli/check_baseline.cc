@@ -21,7 +21,7 @@ std::string LibraryNameOf(const std::string& path) {
 CheckBaseline::CheckBaseline(const std::string& path, size_t checked_binaries) {
   std::optional<std::string> text = ReadFile(path);
   if (!text) FailWithErrno("cannot read the baseline {}", path);
-  if (HasUtf16Mark(AsBytes(*text))) text = Utf8FromUtf16(AsBytes(*text), "UTF-16");
+  if (HasUtf16Mark(AsBytes(*text))) text = Utf8FromUtf16(AsBytes(*text));
   try {
     const nlohmann::json report = nlohmann::json::parse(Trimmed(*text));
     // A report that was itself made against a baseline has those findings apart.

@@ -87,7 +87,15 @@ void FillClosedDescriptors() {
   }
 }
 
+// The tarball's launcher hides it from Cairn's own loader, but a command must have it.
+void RestorePreload() {
+  constexpr const char* kHidden = "CAIRN_HIDDEN_PRELOAD";
+  if (const char* preload = std::getenv(kHidden)) setenv("LD_PRELOAD", preload, 1);
+  unsetenv(kHidden);
+}
+
 int Main(std::vector<std::string> words) {
+  RestorePreload();
   FillClosedDescriptors();
   if (words.empty()) {
     PrintCommands(stderr);

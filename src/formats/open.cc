@@ -112,7 +112,7 @@ Profile ReadPlain(const Input& input) {
 Profile ReadAny(const Input& input, int layers = 0) {
   constexpr int kMaxLayers = 2;
   if (HasUtf16Mark(input.bytes)) {
-    return ReadPlain({AsBytes(Utf8FromUtf16(input.bytes, "UTF-16")), input.paths});
+    return ReadPlain({AsBytes(Utf8FromUtf16(input.bytes)), input.paths});
   }
   if (!IsPacked(input.bytes)) return ReadPlain(input);
   if (layers == kMaxLayers) Fail("it is compressed more than {} times over", kMaxLayers);

@@ -1,26 +1,27 @@
 #include "formats/text_input.h"
 
-#include <iconv.h>
+#include <utf8.h>
 
-#include <memory>
+#include <array>
 
 #include "base/error.h"
 
 namespace cairn {
 
-std::string Utf8FromUtf16(Bytes bytes, const char* encoding) {
-  iconv_t opened = iconv_open("UTF-8//IGNORE", encoding);
-  if (reinterpret_cast<intptr_t>(opened) == -1) FailWithErrno("cannot convert from {}", encoding);
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = const_cast<char*>(AsText(bytes).data());
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  for (size_t before = 0; in_left != 0 && in_left != std::exchange(before, in_left);) {
-    iconv(converter.get(), &in, &in_left, &out, &out_left);
+// Not with iconv, which needs modules that a machine can lack.
+std::string Utf8FromUtf16(Bytes bytes) {
+  const int high = AsText(bytes).starts_with("\xfe\xff") ? 0 : 1;
+  const auto unit_at = [&](size_t at) -> char16_t {
+    return at + 1 < bytes.size() ? bytes[at + high] << 8 | bytes[at + 1 - high] : 0;
+  };
+  std::string text;
+  for (size_t at = HasUtf16Mark(bytes) ? 2 : 0; at + 1 < bytes.size(); at += 2) {
+    const std::array units = {unit_at(at), unit_at(at + 2)};
+    const bool is_pair = units[0] >> 10 == 0x36 && units[1] >> 10 == 0x37;
+    if (!is_pair && units[0] >> 11 == 0x1b) continue;
+    utf8::utf16to8(units.begin(), units.begin() + (is_pair ? 2 : 1), std::back_inserter(text));
+    if (is_pair) at += 2;
   }
-  text.resize(text.size() - out_left);
   return text;
 }
 

@@ -9,8 +9,8 @@
 
 namespace cairn {
 
-// What cannot be converted is left out.
-std::string Utf8FromUtf16(Bytes bytes, const char* encoding = "UTF-16LE");
+// Little-endian, unless a byte-order mark says otherwise. Half a surrogate pair is left out.
+std::string Utf8FromUtf16(Bytes bytes);
 bool HasUtf16Mark(Bytes bytes);
 // Without a byte-order mark, and without white space at either end.
 std::string_view Trimmed(std::string_view text);

@@ -22,7 +22,8 @@ class BorrowedTerminal {
   BorrowedTerminal() {
     if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0)
       Fail("live needs a terminal; without one, use `cairn record` and `cairn top`");
-    if (!held_back_) FailWithErrno("cannot make a temporary file");
+    if (!held_back_)
+      FailWithErrno("cannot make a temporary file in /tmp, for what the command prints");
     fcntl(fileno(held_back_.get()), F_SETFD, FD_CLOEXEC);
     const FileDescriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
     for (int number = 0; number < std::ssize(originals_); ++number) {

@@ -23,7 +23,9 @@ Terminal::Terminal(const FileDescriptor& input, const FileDescriptor& output)
   screen_ = newterm(nullptr, output_.get(), input_.get());
   if (screen_ == nullptr || tigetstr("cup") == nullptr) {
     if (screen_ != nullptr) endwin();
-    Fail("$TERM names no terminal that can move its cursor; try TERM=xterm");
+    Fail(
+        "$TERM names no terminal that can move its cursor; try TERM=xterm, and see that terminfo "
+        "is installed (ncurses-base)");
   }
   cbreak();
   noecho();

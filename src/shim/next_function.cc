@@ -3,7 +3,13 @@
 #include <dlfcn.h>
 
 #include "shim/loader.h"
-#include "shim/old_libraries.h"
+
+// The shim must load where glibc is older than the build's. Before 2.34 this is in libdl.
+#ifdef __x86_64__
+asm(".symver dlsym, dlsym@GLIBC_2.2.5");
+#else
+asm(".symver dlsym, dlsym@GLIBC_2.17");
+#endif
 
 namespace cairn::heap {
 

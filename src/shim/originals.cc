@@ -43,6 +43,8 @@ void WithdrawExportsWithoutOriginal(const Module& shim) {
 
 Hook g_hooks[CAIRN_MAX_HOOKS];
 int (*g_clock_gettime)(clockid_t, timespec*) = clock_gettime;
+const volatile char* g_single_threaded;
+int (*g_thread_clock)(pthread_t, clockid_t*);
 
 void FindOriginals() {
   for (uint16_t hook = 0; hook < kExportedCount; ++hook) {
@@ -55,6 +57,8 @@ void FindOriginals() {
   FindSignalFunctions();
   FindSeccompFunctions();
   Next<dl_iterate_phdr>("dl_iterate_phdr");
+  g_single_threaded = static_cast<const char*>(FindNext("__libc_single_threaded"));
+  g_thread_clock = reinterpret_cast<decltype(g_thread_clock)>(FindNext("pthread_getcpuclockid"));
   for (const link_map* map = FirstModule(); map != nullptr; map = map->l_next) {
     const Module module(*map);
     if (IsShim(*map)) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <ctime>
 
 #include "shim/allocator_table.h"
@@ -21,6 +23,9 @@ inline constexpr uint32_t kStubBytes = 16;
 extern Hook g_hooks[CAIRN_MAX_HOOKS] __attribute__((visibility("hidden")));
 // The C library's own, which neither a sanitizer nor a library that fakes the time has replaced.
 extern int (*g_clock_gettime)(clockid_t, timespec*);
+// __libc_single_threaded and pthread_getcpuclockid. An older C library can lack them.
+extern const volatile char* g_single_threaded;
+extern int (*g_thread_clock)(pthread_t, clockid_t*);
 
 // Runs once, as the program starts: it takes the loader's lock.
 void FindOriginals();

@@ -12,7 +12,7 @@
 #include "shim/filters.h"
 #include "shim/gaps.h"
 #include "shim/habits.h"
-#include "shim/old_libraries.h"
+#include "shim/originals.h"
 #include "shim/system.h"
 
 namespace cairn::heap {
@@ -109,9 +109,8 @@ Session* MapSession() {
 // The C library keeps it, and puts it into the number of the thread's clock.
 uint32_t TidFromLibrary() {
   clockid_t clock = 0;
-  return &pthread_getcpuclockid != nullptr && pthread_getcpuclockid(pthread_self(), &clock) == 0
-             ? ~(clock >> 3)
-             : 0;
+  return g_thread_clock != nullptr && g_thread_clock(pthread_self(), &clock) == 0 ? ~(clock >> 3)
+                                                                                  : 0;
 }
 
 }  // namespace

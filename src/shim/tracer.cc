@@ -1,7 +1,5 @@
 #include "shim/tracer.h"
 
-#include <sys/single_threaded.h>
-
 #include <algorithm>
 #include <csignal>
 #include <cstring>
@@ -12,7 +10,6 @@
 #include "shim/gaps.h"
 #include "shim/habits.h"
 #include "shim/loader.h"
-#include "shim/old_libraries.h"
 #include "shim/originals.h"
 #include "shim/process.h"
 #include "shim/readable_pages.h"
@@ -26,7 +23,7 @@ Tracer* g_tracers[kMaxLanes];
 // The recorder orders threads by this, so it must come after the load that gave a thread its block.
 uint64_t Ticks() {
   if (g_session->uses_cycle_counter != 0) {
-    const bool has_threads = &__libc_single_threaded == nullptr || __libc_single_threaded == 0;
+    const bool has_threads = g_single_threaded == nullptr || *g_single_threaded == 0;
     const uint64_t ticks = ReadCycleCounter(has_threads);
     if (has_threads) LeaveTick(ticks);
     return ticks;

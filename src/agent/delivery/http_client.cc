@@ -60,7 +60,7 @@ std::vector<std::string> ReadHeaders(const std::string& path) {
   std::optional<std::string> text = file ? ReadToEnd(file) : std::nullopt;
   if (!file && errno == EINVAL) Fail("{} is not a regular file", path);
   if (!text) FailWithErrno("cannot read the headers in {}", path);
-  if (HasUtf16Mark(AsBytes(*text))) text = Utf8FromUtf16(AsBytes(*text), "UTF-16");
+  if (HasUtf16Mark(AsBytes(*text))) text = Utf8FromUtf16(AsBytes(*text));
   std::vector<std::string> headers;
   for (TextLines lines(AsBytes(*text));
        const std::optional<std::string_view> line = lines.Next();) {
