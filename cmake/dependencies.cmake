@@ -1,4 +1,9 @@
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+# Its newer headers call OpenSSL themselves, which its flags leave out.
+if(httplib_VERSION VERSION_GREATER_EQUAL 0.15 AND httplib_CFLAGS MATCHES OPENSSL_SUPPORT)
+  target_link_libraries(PkgConfig::httplib INTERFACE crypto)
+endif()
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.0)
 pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
@@ -10,6 +15,10 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(utf8cpp REQUIRED)
+# Version 4 has renamed it.
+if(NOT TARGET utf8cpp)
+  add_library(utf8cpp ALIAS utf8cpp::utf8cpp)
+endif()
 find_package(ZLIB REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 

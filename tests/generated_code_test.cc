@@ -9,9 +9,9 @@ using testing::HasSubstr;
 class GeneratedCode : public EachCapture {
  protected:
   // The command gets a /tmp and process IDs of its own, as in a container. Returns the warnings.
-  std::string RecordApart(const std::string& script) {
+  std::string RecordApart(const std::string& script, const std::string& frequency = "1999") {
     const Outcome outcome = Cairn(
-        {"record", "-F", "1999", "--capture", GetParam(), "--no-runtime-frames", "--", "unshare",
+        {"record", "-F", frequency, "--capture", GetParam(), "--no-runtime-frames", "--", "unshare",
          "--pid", "--fork", "--mount-proc", "sh", "-c", "mount -t tmpfs tmpfs /tmp; " + script});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome.err;
@@ -77,7 +77,9 @@ TEST_P(GeneratedCode, AnotherUsersPerfMapIsRefused) {
 TEST_P(GeneratedCode, NodeReachesItsNativeRoot) {
   NEEDS_TOOL("node");
   CopyProgram("hot.js");
-  RecordApart("exec node --perf-basic-prof - <hot.js");
+  // An emulated recorder cannot keep up with the usual rate, and the script runs for longer there.
+  RecordApart("exec node --perf-basic-prof - <hot.js",
+              std::getenv("CAIRN_TEST_SLOWDOWN") != nullptr ? "99" : "1999");
   const Stacks stacks = Folded().Physical().With("hotLoop");
   EXPECT_GT(stacks.Count(), 200);
   EXPECT_GE(stacks.Count("^_start;"), stacks.Count() * 0.98) << stacks.With("broken").Heaviest();

@@ -1,6 +1,5 @@
 # Only curl's headers are needed: the library is loaded when there is a server to deliver to.
 pkg_check_modules(libcurl REQUIRED libcurl)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 cairn_stage(agent USES analysis capture formats)
 target_include_directories(cairn_agent SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS})
 target_compile_definitions(cairn_agent PRIVATE CAIRN_VERSION="${PROJECT_VERSION}")

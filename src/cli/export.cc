@@ -107,7 +107,8 @@ class Export : public ReadingCommand {
       return ProfileWriter::WriteAll(selected, [&](Bytes bytes) { sink(AsText(bytes)); });
     }
     const Profile trimmed = std::move(selected).Finish();
-    const EventSet& events = ChooseEvents(trimmed, trimmed.events.empty() ? "" : view.kind().name);
+    const std::string kind = trimmed.events.empty() ? "" : view.kind().name;
+    const EventSet& events = ChooseEvents(trimmed, kind);
     const EventTable table = Gather(events);
     const bool is_of_peak = view.weight().name() == kPeakWeight;
     const Weight weight(table.kind, view.weight().name(), kEndOfTime,

@@ -1,4 +1,3 @@
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 cairn_stage(server USES analysis formats ingest)
 target_link_libraries(cairn_server PRIVATE PkgConfig::httplib)
 set_source_files_properties(http_server.cc query.cc settings.cc PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -5,6 +5,6 @@ function hotLoop(seed) {
 }
 
 // An emulator compiles too little in the usual time.
-const microseconds = 300000 * (process.env.CAIRN_TEST_SLOWDOWN ?? 1);
+const microseconds = 300000 * (process.env.CAIRN_TEST_SLOWDOWN ?? 1) ** 2;
 const start = process.cpuUsage();
 for (let seed = 1; process.cpuUsage(start).user < microseconds; ) seed = hotLoop(seed);
