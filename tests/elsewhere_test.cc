@@ -125,7 +125,7 @@ TEST_F(Elsewhere, AnImageInsideALargerFile) {
 
 TEST_F(Elsewhere, AChainOfStacksIsFollowed) {
   const std::string chain =
-      "^clone3?;start_thread;linked;call_on_stack;on_first;call_on_stack;on_second;"
+      "^_*clone3?;start_thread;linked;call_on_stack;on_first;call_on_stack;on_second;"
       "call_on_linked_stack;on_third;burn";
   Record({"./program", "linked"});
   EXPECT_TRUE(

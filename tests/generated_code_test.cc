@@ -92,10 +92,10 @@ TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
   RecordApart(
       "cp hot.jar /tmp; cd /tmp; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
       "-XX:CompileCommand=exclude,Hot.interpreted -jar hot.jar");
-  const Stacks stacks = Settled(R"(Hot\.hotLoop)", "^clone3?;.*JavaMain;.*call_helper;");
+  const Stacks stacks = Settled(R"(Hot\.hotLoop)", "^_*clone3?;.*JavaMain;.*call_helper;");
   EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
   const std::string whole =
-      R"(^clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";
+      R"(^_*clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";
   EXPECT_GE(stacks.Count(whole), stacks.Count() * 0.98) << stacks.Without(whole).Heaviest();
 }
 
@@ -103,7 +103,7 @@ TEST_F(Excerpting, AJvmsBlockedThreadsAreWhole) {
   NEEDS_TOOL("javac");
   Must({"javac", "-d", ".", SourcePath("tests/programs/Parked.java")});
   Record({"java", "Parked"}, {"--stackwalk", "CSwitch", "--no-runtime-frames"});
-  EXPECT_TRUE(AllMatch(Folded().Physical().With("Unsafe_Park"), "^clone3?;", 80));
+  EXPECT_TRUE(AllMatch(Folded().Physical().With("Unsafe_Park"), "^_*clone3?;", 80));
 }
 
 }  // namespace

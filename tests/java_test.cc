@@ -55,7 +55,7 @@ class JavaRecording : public HeapRecording {
   void ExpectThreeToOne() const {
     const Stacks stacks = Folded().Physical().With("Scenes.stir");
     const std::string callers =
-        R"(^clone3?;.*;JavaMain;.*;Scenes.main_\[java\];.*;Scenes.split_\[java\];)";
+        R"(^_*clone3?;.*;JavaMain;.*;Scenes.main_\[java\];.*;Scenes.split_\[java\];)";
     const auto heavy =
         static_cast<double>(stacks.Count(callers + R"(Scenes.heavy_\[java\];Scenes.stir)"));
     const auto light =
@@ -171,7 +171,7 @@ TEST_F(JavaReading, WaitsHaveFrames) {
   Must({"javac", "-d", ".", SourcePath("tests/programs/Parked.java")});
   Record({Java(), "Parked"}, {"--stackwalk", "CSwitch"});
   EXPECT_TRUE(AllMatch(Folded().Physical().With("Unsafe_Park"),
-                       R"(^clone3?;.*Unsafe.park_\[java\];Unsafe_Park)", 80));
+                       R"(^_*clone3?;.*Unsafe.park_\[java\];Unsafe_Park)", 80));
 }
 
 TEST_F(JavaReading, APerfMapStillNamesTheNativeFrames) {

@@ -51,7 +51,7 @@ TEST_P(Runtimes, Rust) {
   NEEDS_TOOL("rustc");
   Must({"rustc", "-O", Program("threads.rs")});
   Record({"./threads"});
-  EXPECT_TRUE(AllMatch(In("burn"), "^clone3?;start_thread;.*;threads::work;threads::burn", 50));
+  EXPECT_TRUE(AllMatch(In("burn"), "^_*clone3?;start_thread;.*;threads::work;threads::burn", 50));
 }
 
 TEST_P(Runtimes, ThirtyTwoBitsGetLeavesAndAReason) {

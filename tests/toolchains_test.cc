@@ -46,7 +46,7 @@ TEST_F(Toolchains, Go) {
 TEST_F(Toolchains, Rust) {
   NEEDS_TOOL("rustc");
   const Stacks stacks = BuildAndRecord({"rustc", "-o", "program"}, "threads.rs");
-  EXPECT_TRUE(AllMatch(stacks.With("threads::burn"), "^(_start|clone3?);", 40));
+  EXPECT_TRUE(AllMatch(stacks.With("threads::burn"), "^(_start|_*clone3?);", 40));
 }
 
 TEST_F(Toolchains, D) {

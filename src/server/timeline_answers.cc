@@ -1,4 +1,5 @@
 #include <absl/strings/escaping.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <set>

@@ -33,7 +33,7 @@ class LevelTrack {
   }
 
   std::vector<uint64_t> Finish() {
-    std::fill(bins_.begin() + static_cast<ptrdiff_t>(next_bin_), bins_.end(), level_);
+    std::fill(bins_.begin() + static_cast<std::ptrdiff_t>(next_bin_), bins_.end(), level_);
     return std::move(bins_);
   }
 

@@ -2,10 +2,8 @@
 
 #include <dwarf.h>
 #include <gelf.h>
-#include <sys/mman.h>
 
 #include "base/error.h"
-#include "base/file_descriptor.h"
 
 namespace cairn {
 namespace {
@@ -22,25 +20,28 @@ constexpr std::array<std::pair<std::string_view, Bytes DwarfSections::*>, 9> kSe
     {".debug_addr", &DwarfSections::addr},
 }};
 
-// An ELF string table of the names above.
-const std::string& SectionNameTable() {
-  static const std::string kTable = [] {
-    std::string table(1, '\0');
-    for (const auto& [name, member] : kSectionNames) table.append(name).push_back('\0');
-    return table;
-  }();
-  return kTable;
-}
-
-size_t AddSection(Elf* elf, uint32_t name_offset, uint32_t type, Bytes bytes) {
-  Elf_Scn* section = elf_newscn(elf);
-  Elf64_Shdr* header = elf64_getshdr(section);
-  Elf_Data* data = elf_newdata(section);
-  if (header == nullptr || data == nullptr) Fail("{}", elf_errmsg(-1));
-  *header = {.sh_name = name_offset, .sh_type = type, .sh_size = bytes.size()};
-  data->d_buf = const_cast<uint8_t*>(bytes.data());
-  data->d_size = bytes.size();
-  return elf_ndxscn(section);
+// An ELF file with a table of the names above, and then a section for each, whose bytes are none of
+// its own.
+std::string MakeEmptyImage() {
+  constexpr size_t kCount = kSectionNames.size() + 2;
+  struct {
+    Elf64_Ehdr file;
+    std::array<Elf64_Shdr, kCount> sections;
+  } head{{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+          .e_version = EV_CURRENT,
+          .e_shoff = sizeof(Elf64_Ehdr),
+          .e_ehsize = sizeof(Elf64_Ehdr),
+          .e_shentsize = sizeof(Elf64_Shdr),
+          .e_shnum = kCount,
+          .e_shstrndx = 1}};
+  std::string names(1, '\0');
+  for (size_t index = 2; const auto& [name, member] : kSectionNames) {
+    head.sections.at(index++) = {
+        .sh_name = static_cast<uint32_t>(names.size()), .sh_type = SHT_PROGBITS, .sh_size = 1};
+    names.append(name).push_back('\0');
+  }
+  head.sections[1] = {.sh_type = SHT_STRTAB, .sh_offset = sizeof head, .sh_size = names.size()};
+  return std::string(reinterpret_cast<const char*>(&head), sizeof head) + names;
 }
 
 }  // namespace
@@ -64,21 +65,20 @@ DwarfSections DwarfSections::Of(const ElfImage& image, std::string_view suffix) 
   return sections;
 }
 
-DwarfFile::DwarfFile(const DwarfSections& sections) : sections_(sections) {
-  // libelf starts a new image only for a file, though nothing is ever written to this one.
-  const FileDescriptor unused(memfd_create("dwarf", MFD_CLOEXEC));
+DwarfFile::DwarfFile(const DwarfSections& sections)
+    : sections_(sections), image_(MakeEmptyImage()) {
   elf_version(EV_CURRENT);
-  elf_.reset(elf_begin(unused.get(), ELF_C_WRITE, nullptr));
-  Elf64_Ehdr* header = elf64_newehdr(elf_.get());
-  if (header == nullptr || elf_cntl(elf_.get(), ELF_C_FDDONE) != 0) Fail("{}", elf_errmsg(-1));
-  header->e_ident[EI_DATA] = sections.big_endian ? ELFDATA2MSB : ELFDATA2LSB;
-  header->e_shstrndx = AddSection(elf_.get(), 0, SHT_STRTAB, AsBytes(SectionNameTable()));
-  uint32_t name_offset = 1;
-  for (const auto& [name, member] : kSectionNames) {
-    const Bytes bytes = sections.*member;
-    if (!bytes.empty()) AddSection(elf_.get(), name_offset, SHT_PROGBITS, bytes);
-    name_offset += name.size() + 1;
+  elf_.reset(elf_memory(image_.data(), image_.size()));
+  for (size_t index = 2; const auto& [name, member] : kSectionNames) {
+    Elf_Scn* section = elf_getscn(elf_.get(), index++);
+    // Which of these libdw asks for depends on its version.
+    for (Elf_Data* data : {elf_rawdata(section, nullptr), elf_getdata(section, nullptr)}) {
+      if (data == nullptr) Fail("{}", elf_errmsg(-1));
+      data->d_buf = const_cast<uint8_t*>((sections.*member).data());
+      data->d_size = (sections.*member).size();
+    }
   }
+  if (sections.big_endian) elf64_getehdr(elf_.get())->e_ident[EI_DATA] = ELFDATA2MSB;
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
   if (!dwarf_) Fail("{}", dwarf_errmsg(-1));
 }

@@ -39,6 +39,7 @@ class DwarfFile {
   };
 
   DwarfSections sections_;
+  std::string image_;  // libdw takes sections only from an ELF file.
   std::unique_ptr<Elf, Closer> elf_;
   std::unique_ptr<Dwarf, Closer> dwarf_;
 };
