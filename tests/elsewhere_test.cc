@@ -134,6 +134,12 @@ TEST_F(Elsewhere, AChainOfStacksIsFollowed) {
   EXPECT_TRUE(AllMatch(Folded({"--weight", "count"}).Physical().With("burn"), chain));
 }
 
+TEST_F(Elsewhere, ACallerThatWasSavedInARecordIsFoundThere) {
+  Record({"./program", "dispatched"});
+  EXPECT_TRUE(AllMatch(Whole("burn", {"off_the_stack", "overload", "stack_copy_too_small"}),
+                       kFromMain + "dispatch;on_third;burn", 100));
+}
+
 TEST_F(Elsewhere, FibersAreWalkedInTheKernelFromStartToEnd) {
   Record({Compile({"x86_64/lying_fiber.c"}, {}, "fibers")});
   const nlohmann::json stacks = Json({"info"})["stacks"];

@@ -52,10 +52,12 @@ class HeapCoverage : public HeapRecording {
 };
 
 TEST_F(HeapCoverage, AllocatorsOwnFunctionsAreSeen) {
+  const bool has_third = Must({"gcc", "-print-file-name=libmimalloc.so.3"}).starts_with('/');
+  const std::string mimalloc = has_third ? "libmimalloc.so.3" : "libmimalloc.so.2";
   for (const std::string binding : {"-Wl,-z,lazy", "-Wl,-z,now"}) {
     for (const Words& allocator : {Words{"-DJEMALLOC", "-l:libjemalloc.so.2"},
                                    Words{"-DTCMALLOC", "-l:libtcmalloc_minimal.so.4"},
-                                   Words{"-DMIMALLOC", "-l:libmimalloc.so.2"}}) {
+                                   Words{"-DMIMALLOC", "-l:" + mimalloc}}) {
       ExpectAllocatorSeen(
           {Compile({"heap_allocators.c"}, allocator + Words{binding}, allocator[0].substr(2))});
     }

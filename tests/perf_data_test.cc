@@ -53,12 +53,24 @@ TEST_F(PerfRecordings, WalksStackCopiesAsPerfDoes) {
   PerfRecord({"-e", "cpu-clock:u", "-F", "499", "--call-graph", "dwarf,65528"}, query_);
   // Each sample as the files and file offsets of its frames, from the leaf.
   std::vector<Words> theirs;
-  for (const auto line : absl::StrSplit(
-           Must({"perf", "script", "-i", "perf.data", "--no-inline", "-F", "tid,ip,dso"}), '\n')) {
-    std::string address;
+  std::vector<std::array<uint64_t, 3>> mappings;
+  for (const auto line : absl::StrSplit(Must({"perf", "script", "-i", "perf.data", "--no-inline",
+                                              "--show-mmap-events", "-F", "tid,ip,dso"}),
+                                        '\n')) {
+    std::array<uint64_t, 3> mapping{};
+    uint64_t address = 0;
     std::string file;
-    if (RE2::FullMatch(std::string(line), R"(\t\s*(\w+) \((.*)\))", &address, &file)) {
-      theirs.back().push_back(file + " " + address);
+    if (RE2::PartialMatch(std::string(line), R"(PERF_RECORD_MMAP.*\[(\w+)\((\w+)\) @ (\w+))",
+                          RE2::CRadix(mapping.data()), RE2::CRadix(&mapping[1]),
+                          RE2::CRadix(&mapping[2]))) {
+      mappings.push_back(mapping);
+    } else if (RE2::FullMatch(std::string(line), R"(\t\s*(\w+) \((.*)\))", RE2::Hex(&address),
+                              &file)) {
+      // Some versions of perf print the offset, and others the address.
+      for (const auto& [start, size, offset] : mappings) {
+        if (address - start < size) address += offset - start;
+      }
+      theirs.back().push_back(fmt::format("{} {:x}", file, address));
     } else if (!line.empty()) {
       theirs.emplace_back();
     }

@@ -140,9 +140,10 @@ TEST_F(PythonRunning, EmbeddedInAnyWay) {
   const std::string headers = "-I" + Ask("sysconfig.get_path('include')");
   const std::string library = "python" + Ask("sysconfig.get_python_version()");
   const std::string archive = Ask("sysconfig.get_config_var('LIBPL')") + "/lib" + library + ".a";
-  // The second has no symbols at all, and exports nothing.
+  // The second has no symbols at all, and exports nothing. Debian 13's archive lacks some hashes.
   for (const Words& flags :
-       {Words{"-l" + library}, Words{archive, "-no-pie", "-s", "-lm", "-lz", "-lexpat"}}) {
+       {Words{"-l" + library}, Words{archive, "-no-pie", "-s", "-lm", "-lz", "-lexpat",
+                                     "-Wl,--unresolved-symbols=ignore-all"}}) {
     Record({Compile({"python/embed.c"}, Words{headers} + flags)}, Markers());
     EXPECT_TRUE(
         AllMatch(RuntimeFrames(), R"(^program;<module>_\[py\];outer_\[py\];inner_\[py\]$)"));
@@ -233,9 +234,15 @@ TEST_F(PythonRunning, WithoutFramesOneLineSaysWhy) {
   const auto image = ElfImage::Open(Python());
   const ModuleAddress version = FindExport(*image, "Py_Version").value().start;
   Must({"cp", Python(), "future"});
-  std::fstream(Path("future"), std::ios::in | std::ios::out)
-      .seekp(image->BytesAt(version).data() - image->file_bytes().data() + 2)
-      .put(99);
+  const auto set_minor = [&](const auto* at) {
+    std::fstream(Path("future"), std::ios::in | std::ios::out)
+        .seekp(at - image->file_bytes().data() + 2)
+        .put(99);
+  };
+  set_minor(image->BytesAt(version).data());
+  // Since 3.13 the runtime's state starts with a cookie, and the version again.
+  const Bytes runtime = image->BytesAt(FindExport(*image, "_PyRuntime").value().start);
+  if (AsText(runtime).starts_with("xdebugpy")) set_minor(runtime.data() + 8);
   expect_only({"--", "./future", Script("scenes.py"), "hot"}, "it is version 3.99");
 }
 

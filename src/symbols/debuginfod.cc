@@ -7,7 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
+#include <future>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -41,23 +44,33 @@ bool IsTimeUp() {
 }
 
 struct Transfer {
-  std::string name;
-  Nanoseconds next_report = Now() + kSecond / 2;
+  std::atomic<long> done = 0;
+  std::atomic<long> total = 0;
   bool was_given_up = false;
 };
 
-thread_local Transfer transfer;
+thread_local Transfer* current_transfer = nullptr;
 
 // Returns nonzero to give up.
-int ReportProgress(debuginfod_client* /*client*/, long done, long total) {
-  constexpr Nanoseconds kReportEvery = 3 * kSecond;
-  if (Now() >= transfer.next_report) {
-    transfer.next_report = Now() + kReportEvery;
-    fmt::print(stderr, "cairn: asking debuginfod for the names of {}{}\n", transfer.name,
-               total > 0 ? fmt::format(": {} of {}", ByteSize(done), ByteSize(total)) : "");
+int NoteProgress(debuginfod_client* /*client*/, long done, long total) {
+  current_transfer->done = done;
+  current_transfer->total = total;
+  current_transfer->was_given_up = IsTimeUp();
+  return current_transfer->was_given_up ? 1 : 0;
+}
+
+// Newer versions of the library report no progress until a server has answered, so the user is
+// told from outside it.
+int AwaitAloud(std::future<int> pending, const Transfer& transfer, std::string_view name) {
+  using namespace std::chrono_literals;
+  for (auto pause = 500ms; pending.wait_for(pause) != std::future_status::ready; pause = 3s) {
+    const long total = transfer.total;
+    fmt::print(
+        stderr, "cairn: asking debuginfod for the names of {}{}\n",
+        Printable(std::filesystem::path(name).filename().string()),
+        total > 0 ? fmt::format(": {} of {}", ByteSize(transfer.done), ByteSize(total)) : "");
   }
-  transfer.was_given_up = IsTimeUp();
-  return transfer.was_given_up ? 1 : 0;
+  return pending.get();
 }
 
 // The library gives the same error for a server that fails as for one that lacks the file. Only
@@ -71,18 +84,28 @@ std::string FindServerFailure(const std::string& text) {
   return absl::StrContains(text, "server response No error") ? "it sent an empty file" : "";
 }
 
-// The library remembers every failed download as a file that no server has, with an empty file.
-// It does not say where, so this looks in each place that it documents.
-void ForgetMiss(const std::string& build_id) {
+// What the library has kept for this build. It does not say where, so this looks in each place
+// that it documents.
+std::vector<std::filesystem::path> CachedFiles(const std::string& build_id) {
+  std::vector<std::filesystem::path> files;
   for (const auto& [variable, folder] : {std::pair(DEBUGINFOD_CACHE_PATH_ENV_VAR, "."),
                                          {"XDG_CACHE_HOME", "debuginfod_client"},
                                          {"HOME", ".cache/debuginfod_client"},
                                          {"HOME", ".debuginfod_client_cache"}}) {
     const char* base = std::getenv(variable);
     if (base == nullptr) continue;
-    const auto miss = std::filesystem::path(base) / folder / build_id / "debuginfo";
+    const auto file = std::filesystem::path(base) / folder / build_id / "debuginfo";
     std::error_code ignored;
-    if (std::filesystem::file_size(miss, ignored) == 0) std::filesystem::remove(miss, ignored);
+    if (std::filesystem::exists(file, ignored)) files.push_back(file);
+  }
+  return files;
+}
+
+// The library remembers every failed download as a file that no server has, with an empty file.
+void ForgetMiss(const std::string& build_id) {
+  for (const std::filesystem::path& file : CachedFiles(build_id)) {
+    std::error_code ignored;
+    if (std::filesystem::file_size(file, ignored) == 0) std::filesystem::remove(file, ignored);
   }
 }
 
@@ -128,14 +151,18 @@ Download DownloadDebugImage(const std::string& build_id, std::string_view name) 
   const std::unique_ptr<debuginfod_client, void (*)(debuginfod_client*)> client(kLibrary.begin(),
                                                                                 kLibrary.end);
   if (!client) return {.failure = Explain(ENOMEM)};
-  transfer = {Printable(std::filesystem::path(name).filename().string())};
-  kLibrary.set_progressfn(client.get(), ReportProgress);
-  IsTimeUp();
+  if (IsTimeUp() && CachedFiles(build_id).empty()) return {.failure = Explain(ETIME)};
+  kLibrary.set_progressfn(client.get(), NoteProgress);
   const FileDescriptor log(memfd_create("debuginfod", MFD_CLOEXEC));
   kLibrary.set_verbose_fd(client.get(), log.get());
   char* path = nullptr;
-  const FileDescriptor file(kLibrary.find_debuginfo(
-      client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, &path));
+  Transfer transfer;
+  const auto fetch = [&] {
+    current_transfer = &transfer;
+    return kLibrary.find_debuginfo(
+        client.get(), reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, &path);
+  };
+  const FileDescriptor file(AwaitAloud(std::async(std::launch::async, fetch), transfer, name));
   const std::unique_ptr<char, void (*)(void*)> cached(path, std::free);
   const std::string logged = ReadFile(PathInProc(log)).value_or("");
   if (std::getenv(DEBUGINFOD_VERBOSE_ENV_VAR) != nullptr) fmt::print(stderr, "{}", logged);

@@ -37,8 +37,8 @@ RegisterSet Named(const std::string& operand) {
 
 // The general registers that an instruction writes, going by LLVM's text.
 RegisterSet WrittenByText(const std::string& text) {
-  static const RE2 kWritesBack(R"(\[(\w+)[^\]]*\](!|, ))");
-  static const RE2 kOnlyReads("st[^x]*|cm[np]|ccm[np]|tst|[ct]bn?z|br|ret|msr|prf.*|dc|ic");
+  static const RE2 kWritesBack(R"( \[(\w+)[^\]]*\](!|, ))");
+  static const RE2 kOnlyReads("st[^x]*|cm[np]|ccm[np]|tst|[ct]bn?z|br|ret|msr|prf.*|dc|ic|gcsss1");
   const std::vector<std::string> words =
       absl::StrSplit(text, absl::ByAnyChar(" ,"), absl::SkipEmpty());
   const std::string& name = words[0];
@@ -46,6 +46,12 @@ RegisterSet WrittenByText(const std::string& text) {
   RegisterSet written = RE2::PartialMatch(text, kWritesBack, &base) ? Named(base) : 0;
   if (name == "bl" || name == "blr") return Bit(kLink);
   if (name == "svc") return Bit(0);
+  if (RE2::FullMatch(name, "cpy.+|set[pme]")) {  // These update each operand that has a "!".
+    static const RE2 kUpdated(R"((\w+)\]?!)");
+    re2::StringPiece rest(text);
+    while (RE2::FindAndConsume(&rest, kUpdated, &base)) written |= Named(base);
+    return written;
+  }
   if (words.size() < 2 || RE2::FullMatch(name, kOnlyReads)) return written;
   if (RE2::FullMatch(name, "swp.*|ld(add|clr|set|eor).*")) return Named(words[2]);
   if (RE2::FullMatch(name, "ld(n|a?x)?p(sw)?")) written |= Named(words[2]);

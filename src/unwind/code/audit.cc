@@ -36,7 +36,8 @@ class Auditor {
     // A retpoline starts by calling a label of its own, and never comes back from that.
     const bool is_thunk = nop && nop->flow == Flow::kCall && nop->target > nop->range.end &&
                           function_.Contains(nop->target);
-    ModuleAddress start = nop && nop->is_padding ? nop->range.end : function_.start;
+    const bool has_pad = nop && (nop->is_padding || PrecedesUnderstatedFrame(*nop));
+    ModuleAddress start = has_pad ? nop->range.end : function_.start;
     if (is_thunk) start = nop->target;
     const Rule* first = StatedAt(start);
     if (first == nullptr || first->IsRoot() || first->signal_frame) return false;
@@ -50,7 +51,7 @@ class Auditor {
         trace.habits().meets_data) {
       return false;
     }
-    if (understates && nop && nop->is_padding) corrections.push_back({nop->range, assumed});
+    if (understates && has_pad) corrections.push_back({nop->range, assumed});
     Collect(trace, rows);
     return true;
   }
@@ -79,6 +80,13 @@ class Auditor {
     const auto next =
         std::ranges::upper_bound(stated_, address, {}, [](auto& row) { return row.first.start; });
     return next != stated_.begin() && next[-1].first.Contains(address) ? &next[-1].second : nullptr;
+  }
+
+  // At a landing pad, such as aarch64's `bti`, a table has not yet told what a stub pushed.
+  bool PrecedesUnderstatedFrame(const Instruction& first) const {
+    const Rule* next = StatedAt(first.range.end);
+    return first.flow == Flow::kNext && first.effects.empty() && first.clobbered == 0 &&
+           next != nullptr && UnderstatesFrame(*next, code_.architecture());
   }
 
   // A root stands for "no exit", where other code has no table.

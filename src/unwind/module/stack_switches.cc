@@ -78,6 +78,36 @@ std::vector<code::Correction> AuditResume(std::span<const Instruction> all, size
   return corrections;
 }
 
+// A function saves its caller in a record, takes another stack at all[at], and makes a call there.
+// Its table may then lead to whoever set that stack up, as Wine 10's does. But the
+// record still holds the real caller, for as long as a register points to it.
+std::vector<code::Correction> AuditCallOnOtherStack(std::span<const Instruction> all, size_t at,
+                                                    RuleTables& tables,
+                                                    const Architecture& architecture) {
+  if (!TakesAnotherStack(all[at], architecture) || at + 1 == all.size()) return {};
+  const Rule* before = tables.RuleAt(all[at].range.start);
+  if (before == nullptr || before->cfa.kind != Formula::Kind::kLoad ||
+      before->return_address != Formula::Load(before->cfa.base, before->return_address.offset)) {
+    return {};
+  }
+  const Rule kept = Rebased(*before, PlainCopy(all[at])->base, architecture.sp);
+  const Register record = kept.cfa.base;
+  const Rule* after = tables.RuleAt(all[at + 1].range.start);
+  if (after == nullptr || after->return_address.base != kCfa ||
+      (record != architecture.sp && (architecture.callee_saved & Bit(record)) == 0)) {
+    return {};
+  }
+  std::vector<code::Correction> corrections;
+  bool calls = false;
+  for (const Instruction& next : all.subspan(at + 1)) {
+    corrections.push_back({next.range, kept});
+    calls |= next.IsCall();
+    if (next.flow == Flow::kReturn || (!next.IsCall() && next.Writes(record))) break;
+  }
+  if (!calls) corrections.clear();
+  return corrections;
+}
+
 }  // namespace
 
 bool TakesAnotherStack(const Instruction& instruction, const Architecture& architecture) {
@@ -101,6 +131,8 @@ std::vector<code::Correction> AuditStackSwitches(const code::ModuleCode& code, R
   std::vector<code::Correction> corrections;
   for (size_t i = 1; i < all.size(); ++i) {
     std::ranges::move(AuditResume(all, i, tables, architecture), std::back_inserter(corrections));
+    std::ranges::move(AuditCallOnOtherStack(all, i, tables, architecture),
+                      std::back_inserter(corrections));
     const Rule* rule = all[i].IsCall() ? tables.RuleAt(all[i].range.start) : nullptr;
     if (rule == nullptr || rule->IsRoot() || rule->cfa.IsExpression()) continue;
     const Register base = rule->cfa.base;

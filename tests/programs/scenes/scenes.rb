@@ -76,7 +76,7 @@ def split(milliseconds)
   end
 end
 
-def a2(x) = x + 1
+def a2(x) = x.digits.size
 def a1(x) = [x].sum { |y| a2(y) }
 def b2(x) = x.to_s.size
 def b1(x) = b2(x) + b2(x)

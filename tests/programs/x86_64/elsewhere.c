@@ -164,6 +164,24 @@ STEP void* linked(void* unused) {
   return NULL;
 }
 
+// Saves its caller in a record on the new stack. There its CFI leads elsewhere, as Wine's does.
+void dispatch(void (*function)(void*), void* top);
+__asm__(
+    ".text\n"
+    ".type dispatch, @function\n"
+    "dispatch: .cfi_startproc\n"
+    "  lea -64(%rsi), %rcx; lea 48(%rcx), %rax; mov %rax, 16(%rcx); movq $1, -8(%rax)\n"
+    "  pop (%rcx); .cfi_def_cfa_offset 0\n"
+    "  .cfi_escape 0x10, 16, 2, 0x72, 0\n"  // rip = *rcx
+    "  mov %rsp, 8(%rcx); .cfi_remember_state\n"
+    "  .cfi_escape 0x0f, 3, 0x72, 8, 0x06\n"  // cfa = *(rcx + 8)
+    "  mov %rcx, %rsp; .cfi_offset rip, -8\n"
+    "  .cfi_escape 0x0f, 3, 0x77, 16, 0x06\n"  // cfa = *(rsp + 16)
+    "  call *%rdi\n"
+    "  mov %rsp, %rcx; mov 8(%rcx), %rsp; .cfi_restore_state\n"
+    "  jmp *(%rcx); .cfi_endproc\n"
+    ".size dispatch, . - dispatch\n");
+
 // One table entry covers a loop and the helper that it calls.
 void with_helper(long rounds);
 // As Haskell's code does, it keeps its continuations on a stack that rbp points at.
@@ -216,6 +234,7 @@ STEP int main(int count, char** words) {
   if (!strcmp(way, "embedded")) embedded(atol(words[2]), strtol(words[3], NULL, 16));
   if (!strcmp(way, "helper")) FOR_CPU_MS(200) with_helper(10000);
   if (!strcmp(way, "own-stack")) FOR_CPU_MS(200) own_stack(1000000, malloc(64));
+  if (!strcmp(way, "dispatched")) dispatch(on_third, far_stack());
   if (!strcmp(way, "linked")) {
     pthread_t thread;
     for (int i = 0; i < 3; i++) stacks[i] = far_stack();
