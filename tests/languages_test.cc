@@ -300,18 +300,21 @@ TEST_F(Languages, CodeThatIsGoneIsNotTakenForTheInterpreter) {
 }
 
 TEST_F(Languages, AWorkerOfFpmHasFrames) {
-  NEEDS_TOOL("php-fpm8.2");
+  NEEDS_TOOL("php");
+  const std::string fpm =
+      Must({"php", "-r", "echo 'php-fpm', PHP_MAJOR_VERSION, '.', PHP_MINOR_VERSION;"});
+  NEEDS_TOOL(fpm);
   NEEDS_TOOL("cgi-fcgi");
   Write("fpm.conf", fmt::format("error_log = /dev/null\n[pool]\nlisten = {}\npm = static\n"
                                 "pm.max_children = 1\n",
                                 Path("socket")));
   Write("page.php", fmt::format("<?php $argv = [0, 'split', 400]; require '{}';",
                                 SourcePath("tests/programs/scenes/scenes.php")));
-  Write("serve.sh", fmt::format(R"(php-fpm8.2 -F -R -y fpm.conf &
+  Write("serve.sh", fmt::format(R"({} -F -R -y fpm.conf &
     while [ ! -S socket ] && kill -0 $!; do sleep 0.05; done
     SCRIPT_FILENAME={} REQUEST_METHOD=GET cgi-fcgi -bind -connect {}
     kill $!; wait)",
-                                Path("page.php"), Path("socket")));
+                                fpm, Path("page.php"), Path("socket")));
   Record({"sh", "serve.sh"});
   EXPECT_TRUE(AllMatch(Folded({"--frames", "runtime"}).With("heavy_").Without(R"(\[broken\])"),
                        R"(^[^;]*(;\{main\}_\[php\]){2};split_\[php\];heavy_)", 100));

@@ -43,6 +43,18 @@ const Rule* Commonest(const std::vector<const Rule*>& rules) {
   return best;
 }
 
+// A function may save some registers only on the way to its longer calls, which are also the ones
+// that have landing pads.
+const Rule* FullestOfCommonestFrame(const std::vector<const Rule*>& rules) {
+  const Rule* best = Commonest(rules);
+  for (const Rule* rule : rules) {
+    if (rule != nullptr && best != nullptr && rule->cfa == best->cfa &&
+        rule->saved.size() > best->saved.size())
+      best = rule;
+  }
+  return best;
+}
+
 }  // namespace
 
 std::vector<ModuleRange> CodeSource::GapsIn(ModuleRange range) {
@@ -275,7 +287,7 @@ void CodeSource::Keep(const Trace& trace, ModuleAddress seed, bool surely_code) 
   } else {
     function.has_computed_jump |= has_computed_jump;
   }
-  if (function.at_calls == nullptr) function.at_calls = Commonest(at_calls);
+  if (function.at_calls == nullptr) function.at_calls = FullestOfCommonestFrame(at_calls);
   if (function.at_dispatch == nullptr) function.at_dispatch = Commonest(at_dispatch);
   // It ends before the next function, and before a part that the linker put elsewhere.
   constexpr uint64_t kLargestHole = 16 << 10;

@@ -52,7 +52,11 @@ TEST_P(Sframe, EqualsReadelfAtEveryRow) {
   Must({tool("as"), "--gsframe", "frames.s", "-o", "frames.o"});
   Must({tool("ld"), "-shared", "frames.o", "-o", "frames.so"});
   const std::string listing = Must({tool("readelf"), "--sframe", "frames.so"});
-  EXPECT_THAT(listing, testing::HasSubstr(fmt::format("SFRAME_VERSION_{}", GetParam().version)));
+  // The system's own assembler writes version 1 only if it is binutils 2.40.
+  if (GetParam().version > 1 ||
+      Must({tool("as"), "--version"}).find(" 2.40") != std::string::npos) {
+    EXPECT_THAT(listing, testing::HasSubstr(fmt::format("SFRAME_VERSION_{}", GetParam().version)));
+  }
 
   const auto image = ElfImage::Open(Path("frames.so"));
   const Architecture& architecture = *ArchitectureOf(image->machine());
