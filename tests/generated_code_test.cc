@@ -27,6 +27,18 @@ class GeneratedCode : public EachCapture {
     }
     EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), R"(;made \w+_\[j\];burn)"));
   }
+  void ExpectWholeUnder(const std::string& java) {
+    Must({"javac", "-d", ".", SourcePath("tests/programs/Hot.java")});
+    Must({"jar", "cfe", "hot.jar", "Hot", "Hot.class"});
+    RecordApart("cp hot.jar /tmp; cd /tmp; exec " + java +
+                " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+                "-XX:CompileCommand=exclude,Hot.interpreted -jar hot.jar");
+    const Stacks stacks = Settled(R"(Hot\.hotLoop)", "^_*clone3?;.*JavaMain;.*call_helper;");
+    EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
+    const std::string whole =
+        R"(^_*clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";
+    EXPECT_GE(stacks.Count(whole), stacks.Count() * 0.98) << stacks.Without(whole).Heaviest();
+  }
   void CopyProgram(const std::string& name) {
     Must({"cp", SourcePath("tests/programs/" + name), "."});
   }
@@ -87,16 +99,13 @@ TEST_P(GeneratedCode, NodeReachesItsNativeRoot) {
 
 TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
   NEEDS_TOOL("javac");
-  Must({"javac", "-d", ".", SourcePath("tests/programs/Hot.java")});
-  Must({"jar", "cfe", "hot.jar", "Hot", "Hot.class"});
-  RecordApart(
-      "cp hot.jar /tmp; cd /tmp; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
-      "-XX:CompileCommand=exclude,Hot.interpreted -jar hot.jar");
-  const Stacks stacks = Settled(R"(Hot\.hotLoop)", "^_*clone3?;.*JavaMain;.*call_helper;");
-  EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
-  const std::string whole =
-      R"(^_*clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";
-  EXPECT_GE(stacks.Count(whole), stacks.Count() * 0.98) << stacks.Without(whole).Heaviest();
+  ExpectWholeUnder("java");
+}
+
+TEST_P(GeneratedCode, ANewerJvmRepeatsNoCallerOfItsInterpreter) {
+  NEEDS_TOOL("javac");
+  NEEDS_TOOL("java-21");
+  ExpectWholeUnder("java-21");
 }
 
 TEST_F(Excerpting, AJvmsBlockedThreadsAreWhole) {

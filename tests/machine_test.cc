@@ -45,8 +45,8 @@ TEST_P(WholeMachine, AttachFollowsPresentAndFutureTasks) {
   const Child sender({path, "send", "fifo"}, folder_);
   EXPECT_EQ(recorder.Wait().status, 0);
   const Stacks stacks = Folded().Physical().With("spin");
-  EXPECT_GT(stacks.Count("^(clone|thread_start).*in_old_thread;spin"), 50);
-  EXPECT_GT(stacks.Count("^(clone|thread_start).*in_new_thread;compete;spin"), 50);
+  EXPECT_GT(stacks.Count("^_*(clone|thread_start).*in_old_thread;spin"), 50);
+  EXPECT_GT(stacks.Count("^_*(clone|thread_start).*in_new_thread;compete;spin"), 50);
   EXPECT_GT(stacks.Count("^_start;.*in_child;compete;spin"), 100);
   EXPECT_EQ(Json({"info"})["processes"].size(), 3);
 }

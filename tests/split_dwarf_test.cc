@@ -57,7 +57,11 @@ TEST_P(SplitDwarf, NamesAreThoseOfPlainDwarf) {
   Build("split", {"-gsplit-dwarf"});
   EXPECT_EQ(NamesIn("split"), expected);
 
-  Must({GetParam().packer, "-o", "package", "split-1.dwo", "split-2.dwo"});
+  const Outcome packed =
+      Run({"timeout", "20", GetParam().packer, "-o", "package", "split-1.dwo", "split-2.dwo"});
+  constexpr int kTimedOut = 124;
+  SKIP_UNLESS(packed.status != kTimedOut, "a packer that ends; LLVM 19's loops on GCC 14's output");
+  ASSERT_EQ(packed.status, 0) << packed.err;
   fs::create_directory(Path("moved"));
   Must({"mv", "split-1.dwo", "split-2.dwo", "moved"});
   EXPECT_NE(NamesIn("split"), expected);

@@ -143,7 +143,7 @@ class Walker {
 
   // Steps by the rule. If that fails, it looks for the ways in which the rule may not fit.
   std::optional<StackEnd> StepOrCorrect(const Rule& rule, ModuleRules& rules) {
-    std::optional<StackEnd> end = Step(rule);
+    std::optional<StackEnd> end = FindsOwnReturnAgain(rule) ? StackEnd::kDidNotAdvance : Step(rule);
     const auto has_failed = [&] { return end && IsBroken(*end); };
     if (has_failed() && here_.unextended_sp) {
       here_.registers.Set(architecture_.sp, *here_.unextended_sp);
@@ -163,6 +163,15 @@ class Walker {
     }
     const Rule* corrected = rules.RuleAt(here_.point());
     return corrected != &rule ? Step(*corrected) : end;
+  }
+
+  // Code that extends its caller's frame may leave the return address behind, where it was pushed.
+  // If the extension is as large as that frame, the rule finds it there, and the caller repeats.
+  bool FindsOwnReturnAgain(const Rule& rule) const {
+    if (!here_.unextended_sp || rule.cfa.base != architecture_.sp) return false;
+    const Evaluated cfa = Evaluate(rule.cfa, here_.registers, memory_, std::nullopt);
+    return !cfa.failure && cfa.value == *here_.unextended_sp &&
+           memory_.ReadWord(ProcessAddress(cfa.value - sizeof(uint64_t))) == here_.pc.value;
   }
 
   // Assembly may call helpers that lie inside its own table entry, whose rule is then not theirs.
