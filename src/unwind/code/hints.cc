@@ -7,6 +7,7 @@
 
 #include "binary/elf_symbols.h"
 #include "binary/plt.h"
+#include "unwind/code/v8_builtins.h"
 
 namespace cairn::code {
 namespace {
@@ -106,6 +107,8 @@ Hints HintsFromElf(const ElfImage& image, const Architecture& architecture) {
     if (section.executable) hints.sections.push_back(section.range);
   }
   AddPltHeader(image, architecture, hints);
+  if (image.FindSection(".symtab") == nullptr)
+    std::ranges::copy(FindV8Builtins(image, architecture), std::back_inserter(hints.functions));
   // In this order they are quick to put into a tree.
   std::ranges::sort(hints.functions);
   return hints;
