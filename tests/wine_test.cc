@@ -38,7 +38,7 @@ TEST_F(UnderWine, StacksAreWholeAlsoInSystemCalls) {
   Record(Wine() + Words{Build({"work.c"}, {"-g"})}, {"--capture", "kernel"});
   const Stacks stacks = Of("program.exe");
   ExpectWindowsSide(stacks);
-  const Stacks reading = stacks.With("NtReadFile;.*read$");
+  const Stacks reading = stacks.With(R"(NtReadFile;.*read(;\w*syscall_cancel\w*)*$)");
   EXPECT_TRUE(
       AllMatch(reading, kThreadStart + ".*read_zeros;ReadFile;(Nt|Zw)ReadFile;.*;NtReadFile;", 20));
   EXPECT_GT(reading.Count("worker"), 5);
@@ -105,7 +105,9 @@ TEST_F(WindowsJpeg, IsWalkedThroughOrBlamed) {
                        "^(RtlUserThreadStart|LdrInitializeThunk);", 50));
 
   Record(decode, {"-F", "4000", "--unwinder", "pdata,cfi"});
-  const nlohmann::json finding = Json({"doctor", "--process", "djpeg.exe"})["findings"].at(0);
+  const nlohmann::json findings = Json({"doctor", "--process", "djpeg.exe"})["findings"];
+  // Wine 10's own system calls need the code analysis too.
+  const nlohmann::json& finding = findings.at(findings.at(0)["module"] == "ntdll.so" ? 1 : 0);
   EXPECT_EQ(finding["module"], "jpeg8.dll");
   EXPECT_EQ(finding["repaired"], false);
   EXPECT_THAT(finding["detail"], HasSubstr(".pdata entry is missing"));
