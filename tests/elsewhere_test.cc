@@ -138,6 +138,9 @@ TEST_F(Elsewhere, ACallerThatWasSavedInARecordIsFoundThere) {
   Record({"./program", "dispatched"});
   EXPECT_TRUE(AllMatch(Whole("burn", {"off_the_stack", "overload", "stack_copy_too_small"}),
                        kFromMain + "dispatch;on_third;burn", 100));
+  Record({"./program", "nested"});
+  EXPECT_TRUE(AllMatch(Whole("burn", {"off_the_stack", "overload", "stack_copy_too_small"}),
+                       kFromMain + "maybe_switch;stays;maybe_switch;on_third;burn", 100));
 }
 
 TEST_F(Elsewhere, FibersAreWalkedInTheKernelFromStartToEnd) {

@@ -27,17 +27,13 @@ class GeneratedCode : public EachCapture {
     }
     EXPECT_TRUE(AllMatch(Folded().Physical().With("burn"), R"(;made \w+_\[j\];burn)"));
   }
-  void ExpectWholeUnder(const std::string& java) {
-    Must({"javac", "-d", ".", SourcePath("tests/programs/Hot.java")});
-    Must({"jar", "cfe", "hot.jar", "Hot", "Hot.class"});
+  void RecordJava(const std::string& java, const std::string& name) {
+    Must({"javac", "-d", ".", SourcePath("tests/programs/" + name + ".java")});
+    Must({"jar", "cfe", "hot.jar", name, name + ".class"});
     RecordApart("cp hot.jar /tmp; cd /tmp; exec " + java +
                 " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
-                "-XX:CompileCommand=exclude,Hot.interpreted -jar hot.jar");
-    const Stacks stacks = Settled(R"(Hot\.hotLoop)", "^_*clone3?;.*JavaMain;.*call_helper;");
-    EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
-    const std::string whole =
-        R"(^_*clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";
-    EXPECT_GE(stacks.Count(whole), stacks.Count() * 0.98) << stacks.Without(whole).Heaviest();
+                "-XX:CompileCommand=exclude," +
+                name + ".interpreted -jar hot.jar");
   }
   void CopyProgram(const std::string& name) {
     Must({"cp", SourcePath("tests/programs/" + name), "."});
@@ -99,13 +95,21 @@ TEST_P(GeneratedCode, NodeReachesItsNativeRoot) {
 
 TEST_P(GeneratedCode, JvmReachesItsNativeRoot) {
   NEEDS_TOOL("javac");
-  ExpectWholeUnder("java");
+  RecordJava("java", "Hot");
+  const Stacks stacks = Settled(R"(Hot\.hotLoop)", "^_*clone3?;.*JavaMain;.*call_helper;");
+  EXPECT_GT(stacks.Count(R"(Hot\.compiled[^;]*;Interpreter)"), 100) << stacks.Heaviest();
+  const std::string whole =
+      R"(^_*clone3?;.*JavaMain;.*call_helper;([^;]*_\[j\];){4}long Hot\.hotLoop)";
+  EXPECT_GE(stacks.Count(whole), stacks.Count() * 0.98) << stacks.Without(whole).Heaviest();
 }
 
 TEST_P(GeneratedCode, ANewerJvmRepeatsNoCallerOfItsInterpreter) {
   NEEDS_TOOL("javac");
   NEEDS_TOOL("java-21");
-  ExpectWholeUnder("java-21");
+  RecordJava("java-21", "Callers");
+  const Stacks whole = Folded().Physical().Without("broken");
+  EXPECT_GT(whole.Count(R"(Callers\.compiled[^;]*;Interpreter[^;]*;long Callers\.first)"), 100);
+  EXPECT_EQ(whole.Count(R"(Callers\.compiled[^;]*;long Callers\.compiled)"), 0) << whole.Heaviest();
 }
 
 TEST_F(Excerpting, AJvmsBlockedThreadsAreWhole) {

@@ -73,6 +73,9 @@ struct cairn_excerpt_walk {
 
   __u32 epoch;
   __u64 checksum;
+  // The caller of the last frame that had a frame pointer.
+  __u64 extended_pc;
+  __u64 extended_depth;
   struct cairn_excerpt excerpt;
   struct cairn_fast_rule rule;
   // The checksums that this walk has found true, each mixed with its time.

@@ -100,11 +100,25 @@ CAIRN_FAST_INLINE int cairn_fast_may_lack_frame(struct cairn_fast_context* conte
          cairn_fast_find_page(context, word) != 0;
 }
 
+// Whether the last step led back to its own return address, from a frame that its callee may have
+// extended. Only the full walker can tell that from a recursion; see FindsOwnReturnAgain.
+CAIRN_FAST_INLINE int cairn_excerpt_may_repeat(struct cairn_excerpt_walk* state,
+                                               const struct cairn_fast_walk* walk) {
+  const int repeats = walk->pc == state->extended_pc && walk->depth == state->extended_depth + 1;
+  state->extended_pc = 0;
+  if (state->rule.base == CAIRN_FAST_FP && !(state->rule.flags & CAIRN_FAST_LOAD_CFA)) {
+    state->extended_depth = walk->depth + 1;
+  } else if (state->rule.base == CAIRN_FAST_SP && walk->depth == state->extended_depth) {
+    state->extended_pc = walk->pc;
+  }
+  return repeats;
+}
+
 // Leaves the rule of the walk's frame in the state. Returns zero to hand over.
 CAIRN_FAST_INLINE int cairn_excerpt_find(struct cairn_excerpt_context* context) {
   const struct cairn_fast_walk* walk = context->fast.walk;
   return cairn_excerpt_look_up(context, walk->pc + walk->exact - 1) &&
-         cairn_excerpt_is_current(context) &&
+         cairn_excerpt_is_current(context) && !cairn_excerpt_may_repeat(context->state, walk) &&
          !(context->state->rule.flags & CAIRN_FAST_GUESS && walk->exact &&
            cairn_fast_may_lack_frame(&context->fast));
 }

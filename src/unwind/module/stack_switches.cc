@@ -79,8 +79,8 @@ std::vector<code::Correction> AuditResume(std::span<const Instruction> all, size
 }
 
 // A function saves its caller in a record, takes another stack at all[at], and makes a call there.
-// Its table may then lead to whoever set that stack up, as Wine 10's does. But the
-// record still holds the real caller, for as long as a register points to it.
+// Its table may then lead to whoever set that stack up, as Wine 10's does. The record holds the
+// real caller, so it is used for as long as that rule lasts and the record's register is unchanged.
 std::vector<code::Correction> AuditCallOnOtherStack(std::span<const Instruction> all, size_t at,
                                                     RuleTables& tables,
                                                     const Architecture& architecture) {
@@ -93,13 +93,17 @@ std::vector<code::Correction> AuditCallOnOtherStack(std::span<const Instruction>
   const Rule kept = Rebased(*before, PlainCopy(all[at])->base, architecture.sp);
   const Register record = kept.cfa.base;
   const Rule* after = tables.RuleAt(all[at + 1].range.start);
-  if (after == nullptr || after->return_address.base != kCfa ||
+  if (after == nullptr || after->cfa.kind != Formula::Kind::kLoad || after->cfa == kept.cfa ||
+      after->return_address.base != kCfa ||
       (record != architecture.sp && (architecture.callee_saved & Bit(record)) == 0)) {
     return {};
   }
+  const Formula other_caller = after->cfa;
   std::vector<code::Correction> corrections;
   bool calls = false;
   for (const Instruction& next : all.subspan(at + 1)) {
+    const Rule* stated = tables.RuleAt(next.range.start);
+    if (stated == nullptr || stated->cfa != other_caller) break;
     corrections.push_back({next.range, kept});
     calls |= next.IsCall();
     if (next.flow == Flow::kReturn || (!next.IsCall() && next.Writes(record))) break;

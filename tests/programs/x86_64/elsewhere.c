@@ -182,6 +182,28 @@ __asm__(
     "  jmp *(%rcx); .cfi_endproc\n"
     ".size dispatch, . - dispatch\n");
 
+// Its CFI is right throughout. Without a `top` it stays on its stack, and has no record.
+void maybe_switch(void (*function)(void*), void* top);
+__asm__(
+    ".text\n"
+    ".type maybe_switch, @function\n"
+    "maybe_switch: .cfi_startproc\n"
+    "  push %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16\n"
+    "  test %rsi, %rsi; jz 1f; .cfi_remember_state\n"
+    "  lea -16(%rsi), %rbx; mov 8(%rsp), %rax; mov %rax, (%rbx)\n"
+    "  lea 16(%rsp), %rax; mov %rax, 8(%rbx); mov %rax, -16(%rbx)\n"
+    "  .cfi_escape 0x0f, 3, 0x73, 8, 0x06, 0x10, 16, 2, 0x73, 0\n"  // cfa = rbx[1], rip = rbx[0]
+    "  lea -16(%rbx), %rax; mov %rax, %rsp; .cfi_offset rip, -8\n"
+    "  .cfi_escape 0x0f, 3, 0x77, 0, 0x06\n"  // cfa = *rsp
+    "  call *%rdi\n"
+    "  mov (%rsp), %rax; lea -16(%rax), %rsp; .cfi_restore_state\n"
+    "  jmp 2f\n"
+    "1:call *%rdi\n"
+    "2:pop %rbx; .cfi_def_cfa_offset 8\n"
+    "  ret; .cfi_endproc\n"
+    ".size maybe_switch, . - maybe_switch\n");
+STEP void stays(void* unused) { maybe_switch(on_third, NULL); }
+
 // One table entry covers a loop and the helper that it calls.
 void with_helper(long rounds);
 // As Haskell's code does, it keeps its continuations on a stack that rbp points at.
@@ -235,6 +257,7 @@ STEP int main(int count, char** words) {
   if (!strcmp(way, "helper")) FOR_CPU_MS(200) with_helper(10000);
   if (!strcmp(way, "own-stack")) FOR_CPU_MS(200) own_stack(1000000, malloc(64));
   if (!strcmp(way, "dispatched")) dispatch(on_third, far_stack());
+  if (!strcmp(way, "nested")) maybe_switch(stays, far_stack());
   if (!strcmp(way, "linked")) {
     pthread_t thread;
     for (int i = 0; i < 3; i++) stacks[i] = far_stack();
