@@ -1,6 +1,12 @@
 // Allocates only through the standard library, so each block has a function of this file to blame.
 use std::collections::{BTreeSet, HashMap};
-use std::hint::black_box;
+
+// std::hint has this only since Rust 1.66, and Debian 12 has 1.63.
+fn black_box<T>(value: T) -> T {
+    let copy = unsafe { std::ptr::read_volatile(&value) };
+    std::mem::forget(value);
+    copy
+}
 
 struct Own(Vec<u8>);
 

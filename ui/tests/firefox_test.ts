@@ -20,10 +20,12 @@ test('the viewer, the one file and the SVG work in Firefox', { skip: lacks(firef
     executablePath: run('sh', '-c', `command -v ${firefox}`).trim(),
     env: { ...process.env, HOME: folder },
     timeout: 120_000,
+    // Older versions of Firefox lack a command that setting the viewport needs.
+    defaultViewport: null,
+    args: ['--width=1280', '--height=800'],
   });
   try {
     const page = await browser.newPage();
-    await page.setViewport({ width: 1280, height: 800 });
     const faults: unknown[] = [];
     page.on('pageerror', (error) => faults.push(error));
     const shows = (selector: string, text: RegExp) =>

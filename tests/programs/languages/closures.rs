@@ -1,5 +1,11 @@
 // Two closures of one function, each with a caller of its own.
-use std::hint::black_box;
+
+// std::hint has this only since Rust 1.66, and Debian 12 has 1.63.
+fn black_box<T>(value: T) -> T {
+    let copy = unsafe { std::ptr::read_volatile(&value) };
+    std::mem::forget(value);
+    copy
+}
 
 fn first(work: &dyn Fn(u64) -> u64) -> u64 {
     work(black_box(1))
