@@ -45,13 +45,9 @@ test('the viewer, the one file and the SVG work in Firefox', { skip: lacks(firef
     ] as const) {
       await page.keyboard.press(key);
       await shows('.status', text);
-      await page.waitForFunction(() => {
-        const canvas = document.querySelector<HTMLCanvasElement>('.boxes canvas');
-        return canvas
-          ?.getContext('2d')
-          ?.getImageData(0, 0, canvas.width, canvas.height)
-          .data.some(Boolean);
-      });
+      const isPainted = (canvas: HTMLCanvasElement) =>
+        canvas.getContext('2d')?.getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
+      await eventually(async () => assert.ok(await page.$eval('.boxes canvas', isPainted)));
     }
 
     for (const name of ['one.html', 'one.svg']) cairn('export', file, '-o', name);
