@@ -34,7 +34,7 @@ class ThisMachine : public Recording {
         nlohmann::json::parse(Must(launcher + Words{CairnPath(), "doctor", "--system", "--json"}));
     for (const nlohmann::json& entry : report.at("abilities")) {
       if (entry.at("ability") != ability) continue;
-      EXPECT_EQ(entry.at("works"), entry.at("obstacle") == "");
+      EXPECT_EQ(entry.at("works"), entry.at("obstacle").get<std::string>().empty());
       return entry.at("obstacle");
     }
     throw std::runtime_error("no " + ability);

@@ -123,8 +123,8 @@ TEST(StackChartTest, GivesEachStateItsShareOfTheColumns) {
   std::map<CpuState, double> columns;
   for (const StackChart::Box& box :
        StackChart({.to = 4 * kSecond}, paths, 200, std::nullopt).boxes) {
-    if (box.depth == 0)
-      columns[box.state] += static_cast<double>((box.to - 1) / kColumn - box.from / kColumn + 1);
+    const Nanoseconds touched = (box.to - 1) / kColumn - box.from / kColumn + 1;
+    if (box.depth == 0) columns[box.state] += static_cast<double>(touched);
   }
   EXPECT_NEAR(columns[CpuState::kRunning], 40, 2);
   EXPECT_NEAR(columns[CpuState::kBlocked], 156, 2);
